@@ -1,0 +1,101 @@
+"""What an analysis gives: findings, coverage and a verdict. Data only."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+SEVERITIES = ("critical", "warning", "note")
+CONFIDENCES = ("high", "medium", "low")
+ROLES = ("origin", "silence", "via", "impact", "witness")
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One cited line of a chain. `node` is the graph node that it stands for."""
+
+    role: str
+    file: str
+    line: int
+    text: str
+    node: str = ""
+    component: str = ""
+
+
+@dataclass(slots=True)
+class Finding:
+    rule: str
+    severity: str
+    confidence: str
+    title: str
+    fingerprint: str
+    components: list[str]
+    steps: list[Step]
+    fix: str
+    #: The folder of the query that found it: source, documents, ledgers, joins and so on.
+    input: str = "source"
+    #: Why the confidence or the severity is lower than the rule's own.
+    doubts: list[str] = field(default_factory=list)
+    #: Other rules that could name the same fault.
+    also: list[str] = field(default_factory=list)
+    #: What to ask the architect.
+    question: str = ""
+    #: Further sentences: the claim that it breaks, what the code or a ledger says of it.
+    remarks: list[str] = field(default_factory=list)
+    witnessed: bool = False
+    #: How many callers, impacts or rows were folded into it.
+    reach: int = 1
+    #: {"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}
+    plot: dict[str, Any] | None = None
+
+    def step(self, role: str) -> Step:
+        """The first step in a role, or else the first of all."""
+        return next((step for step in self.steps if step.role == role), self.steps[0])
+
+    def rank(self) -> tuple[int, bool, int, int, str, int, str]:
+        """Sorts the best first."""
+        silence = self.step("silence")
+        return (
+            SEVERITIES.index(self.severity),
+            not self.witnessed,
+            CONFIDENCES.index(self.confidence),
+            -self.reach,
+            silence.file,
+            silence.line,
+            self.rule,
+        )
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Unread:
+    """A file (line 0) or span that was skipped or not understood."""
+
+    file: str
+    line: int
+    reason: str
+
+
+@dataclass(slots=True)
+class Coverage:
+    """What was looked at. Each reader adds its part."""
+
+    files: int = 0
+    effects: int = 0
+    reads: int = 0
+    mirrors: int = 0
+    #: Further counts, such as documents, components, ledgers and rows.
+    counts: dict[str, int] = field(default_factory=dict)
+    unread: list[Unread] = field(default_factory=list)
+    #: Sentences for the user, such as why there was nothing to follow.
+    notes: list[str] = field(default_factory=list)
+    #: The kinds of input in which there was something to follow. Only their queries run.
+    followed: set[str] = field(default_factory=set)
+
+
+def verdict(findings: list[Finding], coverage: Coverage) -> str:
+    severities = {finding.severity for finding in findings}
+    if "critical" in severities:
+        return "BLOCKED"
+    if "warning" in severities:
+        return "CONCERNS"
+    return "CLEAN" if coverage.followed else "INCONCLUSIVE"

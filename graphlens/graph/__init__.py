@@ -1,0 +1,1 @@
+"""The knowledge graph that every reader fills and every query reads."""

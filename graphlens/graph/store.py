@@ -1,0 +1,195 @@
+"""The facts, kept once in Python and handed to a SPARQL engine on demand."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import quote, unquote
+
+if TYPE_CHECKING:
+    import pyoxigraph
+
+VOCABULARY = "urn:graphlens:vocabulary#"
+NODES = "urn:graphlens:node:"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+PREFIXES = {"gl": VOCABULARY, "rdf": RDF, "rdfs": "http://www.w3.org/2000/01/rdf-schema#", "xsd": XSD}
+
+
+class Node(str):
+    """The id of a node. As the value of a fact it is a link, where a plain string is text."""
+
+    __slots__ = ()
+
+
+class Term(str):
+    """A word of the vocabulary: `Term("Cancel")` is `gl:Cancel` in a query."""
+
+    __slots__ = ()
+
+
+class Place(NamedTuple):
+    """A line of a file. The file is relative to the working directory, with forward slashes."""
+
+    file: str
+    line: int
+
+
+Value = str | bool | int | float | Decimal
+Values = Value | list[Value] | list[Node] | list[Term] | list[str] | None
+Row = dict[str, Value]
+
+
+@dataclass(frozen=True, slots=True)
+class Edge:
+    """A link that users see in `graph`, `impact` and the pictures."""
+
+    start: Node
+    end: Node
+    kind: str
+    place: Place
+    silent: bool = False
+
+
+class Graph:
+    """Nodes with ordered facts. Property names are `camelCase` words of the vocabulary."""
+
+    def __init__(self) -> None:
+        self._facts: dict[Node, dict[str, list[Value]]] = {}
+        self._unloaded: list[tuple[Node, str, Value]] = []
+        self._store: pyoxigraph.Store | None = None
+        self.edges: dict[tuple[Node, Node, str], Edge] = {}
+
+    def node(self, key: str, kind: str, place: Place | None = None, /, **facts: Values) -> Node:
+        """Make or extend the node `key`, of class `gl:<kind>`. Its first place stays."""
+        node = Node(key)
+        self.add(node, type=Term(kind))
+        if place and "file" not in self._facts[node]:
+            self.add(node, file=place.file, line=place.line)
+        self.add(node, **facts)
+        return node
+
+    def add(self, node: Node, /, **facts: Values) -> None:
+        """State facts about a node. A list gives several values, in order; None gives none."""
+        known = self._facts.setdefault(node, {})
+        for name, given in facts.items():
+            if given is None:
+                continue
+            values = known.setdefault(name, [])
+            for value in given if isinstance(given, list) else (given,):
+                if value not in values:
+                    values.append(value)
+                    self._unloaded.append((node, name, value))
+
+    def edge(self, start: Node, kind: str, end: Node, place: Place, *, silent: bool = False) -> None:
+        """State `start gl:<kind> end`, and show it to users. A silent edge hides a failure that crosses it."""
+        self.add(start, **{kind: end})
+        known = self.edges.get((start, end, kind))
+        if known is None or (silent and not known.silent):
+            self.edges[start, end, kind] = Edge(start, end, kind, place, silent)
+
+    def __contains__(self, node: object) -> bool:
+        return node in self._facts
+
+    def nodes(self, *kinds: str) -> list[Node]:
+        """The nodes of any of these classes, or all nodes, oldest first."""
+        return [
+            node for node, facts in self._facts.items() if not kinds or any(k in facts.get("type", ()) for k in kinds)
+        ]
+
+    def values(self, node: str, name: str) -> list[Value]:
+        return self._facts.get(Node(node), {}).get(name, [])
+
+    def links(self, node: str, name: str) -> list[Node]:
+        return [value for value in self.values(node, name) if isinstance(value, Node)]
+
+    def text(self, node: str, name: str) -> str:
+        values = self.values(node, name)
+        return str(values[0]) if values else ""
+
+    def place(self, node: str) -> Place | None:
+        file = self.text(node, "file")
+        return Place(file, int(self.text(node, "line"))) if file else None
+
+    def ntriples(self) -> str:
+        return "".join(_triple(*fact) for fact in self._all_facts())
+
+    def _all_facts(self) -> Iterator[tuple[Node, str, Value]]:
+        for node, facts in self._facts.items():
+            for name, values in facts.items():
+                for value in values:
+                    yield node, name, value
+
+    @property
+    def store(self) -> pyoxigraph.Store:
+        """The SPARQL engine, holding every fact stated so far."""
+        import pyoxigraph
+
+        if self._store is None:
+            self._store = pyoxigraph.Store()
+        if self._unloaded:
+            text = "".join(_triple(*fact) for fact in self._unloaded)
+            self._store.load(text.encode(errors="replace"), pyoxigraph.RdfFormat.N_TRIPLES, lenient=True)
+            self._unloaded.clear()
+        return self._store
+
+    def select(self, query: str) -> list[Row]:
+        """The rows of a SELECT query. An unbound variable is absent from its row."""
+        import pyoxigraph
+
+        solutions = self.store.query(query, prefixes=PREFIXES)
+        if not isinstance(solutions, pyoxigraph.QuerySolutions):
+            raise SyntaxError("the query is not a SELECT")
+        names = [variable.value for variable in solutions.variables]
+        return [
+            {name: from_rdf(term) for name, term in zip(names, solution, strict=True) if term is not None}
+            for solution in solutions
+        ]
+
+
+_PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/@-]*").fullmatch
+_ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
+
+
+def _iri(node: str) -> str:
+    return f"<{NODES}{node if _PLAIN_ID(node) else quote(node, safe=':/@', errors='replace')}>"
+
+
+def _triple(node: Node, name: str, value: Value) -> str:
+    predicate = f"<{RDF}type>" if name == "type" else f"<{VOCABULARY}{name}>"
+    if isinstance(value, Node):
+        written = _iri(value)
+    elif isinstance(value, Term):
+        written = f"<{VOCABULARY}{value}>"
+    elif isinstance(value, str):
+        written = f'"{value.translate(_ESCAPES)}"'
+    elif isinstance(value, bool):
+        written = f'"{str(value).lower()}"^^<{XSD}boolean>'
+    elif isinstance(value, Decimal):
+        written = f'"{value:f}"^^<{XSD}decimal>'
+    else:
+        written = f'"{value}"^^<{XSD}{"integer" if isinstance(value, int) else "double"}>'
+    return f"{_iri(node)} {predicate} {written} .\n"
+
+
+def from_rdf(term: object) -> Value:
+    """The Python value of a term in a query's answer."""
+    text: str = getattr(term, "value", str(term))
+    datatype = getattr(term, "datatype", None)
+    if datatype is None:
+        if text.startswith(NODES):
+            return Node(unquote(text.removeprefix(NODES)))
+        return Term(text.removeprefix(VOCABULARY)) if text.startswith(VOCABULARY) else text
+    match datatype.value.removeprefix(XSD):
+        case "integer":
+            return int(text)
+        case "decimal":
+            return Decimal(text)
+        case "double":
+            return float(text)
+        case "boolean":
+            return text == "true"
+    return text

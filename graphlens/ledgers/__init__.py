@@ -1,0 +1,8 @@
+"""Reads ledgers into facts."""
+
+from graphlens.graph.store import Graph
+from graphlens.project.files import Project
+
+
+def read(project: Project, graph: Graph) -> None:
+    """Add the facts of the project's ledgers to the graph."""

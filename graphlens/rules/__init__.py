@@ -1,0 +1,1 @@
+"""Runs the queries and builds findings from their rows."""

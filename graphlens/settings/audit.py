@@ -1,0 +1,7 @@
+"""The `[audit]` table."""
+
+from graphlens.settings.section import Section
+
+
+class AuditSettings(Section):
+    pass

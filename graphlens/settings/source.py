@@ -1,0 +1,7 @@
+"""The `[source]` table."""
+
+from graphlens.settings.section import Section
+
+
+class SourceSettings(Section):
+    pass
