@@ -48,6 +48,11 @@ class Finding:
     #: {"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}
     plot: dict[str, Any] | None = None
 
+    @property
+    def rules(self) -> list[str]:
+        """Every rule that names this fault."""
+        return [self.rule, *self.also]
+
     def step(self, role: str) -> Step:
         """The first step in a role, or else the first of all."""
         return next((step for step in self.steps if step.role == role), self.steps[0])

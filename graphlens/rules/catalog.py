@@ -27,6 +27,11 @@ class Rule:
         page = self.path.with_suffix(".md")
         return page.read_text(encoding="utf-8-sig") if page.is_file() else self.header.get("summary", "")
 
+    @property
+    def yields_to(self) -> list[str]:
+        """The rules that name the fault better, where they find it too."""
+        return self.header.get("yields-to", "").replace(",", " ").split()
+
 
 def read_header(query: str) -> dict[str, str]:
     """The leading `# key: value` lines. A line that starts with `#` and three spaces continues the last."""

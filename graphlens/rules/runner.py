@@ -10,17 +10,18 @@ import hashlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from graphlens.findings import CONFIDENCES, SEVERITIES, Finding, Step
 from graphlens.graph.store import Graph, Node, Place, Row
 from graphlens.project.lines import Lines
 from graphlens.rules.catalog import Rule
+from graphlens.rules.folding import fold
 
 MOST_STEPS_A_ROLE = 6
 
 
-def run_rules(rules: Iterable[Rule], graph: Graph, lines: Lines) -> list[Finding]:
+def run_rules(rules: Sequence[Rule], graph: Graph, lines: Lines) -> list[Finding]:
     findings = []
     for rule in rules:
         faults: dict[str, list[Row]] = {}
@@ -29,7 +30,7 @@ def run_rules(rules: Iterable[Rule], graph: Graph, lines: Lines) -> list[Finding
         found = [finding for rows in faults.values() if (finding := _finding(rule, graph, rows))]
         _fingerprint(found, graph, lines)
         findings += found
-    return sorted(findings, key=Finding.rank)
+    return fold(findings, rules)
 
 
 def fill(template: str, graph: Graph, row: Row) -> str:

@@ -1,25 +1,23 @@
-from pathlib import Path
 from typing import Annotated
 
-import typer
+from graphlens.cli.options import Config, NoCache, Output, Paths, format_option
+
+FORMATS = ("text", "json")
 
 
 def command(
-    paths: Annotated[list[Path] | None, typer.Argument()] = None,
-    format: str = "text",
-    no_cache: Annotated[bool, typer.Option("--no-cache")] = False,
+    paths: Paths = None,
+    format: Annotated[str | None, format_option(*FORMATS)] = None,
+    output: Output = None,
+    config: Config = None,
+    no_cache: NoCache = False,
 ) -> None:
     """Find the chains in the source, documents and ledgers under the paths."""
-    import json
-    from dataclasses import asdict
+    from graphlens.cli.output import choose_format, emit
+    from graphlens.cli.running import run_analysis
+    from graphlens.reports.json_v1 import chains_json
+    from graphlens.reports.serial import to_json
 
-    from graphlens.analysis import analyze
-
-    result = analyze(paths or ".", cache=not no_cache)
-    report = {
-        "schema": 1,
-        "verdict": result.verdict,
-        "findings": [asdict(finding) for finding in result.findings],
-        "coverage": asdict(result.coverage),
-    }
-    print(json.dumps(report, indent=1, default=sorted))
+    choose_format(format, output, FORMATS, paths)
+    analysis = run_analysis(paths, config, no_cache)
+    emit(to_json(chains_json(analysis.verdict, analysis.findings, analysis.coverage)), output)

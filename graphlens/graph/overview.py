@@ -1,0 +1,49 @@
+"""The part of the graph that users see: components, resources and mirrors, and the edges between them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphlens.graph.store import Edge, Graph, Node
+
+KINDS = ("Resource", "Mirror", "Component")
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    id: str
+    kind: str
+    name: str
+    aliases: tuple[str, ...] = ()
+    file: str = ""
+    line: int = 0
+    input: str = ""
+    #: The id of the component that holds a mirror.
+    owner: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Overview:
+    parts: dict[str, Part]
+    edges: list[Edge]
+
+
+def overview_of(graph: Graph) -> Overview:
+    edges = sorted(graph.edges.values(), key=lambda edge: (edge.place, edge.start, edge.end, edge.kind))
+    nodes = {*graph.nodes(*KINDS), *(end for edge in edges for end in (edge.start, edge.end))}
+    parts = sorted((part_of(graph, node) for node in nodes), key=lambda part: (part.file, part.line, part.id))
+    return Overview({part.id: part for part in parts}, edges)
+
+
+def part_of(graph: Graph, node: Node) -> Part:
+    classes = graph.values(node, "type")
+    kind = next((kind for kind in KINDS if kind in classes), graph.text(node, "type") or "Component")
+    return Part(
+        node,
+        kind.lower(),
+        graph.text(node, "name") or node,
+        tuple(map(str, graph.values(node, "alias"))),
+        *(graph.place(node) or ("", 0)),
+        graph.text(node, "input"),
+        graph.text(node, "component"),
+    )

@@ -1,0 +1,79 @@
+"""The JSON that users' scripts parse. Its shape is spelled out here, so that a refactoring cannot change it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlens.findings import Coverage, Finding
+from graphlens.graph.overview import Overview, Part
+from graphlens.project.secrets import mask
+
+SCHEMA = 1
+Json = dict[str, Any]
+
+
+def chains_json(verdict: str, findings: list[Finding], coverage: Coverage) -> Json:
+    return {
+        "schema": SCHEMA,
+        "verdict": verdict,
+        "findings": [finding_json(finding) for finding in findings],
+        "coverage": coverage_json(coverage),
+    }
+
+
+def finding_json(finding: Finding) -> Json:
+    return {
+        "rule": finding.rule,
+        "severity": finding.severity,
+        "confidence": finding.confidence,
+        "title": finding.title,
+        "fingerprint": finding.fingerprint,
+        "components": finding.components,
+        "steps": [
+            {"role": step.role, "file": step.file, "line": step.line, "text": step.text} for step in finding.steps
+        ],
+        "fix": finding.fix,
+        "input": finding.input,
+        "also": finding.also,
+        "doubts": finding.doubts,
+        "remarks": finding.remarks,
+        "question": finding.question,
+        "witnessed": finding.witnessed,
+        "reach": finding.reach,
+    }
+
+
+def coverage_json(coverage: Coverage) -> Json:
+    return {
+        **dict(sorted(coverage.counts.items())),
+        "files": coverage.files,
+        "effects": coverage.effects,
+        "reads": coverage.reads,
+        "mirrors": coverage.mirrors,
+        "unread": [{"file": each.file, "line": each.line, "reason": each.reason} for each in coverage.unread],
+        "notes": coverage.notes,
+    }
+
+
+def part_json(part: Part) -> Json:
+    return {
+        "id": part.id,
+        "kind": part.kind,
+        "name": mask(part.name),
+        "aliases": [mask(alias) for alias in part.aliases],
+        "file": part.file,
+        "line": part.line,
+        "input": part.input,
+    }
+
+
+def graph_json(overview: Overview, coverage: Coverage) -> Json:
+    return {
+        "schema": SCHEMA,
+        "nodes": [part_json(part) for part in overview.parts.values()],
+        "edges": [
+            {"from": edge.start, "to": edge.end, "kind": edge.kind, **edge.place._asdict(), "silent": edge.silent}
+            for edge in overview.edges
+        ],
+        "coverage": coverage_json(coverage),
+    }
