@@ -1,0 +1,67 @@
+"""What a model says about a library's calls."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+#: A reply or error as JSON, with only the fields that are known. A null field is known to be absent. The string "?" is
+#: a present, truthy value that is otherwise unknown. A list stands for a list whose items are all like its one item,
+#: or for a tuple where it has several.
+Shape = Any
+
+Kind = Literal[
+    "submit",  # places an order, or amends one
+    "cancel",
+    "transfer",  # moves money or goods at once: transfer, withdraw, charge, refund, payout, an on-chain transaction
+    "confirm",  # waits for or fetches the outcome of a transfer; the failure is in its reply
+    "read",
+    "sign",  # only builds something unique, which then serves as a key: a signed order, a blockhash, a nonce
+    "receive",  # gives the next message, or an iterable of them: a socket's recv, a verified webhook
+    "subscribe",  # calls its function argument for each message
+    "connect",  # opens a stream
+    "http",  # a raw request, which `Models.route` tells apart
+    "sql",  # runs or prepares SQL text
+    "store",  # writes to a database, key-value store or file
+    "load",  # reads from one
+]
+Subject = Literal["", "order", "orders", "fills", "position", "balance", "price", "book", "market", "time"]
+EFFECTS = ("submit", "cancel", "transfer")
+
+
+@dataclass(frozen=True, eq=False)
+class Failure:
+    """One way in which a call fails."""
+
+    #: Whether the venue may have acted all the same.
+    ambiguous: bool
+    #: As a finding tells it: "times out", "is refused", "gets a 5xx reply".
+    text: str
+    #: The class that is raised, then its ancestors. Empty where the failure is reported in the reply.
+    classes: tuple[str, ...] = ()
+    #: The error's fields, or the reply. None leaves it to the usual meanings of `success`, `status` and so on.
+    shape: Shape = None
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    library: str
+    #: The last names of the call's path, such as `createOrder` or `paymentIntents.create`; for a route, its verb and path.
+    method: str
+    kind: Kind
+    #: What a read or a message tells.
+    subject: Subject = ""
+    #: The names of the positional parameters. Where they apply these are used: market, side, size, price, type,
+    #: timeInForce, id; verb, url, body, options; text, values; key, value.
+    parameters: tuple[str, ...] = ()
+    #: The parameters, keywords or fields that make a resend harmless, as dotted paths or as bare names at any depth.
+    keys: tuple[str, ...] = ()
+    #: What the method's name or its defaults fix: side (buy, sell), type (market, limit), timeInForce, closes (true),
+    #: verb (an HTTP verb; for a store: insert, update, upsert, delete, increment, append), medium (file, database).
+    fixed: dict[str, str] = field(default_factory=dict)
+    failures: tuple[Failure, ...] = ()
+    #: The reply when it is done, and when an order is accepted and has not filled.
+    done: Shape = None
+    resting: Shape = None
+    #: Whether the library itself sends it again after an ambiguous failure, with no key of its own.
+    resends: bool = False
