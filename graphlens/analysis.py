@@ -3,21 +3,46 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from graphlens import documents, ledgers, source
 from graphlens.errors import GraphlensError
 from graphlens.findings import Coverage, Finding, verdict
-from graphlens.graph.store import Graph
+from graphlens.graph import export
+from graphlens.graph.store import Graph, Row
 from graphlens.project.files import Project, find_project
 from graphlens.project.lines import Lines
-from graphlens.rules.catalog import rules_for
+from graphlens.rules.catalog import ANY_INPUT, Rule, all_rules
+from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
 from graphlens.rules.runner import run_rules
 from graphlens.settings import Settings, load_settings
 
+if TYPE_CHECKING:
+    import networkx
+    import rdflib
+
 PathLike = str | os.PathLike[str]
+#: Source that no front end reads. It is counted, so that nobody takes it for checked.
+OTHER_SOURCE = {
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cs",
+    ".ex",
+    ".go",
+    ".java",
+    ".kt",
+    ".php",
+    ".rb",
+    ".rs",
+    ".scala",
+    ".sol",
+    ".swift",
+}
 
 
 @dataclass
@@ -26,6 +51,11 @@ class Analysis:
     graph: Graph
     project: Project
     lines: Lines
+    #: Every rule that the project knows, whether or not it ran.
+    rules: list[Rule] = field(default_factory=list)
+    #: The findings that a comment sets aside.
+    ignored: list[Ignored] = field(default_factory=list)
+    ignore_problems: list[IgnoreProblem] = field(default_factory=list)
 
     @property
     def coverage(self) -> Coverage:
@@ -34,6 +64,20 @@ class Analysis:
     @property
     def verdict(self) -> str:
         return verdict(self.findings, self.coverage)
+
+    def to_networkx(self) -> networkx.MultiDiGraph[str]:
+        """The components, resources and mirrors, and the edges between them."""
+        return export.to_networkx(self.graph)
+
+    def to_rdflib(self) -> rdflib.Graph:
+        """Every fact."""
+        return export.to_rdflib(self.graph)
+
+    def query(self, sparql: str) -> list[Row]:
+        """The rows of a read-only SPARQL query. The prefixes gl:, rdf:, rdfs: and xsd: are declared."""
+        from graphlens.graph.answers import ask
+
+        return ask(self.graph, sparql).rows
 
 
 def analyze(
@@ -45,13 +89,38 @@ def analyze(
 ) -> Analysis:
     """Find the chains in the source, documents and ledgers under the paths."""
     roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
-    project = find_project(roots, settings or load_settings(roots))
+    settings = settings or load_settings(roots)
+    rules = all_rules(settings)
+    project = find_project(roots, settings)
     project.use_cache = cache
     project.progress = progress or project.progress
     graph, lines = Graph(), Lines()
     for reader in (source, ledgers, documents):
         reader.read(project, graph)
+    _account_for_the_rest(project)
     if not project.coverage.files:
-        raise GraphlensError(f"{', '.join(map(str, roots))}: no source, document or ledger to analyse")
-    rules = [rule for input in sorted(project.coverage.followed) for rule in rules_for(input)]
-    return Analysis(run_rules(rules, graph, lines), graph, project, lines)
+        raise _nothing_to_analyse(roots, project.coverage)
+    to_run = [rule for rule in rules if rule.input in {*project.coverage.followed, ANY_INPUT}]
+    found = run_rules(to_run, graph, lines, settings.severities)
+    findings, ignored, problems = apply_ignores(found, project, lines, {rule.name for rule in rules})
+    return Analysis(findings, graph, project, lines, rules, ignored, problems)
+
+
+def _account_for_the_rest(project: Project) -> None:
+    """Say what no reader took, where the user would expect it to be read."""
+    coverage = project.coverage
+    mentioned = project.taken | {each.file for each in coverage.unread}
+    rest = [file for file in project.files if file.name not in mentioned]
+    for file in rest:
+        if file.named:
+            project.unread(file, "not source, a document or a ledger that graphlens reads")
+    if others := Counter(file.suffix for file in rest if file.suffix in OTHER_SOURCE and not file.named):
+        listed = ", ".join(f"{number:,} {suffix}" for suffix, number in sorted(others.items()))
+        coverage.notes.append(f"Source in languages that graphlens does not read was skipped: {listed}.")
+    coverage.unread[:] = sorted(set(coverage.unread))
+
+
+def _nothing_to_analyse(roots: list[Path], coverage: Coverage) -> GraphlensError:
+    causes = [f"{each.file}{f':{each.line}' if each.line else ''}: {each.reason}" for each in coverage.unread]
+    cause = next((f" ({each.removesuffix('.')})" for each in causes + coverage.notes), "")
+    return GraphlensError(f"{', '.join(map(str, roots))}: no source, document or ledger to analyse{cause}")

@@ -10,6 +10,10 @@ CONFIDENCES = ("high", "medium", "low")
 ROLES = ("origin", "silence", "via", "impact", "witness")
 
 
+def at_least(severity: str, floor: str) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(floor)
+
+
 @dataclass(frozen=True, slots=True)
 class Step:
     """One cited line of a chain. `node` is the graph node that it stands for."""

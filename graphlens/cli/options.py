@@ -25,6 +25,21 @@ Config = Annotated[
         "--config", metavar="FILE", readable=False, help="Use these settings, not the nearest graphlens.toml."
     ),
 ]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option("--rule", metavar="RULE", help="Only the findings of this rule. Repeat it, or use commas."),
+]
+MinSeverity = Annotated[
+    str, typer.Option("--min-severity", metavar="SEVERITY", help="List nothing below: critical, warning or note.")
+]
+BaselineFile = Annotated[
+    Path | None,
+    typer.Option("--baseline", metavar="FILE", readable=False, help="Leave out the findings that this file accepts."),
+]
+MaxBoxes = Annotated[
+    int | None,
+    typer.Option("--max-boxes", metavar="N", min=2, max=1000, help="Fold a picture to about this many boxes."),
+]
 
 
 def format_option(*formats: str) -> object:

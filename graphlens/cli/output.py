@@ -77,8 +77,17 @@ def emit(content: str | bytes, output: Path | None = None) -> None:
         write_atomically(output, content)
         tell(f"wrote {output}")
     else:
+        _print(content)
+
+
+def _print(content: bytes) -> None:
+    try:
         sys.stdout.buffer.write(content)
         sys.stdout.buffer.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        if not isinstance(error, BrokenPipeError):  # `| head` has seen enough, and the exit status still stands
+            raise GraphlensError(f"standard output cannot be written: {error.strerror}") from error
 
 
 def tell(message: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from graphlens.graph.store import Edge, Graph, Node
+from graphlens.project.secrets import mask
 
 KINDS = ("Resource", "Mirror", "Component")
 
@@ -41,8 +42,8 @@ def part_of(graph: Graph, node: Node) -> Part:
     return Part(
         node,
         kind.lower(),
-        graph.text(node, "name") or node,
-        tuple(map(str, graph.values(node, "alias"))),
+        mask(graph.text(node, "name") or node),
+        tuple(mask(str(alias)) for alias in graph.values(node, "alias")),
         *(graph.place(node) or ("", 0)),
         graph.text(node, "input"),
         graph.text(node, "component"),

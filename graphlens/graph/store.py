@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TYPE_CHECKING, NamedTuple
@@ -114,8 +114,16 @@ class Graph:
         file = self.text(node, "file")
         return Place(file, int(self.text(node, "line"))) if file else None
 
-    def ntriples(self) -> str:
-        return "".join(_triple(*fact) for fact in self._all_facts())
+    def neighbours(self, node: str) -> list[Node]:
+        """The nodes that any of this one's facts link to."""
+        return [link for name in self._facts.get(Node(node), ()) for link in self.links(node, name)]
+
+    def ntriples(self, rewrite: Callable[[str], str] = str) -> str:
+        """Every fact, with each text passed through `rewrite`."""
+        facts = self._all_facts()
+        return "".join(
+            _triple(node, name, rewrite(value) if type(value) is str else value) for node, name, value in facts
+        )
 
     def _all_facts(self) -> Iterator[tuple[Node, str, Value]]:
         for node, facts in self._facts.items():
@@ -143,11 +151,15 @@ class Graph:
         solutions = self.store.query(query, prefixes=PREFIXES)
         if not isinstance(solutions, pyoxigraph.QuerySolutions):
             raise SyntaxError("the query is not a SELECT")
-        names = [variable.value for variable in solutions.variables]
-        return [
-            {name: from_rdf(term) for name, term in zip(names, solution, strict=True) if term is not None}
-            for solution in solutions
-        ]
+        return rows_of(solutions)
+
+
+def rows_of(solutions: pyoxigraph.QuerySolutions) -> list[Row]:
+    names = [variable.value for variable in solutions.variables]
+    return [
+        {name: from_rdf(term) for name, term in zip(names, solution, strict=True) if term is not None}
+        for solution in solutions
+    ]
 
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/@-]*").fullmatch

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +11,14 @@ import rignore
 
 from graphlens.errors import GraphlensError
 from graphlens.findings import Coverage, Unread
+from graphlens.project.patterns import Patterns
+from graphlens.project.secrets import mask
 from graphlens.settings import Settings
 
-NEVER_ENTERED = ("node_modules/", "__pycache__/", "site-packages/", "venv/", "bower_components/")
+NEVER_ENTERED = frozenset({"node_modules", "__pycache__", "site-packages", "venv", "bower_components"})
+#: Stands in the first line of each report that a reader could take for an architecture document.
+REPORT_MARK = "written by graphlens"
+REPORT_ENDINGS = (".md", ".mmd", ".dot", ".gv")
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,38 +57,91 @@ class Project:
             self.coverage.files += 1
 
     def unread(self, file: File, reason: str, line: int = 0) -> None:
-        self.coverage.unread.append(Unread(file.name, line, reason))
+        self.coverage.unread.append(Unread(file.name, line, mask(reason)))
 
 
 def display_name(path: Path | str) -> str:
-    return os.path.relpath(path).replace(os.sep, "/")
+    try:
+        return os.path.relpath(path).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return Path(path).absolute().as_posix()
+
+
+def repository_of(path: Path) -> Path | None:
+    """The top of the git checkout that holds an absolute path."""
+    return next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
 
 
 def find_project(paths: Sequence[Path], settings: Settings) -> Project:
     coverage = Coverage()
-    found: dict[str, File] = {}
+    found: dict[Path, File] = {}
     for root in paths:
-        if not root.exists():
-            raise GraphlensError(f"{root}: no such file or folder")
-        if not os.access(root, os.R_OK):
-            raise GraphlensError(f"{root}: permission denied")
+        _check_readable(root)
         if root.is_dir():
             for file in _walk(root, settings, coverage):
-                found.setdefault(file.name, file)
+                found.setdefault(file.path, file)
         else:
-            found[display_name(root)] = File(root.absolute(), display_name(root), root.name, named=True)
-    return Project([root.absolute() for root in paths], [found[name] for name in sorted(found)], settings, coverage)
+            name = display_name(root.parent.resolve() / root.name)
+            found[root.resolve()] = File(root.absolute(), name, root.name, named=True)
+    files = sorted(found.values(), key=lambda file: file.name)
+    return Project([root.absolute() for root in paths], files, settings, coverage)
 
 
-def _walk(root: Path, settings: Settings, coverage: Coverage) -> list[File]:
+def _check_readable(root: Path) -> None:
+    try:
+        root.stat()
+    except OSError as error:
+        cause = "no such file or folder" if isinstance(error, FileNotFoundError) else error.strerror
+        raise GraphlensError(f"{root}: {cause}") from error
+    if not (root.is_dir() or root.is_file()):
+        raise GraphlensError(f"{root}: is a pipe or a device; save it to a file first")
+    if not os.access(root, os.R_OK | os.X_OK if root.is_dir() else os.R_OK):
+        raise GraphlensError(f"{root}: permission denied")
+
+
+def _walk(root: Path, settings: Settings, coverage: Coverage) -> Iterator[File]:
     top = root.resolve()
-    prefix = "" if display_name(root) == "." else display_name(root) + "/"
-    files = []
-    for path in rignore.walk(top, additional_ignores=[*NEVER_ENTERED, *settings.exclude], require_git=False):
-        inner = str(path)[len(str(top)) :].lstrip(os.sep).replace(os.sep, "/")
-        if path.is_symlink():
+    for path in _entries(top, settings):
+        inner, name = _below(top, path), display_name(path)
+        if path.is_symlink():  # a target inside the project is read under its own name
             if not Path(os.path.realpath(path)).is_relative_to(top):
-                coverage.unread.append(Unread(prefix + inner, 0, "a link that leads out of the project"))
-        elif path.is_file():
-            files.append(File(path, prefix + inner, inner, named=False))
-    return files
+                coverage.unread.append(Unread(name, 0, "a link that leads out of the project"))
+        elif not os.access(path, os.R_OK | os.X_OK if path.is_dir() else os.R_OK):
+            coverage.unread.append(Unread(name, 0, "permission denied"))
+        elif path.is_file() and not _is_report(path):
+            yield File(path, name, inner, named=False)
+
+
+def _entries(top: Path, settings: Settings) -> Iterator[Path]:
+    """What lies under a folder and is not hidden, ignored by git or excluded."""
+    patterns, home = Patterns(settings.exclude), settings.folder.resolve()
+
+    def left_out(path: Path) -> bool:
+        relative = _below(home if path.is_relative_to(home) else top, path) if settings.exclude else ""
+        return path.name in NEVER_ENTERED or (bool(relative) and patterns.match(relative + "/" * path.is_dir()))
+
+    in_checkout = repository_of(top) is not None
+    walker = rignore.walk(
+        top,
+        should_exclude_entry=left_out,
+        require_git=in_checkout,
+        read_parents_ignores=in_checkout,
+        read_global_git_ignore=False,  # the same files for everyone
+    )
+    while True:
+        try:
+            yield from walker
+            return
+        except OSError:  # a folder that cannot be listed: it was given already, and is reported from there
+            continue
+
+
+def _below(folder: Path, path: Path) -> str:
+    return str(path)[len(str(folder)) :].lstrip(os.sep).replace(os.sep, "/")
+
+
+def _is_report(path: Path) -> bool:
+    if path.suffix not in REPORT_ENDINGS:
+        return False
+    with path.open("rb") as stream:
+        return REPORT_MARK.encode() in stream.readline(80)

@@ -2,32 +2,67 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from itertools import islice
 from pathlib import Path
 
-WITHOUT_LINES = (".parquet", ".sqlite", ".sqlite3", ".db")
+from graphlens.project.secrets import mask
+
 SMALL_FILE = 4_000_000
+BLOCK = 1 << 18
+LONGEST_SHOWN = 600
 
 
 class Lines:
-    """Reads cited lines on demand. A small file is read once; a large one only as far as needed."""
+    """Reads cited lines on demand. A small file is read once; a large one only where it is cited."""
 
     def __init__(self) -> None:
         self._base = Path.cwd()
         self._small: dict[str, list[str]] = {}
+        #: For each large file, how many lines end before each of its blocks.
+        self._large: dict[str, list[int]] = {}
 
     def span(self, file: str, first: int, last: int) -> list[str]:
         """Lines `first` to `last`, counted from 1. Empty where the file has no lines or is gone."""
         first = max(first, 1)
-        if file not in self._small:
-            path = self._base / file
-            if path.suffix.lower() in WITHOUT_LINES or not path.is_file():
-                return []
-            with path.open(encoding="utf-8-sig", errors="replace") as stream:
-                if path.stat().st_size > SMALL_FILE:
-                    return [line.rstrip("\n") for line in islice(stream, first - 1, last)]
-                self._small[file] = [line.rstrip("\n") for line in stream]
+        try:
+            if file not in self._small and file not in self._large:
+                self._open(file)
+            if file in self._large:
+                return self._far_span(file, first, last)
+        except OSError:
+            return []
         return self._small[file][first - 1 : last]
 
     def line(self, file: str, number: int) -> str:
         return "".join(self.span(file, number, number))
+
+    def excerpt(self, file: str, number: int, context: int = 0) -> dict[int, str]:
+        """A line and its neighbours by number, as a report may show them: of bounded length, and masked."""
+        first = max(number - context, 1)
+        shown = {}
+        for at, line in enumerate(self.span(file, first, number + context), first):
+            masked = mask(line[: 2 * LONGEST_SHOWN]).rstrip()  # cut afterwards, or half a key would pass for a word
+            shown[at] = masked if len(line) <= LONGEST_SHOWN else masked[:LONGEST_SHOWN] + "…"
+        return shown
+
+    def _open(self, file: str) -> None:
+        path = self._base / file
+        with path.open("rb") as stream:
+            if b"\0" in stream.read(8192):
+                self._small[file] = []
+            elif path.stat().st_size <= SMALL_FILE:
+                self._small[file] = path.read_text("utf-8-sig", "replace").removesuffix("\n").split("\n")
+            else:
+                stream.seek(0)
+                ended = self._large[file] = [0]
+                while block := stream.read(BLOCK):
+                    ended.append(ended[-1] + block.count(b"\n"))
+
+    def _far_span(self, file: str, first: int, last: int) -> list[str]:
+        ended = self._large[file]
+        block = max(bisect_left(ended, first - 1) - 1, 0)
+        with (self._base / file).open("rb") as stream:
+            stream.seek(block * BLOCK)
+            wanted = islice(stream, first - 1 - ended[block], max(last - ended[block], 0))
+            return [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in wanted]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 MASK = "[masked]"
 
@@ -41,6 +42,7 @@ _CHANGE_OF_KIND = re.compile(r"[a-z][A-Z0-9]|[A-Z]\d|\d[A-Za-z]")
 _ADDRESS_OR_ID = re.compile(r"(?:0x)?[0-9a-fA-F-]+")
 
 
+@lru_cache(maxsize=4096)
 def mask(text: str) -> str:
     """The text with its secrets masked. A long token that may be only an id keeps its first four characters."""
     for pattern in _PATTERNS:

@@ -6,18 +6,32 @@ from typing import Any
 
 from graphlens.findings import Coverage, Finding
 from graphlens.graph.overview import Overview, Part
-from graphlens.project.secrets import mask
+from graphlens.reports.report import Report
 
 SCHEMA = 1
 Json = dict[str, Any]
 
 
-def chains_json(verdict: str, findings: list[Finding], coverage: Coverage) -> Json:
+def chains_json(report: Report) -> Json:
+    analysis = report.analysis
     return {
         "schema": SCHEMA,
-        "verdict": verdict,
-        "findings": [finding_json(finding) for finding in findings],
-        "coverage": coverage_json(coverage),
+        "verdict": report.verdict,
+        "findings": [finding_json(finding) for finding in report.findings],
+        "coverage": coverage_json(analysis.coverage),
+        "left_out": report.left_out,
+        "ignored": [
+            {
+                "rule": each.finding.rule,
+                "file": each.comment.file,
+                "line": each.comment.line,
+                "reason": each.comment.reason,
+            }
+            for each in analysis.ignored
+        ],
+        "ignore_problems": [
+            {"file": each.file, "line": each.line, "problem": each.problem} for each in analysis.ignore_problems
+        ],
     }
 
 
@@ -59,8 +73,8 @@ def part_json(part: Part) -> Json:
     return {
         "id": part.id,
         "kind": part.kind,
-        "name": mask(part.name),
-        "aliases": [mask(alias) for alias in part.aliases],
+        "name": part.name,
+        "aliases": list(part.aliases),
         "file": part.file,
         "line": part.line,
         "input": part.input,

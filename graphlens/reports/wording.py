@@ -1,5 +1,12 @@
 """Small phrases that every format shares."""
 
+import re
+
+
+def spaced(word: str) -> str:
+    """`flowsTo` as `flows to`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", word).lower()
+
 
 def count(number: int, noun: str, plural: str = "") -> str:
     """`1 file`, `1,200 files`."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from graphlens.findings import SEVERITIES, Finding
+from graphlens.findings import Finding, at_least
 from graphlens.rules.catalog import Rule
 
 
@@ -30,7 +30,7 @@ def fold(findings: list[Finding], rules: Iterable[Rule]) -> list[Finding]:
             for anchor in _anchors(finding)
             for other in at_line[anchor]
             if other.rule in yields_to[finding.input, finding.rule]
-            and SEVERITIES.index(other.severity) <= SEVERITIES.index(finding.severity)
+            and at_least(other.severity, finding.severity)
             and final_host(other) is not finding
         )
         if host := next(candidates, None):

@@ -8,29 +8,46 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 
+from graphlens.errors import GraphlensError
 from graphlens.findings import CONFIDENCES, SEVERITIES, Finding, Step
 from graphlens.graph.store import Graph, Node, Place, Row
+from graphlens.project.files import display_name, repository_of
 from graphlens.project.lines import Lines
+from graphlens.project.secrets import mask
 from graphlens.rules.catalog import Rule
 from graphlens.rules.folding import fold
 
 MOST_STEPS_A_ROLE = 6
 
 
-def run_rules(rules: Sequence[Rule], graph: Graph, lines: Lines) -> list[Finding]:
+def run_rules(
+    rules: Sequence[Rule], graph: Graph, lines: Lines, severities: Mapping[str, str] | None = None
+) -> list[Finding]:
+    """The findings, best first. `severities` gives a rule's findings another severity, or turns it "off"."""
     findings = []
     for rule in rules:
-        faults: dict[str, list[Row]] = {}
+        severity = (severities or {}).get(rule.name)
+        if severity != "off":
+            findings += [replace(each, severity=severity or each.severity) for each in _run(rule, graph)]
+    _fingerprint(findings, graph, lines)
+    return fold(findings, rules)
+
+
+def _run(rule: Rule, graph: Graph) -> list[Finding]:
+    faults: dict[str, list[Row]] = {}
+    try:
         for row in sorted(graph.select(rule.query), key=lambda row: _row_order(rule, graph, row)):
             faults.setdefault(str(row.get("key", row.get("silence"))), []).append(row)
-        found = [finding for rows in faults.values() if (finding := _finding(rule, graph, rows))]
-        _fingerprint(found, graph, lines)
-        findings += found
-    return fold(findings, rules)
+        return [_finding(rule, graph, rows) for rows in faults.values()]
+    except (SyntaxError, RuntimeError, ValueError) as error:
+        raise GraphlensError(f"{display_name(rule.path)}: {error}") from error
 
 
 def fill(template: str, graph: Graph, row: Row) -> str:
@@ -46,11 +63,17 @@ def fill(template: str, graph: Graph, row: Row) -> str:
 
 
 def _severity(rule: Rule, row: Row) -> str:
-    return str(row.get("severity", rule.header["severity"]))
+    return _one_of(SEVERITIES, row.get("severity", rule.header["severity"]))
 
 
 def _confidence(rule: Rule, row: Row) -> str:
-    return str(row.get("confidence", rule.header.get("confidence", "high")))
+    return _one_of(CONFIDENCES, row.get("confidence", rule.header.get("confidence", "high")))
+
+
+def _one_of(choices: Sequence[str], value: object) -> str:
+    if value not in choices:
+        raise ValueError(f"a row binds '{value}' where one of {', '.join(choices)} is needed")
+    return str(value)
 
 
 def _row_order(rule: Rule, graph: Graph, row: Row) -> tuple[object, ...]:
@@ -78,30 +101,31 @@ def _steps(rule: Rule, graph: Graph, role: str, rows: list[Row]) -> list[Step]:
             if place and place not in steps and len(steps) < MOST_STEPS_A_ROLE:
                 template = "" if parts else rule.header.get(role, "")
                 text = fill(template, graph, row) or graph.text(node, "text") or graph.text(node, "name")
-                steps[place] = Step(role, *place, text, node, graph.text(graph.text(node, "component"), "name"))
+                component = graph.text(graph.text(node, "component"), "name")
+                steps[place] = Step(role, *place, mask(text), node, mask(component))
     return list(steps.values())
 
 
-def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding | None:
+def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding:
     first = rows[0]
+    peers = [row for row in rows if row.get("impact") == first.get("impact")]
     steps = [
         *_steps(rule, graph, "origin", rows),
         *_steps(rule, graph, "silence", rows),
-        *_steps(rule, graph, "via", [row for row in rows if row.get("impact") == first.get("impact")]),
+        *_steps(rule, graph, "via", peers),
         *_steps(rule, graph, "impact", rows),
         *_steps(rule, graph, "witness", rows),
     ]
     if not steps:
-        return None
-    named = [graph.text(str(row["component"]), "name") for row in rows if "component" in row]
+        raise ValueError("a row cites no line: bind ?origin, ?silence and ?impact to nodes that have a gl:file")
+    named = [mask(graph.text(str(row["component"]), "name")) for row in rows if "component" in row]
 
     def sentences(variable: str, among: list[Row]) -> list[str]:
-        return list(dict.fromkeys(fill("{" + variable + "}", graph, row) for row in among if row.get(variable)))
+        return list(dict.fromkeys(mask(fill("{" + variable + "}", graph, row)) for row in among if row.get(variable)))
 
     def header(key: str) -> str:
-        return str(first[key]) if key in first else fill(rule.header.get(key, ""), graph, first)
+        return mask(str(first[key]) if key in first else fill(rule.header.get(key, ""), graph, first))
 
-    peers = [row for row in rows if row.get("impact") == first.get("impact")]
     return Finding(
         rule=rule.name,
         severity=_severity(rule, first),
@@ -115,6 +139,7 @@ def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding | None:
         doubts=sentences("doubt", peers),
         question=header("question"),
         remarks=sentences("remark", rows),
+        witnessed=any(step.role == "witness" for step in steps),
         reach=int(first.get("reach", len({(row.get("origin"), row.get("impact")) for row in rows}))),
         plot=json.loads(str(first["plot"])) if "plot" in first else None,
     )
@@ -123,9 +148,13 @@ def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding | None:
 def _fingerprint(findings: list[Finding], graph: Graph, lines: Lines) -> None:
     """Identify each finding by what its silence says and where it stands, never by a line number."""
     seen: Counter[str] = Counter()
+    # Within a checkout the fingerprint is the same from whichever folder graphlens is run.
+    here = Path.cwd()
+    top = repository_of(here) or here
     for finding in sorted(findings, key=lambda each: (each.step("silence").file, each.step("silence").line)):
         silence = finding.step("silence")
-        content = finding.fingerprint or "".join(lines.line(silence.file, silence.line).split())
-        identity = "\0".join([finding.rule, silence.file, graph.text(silence.node, "scope"), content])
+        content = finding.fingerprint or "".join("".join(lines.excerpt(silence.file, silence.line).values()).split())
+        file = Path(os.path.relpath(here / silence.file, top)).as_posix()
+        identity = "\0".join([finding.rule, file, graph.text(silence.node, "scope"), content])
         seen[identity] += 1
         finding.fingerprint = hashlib.sha256(f"{identity}\0{seen[identity]}".encode(errors="replace")).hexdigest()[:20]

@@ -7,12 +7,12 @@ import re
 import tomllib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 from msgspec import field
 
 from graphlens.errors import GraphlensError, nearest
+from graphlens.findings import SEVERITIES
 from graphlens.settings.audit import AuditSettings
 from graphlens.settings.documents import DocumentSettings
 from graphlens.settings.ledgers import Cluster, LedgerSettings
@@ -28,7 +28,8 @@ class Settings(Section, dict=True):
     exclude: list[str] = field(default_factory=list)
     #: A folder of the project's own `.rq` rules and `.ttl` models, relative to the settings file.
     extensions: str | None = None
-    severities: dict[str, Literal["critical", "warning", "note", "off"]] = field(default_factory=dict)
+    #: A rule's name, and the severity of all its findings, or "off".
+    severities: dict[str, str] = field(default_factory=dict)
     #: A component's name, and the other names that it goes by.
     aliases: dict[str, list[str]] = field(default_factory=dict)
     clusters: dict[str, Cluster] = field(default_factory=dict)
@@ -49,6 +50,10 @@ class Settings(Section, dict=True):
         """What the paths in the settings are relative to."""
         return self.path.parent if self.path else Path.cwd()
 
+    def place_of(self, key: str) -> str:
+        """`file:line` of a key, to start a message about its value."""
+        return _place(os.path.relpath(self.path) if self.path else FILE_NAME, self.__dict__.get("text", ""), key)
+
 
 def load_settings(paths: Sequence[Path] = (), file: Path | None = None) -> Settings:
     """The settings in `file`, or in the nearest settings file at or above the paths."""
@@ -61,20 +66,26 @@ def load_settings(paths: Sequence[Path] = (), file: Path | None = None) -> Setti
         settings = msgspec.convert(tomllib.loads(text), Settings)
     except OSError as error:
         raise GraphlensError(f"{shown}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise GraphlensError(f"{shown}: {error}") from error
+    except UnicodeDecodeError as error:
+        raise GraphlensError(f"{shown}: not UTF-8, which TOML must be") from error
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        raise GraphlensError(f"{shown}:{line[1] if line else len(text.splitlines())}: {error}") from error
     except msgspec.ValidationError as error:
         raise GraphlensError(_explain(shown, text, str(error))) from error
-    settings.__dict__["path"] = file.absolute()
+    settings.__dict__.update(path=file.absolute(), text=text)
+    for rule, severity in settings.severities.items():
+        if severity not in (*SEVERITIES, "off"):
+            raise GraphlensError(f"{settings.place_of(rule)}: '{severity}' is not one of {', '.join(SEVERITIES)}, off")
     return settings
 
 
 def _find(paths: Sequence[Path]) -> Path | None:
-    start = Path(os.path.commonpath([path.resolve() for path in paths])) if paths else Path.cwd()
+    start = Path(os.path.commonpath([os.path.realpath(path) for path in paths])) if paths else Path.cwd()
     for folder in (start, *start.parents):
-        if (folder / FILE_NAME).is_file():
+        if os.path.lexists(folder / FILE_NAME):
             return folder / FILE_NAME
-        if (folder / ".git").exists():
+        if os.path.lexists(folder / ".git"):
             break
     return Path(FILE_NAME) if Path(FILE_NAME).is_file() else None
 
@@ -88,9 +99,13 @@ def _explain(file: str, text: str, problem: str) -> str:
         cause = f"unknown key '{key}'{nearest(key, _keys(msgspec.inspect.type_info(Settings), trail))}"
     elif trail:
         cause = f"{'.'.join(trail)}: {cause}"
+    return f"{_place(file, text, key)}: {cause}"
+
+
+def _place(file: str, text: str, key: str) -> str:
     mention = re.compile(rf"(^|[\[.{{,])\s*[\"']?{re.escape(key)}[\"']?\s*[=.\]]")
     line = next((number for number, each in enumerate(text.splitlines(), 1) if mention.search(each)), 1)
-    return f"{file}:{line}: {cause}"
+    return f"{file}:{line}"
 
 
 def _keys(kind: msgspec.inspect.Type, trail: list[str]) -> Iterator[str]:

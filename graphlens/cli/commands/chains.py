@@ -1,23 +1,37 @@
+from pathlib import Path
 from typing import Annotated
 
-from graphlens.cli.options import Config, NoCache, Output, Paths, format_option
+import typer
 
-FORMATS = ("text", "json")
+from graphlens.cli.options import BaselineFile, Config, MinSeverity, NoCache, Output, Paths, Rules, format_option
+
+FORMATS = ("text", "json", "markdown", "sarif", "html", "dot", "svg", "png", "mermaid")
 
 
 def command(
     paths: Paths = None,
     format: Annotated[str | None, format_option(*FORMATS)] = None,
     output: Output = None,
+    rule: Rules = None,
+    min_severity: MinSeverity = "note",
+    fail_on: Annotated[
+        str | None, typer.Option(metavar="SEVERITY", help="Exit with 1 if a finding is at least this severe.")
+    ] = None,
+    baseline: BaselineFile = None,
+    update_baseline: Annotated[
+        bool, typer.Option("--update-baseline", help="Accept today's findings: write them to the baseline file.")
+    ] = False,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
     """Find the chains in the source, documents and ledgers under the paths."""
     from graphlens.cli.output import choose_format, emit
-    from graphlens.cli.running import run_analysis
-    from graphlens.reports.json_v1 import chains_json
-    from graphlens.reports.serial import to_json
+    from graphlens.cli.running import check_severity, run_report
+    from graphlens.reports.formats import render_chains
 
-    choose_format(format, output, FORMATS, paths)
-    analysis = run_analysis(paths, config, no_cache)
-    emit(to_json(chains_json(analysis.verdict, analysis.findings, analysis.coverage)), output)
+    format = choose_format(format, output, FORMATS, paths)
+    floor = fail_on and check_severity(fail_on, "--fail-on")
+    report = run_report(paths, config, no_cache, rule, min_severity, baseline, update_baseline)
+    emit(render_chains(report, format, output.parent if output else Path()), output)
+    if floor and report.fails(floor):
+        raise typer.Exit(1)

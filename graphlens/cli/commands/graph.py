@@ -1,24 +1,22 @@
 from typing import Annotated
 
-from graphlens.cli.options import Config, NoCache, Output, Paths, format_option
+from graphlens.cli.options import Config, MaxBoxes, NoCache, Output, Paths, format_option
 
-FORMATS = ("text", "json")
+FORMATS = ("text", "json", "turtle", "json-ld", "dot", "svg", "png", "mermaid")
 
 
 def command(
     paths: Paths = None,
     format: Annotated[str | None, format_option(*FORMATS)] = None,
     output: Output = None,
+    max_boxes: MaxBoxes = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
     """Show or export what was understood."""
     from graphlens.cli.output import choose_format, emit
     from graphlens.cli.running import run_analysis
-    from graphlens.graph.overview import overview_of
-    from graphlens.reports.json_v1 import graph_json
-    from graphlens.reports.serial import to_json
+    from graphlens.reports.formats import render_graph
 
-    choose_format(format, output, FORMATS, paths)
-    analysis = run_analysis(paths, config, no_cache)
-    emit(to_json(graph_json(overview_of(analysis.graph), analysis.coverage)), output)
+    format = choose_format(format, output, FORMATS, paths)
+    emit(render_graph(run_analysis(paths, config, no_cache), format, max_boxes), output)

@@ -1,0 +1,82 @@
+"""Blast radius: what the failure of one part reaches."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from dataclasses import dataclass
+
+from graphlens.errors import GraphlensError, nearest
+from graphlens.graph.overview import Overview, Part
+from graphlens.graph.store import Edge
+
+#: A failure travels against these edges, from what is depended on to what depends on it, and along all others.
+DEPENDENCIES = ("calls", "uses", "reads")
+
+
+@dataclass(frozen=True, slots=True)
+class Hop:
+    """An edge, turned the way in which a failure crosses it."""
+
+    start: str
+    end: str
+    edge: Edge
+
+
+@dataclass(frozen=True, slots=True)
+class Reached:
+    hop: Hop
+    depth: int
+    #: Whether the failure arrives here after a silent hop.
+    unnoticed: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Blast:
+    sources: list[Part]
+    #: Each part with the last hop of a shortest way to it, nearest first.
+    reached: dict[str, Reached]
+    #: Every silent hop that the failure can cross, on a shortest way or not.
+    silent: list[Hop]
+
+
+def hops_of(overview: Overview) -> list[Hop]:
+    """Silent hops come first, so that of two equally short ways the silent one is shown."""
+    edges = sorted((edge for edge in overview.edges if edge.start != edge.end), key=lambda edge: not edge.silent)
+    return [Hop(e.end, e.start, e) if e.kind in DEPENDENCIES else Hop(e.start, e.end, e) for e in edges]
+
+
+def blast_radius(overview: Overview, name: str) -> Blast:
+    sources, hops = find_parts(overview, name), hops_of(overview)
+    leaving: dict[str, list[Hop]] = {}
+    for hop in hops:
+        leaving.setdefault(hop.start, []).append(hop)
+    queue = deque((part.id, 0, False) for part in sources)
+    seen = {part.id for part in sources}
+    reached: dict[str, Reached] = {}
+    while queue:
+        at, depth, unnoticed = queue.popleft()
+        for hop in leaving.get(at, ()):
+            if hop.end not in seen:
+                seen.add(hop.end)
+                reached[hop.end] = Reached(hop, depth + 1, unnoticed or hop.edge.silent)
+                queue.append((hop.end, depth + 1, unnoticed or hop.edge.silent))
+    return Blast(sources, reached, [hop for hop in hops if hop.edge.silent and hop.start in seen])
+
+
+def find_parts(overview: Overview, name: str) -> list[Part]:
+    """The parts that go by a name, in any spelling. A document and the source may each have one."""
+    parts = overview.parts.values()
+    found = (
+        [part for part in parts if name == part.id]
+        or [part for part in parts if _plain(name) in map(_plain, (part.name, *part.aliases))]
+        or [part for part in parts if name == part.file or _plain(name) == _plain(part.name.rpartition(".")[2])]
+    )
+    if not found:
+        hint = nearest(name, {part.name for part in parts}) or ": no component was recognised"
+        raise GraphlensError(f"no component, resource or mirror is called '{name}'{hint}")
+    return found
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.casefold()) or name

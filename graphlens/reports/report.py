@@ -1,0 +1,111 @@
+"""What a report on chains says, whatever its format."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from graphlens.findings import SEVERITIES, Coverage, Finding, at_least, verdict
+from graphlens.reports.wording import count
+
+if TYPE_CHECKING:
+    from graphlens.analysis import Analysis
+    from graphlens.rules.baseline import Baseline
+
+MEANINGS = {
+    "BLOCKED": "A failure that can lose money travels with nobody told.",
+    "CONCERNS": "Nothing critical, but some failures can travel with nobody told.",
+    "CLEAN": "No failure was found that travels with nobody told.",
+    "INCONCLUSIVE": "There was nothing to follow, so this says nothing about safety.",
+}
+#: Each role has a shape as well as a colour.
+ROLE_MARKS = {"origin": "●", "silence": "◌", "via": "·", "impact": "◆", "witness": "■"}
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    analysis: Analysis
+    #: The findings that the verdict and the exit status stand on.
+    judged: list[Finding]
+    #: Those of them that are listed.
+    findings: list[Finding]
+    #: How many findings were left out, for each reason.
+    left_out: dict[str, int] = field(default_factory=dict)
+    #: How many entries of the baseline are no longer found.
+    mended: int = 0
+
+    @property
+    def verdict(self) -> str:
+        return verdict(self.judged, self.analysis.coverage)
+
+    @property
+    def meaning(self) -> str:
+        set_aside = self.left_out.keys() - {"severity"}
+        if set_aside and self.verdict == "CLEAN":
+            return "No other failure was found that travels with nobody told."
+        return MEANINGS[self.verdict]
+
+    @property
+    def tally(self) -> str:
+        """`2 critical, 1 warning`."""
+        found = Counter(finding.severity for finding in self.judged)
+        counts = [count(found[each], each, each if each == "critical" else "") for each in SEVERITIES if found[each]]
+        return ", ".join(counts) or "no findings"
+
+    @property
+    def asides(self) -> list[str]:
+        """Sentences on what the list leaves out."""
+        reasons = {
+            "rule": "of other rules",
+            "baseline": "in the baseline",
+            "ignored": "set aside by ignore comments",
+            "severity": "below --min-severity",
+        }
+        asides = [f"Not listed: {count(number, 'finding')} {reasons[why]}." for why, number in self.left_out.items()]
+        if self.mended:
+            asides.append(f"No longer found: {count(self.mended, 'finding')} of the baseline; see --update-baseline.")
+        return asides
+
+    def fails(self, floor: str) -> bool:
+        return any(at_least(finding.severity, floor) for finding in self.judged)
+
+
+def report_on(
+    analysis: Analysis, rules: Sequence[str] = (), min_severity: str = "note", baseline: Baseline | None = None
+) -> Report:
+    chosen = [each for each in analysis.findings if not rules or set(rules) & set(each.rules)]
+    judged = [each for each in chosen if not (baseline and baseline.holds(each))]
+    listed = [each for each in judged if at_least(each.severity, min_severity)]
+    left_out = {
+        "rule": len(analysis.findings) - len(chosen),
+        "baseline": len(chosen) - len(judged),
+        "ignored": len(analysis.ignored),
+        "severity": len(judged) - len(listed),
+    }
+    mended = len(baseline.stale(analysis.findings, analysis.project.roots)) if baseline else 0
+    return Report(analysis, judged, listed, {why: number for why, number in left_out.items() if number}, mended)
+
+
+def covered(coverage: Coverage) -> str:
+    """`41 files, 6 effects, 4 reads, 3 mirrors`."""
+    counts = {"files": coverage.files, "effects": coverage.effects, "reads": coverage.reads}
+    counts |= {"mirrors": coverage.mirrors, **coverage.counts}
+    nouns = {name.replace("_", " "): number for name, number in counts.items() if number}
+    return ", ".join(count(number, plural.removesuffix("s"), plural) for plural, number in nouns.items())
+
+
+def traits(finding: Finding) -> list[str]:
+    """The short facts that stand under a finding's title."""
+    return [
+        finding.rule + (f" (also {', '.join(finding.also)})" if finding.also else ""),
+        f"{finding.confidence} confidence",
+        *(["witnessed in a ledger"] if finding.witnessed else []),
+    ]
+
+
+def afterwords(finding: Finding) -> list[tuple[str, str]]:
+    """The labelled sentences that follow a finding's steps."""
+    labelled = [("note", each) for each in finding.remarks] + [("doubt", each) for each in finding.doubts]
+    return [(label, text) for label, text in [*labelled, ("fix", finding.fix), ("ask", finding.question)] if text]

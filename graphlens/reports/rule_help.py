@@ -1,0 +1,76 @@
+"""What `explain` prints."""
+
+from __future__ import annotations
+
+import re
+
+from graphlens.reports.json_v1 import SCHEMA, Json
+from graphlens.reports.terminal import printable, style, wrap
+from graphlens.reports.text import COLOURS
+from graphlens.rules.catalog import ANY_INPUT, Rule
+
+HEADINGS = {
+    "source": "In source",
+    "documents": "In architecture documents",
+    "ledgers": "In ledgers",
+    "joins": "Across inputs",
+    ANY_INPUT: "The project's own",
+}
+
+
+def rules_json(rules: list[Rule]) -> Json:
+    return {
+        "schema": SCHEMA,
+        "rules": [
+            {
+                "rule": each.name,
+                "input": each.input,
+                "severity": each.header["severity"],
+                "summary": each.summary,
+                "help": each.help,
+            }
+            for each in rules
+        ],
+    }
+
+
+def rule_list(rules: list[Rule]) -> str:
+    widest = max((len(rule.name) for rule in rules), default=0)
+    lines = []
+    for input, heading in HEADINGS.items():
+        listed = [rule for rule in rules if rule.input == input]
+        lines += [style(heading, "bold")] if listed else []
+        for rule in listed:
+            severity, margin = rule.header["severity"], widest + 14
+            head = f"  {style(rule.name.ljust(widest), 'cyan')}  {style(severity.ljust(8), COLOURS[severity])}  "
+            lines.append(head + ("\n" + " " * margin).join(wrap(rule.summary, margin)))
+        lines += [""] if listed else []
+    return "\n".join([*lines, "graphlens explain RULE shows the danger, a faulty example and its fix."])
+
+
+def rule_pages(rules: list[Rule]) -> str:
+    lines = []
+    for rule in rules:
+        severity = rule.header["severity"]
+        lines += [f"{style(rule.name, 'bold', 'cyan')}  {style(severity, COLOURS[severity])}  {HEADINGS[rule.input]}"]
+        lines += [*_page(re.sub(rf"\A# `?{re.escape(rule.name)}\b.*\n", "", rule.help)), "", ""]
+    return "\n".join(lines).rstrip()
+
+
+def _page(markdown: str) -> list[str]:
+    from markdown_it import MarkdownIt
+
+    source, lines = markdown.split("\n"), []
+    for block in MarkdownIt().enable("table").parse(markdown):
+        if block.level or not block.map:
+            continue
+        raw = "\n".join(source[slice(*block.map)]).strip("\n")
+        if block.type == "heading_open":
+            lines += ["", style(raw.lstrip("# "), "bold")]
+        elif block.type == "paragraph_open":
+            lines += ["", *wrap(" ".join(raw.replace("**", "").split()))]
+        elif block.type in ("fence", "code_block"):
+            lines += ["", *(f"  {style('│', 'dim')} {printable(line)}".rstrip() for line in block.content.splitlines())]
+        else:
+            lines += ["", *map(printable, raw.split("\n"))]
+    return lines

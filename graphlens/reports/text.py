@@ -1,0 +1,78 @@
+"""Findings for the terminal."""
+
+from __future__ import annotations
+
+from graphlens.findings import Coverage, Finding, Step
+from graphlens.project.lines import Lines
+from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered, traits
+from graphlens.reports.terminal import location, printable, screen_width, style, wrap
+from graphlens.reports.wording import count, shorten
+
+COLOURS = {
+    **dict.fromkeys(("critical", "BLOCKED", "impact"), "red"),
+    **dict.fromkeys(("warning", "CONCERNS", "INCONCLUSIVE"), "yellow"),
+    **dict.fromkeys(("note", "origin", "witness"), "blue"),
+    **dict.fromkeys(("CLEAN", "fix", "ask"), "green"),
+    "silence": "magenta",
+}
+MARGIN = 13
+MOST_UNREAD = 12
+
+
+def chains_text(report: Report) -> str:
+    lines = []
+    for number, finding in enumerate(report.findings, 1):
+        lines += [*finding_lines(finding, report.analysis.lines, f"{number}/{len(report.findings)}"), "", ""]
+    lines.append(f"{style(report.verdict, 'bold', COLOURS[report.verdict])}  {report.tally}")
+    lines += [report.meaning, *report.asides, "", *coverage_lines(report.analysis.coverage)]
+    for each in report.analysis.ignore_problems:
+        lines.append(f"{location(each.file, each.line)}: {printable(each.problem)}")
+    return "\n".join(lines)
+
+
+def finding_lines(finding: Finding, source: Lines, number: str = "") -> list[str]:
+    """A finding's story, from origin through silence to impact."""
+    badge = style(finding.severity.upper().ljust(MARGIN - 1), "bold", COLOURS[finding.severity])
+    facts = " · ".join([*traits(finding), *filter(None, [" → ".join(finding.components[:5])])])
+    lines = [
+        *_hanging(badge, [style(line, "bold") for line in wrap(finding.title, MARGIN)]),
+        *_hanging(style(number.ljust(MARGIN - 1), "dim"), [style(line, "dim") for line in wrap(facts, MARGIN)]),
+        "",
+    ]
+    for index, step in enumerate(finding.steps):
+        lines += _step_lines(step, source, last=index == len(finding.steps) - 1)
+    if closing := afterwords(finding):
+        lines.append("")
+    for label, text in closing:
+        lines += _hanging(style(f"    {label:<8}", COLOURS.get(label, "dim")), wrap(text, MARGIN))
+    return lines
+
+
+def _step_lines(step: Step, source: Lines, last: bool) -> list[str]:
+    body = [*wrap(step.text, MARGIN), location(step.file, step.line)]
+    if code := printable(source.excerpt(step.file, step.line).get(step.line, "").strip()):
+        beside = screen_width() - MARGIN - len(f"{step.file}:{step.line}  ")
+        if len(code) <= beside:
+            body[-1] += "  " + style(code, "dim")
+        else:
+            body.append(style(shorten(code, screen_width() - MARGIN), "dim"))
+    head = style(f"  {ROLE_MARKS[step.role]} {step.role:<8}", COLOURS.get(step.role, "dim"))
+    return _hanging(head, body, rail="" if last else "  │")
+
+
+def _hanging(head: str, body: list[str], rail: str = "") -> list[str]:
+    margin = style(rail, "dim") + " " * (MARGIN - len(rail))
+    return [f"{head} {''.join(body[:1])}", *(margin + line for line in body[1:])]
+
+
+def coverage_lines(coverage: Coverage) -> list[str]:
+    lines = wrap(f"Read {covered(coverage)}.")
+    lines += [line for note in coverage.notes for line in wrap(note)]
+    if coverage.unread:
+        lines.append(style(f"Not read: {count(len(coverage.unread), 'file or span', 'files or spans')}", "yellow"))
+        lines += [
+            f"  {location(each.file, each.line)}  {printable(each.reason)}" for each in coverage.unread[:MOST_UNREAD]
+        ]
+    if len(coverage.unread) > MOST_UNREAD:
+        lines.append(f"  and {len(coverage.unread) - MOST_UNREAD:,} more, which --format json lists")
+    return lines
