@@ -14,7 +14,10 @@ class Tree(Struct, tag=True, array_like=True, gc=False):
 
 
 class Const(Tree):
-    """A literal. `null`, `undefined` and `None` are all None."""
+    """A literal. `null`, `undefined` and `None` are all None, as is what `let x;` assigns.
+
+    A regular expression is the text of its pattern.
+    """
 
     value: Constant
 
@@ -30,6 +33,8 @@ class Attr(Tree):
 
     owner: Expr
     name: str
+    #: An absent owner gives an absent value: `?.` stands here or earlier in the chain.
+    optional: bool = False
 
 
 class Index(Tree):
@@ -85,7 +90,7 @@ Operator = Literal[
     "typeof",
     "+", "-", "*", "/", "negate",
     "text",  # the parts of a template or f-string, in order
-    "other",  # any other value that is computed from its operands: slices, regular expressions, JSX
+    "other",  # any other value that is computed from its operands: slices, bit operations, JSX
 ]  # fmt: skip
 
 
@@ -164,6 +169,8 @@ class Function(Tree):
     receiver: Literal["", "this", "first", "class"] = ""
     is_getter: bool = False
     returns: Expr | None = None
+    #: Whether a function or class is defined inside it, and so may see its variables.
+    encloses: bool = False
 
 
 class Member(Tree):
@@ -332,6 +339,8 @@ class Outline(Struct, array_like=True, gc=False):
     mentions: set[str]
     #: Attribute names that are assigned or deleted, other than on the receiver in a constructor.
     reassigned: set[str]
+    #: Variables that are assigned in a function other than the one that declares them.
+    rebound: set[str]
     #: The names of its classes, each with the last names of its bases and interfaces.
     classes: dict[str, list[str]]
     #: The names of its functions and methods.
