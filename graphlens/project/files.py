@@ -60,9 +60,9 @@ class Project:
         self.coverage.unread.append(Unread(file.name, line, mask(reason)))
 
 
-def display_name(path: Path | str) -> str:
+def display_name(path: Path | str, start: Path | None = None) -> str:
     try:
-        return os.path.relpath(path).replace(os.sep, "/")
+        return os.path.relpath(path, start).replace(os.sep, "/")
     except ValueError:  # on another drive
         return Path(path).absolute().as_posix()
 

@@ -13,14 +13,12 @@ from graphlens.reports.text import COLOURS
 from graphlens.reports.wording import count, spaced
 
 #: How a part stands to the one before it on the failure's way.
-RELATIONS = {
-    "flowsTo": "is fed by it",
-    "calls": "calls it",
-    "uses": "uses it",
-    "reads": "reads it",
-    "writes": "is written by it",
-}
+RELATIONS = {"flowsTo": "is fed by", "writes": "is written by"}
 DEEPEST_INDENT = 12
+
+
+def relation(hop: Hop) -> str:
+    return RELATIONS.get(hop.edge.kind, spaced(hop.edge.kind))
 
 
 def impact_json(blast: Blast, overview: Overview, chains: list[Finding]) -> Json:
@@ -87,7 +85,7 @@ def _branches(root: str, children: dict[str, list[Reached]], overview: Overview)
             else style("not told" if each.unnoticed else "", "magenta")
         )
         name = style(stem + twig, "dim") + printable(overview.parts[each.hop.end].name)
-        yield [name, style(RELATIONS.get(edge.kind, spaced(edge.kind)), "dim"), mark, location(*edge.place)]
+        yield [name, style(f"{relation(each.hop)} it", "dim"), mark, location(*edge.place)]
         below = stem + ("    " if last else "│   ") if each.depth < DEEPEST_INDENT else stem
         pending += [(child, below) for child in reversed(children.get(each.hop.end, ()))]
 

@@ -44,7 +44,7 @@ class Axis:
         return [step * n for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
 
 
-def line_plot(plot: Mapping[str, Any]) -> str:
+def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     """Draw `{"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}`.
 
     Values hold until the next point, as a position does, unless `"steps"` is false. Where x is not a number,
@@ -52,7 +52,7 @@ def line_plot(plot: Mapping[str, Any]) -> str:
     """
     labels = sorted({x for each in plot["series"] for x, _ in each["points"] if isinstance(x, str)})
     rank = {label: float(number) for number, label in enumerate(labels)}
-    lines = [_thin([(rank.get(x, x), float(y)) for x, y in each["points"]]) for each in plot["series"]]
+    lines = [_thin([(rank.get(x, x), float(y)) for x, y in each["points"]], most_points) for each in plot["series"]]
     limit = None if plot.get("limit") is None else float(plot["limit"])
     xs, ys = [float(x) for line in lines for x, _ in line], [y for line in lines for _, y in line]
     across = Axis.over(xs, LEFT, WIDTH - RIGHT, margin=0.02)
@@ -80,10 +80,10 @@ def line_plot(plot: Mapping[str, Any]) -> str:
     )
 
 
-def _thin(points: list[Point]) -> list[Point]:
+def _thin(points: list[Point], most: int) -> list[Point]:
     """Few enough points to draw, keeping the ends and the extremes of each stretch."""
     points = [point for point in points if math.isfinite(point[1])]
-    stride = math.ceil(len(points) * 2 / MOST_POINTS)
+    stride = math.ceil(len(points) * 2 / most)
     if stride <= 2:
         return points
     stretches = [range(start, min(start + stride, len(points))) for start in range(0, len(points), stride)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
@@ -11,6 +10,7 @@ import msgspec
 
 from graphlens.errors import GraphlensError
 from graphlens.findings import Finding, at_least
+from graphlens.project.files import display_name
 from graphlens.project.writing import write_atomically
 
 VERSION = 1
@@ -55,7 +55,7 @@ class Baseline:
         for entry in self.stale(findings, roots):
             del self._entries[entry.fingerprint]
         for finding in findings:
-            file = Path(os.path.relpath(finding.step("silence").file, self.path.parent)).as_posix()
+            file = display_name(finding.step("silence").file, self.path.parent)
             fields = {name: getattr(finding, name) for name in ("rule", "fingerprint", "severity", "title")}
             self._entries[finding.fingerprint] = Entry(file.encode(errors="replace").decode(), **fields)
         content = msgspec.json.encode(_Content(VERSION, sorted(self._entries.values())))

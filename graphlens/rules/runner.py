@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -149,12 +148,11 @@ def _fingerprint(findings: list[Finding], graph: Graph, lines: Lines) -> None:
     """Identify each finding by what its silence says and where it stands, never by a line number."""
     seen: Counter[str] = Counter()
     # Within a checkout the fingerprint is the same from whichever folder graphlens is run.
-    here = Path.cwd()
-    top = repository_of(here) or here
+    top = repository_of(Path.cwd())
     for finding in sorted(findings, key=lambda each: (each.step("silence").file, each.step("silence").line)):
         silence = finding.step("silence")
         content = finding.fingerprint or "".join("".join(lines.excerpt(silence.file, silence.line).values()).split())
-        file = Path(os.path.relpath(here / silence.file, top)).as_posix()
+        file = display_name(silence.file, top)
         identity = "\0".join([finding.rule, file, graph.text(silence.node, "scope"), content])
         seen[identity] += 1
         finding.fingerprint = hashlib.sha256(f"{identity}\0{seen[identity]}".encode(errors="replace")).hexdigest()[:20]

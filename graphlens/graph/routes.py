@@ -1,0 +1,65 @@
+"""A finding's way across the map: which part each step lies in, and the legs between those parts."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+from graphlens.findings import Finding, Step
+from graphlens.graph.overview import Overview
+from graphlens.graph.store import Graph
+
+
+@dataclass(frozen=True, slots=True)
+class Leg:
+    start: str
+    end: str
+    #: Whether it lies past the silence.
+    silent: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    finding: Finding
+    #: The part of each step, or "" where it has none.
+    step_parts: list[str]
+    #: The resource that fails at the origin and the mirror that is wrong at the impact, or "".
+    resource: str
+    mirror: str
+    legs: list[Leg]
+    parts: frozenset[str]
+
+
+def route_of(finding: Finding, graph: Graph, overview: Overview) -> Route:
+    step_parts = [_part_of(step, graph, overview) for step in finding.steps]
+    resource = _linked(finding.step("origin"), "resource", graph, overview)
+    mirror = _linked(finding.step("impact"), "mirror", graph, overview)
+
+    def parts_in(role: str) -> list[str]:
+        return [part for step, part in zip(finding.steps, step_parts, strict=True) if step.role == role and part]
+
+    before = [[resource], parts_in("origin"), parts_in("silence")[:1]]
+    after = [*([part] for part in parts_in("via")), parts_in("impact"), [mirror]]
+    before, after = ([stage for stage in stages if any(stage)] for stages in (before, after))
+    legs = [*_legs(before, silent=False), *_legs([*before[-1:], *after], silent=True)]
+    parts = frozenset([*step_parts, resource, mirror]) - {""}
+    return Route(finding, step_parts, resource, mirror, list(dict.fromkeys(legs)), parts)
+
+
+def _legs(stages: list[list[str]], silent: bool) -> list[Leg]:
+    """From each part of a stage to the next stage's first, and from its own first to each of the next."""
+    return [
+        Leg(start, end, silent)
+        for starts, ends in pairwise(stages)
+        for start, end in product(starts, ends)
+        if start != end and (start == starts[0] or end == ends[0])
+    ]
+
+
+def _part_of(step: Step, graph: Graph, overview: Overview) -> str:
+    return next((node for node in (step.node, graph.text(step.node, "component")) if node in overview.parts), "")
+
+
+def _linked(step: Step, kind: str, graph: Graph, overview: Overview) -> str:
+    linked = (overview.parts.get(node) for node in graph.neighbours(step.node))
+    return next((part.id for part in linked if part and part.kind == kind), "")

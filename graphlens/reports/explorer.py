@@ -1,0 +1,114 @@
+"""The explorer: one page that holds its data, its style and its script, and asks the network for nothing."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from markupsafe import Markup
+
+from graphlens.findings import Finding
+from graphlens.graph.blast import hops_of
+from graphlens.graph.overview import overview_of
+from graphlens.graph.routes import Route, route_of
+from graphlens.project.files import display_name
+from graphlens.project.lines import Lines
+from graphlens.reports.html import asset, render
+from graphlens.reports.impact import relation
+from graphlens.reports.json_v1 import Json, finding_json, part_json
+from graphlens.reports.pictures.scene import scene_of
+from graphlens.reports.pictures.subjects import failure_map
+from graphlens.reports.plot import MOST_POINTS, line_plot
+from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered
+from graphlens.reports.terminal import printable
+from graphlens.reports.wording import shorten
+
+SCRIPTS = ("dom.js", "model.js", "stage.js", "scenes.js", "detail.js", "sidebar.js", "app.js")
+#: Lines shown on each side of a cited one.
+CONTEXT = {"silence": 3, "via": 1}
+USUAL_CONTEXT, LONGEST_CONTEXT = 2, 200
+#: For all plots together, so that the page can still be mailed.
+PLOT_POINTS = 40_000
+TABLES = (".csv", ".tsv")
+
+
+def explorer_page(report: Report, folder: Path) -> str:
+    """`folder` is where the page will lie. Its links to the editor are relative to that."""
+    plots = {finding.fingerprint: finding.plot for finding in report.findings if finding.plot}
+    points = min(MOST_POINTS, max(PLOT_POINTS // max(len(plots), 1), 24))
+    script = asset(*(f"explorer/{name}" for name in SCRIPTS))
+    data = json.dumps(_printable(_data(report, folder)), ensure_ascii=False, separators=(",", ":"))
+    return render(
+        "explorer/page.html",
+        report=report,
+        project=shorten(", ".join(root.resolve().name for root in report.analysis.project.roots), 60),
+        covered=covered(report.analysis.coverage),
+        plots={id: Markup(line_plot(plot, points)) for id, plot in plots.items()},
+        data=Markup(data.replace("<", "\\u003c")),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _data(report: Report, folder: Path) -> Json:
+    analysis = report.analysis
+    overview = overview_of(analysis.graph)
+    routes = [route_of(finding, analysis.graph, overview) for finding in report.findings]
+    numbers = {id: number for number, id in enumerate(overview.parts)}
+    scene = scene_of(failure_map(overview, routes))
+    for box in scene["boxes"]:
+        box["parts"] = [numbers[id] for id in box["parts"]]
+    summaries = {(rule.input, rule.name): rule.summary for rule in analysis.rules}
+    return {
+        "root": display_name(Path.cwd(), folder.resolve()),
+        "marks": ROLE_MARKS,
+        "findings": [
+            _finding(route, numbers) | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
+            for route in routes
+        ],
+        "code": _excerpts(report.findings, analysis.lines),
+        "parts": [part_json(part) for part in overview.parts.values()],
+        "hops": [
+            [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), *hop.edge.place]
+            for hop in hops_of(overview)
+        ],
+        "map": scene,
+    }
+
+
+def _finding(route: Route, numbers: dict[str, int]) -> Json:
+    finding = route.finding
+    data = finding_json(finding)
+    for step, part in zip(data["steps"], route.step_parts, strict=True):
+        step.update(part=numbers.get(part), context=CONTEXT.get(step["role"], USUAL_CONTEXT))
+    for spelled_out in ("fix", "question", "remarks", "doubts"):
+        del data[spelled_out]
+    return data | {
+        "afterwords": afterwords(finding),
+        "resource": numbers.get(route.resource),
+        "mirror": numbers.get(route.mirror),
+        "parts": sorted(numbers[id] for id in route.parts),
+    }
+
+
+def _excerpts(findings: list[Finding], lines: Lines) -> dict[str, Json]:
+    """The lines that the steps show, and no others. A table's rows are shown under its first line."""
+    code: dict[str, Json] = {}
+    for step in (step for finding in findings for step in finding.steps):
+        entry = code.setdefault(step.file, {"lines": {}, "table": step.file.lower().endswith(TABLES)})
+        shown = lines.excerpt(step.file, step.line, CONTEXT.get(step.role, USUAL_CONTEXT))
+        for number, text in (shown | lines.excerpt(step.file, 1) if entry["table"] else shown).items():
+            if number == step.line or number not in entry["lines"]:
+                entry["lines"][number] = text if number == step.line else shorten(text, LONGEST_CONTEXT)
+    return code
+
+
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {printable(key): _printable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_printable(each) for each in value]
+    return printable(value) if isinstance(value, str) else value

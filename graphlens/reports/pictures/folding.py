@@ -1,0 +1,147 @@
+"""Folds a large graph by component and by folder, until it can be read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from graphlens.graph.blast import Hop
+from graphlens.graph.overview import Part
+from graphlens.graph.routes import Route
+from graphlens.reports.pictures.model import Arrow, Box, Picture
+from graphlens.reports.wording import count, spaced
+
+MOST_BOXES = 36
+ARROWS_A_BOX = 1.8
+#: The share of the boxes that the most important parts keep for themselves.
+UNFOLDED_SHARE = 0.7
+
+
+@dataclass(slots=True)
+class Group:
+    """The parts under one folder, or in one file."""
+
+    path: tuple[str, ...]
+    parts: list[Part]
+
+    def split(self) -> list[Group]:
+        """A group for each folder or file at the first level where the parts differ."""
+        paths = [tuple(part.file.split("/")) for part in self.parts]
+        for depth in range(len(self.path) + 1, max(map(len, paths)) + 1):
+            children: dict[tuple[str, ...], list[Part]] = {}
+            for path, part in zip(paths, self.parts, strict=True):
+                children.setdefault(path[:depth], []).append(part)
+            if len(children) > 1:
+                return [Group(path, parts) for path, parts in children.items()]
+            self.path = next(iter(children))
+        return [Group(self.path, [part]) for part in self.parts]
+
+
+def folded(
+    title: str,
+    parts: Sequence[Part],
+    links: Sequence[Hop],
+    routes: Sequence[Route] = (),
+    most: int | None = None,
+    pinned: Iterable[str] = (),
+) -> Picture:
+    """The parts in at most `most` boxes, with the links and the routes as arrows. Pinned parts fold last."""
+    most = most or MOST_BOXES
+    ranked = _ranked(parts, links, routes, pinned)
+    picture = Picture(title, _boxes(parts, ranked, most))
+    box_of = {id: index for index, box in enumerate(picture.boxes) for id in box.parts}
+    for index, route in enumerate(routes):
+        for box in (picture.boxes[at] for at in sorted({box_of[id] for id in route.parts})):
+            box.findings.append(index)
+            box.tone = box.tone or route.finding.severity
+    arrows = _arrows(box_of, links, routes)
+    picture.arrows = _most_telling(arrows, int(most * ARROWS_A_BOX))
+    if len(picture.boxes) < len(parts):
+        picture.captions.append(f"{count(len(parts), 'part')} folded into {count(len(picture.boxes), 'box', 'boxes')}.")
+    if len(picture.arrows) < len(arrows):
+        picture.captions.append(f"{count(len(arrows) - len(picture.arrows), 'lesser link')} not drawn.")
+    return picture
+
+
+def _ranked(parts: Sequence[Part], links: Sequence[Hop], routes: Sequence[Route], pinned: Iterable[str]) -> list[Part]:
+    """What most deserves a box of its own comes first: the best findings' parts, then shared and busy ones."""
+    first = dict.fromkeys([*pinned, *(id for route in routes for id in sorted(route.parts))])
+    rank = {id: index for index, id in enumerate(first)}
+    degree = Counter(id for link in links for id in (link.start, link.end))
+    kinds = {"resource": 0, "mirror": 2}
+    return sorted(parts, key=lambda part: (rank.get(part.id, len(rank)), kinds.get(part.kind, 1), -degree[part.id]))
+
+
+def _boxes(parts: Sequence[Part], ranked: list[Part], most: int) -> list[Box]:
+    if len(parts) <= most:
+        return [_box([part]) for part in parts]
+    own = {part.id for part in ranked[: int(most * UNFOLDED_SHARE)]}
+    known = {part.id for part in parts}
+    held = [part for part in parts if part.id not in own and part.kind == "mirror" and part.owner in known]
+    folding = own | {part.id for part in held}
+    rest = [part for part in parts if part.id not in folding]
+    boxes = [_box([part]) for part in parts if part.id in own]
+    boxes += [_box(group.parts, group.path) for group in _groups(rest, most - len(boxes))]
+    box_of = {id: box for box in boxes for id in box.parts}
+    for mirror in held:
+        box_of.get(mirror.owner, boxes[-1]).parts.append(mirror.id)
+    return boxes
+
+
+def _groups(parts: list[Part], room: int) -> list[Group]:
+    """Split the largest group again and again. Where its pieces do not all fit, the small ones stay together."""
+    groups, settled = [Group((), parts)] if parts else [], []
+    while groups:
+        largest = max(groups, key=lambda group: len(group.parts))
+        groups.remove(largest)
+        pieces = sorted(largest.split(), key=lambda group: -len(group.parts))
+        spare = room - len(groups) - len(settled)
+        if 1 < len(pieces) <= spare:
+            groups += pieces
+        else:
+            large = [piece for piece in pieces[: spare - 1] if len(piece.parts) > 1]
+            small = [part for piece in pieces[len(large) :] for part in piece.parts]
+            settled += [*large, Group(largest.path, small)]
+    return settled
+
+
+def _box(parts: list[Part], path: tuple[str, ...] = ()) -> Box:
+    ids = [part.id for part in parts]
+    if len(parts) == 1:
+        return Box(parts[0].kind, parts[0].kind, parts[0].name, parts=ids)
+    is_folder = any(part.file != "/".join(path) for part in parts)
+    name = "/".join(path[-2:]) + "/" * is_folder if any(path) else "elsewhere"
+    return Box("folder", count(len(parts), "other part"), name, parts=ids)
+
+
+def _arrows(box_of: dict[str, int], links: Sequence[Hop], routes: Sequence[Route]) -> list[Arrow]:
+    arrows: dict[tuple[int, int], Arrow] = {}
+
+    def between(start: str, end: str, silent: bool) -> Arrow:
+        arrow = arrows.setdefault((box_of[start], box_of[end]), Arrow(box_of[start], box_of[end]))
+        arrow.silent |= silent
+        return arrow
+
+    for index, route in enumerate(routes):
+        for leg in route.legs:
+            arrow = between(leg.start, leg.end, leg.silent)
+            arrow.tone = arrow.tone or route.finding.severity
+            arrow.findings += [] if index in arrow.findings[-1:] else [index]
+    for link in links:
+        arrow = between(link.start, link.end, link.edge.silent)
+        arrow.weight += 1
+        arrow.label = spaced(link.edge.kind) if arrow.label in ("", spaced(link.edge.kind)) else "several"
+    return [arrow for arrow in arrows.values() if arrow.start != arrow.end]
+
+
+def _most_telling(arrows: list[Arrow], most: int) -> list[Arrow]:
+    """Chains come first, then silent hops, then the heaviest. A box keeps one arrow if it has any."""
+    ranked = sorted(arrows, key=lambda arrow: (arrow.findings[:1] or [float("inf")], not arrow.silent, -arrow.weight))
+    kept = ranked[:most]
+    linked = {box for arrow in kept for box in (arrow.start, arrow.end)}
+    for arrow in ranked[most:]:
+        if not linked >= {arrow.start, arrow.end}:
+            kept.append(arrow)
+            linked |= {arrow.start, arrow.end}
+    return kept

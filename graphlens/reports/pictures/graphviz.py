@@ -1,0 +1,147 @@
+"""A picture as DOT, built with pydot and laid out by the Graphviz that pygraphviz bundles."""
+
+from __future__ import annotations
+
+import html
+import json
+import os
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pydot
+
+from graphlens.project.files import REPORT_MARK
+from graphlens.reports.pictures.model import COLOURS, TINTS, Arrow, Box, Picture
+from graphlens.reports.terminal import printable
+
+FONT = "Helvetica,Arial,sans-serif"
+SHAPES = {"resource": "cylinder", "mirror": "note", "folder": "folder"}
+#: The room in which a picture is looked at, in points.
+SCREEN = (1100, 720)
+LARGEST_PNG_INCHES = 40
+
+
+def to_dot(picture: Picture) -> str:
+    """Left to right, which any Graphviz can lay out; no layout is tried."""
+    return f"// {REPORT_MARK}\n{_graph(picture, 'LR').to_string()}"
+
+
+def to_svg(picture: Picture) -> str:
+    svg = run(_best_graph(picture), "svg").decode()
+    return re.sub(r"<title>[^<]*</title>\n|<!--.*?-->\n", "", svg[svg.index("<svg") :], flags=re.DOTALL)
+
+
+def to_png(picture: Picture) -> bytes:
+    graph = _best_graph(picture)
+    graph.set_graph_defaults(dpi=144, size=LARGEST_PNG_INCHES)
+    return run(graph, "png")
+
+
+def _best_graph(picture: Picture) -> pydot.Dot:
+    if picture.lanes:
+        return _graph(picture, "LR")
+    return best_layout(lambda direction: _graph(picture, direction))[0]
+
+
+def best_layout(build: Callable[[str], pydot.Dot]) -> tuple[pydot.Dot, dict[str, Any]]:
+    """The graph and its layout: left to right, unless top to bottom fits a screen clearly better."""
+
+    def trial(direction: str, favour: float) -> tuple[float, pydot.Dot, dict[str, Any]]:
+        graph = build(direction)
+        layout = json.loads(run(graph, "json0"))
+        size = map(float, layout["bb"].split(",")[2:])
+        return favour * min(1, *(room / max(need, 1) for room, need in zip(SCREEN, size, strict=True))), graph, layout
+
+    return max(trial("LR", 1.15), trial("TB", 1), key=lambda each: each[0])[1:]
+
+
+def run(graph: pydot.Dot, format: str) -> bytes:
+    import pygraphviz
+
+    with _quiet():
+        return bytes(pygraphviz.AGraph(string=graph.to_string()).draw(format=format, prog="dot"))
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The bundled font library complains about the system's font settings, straight to standard error."""
+    saved = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+
+
+def _graph(picture: Picture, direction: str) -> pydot.Dot:
+    heading = [_row(picture.title, 17, "ink", bold=True), *(_row(each, 11, "soft") for each in picture.captions)]
+    graph = pydot.Dot("graphlens", rankdir=direction, nodesep=0.28, ranksep=0.5, pad=0.3, fontname=_quoted(FONT))
+    graph.set_graph_defaults(label=_table([*heading, _row(" ", 8, "ink")]), labelloc="t", labeljust="l")
+    graph.set_node_defaults(fontname=_quoted(FONT), margin=_quoted("0.14,0.07"))
+    graph.set_edge_defaults(fontname=_quoted(FONT), arrowsize=0.7)
+    for lane in reversed(picture.lanes):  # Graphviz stacks them upwards
+        label = _table([_row(lane.title, 12, lane.tone, bold=True)])
+        cluster = pydot.Cluster(f"lane{lane.boxes[0]}", label=label, style="rounded", color=_colour("rule"), margin=12)
+        for index in lane.boxes:
+            cluster.add_node(pydot.Node(f"n{index}"))
+        graph.add_subgraph(cluster)
+    for index, box in enumerate(picture.boxes):
+        graph.add_node(_node(index, box))
+    for arrow in picture.arrows:
+        graph.add_edge(_edge(arrow))
+    return graph
+
+
+def _node(index: int, box: Box) -> pydot.Node:
+    is_step = box.kind == "step"
+    name = textwrap.wrap(box.name, 42 if is_step else 24, max_lines=4, placeholder="…") or [" "]
+    rows = [
+        _row(box.eyebrow, 9, box.tone or "soft"),
+        *(_row(line, 12, "ink", bold=not is_step) for line in name),
+        *([_row(box.detail, 9, "soft")] if box.detail else []),
+    ]
+    dashes = ",dashed" if box.tone == "silence" else ""
+    return pydot.Node(
+        f"n{index}",
+        label=_table(rows, width=270 if is_step else 0),
+        shape=SHAPES.get(box.kind, "box"),
+        style=_quoted(("filled" if box.kind in SHAPES else "filled,rounded") + dashes),
+        color=_colour(box.tone or "line"),
+        fillcolor=_quoted(TINTS[box.tone]),
+    )
+
+
+def _edge(arrow: Arrow) -> pydot.Edge:
+    label: dict[str, Any] = {"label": _table([_row(arrow.label, 9, arrow.tone or "soft")])} if arrow.label else {}
+    return pydot.Edge(
+        f"n{arrow.start}",
+        f"n{arrow.end}",
+        color=_colour(arrow.tone or "line"),
+        style="dashed" if arrow.silent else "solid",
+        penwidth=1.6 if arrow.tone else 1,
+        **label,
+    )
+
+
+def _table(rows: list[str], width: int = 0) -> str:
+    return f'<<table border="0" cellspacing="0" cellpadding="1" width="{width}">{"".join(rows)}</table>>'
+
+
+def _row(text: str, size: int, colour: str, bold: bool = False) -> str:
+    """The one place where untrusted text enters DOT. Ids are generated."""
+    inert = html.escape(printable(text).replace("\\", "\\\\")) or " "
+    font = f'<font point-size="{size}" color="{COLOURS[colour]}">{f"<b>{inert}</b>" if bold else inert}</font>'
+    return f'<tr><td align="left">{font}</td></tr>'
+
+
+def _colour(name: str) -> str:
+    return _quoted(COLOURS[name])
+
+
+def _quoted(text: str) -> str:
+    return f'"{text}"'

@@ -1,0 +1,116 @@
+// The panel under the stage: a finding's steps, or a part's blast radius and chains.
+
+const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", doubt: "Why it may be less" };
+const MOST_ROWS_LISTED = 200;
+
+const section = (title, ...content) => [html("h3", {}, title), content];
+const partLink = (part) => html("a", { href: part.link }, part.name);
+
+function revealStep(index) {
+  byId("detail").querySelectorAll(".step")[index].scrollIntoView({ behavior: "smooth" });
+}
+
+function excerpt(step) {
+  const { lines, table } = code[step.file];
+  const around = Array.from({ length: 2 * step.context + 1 }, (_, offset) => step.line - step.context + offset);
+  const numbers = [...new Set(table ? [1, ...around] : around)].filter((number) => number in lines);
+  for (const end of [0, -1]) {
+    while (numbers.length && numbers.at(end) !== step.line && !lines[numbers.at(end)]) numbers.splice(end, 1);
+  }
+  if (!numbers.length) return null;
+  const indent = Math.min(...numbers.filter((number) => lines[number]).map((number) => lines[number].search(/\S|$/)));
+  const isProse = /\.(md|mdx|markdown|txt|rst)$/i.test(step.file) && !/[│┌└├|+]/.test(lines[step.line]?.trim()[0]);
+  const row = (number) =>
+    html(
+      "div",
+      { class: classes(number === step.line && "cited", table && number === 1 && "heading") },
+      html("i", {}, `${number === step.line ? "▸ " : ""}${number}`),
+      lines[number].slice(indent),
+    );
+  const style = `--gutter: ${String(numbers.at(-1)).length + 5}ch`;
+  return html("div", { class: classes("code", isProse && "prose"), style }, numbers.map(row));
+}
+
+function stepItem(step, finding) {
+  return html(
+    "li",
+    { class: classes("step", step.role, step.role === "impact" && finding.severity) },
+    html("span", { class: "mark", "aria-hidden": true }, marks[step.role]),
+    html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), parts[step.part]?.name, placeLink(step)),
+    html("p", {}, prose(step.text)),
+    excerpt(step),
+  );
+}
+
+function copyLinkButton() {
+  const onclick = async ({ target }) => {
+    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+    target.textContent = copied ? "Copied" : "Copy it from the address bar";
+  };
+  return html("button", { onclick }, "Copy link");
+}
+
+function afterwords(finding) {
+  return Object.entries(AFTERWORDS).map(([label, title]) => {
+    const texts = finding.afterwords.filter((each) => each[0] === label).map((each) => html("p", {}, prose(each[1])));
+    if (!texts.length) return null;
+    return html("div", { class: label === "fix" || label === "ask" ? "remedy" : null }, section(title, texts));
+  });
+}
+
+function findingDetail(finding) {
+  const plot = byId(`plot-${finding.fingerprint}`)?.content.cloneNode(true);
+  const facts = [
+    finding.rule,
+    `${finding.confidence} confidence`,
+    finding.witnessed && "witnessed in a ledger",
+    finding.also.length > 0 && `also ${finding.also.join(", ")}`,
+  ];
+  const involved = finding.parts.map((index) => partLink(parts[index]));
+  return [
+    html("div", { class: "facts" }, severityLabel(finding), facts.map((fact) => fact && html("span", {}, fact)), copyLinkButton()),
+    html("h2", {}, prose(finding.title)),
+    html(
+      "div",
+      { class: "columns" },
+      html("div", {}, plot && html("figure", {}, plot), html("ol", { class: "steps" }, finding.steps.map((step) => stepItem(step, finding)))),
+      html(
+        "div",
+        { class: "margin" },
+        afterwords(finding),
+        involved.length > 0 && section("Passes through", html("div", { class: "chips" }, involved)),
+        finding.summary && section("The rule", html("p", { class: "soft" }, prose(finding.summary))),
+      ),
+    ),
+  ];
+}
+
+function blastTable(reached) {
+  const row = ({ part, hop, unnoticed }) => [
+    partLink(part),
+    `${hop.relation} ${hop.start.name}`,
+    unnoticed && html("span", { class: "untold" }, hop.silent ? "silent hop" : "not told"),
+    placeLink(hop, baseName(hop.file)),
+  ];
+  const rows = reached.slice(0, MOST_ROWS_LISTED).map((each) => html("tr", {}, row(each).map((cell) => html("td", {}, cell))));
+  const rest = reached.length - rows.length;
+  return [html("table", {}, rows), rest > 0 && html("p", { class: "soft" }, `And ${rest} more, which graphlens impact lists.`)];
+}
+
+function partDetail(part) {
+  const reached = blastRadius(part).slice(1);
+  const unnoticed = reached.filter((each) => each.unnoticed).length;
+  const reach = reached.length ? count(reached.length, "part") : "no other part that was recognised";
+  const chain = (finding) => html("a", { class: "chain", href: finding.link }, severityLabel(finding), prose(finding.title));
+  const aliases = part.aliases.length > 0 && html("span", {}, `also ${part.aliases.join(", ")}`);
+  return [
+    html("div", { class: "facts" }, html("span", { class: "severity" }, part.kind), placeLink(part), aliases, copyLinkButton()),
+    html("h2", {}, part.name),
+    html(
+      "div",
+      { class: "columns" },
+      html("div", {}, html("p", {}, `Its failure reaches ${reach}${unnoticed ? `, ${unnoticed} with nobody told` : ""}.`), blastTable(reached)),
+      html("div", { class: "margin" }, section(`${count(part.chains.length, "chain")} through it`, part.chains.map(chain))),
+    ),
+  ];
+}

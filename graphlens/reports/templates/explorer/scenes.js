@@ -1,0 +1,107 @@
+// What the stage shows: the whole map, one finding's path, or one part's blast radius.
+
+const GAP = { across: 40, down: 12 };
+
+/** The laid-out map, coloured by the findings that pass the filters. What is not selected fades. */
+function mapScene(visible, { finding, part }, openFolder) {
+  const shown = new Set((finding ? [finding] : visible).map((each) => each.index));
+  const chainsOf = (item) => item.findings.filter((index) => shown.has(index)).map((index) => findings[index]);
+  const lit = new Set(finding?.parts ?? (part ? blastRadius(part).map((each) => each.part.index) : []));
+  const boxes = map.boxes.map((box) => {
+    const chains = chainsOf(box);
+    const severity = chains[0]?.severity;
+    const members = box.parts.map((index) => parts[index]);
+    return {
+      ...box,
+      tone: severity,
+      badge: severity && `${SEVERITY_MARKS[severity]} ${chains.length}`,
+      hint: `${box.name}: ${count(chains.length, "chain")}`,
+      faded: lit.size > 0 && !box.parts.some((index) => lit.has(index)),
+      chosen: members.includes(part),
+      ...(box.kind === "folder" ? { action: () => openFolder(box.name, members) } : { link: members[0].link }),
+    };
+  });
+  const arrows = map.arrows.map((arrow) => {
+    const tone = chainsOf(arrow)[0]?.severity ?? (arrow.silent && !arrow.findings.length ? "silence" : null);
+    const faded = finding ? !chainsOf(arrow).length : boxes[arrow.start].faded || boxes[arrow.end].faded;
+    return { ...arrow, tone, faded };
+  });
+  return { ...map, boxes, arrows };
+}
+
+/** Places columns of boxes side by side, each centred, and joins the pairs that `links` names. */
+function columnScene(columns, links, width, height) {
+  const tallest = Math.max(...columns.map((column) => column.length));
+  columns.forEach((column, across) =>
+    column.forEach((box, down) => {
+      const y = (down + (tallest - column.length) / 2) * (height + GAP.down);
+      Object.assign(box, { x: across * (width + GAP.across), y, width, height });
+    }),
+  );
+  const arrows = links.map(({ start, end, ...style }) => {
+    const [from, to, middle] = [start.y + height / 2, end.y + height / 2, end.x - GAP.across / 2];
+    return { path: `M${start.x + width} ${from}C${middle} ${from} ${middle - 6} ${to} ${end.x - 8} ${to}H${end.x}`, ...style };
+  });
+  return {
+    boxes: columns.flat(),
+    arrows,
+    width: columns.length * (width + GAP.across) - GAP.across,
+    height: tallest * (height + GAP.down) - GAP.down,
+  };
+}
+
+const partBox = (part) => ({ kind: part.kind, eyebrow: part.kind, name: part.name, link: part.link });
+const moreBox = (name, action) => ({ kind: "folder", eyebrow: "listed below", name, action });
+
+function pathScene(finding) {
+  const MOST_ROWS = 2;
+  const stepBox = (step) => ({
+    kind: "step",
+    tone: step.role === "impact" ? finding.severity : step.role,
+    eyebrow: `${marks[step.role]} ${step.role}`,
+    name: parts[step.part]?.name ?? baseName(step.file),
+    place: `${baseName(step.file)}:${step.line}`,
+    hint: step.text,
+    action: () => revealStep(finding.steps.indexOf(step)),
+  });
+  const stepsIn = (role) => {
+    const boxes = finding.steps.filter((step) => step.role === role).map(stepBox);
+    if (boxes.length > MOST_ROWS) boxes[MOST_ROWS - 1].badge = `+${boxes.length - MOST_ROWS}`;
+    return boxes.slice(0, MOST_ROWS);
+  };
+  const end = (index, place) => (index == null ? [] : [{ ...partBox(parts[index]), place }]);
+  const before = [end(finding.resource, "can fail"), stepsIn("origin"), stepsIn("silence")].filter((each) => each.length);
+  const after = [stepsIn("via"), stepsIn("impact"), end(finding.mirror, "is now wrong"), stepsIn("witness")];
+  const columns = [...before, ...after.filter((each) => each.length)];
+  const links = columns.slice(1).flatMap((ends, index) => {
+    const style = { tone: finding.severity, silent: index + 1 >= before.length };
+    const [first, ...others] = columns[index];
+    return [...ends.map((end) => ({ start: first, end, ...style })), ...others.map((start) => ({ start, end: ends[0], ...style }))];
+  });
+  return columnScene(columns, links, columns.length > 4 ? 160 : 200, 60);
+}
+
+function blastScene(source) {
+  const [MOST_COLUMNS, MOST_ROWS] = [6, 6];
+  const reached = blastRadius(source);
+  const boxes = new Map([[source, { ...partBox(source), eyebrow: "if this fails", tone: "critical", chosen: true }]]);
+  const columns = [[boxes.get(source)]];
+  const links = [];
+  for (let depth = 1; depth < MOST_COLUMNS; depth++) {
+    const level = reached.filter((each) => each.depth === depth);
+    const drawable = level.filter((each) => boxes.has(each.hop.start));
+    const telling = new Set([...drawable].sort((a, b) => b.unnoticed - a.unnoticed).slice(0, MOST_ROWS - (level.length > MOST_ROWS)));
+    if (!telling.size) break;
+    const column = drawable.filter((each) => telling.has(each)).map(({ part, hop, unnoticed }) => {
+      boxes.set(part, { ...partBox(part), ...(unnoticed && { tone: "silence", eyebrow: `${part.kind} · not told` }) });
+      links.push({ start: boxes.get(hop.start), end: boxes.get(part), silent: hop.silent, tone: hop.silent ? "silence" : null });
+      return boxes.get(part);
+    });
+    columns.push(column);
+  }
+  if (reached.length > boxes.size) {
+    const shortest = columns.at(-1).length < MOST_ROWS && columns.length > 1 ? columns.at(-1) : columns[columns.push([]) - 1];
+    shortest.push(moreBox(`${reached.length - boxes.size} more`, () => byId("detail").querySelector("table").scrollIntoView()));
+  }
+  return columnScene(columns, links, 164, 44);
+}
