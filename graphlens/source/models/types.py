@@ -46,7 +46,7 @@ class Failure:
 @dataclass(frozen=True, eq=False)
 class Operation:
     library: str
-    #: The last names of the call's path, such as `createOrder` or `paymentIntents.create`; for a route, its verb and path.
+    #: The last names of its path, such as `createOrder` or `paymentIntents.create`. For a route, its verb and path.
     method: str
     kind: Kind
     #: What a read or a message tells.

@@ -1,0 +1,145 @@
+"""The questions that the analysis asks of the models."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache, cached_property
+
+from graphlens.settings.source import Effect, SourceSettings
+from graphlens.source.models.library import Basics, Call, Entry, Library, Way
+from graphlens.source.models.names import Path, fits, plain
+from graphlens.source.models.nodes import LANGUAGE_TAGS, Node, Nodes, words_of
+from graphlens.source.models.notation import Signature
+from graphlens.source.models.routes import Api, Request
+from graphlens.source.models.types import EFFECTS, Operation
+
+_SCHEME = re.compile(r"^(node|npm|jsr):")
+_LAST_PART = re.compile(r"[./][^./]*$")
+
+
+class Models:
+    """Equal questions get the very same Operation, so that one can serve as a key."""
+
+    def __init__(self, nodes: Nodes, declarations: SourceSettings) -> None:
+        self._nodes = nodes
+        self._declarations = declarations
+        self.guards = frozenset(declarations.guards)
+        self.mirrors = dict(declarations.mirrors)
+        self._basics = Basics(tuple(map(_way, nodes.of_class("Failure"))), nodes["runtime"])
+        self._library = cache(lambda node, language: Library(node, language, self._basics))
+        self._packages = cache(self._index_packages)
+        self._candidates = cache(self._guessable)
+        self.operation = cache(self._operation)
+        self.guess = cache(self._guess)
+        self.route = cache(self._route)
+        self.declared = cache(self._declared)
+        self.ancestors = cache(self._ancestors)
+
+    def _operation(self, package: str, path: Path, language: str = "") -> Operation | None:
+        """The call that `path` leads to from an import, or from the globals where `package` is empty."""
+        names = tuple(plain(name) for name in path if name != "default")
+        for library, submodules in self._providers(package, language):
+            if call := library.find(names) or (library.find(submodules + names) if submodules else None):
+                return call.operation
+        return None
+
+    def _guess(self, path: Path, imported: frozenset[str], language: str = "") -> Operation | None:
+        """The call that attribute names most likely are, when their receiver is unknown."""
+        names = tuple(map(plain, path))
+        ranked: list[tuple[tuple[object, ...], Call]] = []
+        for library in self._candidates(imported, language):
+            call = library.find(names)
+            if call is None or call.anchored:
+                continue
+            holders = names[: len(names) - len(call.names)]
+            receiver = holders[-1] if holders else ""
+            named = library.is_named(receiver)
+            if not named and library.is_never_named(receiver):
+                continue
+            if library.may_be_named(receiver) or (call.distinctive and not call.conventional):
+                is_imported = library.node.is_a("Library")
+                ranked.append(((is_imported and named, not call.conventional, named, *call.precision), call))
+        return max(ranked, key=lambda each: each[0])[1].operation if ranked else None
+
+    def _route(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> Operation | None:
+        """What a raw request does. `url` has `{}` for its unknown parts, and `words` are those of its body."""
+        request = Request(verb or transport.fixed.get("verb", ""), url, words)
+        return next(api for api in self._apis if api.serves(request)).route(transport, request)
+
+    def _declared(self, owner: str, name: str, language: str = "") -> Operation | None:
+        """What the settings say of the project's own method, or of its function where `owner` is empty."""
+        for written in (f"{owner}.{name}", name):
+            if effect := self._declarations.effects.get(written):
+                return self._declared_effect(
+                    written, Effect(kind=effect) if isinstance(effect, str) else effect, language
+                )
+            if subject := self._declarations.reads.get(written):
+                library = self._library(self._nodes["raised"], language)
+                return library.build(Entry("read", written, None, library.node), Signature(subject=subject), written)
+        return None
+
+    def _declared_effect(self, written: str, effect: Effect, language: str) -> Operation:
+        library = self._library(self._nodes[effect.failure], language)
+        signature = Signature(parameters=tuple(effect.parameters))
+        operation = library.build(Entry(effect.kind, written, None, library.node), signature, written)
+        return operation if effect.keys is None else replace(operation, keys=tuple(effect.keys))
+
+    def _ancestors(self, name: str, language: str = "") -> tuple[str, ...]:
+        """The ancestors of a built-in or library error class, nearest first. Empty where no model knows it."""
+        for node in (self._basics.runtime, *self._libraries):
+            for each in [language] if language else LANGUAGE_TAGS.values():
+                library = self._library(node, each)
+                if name in library.parents:
+                    return library.ancestors(name)
+        return ()
+
+    def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
+        """A test of whether a name could be that of an effect or a raw request, given what the project imports."""
+        names = {plain(name.rpartition(".")[2]) for name in self._declarations.effects}
+        for library in self._candidates(imported, ""):
+            for call in (call for calls in library.calls.values() for call in calls):
+                if call.entry.kind in (*EFFECTS, "http"):
+                    names.update(call.names[-1:] or map(plain, words_of(library.node.texts("receivers"))))
+        families = [name for name in names if "*" in name]
+        return cache(lambda name: plain(name) in names or any(fits(plain(name), family) for family in families))
+
+    def _providers(self, package: str, language: str) -> Iterator[tuple[Library, Path]]:
+        """The libraries that a specifier is part of, innermost first, each with the submodules that follow it."""
+        specifier = prefix = _SCHEME.sub("", package)
+        while True:
+            submodules = tuple(map(plain, re.findall(r"[^./]+", specifier[len(prefix) :])))
+            for node in self._packages(language).get(prefix or "-", ()):
+                yield self._library(node, language), submodules
+            prefix, shortened = _LAST_PART.subn("", prefix)
+            if not (shortened and prefix):
+                return
+
+    def _index_packages(self, language: str) -> dict[str, list[Node]]:
+        packages = defaultdict(list)
+        for node in self._libraries:
+            for package in words_of(node.texts("packages", language)):
+                packages[package].append(node)
+        return packages
+
+    def _guessable(self, imported: frozenset[str], language: str) -> list[Library]:
+        found = (library for package in ("", *sorted(imported)) for library, _ in self._providers(package, language))
+        conventions = (self._library(node, language) for node in self._nodes.of_class("Convention"))
+        return list(dict.fromkeys((*found, *conventions)))
+
+    @cached_property
+    def _libraries(self) -> list[Node]:
+        return self._nodes.of_class("Library")
+
+    @cached_property
+    def _apis(self) -> list[Api]:
+        """The general routes serve every URL, so they come last."""
+        nodes = sorted(self._nodes.of_class("Api"), key=lambda node: node is self._nodes["rest"])
+        return [Api(self._library(node, "")) for node in nodes]
+
+
+def _way(node: Node) -> Way:
+    text = next(iter(node.texts("text")), "fails")
+    return Way(node.name, text, node.texts("ambiguous") == ["true"], node.texts("effectsOnly") == ["true"])

@@ -1,0 +1,211 @@
+"""One library as one language sees it: its calls, their failures, its error classes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, get_args
+
+from graphlens.source.models.names import Path, fits, hyphenated, plain
+from graphlens.source.models.nodes import Node, nearest_texts, words_of
+from graphlens.source.models.notation import Signature, parse_calls, parse_failure, parse_hierarchy, parse_shape
+from graphlens.source.models.types import EFFECTS, Failure, Kind, Operation, Shape
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+#: The kinds that ask the outside world, and so share their library's failures and give a reply.
+REQUESTS = (*EFFECTS, "confirm", "read", "http")
+
+
+class Way(NamedTuple):
+    """A way to fail, as the vocabulary defines it."""
+
+    predicate: str
+    text: str
+    ambiguous: bool
+    effects_only: bool
+
+
+@dataclass(frozen=True)
+class Basics:
+    """What all libraries share."""
+
+    ways: tuple[Way, ...]
+    #: Holds the built-in error classes.
+    runtime: Node
+
+
+class Entry(NamedTuple):
+    """One line of a model."""
+
+    kind: Kind
+    text: str
+    #: The node that holds what it shares with its neighbours, if there is one.
+    group: Node | None
+    owner: Node
+
+
+@dataclass(eq=False)
+class Call:
+    library: Library
+    entry: Entry
+    signature: Signature
+    written: str
+    names: Path
+
+    @property
+    def anchored(self) -> bool:
+        return self.written.startswith("^")
+
+    @property
+    def conventional(self) -> bool:
+        """Whether it is a name that many libraries use, and not this one's own."""
+        return self.entry.owner.is_a("Convention")
+
+    @property
+    def distinctive(self) -> bool:
+        """Whether the name has several words, as `fetchBalance` and `refunds.create` do and `get` does not."""
+        words = hyphenated(self.written).replace(".", "-").split("-")
+        return sum(bool(word.strip("*^")) for word in words) > 1
+
+    @property
+    def gives_reply(self) -> bool:
+        """Whether what follows this name is surely a reply. `order` or `trade` may also be a group of calls."""
+        return self.entry.kind in REQUESTS and self.distinctive
+
+    @property
+    def precision(self) -> tuple[bool, int, bool, int]:
+        spelled = sum(name != "*" for name in self.names)
+        return not self.conventional, spelled, "*" not in self.written, len(self.written)
+
+    @cached_property
+    def operation(self) -> Operation:
+        return self.library.build(self.entry, self.signature, self.written.lstrip("^"))
+
+    def ends(self, path: Path) -> bool:
+        spare = len(path) - len(self.names)
+        return (spare == 0 if self.anchored else spare >= 0) and all(map(fits, path[spare:], self.names))
+
+
+class Library:
+    def __init__(self, node: Node, language: str, basics: Basics) -> None:
+        self.node = node
+        self.language = language
+        self._basics = basics
+        self._lineage = node.lineage()
+        self.name = next(iter(node.texts("name", language)), node.name)
+
+    def entries(self, predicate: str) -> Iterator[Entry]:
+        """Its `:calls` or `:routes` in the order written, then those that it inherits."""
+        for owner in self._lineage:
+            for kind, value in owner.about(self.language):
+                if kind in KINDS:
+                    group = value if isinstance(value, Node) else None
+                    for text in group.texts(predicate, self.language) if group else [str(value)]:
+                        yield Entry(kind, text, group, owner)
+
+    @cached_property
+    def calls(self) -> dict[str, list[Call]]:
+        """By last name. Those whose last name has a wildcard are under `*`."""
+        calls = defaultdict(list)
+        for entry in self.entries("calls"):
+            signature = parse_calls(entry.text)
+            for written in signature.terms:
+                names = tuple(plain(name) for name in written.lstrip("^").split(".") if name)
+                last = names[-1] if names else ""
+                calls["*" if "*" in last else last].append(Call(self, entry, signature, written, names))
+        return dict(calls)
+
+    def find(self, path: Path) -> Call | None:
+        """The call that a path of plain names ends in, unless it is made on a reply or on configuration."""
+        call = self._ending(path)
+        if call is None or call.entry.kind == "confirm":
+            return call
+        for length in range(1, len(path) - len(call.names) + 1):
+            earlier = self._ending(path[:length])
+            if path[length - 1] in self._inert or (earlier and earlier.gives_reply):
+                return None
+        return call
+
+    def _ending(self, path: Path) -> Call | None:
+        candidates = (*self.calls.get(path[-1] if path else "", ()), *self.calls.get("*", ()))
+        return max((call for call in candidates if call.ends(path)), key=lambda call: call.precision, default=None)
+
+    @cached_property
+    def _inert(self) -> frozenset[str]:
+        return frozenset(self._plain_words("inert", self._lineage))
+
+    def is_named(self, receiver: str) -> bool:
+        """Whether a variable's name points to this very library."""
+        return any(fits(receiver, pattern) for pattern in self._plain_words("receivers", [self.node]))
+
+    def may_be_named(self, receiver: str) -> bool:
+        """Whether it points to a library of this sort."""
+        return any(fits(receiver, pattern) for pattern in self._plain_words("receivers", self._lineage))
+
+    def is_never_named(self, receiver: str) -> bool:
+        return any(fits(receiver, pattern) for pattern in self._plain_words("strangers", self._lineage))
+
+    def _plain_words(self, predicate: str, nodes: list[Node]) -> Iterator[str]:
+        return (plain(word) for node in nodes for word in words_of(node.texts(predicate, self.language)))
+
+    def build(self, entry: Entry, signature: Signature, method: str) -> Operation:
+        own = entry.group.lineage() if entry.group else []
+        scope = own + self._lineage if entry.kind in REQUESTS else own
+        acts = entry.kind in ("submit", "transfer")
+        return Operation(
+            library=self.name,
+            method=method,
+            kind=entry.kind,
+            subject=signature.subject,
+            parameters=signature.parameters,
+            keys=words_of(nearest_texts(scope if acts else own, "keys", self.language)),
+            fixed=signature.fixed,
+            failures=tuple(self._failures(scope, entry.kind)),
+            done=self._shape(scope, "done"),
+            resting=self._shape(scope, "resting") if entry.kind == "submit" else self._shape(own, "resting"),
+            resends=acts and nearest_texts(scope, "resends", self.language) == ["true"],
+        )
+
+    def _failures(self, scope: list[Node], kind: Kind) -> Iterator[Failure]:
+        for way in self._basics.ways:
+            if way.effects_only and kind not in EFFECTS:
+                continue
+            for text in nearest_texts(scope, way.predicate, self.language):
+                if text != "never":
+                    raised, shape = parse_failure(text)
+                    classes = (raised, *self.ancestors(raised)) if raised else ()
+                    yield Failure(way.ambiguous, way.text, classes, self._with_ancestors(shape))
+
+    def _shape(self, scope: list[Node], predicate: str) -> Shape:
+        return parse_shape(next(iter(nearest_texts(scope, predicate, self.language)), ""))
+
+    def _with_ancestors(self, shape: Shape) -> Shape:
+        if isinstance(shape, dict) and isinstance(raised := shape.get("raises"), str):
+            return {**shape, "raises": [raised, *self.ancestors(raised)]}
+        return shape
+
+    def ancestors(self, name: str) -> tuple[str, ...]:
+        """Nearest first. A class with no stated parent descends from the language's ordinary error."""
+        line = [name]
+        for each in line:
+            parents = self.parents.get(each) or (self.parents.get("*", []) if each not in self._roots else [])
+            line.extend(parent for parent in parents if parent not in line)
+        return tuple(line[1:])
+
+    @cached_property
+    def _roots(self) -> tuple[str, ...]:
+        return words_of(self._basics.runtime.texts("root", self.language))
+
+    @cached_property
+    def parents(self) -> dict[str, list[str]]:
+        """Each error class's parents. A library's class hides a built-in one of the same name."""
+        parents: dict[str, list[str]] = {}
+        for node in reversed([*self._lineage, self._basics.runtime]):
+            own = defaultdict(list)
+            for text in node.texts("errors", self.language):
+                for child, parent in parse_hierarchy(text):
+                    own[child].append(parent)
+            parents.update(own)
+        return parents

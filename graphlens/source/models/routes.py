@@ -1,0 +1,75 @@
+"""Telling what a raw HTTP request does from its verb, URL and body."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from functools import cached_property
+
+from graphlens.source.models.library import Entry, Library
+from graphlens.source.models.names import hyphenated, plain
+from graphlens.source.models.notation import Signature, parse_route
+from graphlens.source.models.types import Operation, Shape
+
+_ORIGIN = re.compile(r"^(?:\w+|\{\})://[^/]*")
+_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+
+
+class Request:
+    def __init__(self, verb: str, url: str, words: frozenset[str]) -> None:
+        address, _, query = url.partition("?")
+        #: With the verb unknown, a body is the best sign of a write.
+        self.verb = verb.upper() if verb.upper() in _VERBS else "POST" if words else "GET"
+        self.written = _ORIGIN.sub("", address)
+        self.address = address.lower()
+        self.path = "/" + hyphenated(self.written).removesuffix(".json").strip("/")
+        self.words = {plain(word) for word in (*words, *re.findall(r"\w+", query))}
+
+    def follows(self, route: Signature) -> bool:
+        verbs, path, *needed = route.terms
+        return (
+            (verbs == "*" or self.verb in verbs.split("|"))
+            and all(any(plain(word) in self.words for word in choice[1:].split("|")) for choice in needed)
+            and re.search(path, self.path) is not None
+        )
+
+
+class Api:
+    """The routes of one venue, or those that most have."""
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+
+    def serves(self, request: Request) -> bool:
+        return any(re.search(pattern, request.address) for pattern in self._library.node.texts("urls"))
+
+    def route(self, transport: Operation, request: Request) -> Operation | None:
+        for entry, signature in self._routes:
+            if request.follows(signature):
+                if entry.kind == "http":
+                    return None
+                return _carried(self._library.build(entry, signature, f"{request.verb} {request.written}"), transport)
+        return None
+
+    @cached_property
+    def _routes(self) -> list[tuple[Entry, Signature]]:
+        return [(entry, parse_route(entry.text)) for entry in self._library.entries("routes")]
+
+
+def _carried(route: Operation, transport: Operation) -> Operation:
+    """The route as its transport shows it: what the venue says is the body of a good response."""
+
+    def response(body: Shape) -> Shape:
+        return transport.done if body is None else {**(transport.done or {}), "body": body}
+
+    in_body = (replace(failure, shape=response(failure.shape)) for failure in route.failures)
+    return replace(
+        route,
+        library=transport.library,
+        parameters=transport.parameters,
+        fixed={**transport.fixed, **route.fixed},
+        failures=(*transport.failures, *in_body),
+        done=response(route.done),
+        resting=response(route.resting) if route.kind == "submit" else None,
+        resends=transport.resends,
+    )
