@@ -13,7 +13,7 @@ LARGEST_WEIGHT = 10**9
 
 
 class SignalSettings(Section):
-    #: `pattern_b_1` needs this many sub-signals present, weighing more than `min_weight`. It is high from `high_weight`.
+    #: `pattern_b_1` needs this many sub-signals present, weighing over `min_weight`. It is high from `high_weight`.
     min_sub_signals: Count = 2
     min_weight: Decimal = Decimal("0.30")
     high_weight: Decimal = Decimal("0.5")

@@ -1,0 +1,1 @@
+"""What a strategy earned, and how far that can be believed."""
