@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -39,7 +39,7 @@ def choose_format(
     Call it before the work starts, so that a slip costs no time and no input is overwritten.
     """
     if output:
-        _check_target(output, inputs or ())
+        check_target(output, inputs or ())
     if format:
         name = ENDINGS.get(f".{format.lower()}", format.lower())
         if name not in formats:
@@ -54,7 +54,7 @@ def choose_format(
     return ENDINGS[max(matching, key=len)]
 
 
-def _check_target(output: Path, inputs: Sequence[Path]) -> None:
+def check_target(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_dir():
         raise GraphlensError(f"{output}: is a folder; --output takes a file")
     if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):

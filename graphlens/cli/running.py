@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from graphlens.analysis import Analysis, analyze
-from graphlens.cli.output import tell
+from graphlens.cli.output import check_target, tell
 from graphlens.cli.progress import progress_bar
 from graphlens.errors import GraphlensError
 from graphlens.findings import SEVERITIES
@@ -17,16 +17,23 @@ from graphlens.rules.catalog import all_rules, check_rule_name
 from graphlens.settings import load_settings
 
 
-def run_analysis(paths: Sequence[Path] | None, config: Path | None = None, no_cache: bool = False) -> Analysis:
+def run_analysis(
+    paths: Sequence[Path] | None, config: Path | None = None, no_cache: bool = False, output: Path | None = None
+) -> Analysis:
+    """`output` is refused if it turns out to be one of the files that were analysed."""
     roots = paths or [Path()]
     with progress_bar() as progress:
-        return analyze(roots, settings=load_settings(roots, config), cache=not no_cache, progress=progress)
+        analysis = analyze(roots, settings=load_settings(roots, config), cache=not no_cache, progress=progress)
+    if output:
+        check_target(output, map(Path, analysis.project.taken))
+    return analysis
 
 
 def run_report(
     paths: Sequence[Path] | None,
     config: Path | None,
     no_cache: bool,
+    output: Path | None,
     rules: Sequence[str] | None,
     min_severity: str,
     baseline_file: Path | None,
@@ -43,10 +50,11 @@ def run_report(
         raise GraphlensError("--update-baseline: name the file with --baseline FILE")
     baseline = Baseline(baseline_file, may_be_new=update_baseline) if baseline_file else None
 
-    analysis = run_analysis(paths, config, no_cache)
+    analysis = run_analysis(paths, config, no_cache, output)
     if baseline and update_baseline:
-        baseline.update(analysis.findings, analysis.project.roots)
-        tell(f"accepted {count(len(analysis.findings), 'finding')} in {baseline.path}")
+        accepted = report_on(analysis, names, floor).findings
+        baseline.update(accepted, baseline.stale(analysis.findings, analysis.project.roots))
+        tell(f"accepted {count(len(accepted), 'finding')} in {baseline.path}")
     return report_on(analysis, names, floor, baseline)
 
 

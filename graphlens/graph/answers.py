@@ -8,7 +8,7 @@ import pyoxigraph
 
 from graphlens.errors import GraphlensError
 from graphlens.graph.sandbox import check_query
-from graphlens.graph.store import PREFIXES, Graph, Row, from_rdf, rows_of
+from graphlens.graph.store import PREFIXES, Graph, Row, rows_of, table_of
 
 #: The columns of the answer to a CONSTRUCT or DESCRIBE query.
 TRIPLE = ["subject", "predicate", "object"]
@@ -25,7 +25,7 @@ def ask(graph: Graph, query: str, source: str = "query") -> Answer:
     check_query(query, source)
     try:
         answer = _table(graph.store.query(query, prefixes=PREFIXES))
-    except RuntimeError as error:
+    except (RuntimeError, SyntaxError) as error:
         raise GraphlensError(f"{source}: {error}") from error
     if "order by" not in " ".join(query.lower().split()):
         answer.rows.sort(key=lambda row: [_sort_key(row.get(column, "")) for column in answer.columns])
@@ -36,7 +36,7 @@ def _table(result: pyoxigraph.QuerySolutions | pyoxigraph.QueryBoolean | pyoxigr
     if isinstance(result, pyoxigraph.QueryBoolean):
         return Answer(["answer"], [{"answer": bool(result)}])
     if isinstance(result, pyoxigraph.QueryTriples):
-        return Answer(TRIPLE, [dict(zip(TRIPLE, map(from_rdf, triple), strict=True)) for triple in result])
+        return Answer(TRIPLE, table_of(TRIPLE, result))
     return Answer([variable.value for variable in result.variables], rows_of(result))
 
 

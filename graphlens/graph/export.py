@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
@@ -41,7 +42,8 @@ def to_rdflib(graph: Graph) -> rdflib.Graph:
 def to_turtle(graph: Graph) -> str:
     import pyoxigraph
 
-    return _serialized(graph, pyoxigraph.RdfFormat.TURTLE)
+    text = _serialized(graph, pyoxigraph.RdfFormat.TURTLE)
+    return re.sub(r"[^\t\n -~]", lambda match: match[0] if match[0].isprintable() else f"\\U{ord(match[0]):08X}", text)
 
 
 def to_json_ld(graph: Graph) -> str:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from itertools import accumulate
 
 import pyoxigraph
 
@@ -11,12 +10,11 @@ from graphlens.errors import GraphlensError
 from graphlens.graph.store import PREFIXES
 
 LONGEST_QUERY = 20_000
-DEEPEST_NESTING = 64
+MOST_OPERATORS = 800
 _UPDATE = re.compile(
     r"^(?:\s|#.*\n|(?:PREFIX|BASE)[^>]*>)*+(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)", re.I
 )
 _ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([4-7][0-9A-Fa-f])")
-_SWAP = str.maketrans("eEqQ", "qQeE")
 
 
 def check_query(query: str, source: str) -> None:
@@ -30,23 +28,26 @@ def check_query(query: str, source: str) -> None:
     spelled = _ESCAPED_LETTER.sub(
         lambda match: letter if (letter := chr(int(match[1], 16))).isalpha() else match[0], query
     )
-    problem = _syntax_error(re.sub(r"(?<=servic)[eq]", lambda match: match[0].translate(_SWAP), spelled, flags=re.I))
+    problem = _syntax_error(re.sub(r"(?<=servic)e", "_", spelled, flags=re.I))
     if not problem:
         return
     where = re.search(r"at (\d+):(\d+)", problem)
-    line, column = (int(where[1]), int(where[2])) if where else (1, 1)
+    *above, last = query.split("\n")[: int(where[1]) if where else 1]
+    # The engine names the place just past what it could not read, which may be the start of the next line.
+    read = "\n".join([*above, last[: int(where[2]) - 1 if where else 0]]).rstrip()
+    line = read.count("\n") + 1
     if not _syntax_error(re.sub(r"service(\s*silent)?", "GRAPH", spelled, flags=re.I)):
         raise GraphlensError(f"{source}:{line}: SERVICE is not allowed: a query cannot reach the network")
-    raise GraphlensError(f"{source}:{line}: syntax error near column {column}{_hint(query, problem)}")
+    near = read.rpartition("\n")[2][-40:].strip()
+    raise GraphlensError(f"{source}:{line}: syntax error near '{near}'{_hint(query, problem)}")
 
 
 def _check_size(query: str, source: str) -> None:
-    """The parser recurses, and would overflow its stack."""
+    """The engine recurses once for each bracket and operator, and would overflow its stack."""
     if len(query) > LONGEST_QUERY:
         raise GraphlensError(f"{source}: a query may have at most {LONGEST_QUERY:,} characters")
-    depths = accumulate(1 if bracket in "({[" else -1 for bracket in re.findall(r"[][(){}]", query))
-    if max(depths, default=0) > DEEPEST_NESTING:
-        raise GraphlensError(f"{source}: brackets may nest at most {DEEPEST_NESTING} deep")
+    if len(re.findall(r"[-+*/|!&^<({[\\]", query)) > MOST_OPERATORS:
+        raise GraphlensError(f"{source}: a query may have at most {MOST_OPERATORS} brackets and operators")
 
 
 def _syntax_error(query: str) -> str:

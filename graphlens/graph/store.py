@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote, unquote
+
+from graphlens.errors import GraphlensError
 
 if TYPE_CHECKING:
     import pyoxigraph
@@ -17,6 +21,8 @@ NODES = "urn:graphlens:node:"
 XSD = "http://www.w3.org/2001/XMLSchema#"
 RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
 PREFIXES = {"gl": VOCABULARY, "rdf": RDF, "rdfs": "http://www.w3.org/2000/01/rdf-schema#", "xsd": XSD}
+MOST_FACTS = 5_000_000
+MOST_ROWS = 1_000_000
 
 
 class Node(str):
@@ -59,6 +65,7 @@ class Graph:
 
     def __init__(self) -> None:
         self._facts: dict[Node, dict[str, list[Value]]] = {}
+        self._stated: set[tuple[Node, str, Value]] = set()
         self._unloaded: list[tuple[Node, str, Value]] = []
         self._store: pyoxigraph.Store | None = None
         self.edges: dict[tuple[Node, Node, str], Edge] = {}
@@ -80,9 +87,12 @@ class Graph:
                 continue
             values = known.setdefault(name, [])
             for value in given if isinstance(given, list) else (given,):
-                if value not in values:
+                if (fact := (node, name, value)) not in self._stated:
                     values.append(value)
-                    self._unloaded.append((node, name, value))
+                    self._stated.add(fact)
+                    self._unloaded.append(fact)
+        if len(self._stated) > MOST_FACTS:
+            raise GraphlensError(f"the graph has grown past {MOST_FACTS:,} facts; name fewer paths, or exclude some")
 
     def edge(self, start: Node, kind: str, end: Node, place: Place, *, silent: bool = False) -> None:
         """State `start gl:<kind> end`, and show it to users. A silent edge hides a failure that crosses it."""
@@ -156,13 +166,26 @@ class Graph:
 
 def rows_of(solutions: pyoxigraph.QuerySolutions) -> list[Row]:
     names = [variable.value for variable in solutions.variables]
-    return [
-        {name: from_rdf(term) for name, term in zip(names, solution, strict=True) if term is not None}
-        for solution in solutions
+    return table_of(names, solutions)
+
+
+def table_of(names: list[str], answers: Iterable[Iterable[object]]) -> list[Row]:
+    rows = [
+        {name: from_rdf(term) for name, term in zip(names, answer, strict=True) if term is not None}
+        for answer in islice(answers, MOST_ROWS + 1)
     ]
+    if len(rows) > MOST_ROWS:
+        raise RuntimeError(f"the answer has more than {MOST_ROWS:,} rows; join the patterns, or add a LIMIT")
+    return rows
 
 
 _PLAIN_ID = re.compile(r"[A-Za-z0-9_.:/@-]*").fullmatch
+_READERS: dict[str, Callable[[str], Value]] = {
+    "integer": int,
+    "decimal": Decimal,
+    "double": float,
+    "boolean": lambda text: text == "true",
+}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
@@ -187,6 +210,7 @@ def _triple(node: Node, name: str, value: Value) -> str:
     return f"{_iri(node)} {predicate} {written} .\n"
 
 
+@lru_cache(maxsize=1 << 16)
 def from_rdf(term: object) -> Value:
     """The Python value of a term in a query's answer."""
     text: str = getattr(term, "value", str(term))
@@ -195,13 +219,7 @@ def from_rdf(term: object) -> Value:
         if text.startswith(NODES):
             return Node(unquote(text.removeprefix(NODES)))
         return Term(text.removeprefix(VOCABULARY)) if text.startswith(VOCABULARY) else text
-    match datatype.value.removeprefix(XSD):
-        case "integer":
-            return int(text)
-        case "decimal":
-            return Decimal(text)
-        case "double":
-            return float(text)
-        case "boolean":
-            return text == "true"
-    return text
+    try:
+        return _READERS.get(datatype.value.removeprefix(XSD), str)(text)
+    except (ValueError, ArithmeticError):  # a user's query may write "many"^^xsd:integer
+        return text

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from graphlens.graph.answers import Answer
 from graphlens.graph.store import Term, Value
 from graphlens.project.secrets import mask
@@ -26,4 +28,6 @@ def render_answer(answer: Answer, format: str) -> str:
 def _shown(value: Value) -> Value:
     if isinstance(value, Term):
         return f"gl:{value}"
+    if isinstance(value, float) and not math.isfinite(value):  # JSON has no spelling for these
+        return str(value)
     return mask(value) if isinstance(value, str) else value

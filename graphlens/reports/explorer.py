@@ -10,12 +10,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from graphlens.findings import Finding
 from graphlens.graph.blast import hops_of
 from graphlens.graph.overview import overview_of
 from graphlens.graph.routes import Route, route_of
 from graphlens.project.files import display_name
-from graphlens.project.lines import Lines
+from graphlens.reports.excerpts import CONTEXT, excerpts
 from graphlens.reports.html import asset, render
 from graphlens.reports.impact import relation
 from graphlens.reports.json_v1 import Json, finding_json, part_json
@@ -26,13 +25,9 @@ from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered
 from graphlens.reports.terminal import printable
 from graphlens.reports.wording import shorten
 
-SCRIPTS = ("dom.js", "model.js", "stage.js", "scenes.js", "detail.js", "sidebar.js", "app.js")
-#: Lines shown on each side of a cited one.
-CONTEXT = {"silence": 3, "via": 1}
-USUAL_CONTEXT, LONGEST_CONTEXT = 2, 200
+SCRIPTS = ("dom.js", "model.js", "stage.js", "scenes.js", "excerpt.js", "detail.js", "sidebar.js", "app.js")
 #: For all plots together, so that the page can still be mailed.
 PLOT_POINTS = 40_000
-TABLES = (".csv", ".tsv")
 
 
 def explorer_page(report: Report, folder: Path) -> str:
@@ -69,7 +64,7 @@ def _data(report: Report, folder: Path) -> Json:
             _finding(route, numbers) | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
             for route in routes
         ],
-        "code": _excerpts(report.findings, analysis.lines),
+        "code": excerpts((step for finding in report.findings for step in finding.steps), analysis.lines),
         "parts": [part_json(part) for part in overview.parts.values()],
         "hops": [
             [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), *hop.edge.place]
@@ -83,7 +78,7 @@ def _finding(route: Route, numbers: dict[str, int]) -> Json:
     finding = route.finding
     data = finding_json(finding)
     for step, part in zip(data["steps"], route.step_parts, strict=True):
-        step.update(part=numbers.get(part), context=CONTEXT.get(step["role"], USUAL_CONTEXT))
+        step.update(part=numbers.get(part), context=CONTEXT[step["role"]])
     for spelled_out in ("fix", "question", "remarks", "doubts"):
         del data[spelled_out]
     return data | {
@@ -92,18 +87,6 @@ def _finding(route: Route, numbers: dict[str, int]) -> Json:
         "mirror": numbers.get(route.mirror),
         "parts": sorted(numbers[id] for id in route.parts),
     }
-
-
-def _excerpts(findings: list[Finding], lines: Lines) -> dict[str, Json]:
-    """The lines that the steps show, and no others. A table's rows are shown under its first line."""
-    code: dict[str, Json] = {}
-    for step in (step for finding in findings for step in finding.steps):
-        entry = code.setdefault(step.file, {"lines": {}, "table": step.file.lower().endswith(TABLES)})
-        shown = lines.excerpt(step.file, step.line, CONTEXT.get(step.role, USUAL_CONTEXT))
-        for number, text in (shown | lines.excerpt(step.file, 1) if entry["table"] else shown).items():
-            if number == step.line or number not in entry["lines"]:
-                entry["lines"][number] = text if number == step.line else shorten(text, LONGEST_CONTEXT)
-    return code
 
 
 def _printable(value: Any) -> Any:

@@ -23,7 +23,7 @@ def render_chains(report: Report, format: str, folder: Path = Path()) -> str | b
         case "markdown":
             from graphlens.reports.markdown import chains_markdown
 
-            return chains_markdown(report)
+            return chains_markdown(report, folder)
         case "sarif":
             from graphlens.reports.sarif import chains_sarif
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from urllib.parse import quote
 
 from graphlens.findings import Coverage, Finding, Step
-from graphlens.project.files import REPORT_MARK
+from graphlens.project.files import REPORT_MARK, display_name
 from graphlens.project.lines import Lines
+from graphlens.reports.excerpts import syntax_of
 from graphlens.reports.report import Report, afterwords, covered, traits
 from graphlens.reports.terminal import printable
 from graphlens.reports.wording import shorten
 
 #: The first line of a report. It keeps a later scan from reading the report as an architecture document.
 FIRST_LINE = f"<!-- {REPORT_MARK} -->"
-LANGUAGES = {"ts": "ts", "tsx": "tsx", "mts": "ts", "js": "js", "jsx": "jsx", "mjs": "js", "cjs": "js", "py": "python"}
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\.")
 
 
@@ -26,9 +27,10 @@ def escape(text: object) -> str:
     return "".join(part if index % 2 else _SPECIAL.sub(r"\\\g<0>", part) for index, part in enumerate(parts))
 
 
-def link(file: str, line: int = 0) -> str:
+def link(file: str, line: int = 0, folder: Path = Path()) -> str:
+    """`folder` is where the report will lie."""
     label = _SPECIAL.sub(r"\\\g<0>", printable(f"{file}:{line}" if line else file))
-    return f"[{label}]({quote(file, errors='replace')}{f'#L{line}' if line else ''})"
+    return f"[{label}]({quote(display_name(file, folder), errors='replace')}{f'#L{line}' if line else ''})"
 
 
 def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
@@ -36,21 +38,21 @@ def table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return [f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows)]
 
 
-def chains_markdown(report: Report) -> str:
+def chains_markdown(report: Report, folder: Path = Path()) -> str:
     lines = [FIRST_LINE, f"# graphlens: {report.verdict}", "", f"**{report.tally.capitalize()}.** {report.meaning}"]
     lines += [*map(escape, report.asides), ""]
     if report.findings:
-        lines += [*table(("#", "Severity", "Finding", "Rule", "Silence"), _summary_rows(report.findings)), ""]
+        lines += [*table(("#", "Severity", "Finding", "Rule", "Silence"), _summary_rows(report.findings, folder)), ""]
     for number, finding in enumerate(report.findings, 1):
-        lines += finding_section(finding, report.analysis.lines, f"## {number}.")
-    lines += coverage_section(report.analysis.coverage)
+        lines += finding_section(finding, report.analysis.lines, f"## {number}.", folder)
+    lines += coverage_section(report.analysis.coverage, folder)
     if problems := report.analysis.ignore_problems:
         lines += ["## Ignore comments to mend", ""]
-        lines += [f"- {link(each.file, each.line)}: {escape(each.problem)}" for each in problems]
+        lines += [f"- {link(each.file, each.line, folder)}: {escape(each.problem)}" for each in problems]
     return "\n".join(lines).rstrip()
 
 
-def _summary_rows(findings: list[Finding]) -> Iterable[Sequence[str]]:
+def _summary_rows(findings: list[Finding], folder: Path) -> Iterable[Sequence[str]]:
     for number, finding in enumerate(findings, 1):
         silence = finding.step("silence")
         yield (
@@ -58,15 +60,15 @@ def _summary_rows(findings: list[Finding]) -> Iterable[Sequence[str]]:
             finding.severity,
             escape(finding.title),
             escape(finding.rule),
-            link(silence.file, silence.line),
+            link(silence.file, silence.line, folder),
         )
 
 
-def finding_section(finding: Finding, source: Lines, heading: str = "###") -> list[str]:
+def finding_section(finding: Finding, source: Lines, heading: str = "###", folder: Path = Path()) -> list[str]:
     facts = [*traits(finding), *filter(None, [" → ".join(finding.components)])]
     lines = [f"{heading} {escape(finding.title)}", "", " · ".join([f"**{finding.severity}**", *map(escape, facts)]), ""]
     for step in finding.steps:
-        lines += [f"- **{step.role.capitalize()}**, {link(step.file, step.line)}: {escape(step.text)}"]
+        lines += [f"- **{step.role.capitalize()}**, {link(step.file, step.line, folder)}: {escape(step.text)}"]
         lines += _quoted(step, source)
     for label, text in afterwords(finding):
         lines += ["", f"**{label.capitalize()}:** {escape(text)}"]
@@ -78,13 +80,12 @@ def _quoted(step: Step, source: Lines) -> list[str]:
     if not code:
         return []
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    language = LANGUAGES.get(step.file.rpartition(".")[2], "text")
-    return textwrap.indent(f"{fence}{language}\n{code}\n{fence}", "  ").split("\n")
+    return textwrap.indent(f"{fence}{syntax_of(step.file)}\n{code}\n{fence}", "  ").split("\n")
 
 
-def coverage_section(coverage: Coverage) -> list[str]:
+def coverage_section(coverage: Coverage, folder: Path = Path()) -> list[str]:
     lines = ["## Coverage", "", f"Read {covered(coverage)}.", *map(escape, coverage.notes), ""]
     if coverage.unread:
-        rows = [(link(each.file, each.line), escape(each.reason)) for each in coverage.unread]
+        rows = [(link(each.file, each.line, folder), escape(each.reason)) for each in coverage.unread]
         lines += [*table(("Not read", "Why"), rows), ""]
     return lines

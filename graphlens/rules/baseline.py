@@ -50,9 +50,9 @@ class Baseline:
         gone = [entry for entry in self._entries.values() if entry.fingerprint not in found]
         return [each for each in gone if any(map((self.path.parent / each.file).resolve().is_relative_to, tops))]
 
-    def update(self, findings: Sequence[Finding], roots: Sequence[Path]) -> None:
-        """Accept these findings. Entries for files outside `roots` stay."""
-        for entry in self.stale(findings, roots):
+    def update(self, findings: Sequence[Finding], stale: Sequence[Entry]) -> None:
+        """Accept these findings, drop the stale entries and write the file. Other entries stay."""
+        for entry in stale:
             del self._entries[entry.fingerprint]
         for finding in findings:
             file = display_name(finding.step("silence").file, self.path.parent)

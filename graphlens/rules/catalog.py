@@ -29,7 +29,7 @@ class Rule:
 
     @property
     def summary(self) -> str:
-        return self.header.get("summary") or self.header["title"]
+        return self.header.get("summary") or re.sub(r"\{[\w.]+\}", "…", self.header["title"])
 
     @property
     def help(self) -> str:

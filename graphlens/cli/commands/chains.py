@@ -29,9 +29,9 @@ def command(
     from graphlens.cli.running import check_severity, run_report
     from graphlens.reports.formats import render_chains
 
-    format = choose_format(format, output, FORMATS, paths)
+    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline])])
     floor = fail_on and check_severity(fail_on, "--fail-on")
-    report = run_report(paths, config, no_cache, rule, min_severity, baseline, update_baseline)
+    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline)
     emit(render_chains(report, format, output.parent if output else Path()), output)
     if floor and report.fails(floor):
         raise typer.Exit(1)

@@ -33,8 +33,8 @@ def command(
     from graphlens.reports.explorer import explorer_page
     from graphlens.reports.formats import render_chains
 
-    format = choose_format(format, output, FORMATS, paths)
-    report = run_report(paths, config, no_cache, rule, min_severity, baseline)
+    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline])])
+    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline)
     if format != "html":
         emit(render_chains(report, format), output)
         return

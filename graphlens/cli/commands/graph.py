@@ -19,4 +19,4 @@ def command(
     from graphlens.reports.formats import render_graph
 
     format = choose_format(format, output, FORMATS, paths)
-    emit(render_graph(run_analysis(paths, config, no_cache), format, max_boxes), output)
+    emit(render_graph(run_analysis(paths, config, no_cache, output), format, max_boxes), output)

@@ -22,4 +22,4 @@ def command(
     from graphlens.reports.formats import render_impact
 
     format = choose_format(format, output, FORMATS, paths)
-    emit(render_impact(run_analysis(paths, config, no_cache), name, format, max_boxes), output)
+    emit(render_impact(run_analysis(paths, config, no_cache, output), name, format, max_boxes), output)

@@ -1,5 +1,8 @@
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -32,8 +35,22 @@ def command(
 
     text, source = _read(query)
     format = choose_format(format, output, FORMATS, [Path(source), *(paths or ())])
-    check_query(text, source)  # before the analysis, so that a slip costs no time
-    emit(render_answer(ask(run_analysis(paths, config, no_cache).graph, text, source), format), output)
+    with _interruptible():
+        check_query(text, source)  # before the analysis, so that a slip costs no time
+    graph = run_analysis(paths, config, no_cache, output).graph
+    with _interruptible():
+        answer = ask(graph, text, source)
+    emit(render_answer(answer, format), output)
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Python would hear of a Ctrl-C only when the engine has finished, and a careless query takes hours."""
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def _read(query: str) -> tuple[str, str]:

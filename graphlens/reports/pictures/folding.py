@@ -91,7 +91,8 @@ def _boxes(parts: Sequence[Part], ranked: list[Part], most: int) -> list[Box]:
 
 def _groups(parts: list[Part], room: int) -> list[Group]:
     """Split the largest group again and again. Where its pieces do not all fit, the small ones stay together."""
-    groups, settled = [Group((), parts)] if parts else [], []
+    groups = [Group((), parts)] if parts else []
+    settled: list[Group] = []
     while groups:
         largest = max(groups, key=lambda group: len(group.parts))
         groups.remove(largest)
@@ -137,7 +138,7 @@ def _arrows(box_of: dict[str, int], links: Sequence[Hop], routes: Sequence[Route
 
 def _most_telling(arrows: list[Arrow], most: int) -> list[Arrow]:
     """Chains come first, then silent hops, then the heaviest. A box keeps one arrow if it has any."""
-    ranked = sorted(arrows, key=lambda arrow: (arrow.findings[:1] or [float("inf")], not arrow.silent, -arrow.weight))
+    ranked = sorted(arrows, key=lambda arrow: (not arrow.findings, arrow.findings[:1], not arrow.silent, -arrow.weight))
     kept = ranked[:most]
     linked = {box for arrow in kept for box in (arrow.start, arrow.end)}
     for arrow in ranked[most:]:

@@ -9,6 +9,7 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import pydot
@@ -70,7 +71,7 @@ def _quiet() -> Iterator[None]:
     """The bundled font library complains about the system's font settings, straight to standard error."""
     saved = os.dup(2)
     try:
-        with open(os.devnull, "wb") as nowhere:
+        with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         yield
     finally:
@@ -86,7 +87,9 @@ def _graph(picture: Picture, direction: str) -> pydot.Dot:
     graph.set_edge_defaults(fontname=_quoted(FONT), arrowsize=0.7)
     for lane in reversed(picture.lanes):  # Graphviz stacks them upwards
         label = _table([_row(lane.title, 12, lane.tone, bold=True)])
-        cluster = pydot.Cluster(f"lane{lane.boxes[0]}", label=label, style="rounded", color=_colour("rule"), margin=12)
+        cluster = pydot.Subgraph(
+            f"cluster{lane.boxes[0]}", label=label, style="rounded", color=_colour("rule"), margin=12
+        )
         for index in lane.boxes:
             cluster.add_node(pydot.Node(f"n{index}"))
         graph.add_subgraph(cluster)

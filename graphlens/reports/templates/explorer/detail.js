@@ -10,27 +10,6 @@ function revealStep(index) {
   byId("detail").querySelectorAll(".step")[index].scrollIntoView({ behavior: "smooth" });
 }
 
-function excerpt(step) {
-  const { lines, table } = code[step.file];
-  const around = Array.from({ length: 2 * step.context + 1 }, (_, offset) => step.line - step.context + offset);
-  const numbers = [...new Set(table ? [1, ...around] : around)].filter((number) => number in lines);
-  for (const end of [0, -1]) {
-    while (numbers.length && numbers.at(end) !== step.line && !lines[numbers.at(end)]) numbers.splice(end, 1);
-  }
-  if (!numbers.length) return null;
-  const indent = Math.min(...numbers.filter((number) => lines[number]).map((number) => lines[number].search(/\S|$/)));
-  const isProse = /\.(md|mdx|markdown|txt|rst)$/i.test(step.file) && !/[│┌└├|+]/.test(lines[step.line]?.trim()[0]);
-  const row = (number) =>
-    html(
-      "div",
-      { class: classes(number === step.line && "cited", table && number === 1 && "heading") },
-      html("i", {}, `${number === step.line ? "▸ " : ""}${number}`),
-      lines[number].slice(indent),
-    );
-  const style = `--gutter: ${String(numbers.at(-1)).length + 5}ch`;
-  return html("div", { class: classes("code", isProse && "prose"), style }, numbers.map(row));
-}
-
 function stepItem(step, finding) {
   return html(
     "li",

@@ -39,7 +39,7 @@ function drawBadge(text, right) {
   const width = 8 + 7 * text.length;
   return svg(
     "g",
-    { class: "badge", transform: `translate(${right - width - 14} -8)` },
+    { class: "badge", transform: `translate(${right - width - 12} -10)` },
     svg("rect", { width, height: 16, rx: 8 }),
     svg("text", { x: width / 2, y: 12 }, text),
   );

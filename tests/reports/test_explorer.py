@@ -1,0 +1,145 @@
+"""Drives the explorer in headless Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from graphlens.reports.terminal import printable
+from tests.planted import HOSTILE, SWEEP
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        pytest.skip("no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+
+
+@pytest.fixture
+def explore(browser, planted, cli):
+    """Opens the planted project's page. By the end it must have logged nothing and requested nothing but itself."""
+    page, trouble = browser.new_page(viewport={"width": 1366, "height": 768}), []
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", trouble.append)
+    page.on("request", lambda request: request.url.endswith("/out/page.html") or trouble.append(request.url))
+
+    def open_page(*arguments, **options):
+        folder = planted(**options)
+        assert cli("explore", *arguments, "-o", "out/page.html").status == 0
+        page.goto((folder / "out/page.html").as_uri())
+        return page
+
+    yield open_page
+    page.close()
+    assert trouble == []
+
+
+def listed(page):
+    return page.locator("#findings li:visible .title")
+
+
+def test_it_opens_on_the_verdict_the_findings_and_the_map(explore):
+    page = explore()
+    expect(page.locator("#verdict")).to_have_text("BLOCKED")
+    expect(page.locator("#findings .severity")).to_contain_text(["critical", "warning", "note"])
+    expect(page.locator("#world .box")).to_have_count(8)
+    expect(page.locator("#world .arrow.critical")).to_have_count(3)
+
+
+def test_a_finding_shows_its_path_its_code_and_a_link_to_the_editor(explore, tmp_path):
+    page = explore()
+    listed(page).first.click()
+    expect(page.locator("#world .eyebrow")).to_contain_text(["RESOURCE", "ORIGIN", "SILENCE", "IMPACT", "MIRROR"])
+    expect(page.locator(".step.silence .cited")).to_contain_text("} catch (error) {")
+    target = page.locator(".step.silence a.place").get_attribute("href")
+    assert target == (tmp_path / "project0/src/venue.ts").as_uri().replace("file://", "vscode://file") + ":6"
+
+
+def test_a_findings_link_leads_to_it_and_back_works(explore):
+    page = explore()
+    listed(page).nth(1).click()
+    link = page.url
+    page.go_back()
+    expect(page.locator("#summary")).to_be_visible()
+    page.goto("about:blank")
+    page.goto(link)
+    expect(page.locator("#detail h2")).to_have_text("All tenants share one bus")
+
+
+def test_search_and_filters_narrow_the_list_and_the_map(explore):
+    page = explore()
+    page.fill("#search", "SWEEP.ts catch")
+    expect(listed(page)).to_contain_text(["A failed cancel"])
+    expect(page.locator("#world .box.warning")).to_have_count(0)
+    page.fill("#search", "")
+    page.click("#severities .critical")
+    expect(listed(page)).to_have_count(2)
+    page.select_option("#input", "ledgers")
+    expect(listed(page)).to_have_text(["A fill is booked twice"])
+    page.select_option("#rule", "one-bus")
+    expect(page.locator("#nothing")).to_contain_text("Nothing matches")
+
+
+def test_a_component_shows_its_blast_radius_and_its_chains(explore):
+    page = explore()
+    page.locator("#world .box", has_text="Exchange").click()
+    expect(page.locator("#detail")).to_contain_text("Its failure reaches 3 parts, 2 with nobody told.")
+    expect(page.locator("#detail tr", has_text="silent hop")).to_contain_text("Sweeper")
+    page.click("#detail .chain")
+    expect(page.locator("#detail h2")).to_contain_text("A failed cancel")
+
+
+def test_a_ledger_finding_has_its_plot_and_its_rows_under_their_heading(explore):
+    page = explore("fills.csv", changes={"fills.csv": 'My fills\n\nid,market,size\nf1,"BTC,USD",1\nf2,"BTC,USD",1\n'})
+    listed(page).first.click()
+    expect(page.locator("#detail .plot")).to_contain_text("limit 2.5")
+    expect(page.locator(".step.silence th")).to_have_text(["3", "id", "market", "size"])
+    expect(page.locator(".step.silence .cited td")).to_have_text(["▸ 5", "f2", "BTC,USD", "1"])
+
+
+def test_the_keyboard_and_the_mouse(explore):
+    page = explore()
+    world = page.locator("#world")
+    fitted = world.get_attribute("transform")
+    page.keyboard.press("+")
+    expect(world).not_to_have_attribute("transform", fitted)
+    page.keyboard.press("0")
+    expect(world).to_have_attribute("transform", fitted)
+    page.mouse.move(500, 250)
+    page.mouse.down()
+    page.mouse.move(560, 280)
+    page.mouse.up()
+    expect(world).not_to_have_attribute("transform", fitted)
+    for key, title in (("j", "A failed cancel"), ("j", "All tenants"), ("k", "A failed cancel")):
+        page.keyboard.press(key)
+        expect(page.locator("#detail h2")).to_contain_text(title)
+    page.keyboard.press("t")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    page.keyboard.press("Escape")
+    expect(page.locator("#summary")).to_be_visible()
+
+
+def test_hostile_text_stays_text(explore):
+    page = explore(changes={"src/sweep.ts": SWEEP.replace("delete(id);", f"delete(id); {HOSTILE}<!--")}, suffix=HOSTILE)
+    listed(page).first.click()
+    expect(page.locator("#detail h2")).to_contain_text(printable(HOSTILE))
+    expect(page.locator(".step.impact .cited")).to_contain_text(printable(HOSTILE))
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_page_with_no_findings_still_has_its_map_and_coverage(explore):
+    page = explore("src", "--rule", "one-bus")
+    expect(page.locator("#world .box")).to_have_count(4)
+    page.click("nav a")
+    expect(page.locator("#detail")).to_contain_text("Not listed: 1 finding of other rules.")
+
+
+def test_the_page_holds_only_the_lines_that_it_shows(planted, cli):
+    planted()
+    page = cli("chains", "-f", "html").out
+    assert "this.orders.delete(id);" in page
+    assert "farFromAnyStep" not in page
