@@ -16,7 +16,7 @@ from graphlens.graph import export
 from graphlens.graph.store import Graph, Row
 from graphlens.project.files import Project, find_project
 from graphlens.project.lines import Lines
-from graphlens.rules.catalog import ANY_INPUT, Rule, all_rules
+from graphlens.rules.catalog import ANY_INPUT, Rule, chain_rules
 from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
 from graphlens.rules.runner import run_rules
 from graphlens.settings import Settings, load_settings
@@ -51,7 +51,7 @@ class Analysis:
     graph: Graph
     project: Project
     lines: Lines
-    #: Every rule that the project knows, whether or not it ran.
+    #: Every rule for chains, whether or not it ran.
     rules: list[Rule] = field(default_factory=list)
     #: The findings that a comment sets aside.
     ignored: list[Ignored] = field(default_factory=list)
@@ -90,7 +90,7 @@ def analyze(
     """Find the chains in the source, documents and ledgers under the paths."""
     roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     settings = settings or load_settings(roots)
-    rules = all_rules(settings)
+    rules = chain_rules(settings)
     project = find_project(roots, settings)
     project.use_cache = cache
     project.progress = progress or project.progress

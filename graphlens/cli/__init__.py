@@ -51,8 +51,9 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
     names = [module.name for module in pkgutil.iter_modules(commands.__path__)]
     names.sort(key=lambda name: ORDER.index(name) if name in ORDER else len(ORDER))
     for name in [name for name in names if name in arguments[:1]] or names:
-        command = importlib.import_module(f"{commands.__name__}.{name}").command
-        app.command(name, short_help=(command.__doc__ or "").partition("\n")[0])(command)
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        summary = module.command.__doc__.partition("\n")[0]
+        app.command(name, cls=getattr(module, "Command", None), short_help=summary)(module.command)
     return app
 
 

@@ -13,7 +13,7 @@ from graphlens.findings import SEVERITIES
 from graphlens.reports.report import Report, report_on
 from graphlens.reports.wording import count
 from graphlens.rules.baseline import Baseline
-from graphlens.rules.catalog import all_rules, check_rule_name
+from graphlens.rules.catalog import chain_rules, check_rule_name
 from graphlens.settings import load_settings
 
 
@@ -43,7 +43,7 @@ def run_report(
     floor = check_severity(min_severity, "--min-severity")
     names = " ".join(rules or ()).replace(",", " ").split()
     if names:
-        known = {rule.name for rule in all_rules(load_settings(paths or (), config))}
+        known = {rule.name for rule in chain_rules(load_settings(paths or (), config))}
         for name in names:
             check_rule_name(name, known, "--rule")
     if update_baseline and not baseline_file:

@@ -31,15 +31,12 @@ def check_query(query: str, source: str) -> None:
     problem = _syntax_error(re.sub(r"(?<=servic)e", "_", spelled, flags=re.I))
     if not problem:
         return
-    where = re.search(r"at (\d+):(\d+)", problem)
-    *above, last = query.split("\n")[: int(where[1]) if where else 1]
-    # The engine names the place just past what it could not read, which may be the start of the next line.
-    read = "\n".join([*above, last[: int(where[2]) - 1 if where else 0]]).rstrip()
-    line = read.count("\n") + 1
+    where = re.search(r"at (\d+):", problem)
+    line = int(where[1]) if where else 1
     if not _syntax_error(re.sub(r"service(\s*silent)?", "GRAPH", spelled, flags=re.I)):
         raise GraphlensError(f"{source}:{line}: SERVICE is not allowed: a query cannot reach the network")
-    near = read.rpartition("\n")[2][-40:].strip()
-    raise GraphlensError(f"{source}:{line}: syntax error near '{near}'{_hint(query, problem)}")
+    text = "".join(query.split("\n")[line - 1 : line]).strip()
+    raise GraphlensError(f"{source}:{line}: syntax error in '{text[:80]}'{_hint(query, problem)}")
 
 
 def _check_size(query: str, source: str) -> None:
@@ -51,8 +48,10 @@ def _check_size(query: str, source: str) -> None:
 
 
 def _syntax_error(query: str) -> str:
+    # The engine reads a keyword's length past an error. With padded lines it still names the right one.
+    padded = query.rstrip().replace("\n", " " * 20 + "\n")
     try:
-        pyoxigraph.Store().query(query, prefixes=PREFIXES)
+        pyoxigraph.Store().query(padded, prefixes=PREFIXES)
     except SyntaxError as error:
         return str(error)
     except RuntimeError:  # well formed; it fails again, and is reported, when it runs

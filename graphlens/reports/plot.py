@@ -48,13 +48,16 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     """Draw `{"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}`.
 
     Values hold until the next point, as a position does, unless `"steps"` is false. Where x is not a number,
-    such as a date, the distinct values are sorted and spaced evenly.
+    such as a date, the distinct values are sorted and spaced evenly. `"limit_label"` and `"mark_label"` name the
+    two red lines, and `"dots": true` marks each point.
     """
     labels = sorted({x for each in plot["series"] for x, _ in each["points"] if isinstance(x, str)})
     rank = {label: float(number) for number, label in enumerate(labels)}
-    lines = [_thin([(rank.get(x, x), float(y)) for x, y in each["points"]], most_points) for each in plot["series"]]
+    lines = [
+        _thin([(float(rank.get(x, x)), float(y)) for x, y in each["points"]], most_points) for each in plot["series"]
+    ]
     limit = None if plot.get("limit") is None else float(plot["limit"])
-    xs, ys = [float(x) for line in lines for x, _ in line], [y for line in lines for _, y in line]
+    xs, ys = [x for line in lines for x, _ in line], [y for line in lines for _, y in line]
     across = Axis.over(xs, LEFT, WIDTH - RIGHT, margin=0.02)
     up = Axis.over(ys if limit is None else [*ys, limit], HEIGHT - BOTTOM, TOP, margin=0.08)
 
@@ -63,20 +66,24 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     parts.append(_text(WIDTH - RIGHT, 16, plot.get("y", ""), "end"))
     if limit is not None:
         parts.append(_path(f"M{LEFT} {up.at(limit)}H{WIDTH - RIGHT}", ALARM, "8 4"))
-        parts.append(_text(LEFT + 6, up.at(limit) - 5, f"limit {_number(limit)}", "start", ALARM))
+        parts.append(
+            _text(LEFT + 6, up.at(limit) - 5, plot.get("limit_label", f"limit {_number(limit)}"), "start", ALARM)
+        )
     mark = rank.get(plot.get("mark", ""), plot.get("mark"))
     if mark is not None and not isinstance(mark, str):
-        parts.append(_path(f"M{across.at(float(mark))} {TOP - 6}V{HEIGHT - BOTTOM}", ALARM, "2 3"))
+        parts += _mark(across.at(float(mark)), plot.get("mark_label", ""))
     legend = LEFT
     for number, (series, line) in enumerate(zip(plot["series"], lines, strict=True)):
         stroke, name = STROKES[number % len(STROKES)], shorten(str(series["name"]), 28)
         parts.append(_path(_trace(line, across, up, plot.get("steps", True)), *stroke, width=2))
+        if plot.get("dots"):
+            parts += [f'<circle cx="{across.at(x)}" cy="{up.at(y)}" r="3" style="fill:{stroke[0]}"/>' for x, y in line]
         parts += [_path(f"M{legend} 12h22", *stroke, width=2), _text(legend + 28, 16, name, "start")]
         legend += 44 + 6 * len(name)
     title = escape(printable(f"{plot.get('y', '')} by {plot.get('x', '')}"))
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {HEIGHT}" class="plot" role="img" '
-        f'aria-label="{title}" font-family="system-ui, sans-serif" font-size="12">{"".join(parts)}</svg>'
+        f'aria-label="{title}" font-family="Inter, system-ui, sans-serif" font-size="12">{"".join(parts)}</svg>'
     )
 
 
@@ -103,8 +110,14 @@ def _frame(across: Axis, up: Axis, labels: list[str], whole: bool) -> list[str]:
     return parts
 
 
+def _mark(x: float, label: str) -> list[str]:
+    """A vertical line, labelled on the side that has room."""
+    offset, anchor = (6, "start") if x < WIDTH / 2 else (-6, "end")
+    return [_path(f"M{x} {TOP - 6}V{HEIGHT - BOTTOM}", ALARM, "2 3"), _text(x + offset, TOP + 4, label, anchor, ALARM)]
+
+
 def _trace(points: list[Point], across: Axis, up: Axis, steps: bool) -> str:
-    placed = [(across.at(float(x)), up.at(y)) for x, y in points]
+    placed = [(across.at(x), up.at(y)) for x, y in points]
     start = [f"M{x} {y}h0.1" for x, y in placed[:1]]
     return "".join(start + [f"H{x}V{y}" if steps else f"L{x} {y}" for x, y in placed[1:]])
 

@@ -14,6 +14,8 @@ HEADINGS = {
     "documents": "In architecture documents",
     "ledgers": "In ledgers",
     "joins": "Across inputs",
+    "signals": "In classifier output",
+    "sensitivity": "In execution assumptions",
     ANY_INPUT: "The project's own",
 }
 

@@ -14,6 +14,8 @@ from graphlens.resources import QUERIES
 from graphlens.settings import Settings
 
 INPUTS = ("source", "documents", "ledgers", "joins")
+#: The folders of queries that other commands run.
+OTHER_INPUTS = ("signals", "sensitivity")
 #: The input of a project's own rule that names none. It runs whatever was read.
 ANY_INPUT = "custom"
 CHOICES = {"severity": SEVERITIES, "confidence": CONFIDENCES, "input": INPUTS}
@@ -68,12 +70,17 @@ def rules_for(input: str) -> list[Rule]:
 
 def all_rules(settings: Settings | None = None) -> list[Rule]:
     """The shipped rules and, given the settings, the project's own."""
-    rules = [rule for input in INPUTS for rule in rules_for(input)]
+    rules = [rule for input in (*INPUTS, *OTHER_INPUTS) for rule in rules_for(input)]
     if settings:
         rules += _own_rules(settings)
         for name in settings.severities:
             check_rule_name(name, {rule.name for rule in rules}, settings.place_of(name))
     return rules
+
+
+def chain_rules(settings: Settings) -> list[Rule]:
+    """The rules that `chains` runs."""
+    return [rule for rule in all_rules(settings) if rule.input not in OTHER_INPUTS]
 
 
 def check_rule_name(name: str, known: Collection[str], where: str) -> None:

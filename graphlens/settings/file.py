@@ -16,6 +16,7 @@ from graphlens.findings import SEVERITIES
 from graphlens.settings.audit import AuditSettings
 from graphlens.settings.documents import DocumentSettings
 from graphlens.settings.ledgers import Cluster, LedgerSettings
+from graphlens.settings.metrics import MetricSettings
 from graphlens.settings.section import Section
 from graphlens.settings.signals import SignalSettings
 from graphlens.settings.source import SourceSettings
@@ -36,6 +37,7 @@ class Settings(Section, dict=True):
     source: SourceSettings = field(default_factory=SourceSettings)
     documents: DocumentSettings = field(default_factory=DocumentSettings)
     ledgers: LedgerSettings = field(default_factory=LedgerSettings)
+    metrics: MetricSettings = field(default_factory=MetricSettings)
     audit: AuditSettings = field(default_factory=AuditSettings)
     signals: SignalSettings = field(default_factory=SignalSettings)
 

@@ -76,7 +76,7 @@ def test_the_word_service_is_harmless_elsewhere(cli):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        ("bad.rq", "bad.rq:3: syntax error"),
+        ("bad.rq", "bad.rq:3: syntax error in '?a ?b .'"),
         ("missing.rq", "missing.rq: No such file"),
         ("SELECT * { ?a foaf:name ?b }", "unknown prefix"),
         ("SELECT * { ?a ?b ?c", "a bracket has no partner"),
