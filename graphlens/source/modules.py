@@ -1,0 +1,116 @@
+"""A project's source files as modules, and which of them an import names."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from pathlib import Path
+
+from graphlens.findings import Unread
+from graphlens.project.files import File, Project, display_name
+from graphlens.source import ir
+from graphlens.source.packing import Packed, pack, unpack_body
+from graphlens.source.python import resolution as python
+from graphlens.source.selection import PYTHON, select
+from graphlens.source.typescript import resolution as typescript
+
+MOST_PROBLEMS_SHOWN = 3
+
+
+class Module:
+    def __init__(self, file: File, outline: ir.Outline, body: bytes) -> None:
+        self.name = file.name
+        self.path: Path = file.path
+        self.outline = outline
+        self._body = body
+        self._place = file.path.as_posix()
+
+    @cached_property
+    def body(self) -> ir.Function:
+        return unpack_body(self._body)
+
+    def __repr__(self) -> str:
+        return f"<Module {self.name}>"
+
+
+class Modules:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        selection = select(project.files)
+        self._files = {file.path.as_posix(): file for file in (*selection.source, *selection.tests, *selection.copies)}
+        self._loaded: dict[str, Module] = {}
+        manifests = [file.path.as_posix() for file in project.files if file.name.endswith("package.json")]
+        self._resolvers: dict[str, python.Resolver | typescript.Resolver] = {
+            "python": python.Resolver(place for place in self._files if place.lower().endswith(PYTHON)),
+            "typescript": typescript.Resolver(
+                (place for place in self._files if not place.lower().endswith(PYTHON)), manifests, self._complain
+            ),
+        }
+        self.all = sorted(self._load_reached(selection.source), key=lambda module: module.name)
+        self._tests = [file for file in selection.tests if file.path.as_posix() not in self._loaded]
+        for file, reason in (*selection.copies.items(), *((file, "a bundle") for file in selection.bundles)):
+            if file.path.as_posix() not in self._loaded:
+                project.unread(file, reason)
+
+    @cached_property
+    def tests(self) -> list[Module]:
+        """They are lowered only when this is asked for, and their faults are not reported."""
+        return self._load(self._tests, report=False)
+
+    def resolve(self, importer: Module, specifier: str) -> Module | None:
+        return self._loaded.get(self._resolvers[importer.outline.language].resolve(importer._place, specifier) or "")
+
+    def submodule(self, importer: Module, specifier: str, name: str) -> Module | None:
+        """The module `name` inside the Python package `specifier`."""
+        resolver = self._resolvers[importer.outline.language]
+        return self._loaded.get(resolver.submodule(importer._place, specifier, name) or "")
+
+    def is_local(self, importer: Module, specifier: str) -> bool:
+        """Whether an import names a folder or module of the project, rather than a library."""
+        return self._resolvers[importer.outline.language].is_local(importer._place, specifier)
+
+    def _load_reached(self, files: list[File]) -> list[Module]:
+        """What looks like a test or a copy is source after all if source imports it."""
+        modules: list[Module] = []
+        waiting = set(self._files)
+        while files:
+            waiting -= {file.path.as_posix() for file in files}
+            modules += (batch := self._load(files, report=True))
+            reached = {place for module in batch if waiting for place in self._imported_by(module)}
+            files = [self._files[place] for place in sorted(waiting & reached)]
+        return modules
+
+    def _imported_by(self, module: Module) -> set[str]:
+        resolver, outline = self._resolvers[module.outline.language], module.outline
+        places = {resolver.resolve(module._place, specifier) for specifier in outline.specifiers}
+        if outline.language == "python":
+            places.update(
+                resolver.submodule(module._place, each.specifier, each.name) for each in outline.imports.values()
+            )
+        return {place for place in places if place}
+
+    def _load(self, files: list[File], report: bool) -> list[Module]:
+        modules = []
+        for done, file in enumerate(files):
+            self._project.progress("source", done, len(files))
+            packed = pack(file.path.read_bytes(), file.suffix)
+            if report:
+                self._report(file, packed)
+            if packed.outline:
+                modules.append(module := Module(file, packed.outline, packed.body))
+                self._loaded[module._place] = module
+        return modules
+
+    def _report(self, file: File, packed: Packed) -> None:
+        if not packed.outline:
+            self._project.unread(file, packed.refusal)
+            return
+        self._project.take(file)
+        for line, reason in packed.outline.problems[:MOST_PROBLEMS_SHOWN]:
+            self._project.unread(file, reason, line)
+
+    def _complain(self, path: str, reason: str) -> None:
+        self._project.coverage.unread.append(Unread(display_name(path), 0, reason))
+
+
+def load_modules(project: Project) -> Modules:
+    return Modules(project)

@@ -1,0 +1,10 @@
+"""The front end for Python."""
+
+from graphlens.source import ir
+
+
+def lower(text: str, suffix: str = ".py") -> tuple[ir.Outline, ir.Function]:
+    """A file's outline and its module body."""
+    from graphlens.source.python.parsing import lower_file  # a run that is served by the cache needs no parser
+
+    return lower_file(text)

@@ -1,0 +1,34 @@
+"""The state of one Python file while it is lowered."""
+
+from __future__ import annotations
+
+from tree_sitter import Node
+
+from graphlens.source import ir
+from graphlens.source.lowering import Scope, Table, Unit
+
+EXPRESSIONS = Table()
+STATEMENTS = Table()
+
+
+class Script(Unit):
+    def __init__(self) -> None:
+        super().__init__("python", EXPRESSIONS, STATEMENTS)
+        #: The names that a `global` or `nonlocal` gives to an outer scope.
+        self.foreign: set[tuple[Scope, str]] = set()
+
+    def variable(self, text: str) -> ir.Name:
+        """A name as the target of an assignment, which declares it."""
+        if isinstance(name := self.visible.get(text), ir.Name):
+            return name
+        if (self.scope, text) in self.foreign:
+            self.scope.assigned.add(text)
+        else:
+            self.scope.locals[text] = None
+        return ir.Name(text)
+
+    def block(self, node: Node | None) -> list[ir.Stmt]:
+        out: list[ir.Stmt] = []
+        for child in node.named_children if node else ():
+            self.statement(child, out)
+        return out
