@@ -14,7 +14,7 @@ from graphlens.errors import GraphlensError
 from graphlens.findings import Coverage, Finding, verdict
 from graphlens.graph import export
 from graphlens.graph.store import Graph, Row
-from graphlens.project.files import Project, find_project
+from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
 from graphlens.rules.catalog import ANY_INPUT, Rule, chain_rules
 from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
@@ -27,22 +27,7 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 #: Source that no front end reads. It is counted, so that nobody takes it for checked.
-OTHER_SOURCE = {
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cs",
-    ".ex",
-    ".go",
-    ".java",
-    ".kt",
-    ".php",
-    ".rb",
-    ".rs",
-    ".scala",
-    ".sol",
-    ".swift",
-}
+OTHER_SOURCE = {".c", ".cpp", ".cs", ".ex", ".go", ".java", ".kt", ".php", ".rb", ".rs", ".scala", ".sol", ".swift"}
 
 
 @dataclass
@@ -101,6 +86,8 @@ def analyze(
     if not project.coverage.files:
         raise _nothing_to_analyse(roots, project.coverage)
     to_run = [rule for rule in rules if rule.input in {*project.coverage.followed, ANY_INPUT}]
+    if settings.extensions is not None:
+        _note_misspellings(rules, graph, project.coverage)
     found = run_rules(to_run, graph, lines, settings.severities)
     findings, ignored, problems = apply_ignores(found, project, lines, {rule.name for rule in rules})
     return Analysis(findings, graph, project, lines, rules, ignored, problems)
@@ -118,6 +105,14 @@ def _account_for_the_rest(project: Project) -> None:
         listed = ", ".join(f"{number:,} {suffix}" for suffix, number in sorted(others.items()))
         coverage.notes.append(f"Source in languages that graphlens does not read was skipped: {listed}.")
     coverage.unread[:] = sorted(set(coverage.unread))
+
+
+def _note_misspellings(rules: list[Rule], graph: Graph, coverage: Coverage) -> None:
+    from graphlens.graph.vocabulary import misspellings
+
+    for rule in rules:
+        if not rule.shipped:
+            coverage.notes += [f"{display_name(rule.path)}: {each}" for each in misspellings(rule.query, graph)]
 
 
 def _nothing_to_analyse(roots: list[Path], coverage: Coverage) -> GraphlensError:

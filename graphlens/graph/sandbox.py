@@ -33,10 +33,11 @@ def check_query(query: str, source: str) -> None:
         return
     where = re.search(r"at (\d+):", problem)
     line = int(where[1]) if where else 1
-    if not _syntax_error(re.sub(r"service(\s*silent)?", "GRAPH", spelled, flags=re.I)):
+    without_service = re.sub(r"service(\s*silent)?", "GRAPH", spelled, flags=re.I)
+    if not _syntax_error(without_service):
         raise GraphlensError(f"{source}:{line}: SERVICE is not allowed: a query cannot reach the network")
     text = "".join(query.split("\n")[line - 1 : line]).strip()
-    raise GraphlensError(f"{source}:{line}: syntax error in '{text[:80]}'{_hint(query, problem)}")
+    raise GraphlensError(f"{source}:{line}: syntax error in '{text[:80]}'{_hint(without_service)}")
 
 
 def _check_size(query: str, source: str) -> None:
@@ -48,6 +49,7 @@ def _check_size(query: str, source: str) -> None:
 
 
 def _syntax_error(query: str) -> str:
+    """The engine starts to run what parses, so it is never given a query that still holds the keyword SERVICE."""
     # The engine reads a keyword's length past an error. With padded lines it still names the right one.
     padded = query.rstrip().replace("\n", " " * 20 + "\n")
     try:
@@ -59,8 +61,8 @@ def _syntax_error(query: str) -> str:
     return ""
 
 
-def _hint(query: str, problem: str) -> str:
-    if "Prefix not found" in problem:
+def _hint(query: str) -> str:
+    if not _syntax_error(re.sub(r"(?<![\w<\"'])[A-Za-z]*:(?=\w)", "gl:", query)):
         return f": unknown prefix; {', '.join(f'{name}:' for name in PREFIXES)} are declared for you"
     if query.count("{") != query.count("}") or query.count("(") != query.count(")"):
         return ": a bracket has no partner"

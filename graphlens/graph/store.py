@@ -128,6 +128,11 @@ class Graph:
         """The nodes that any of this one's facts link to."""
         return [link for name in self._facts.get(Node(node), ()) for link in self.links(node, name)]
 
+    def terms(self) -> set[str]:
+        """The words of the vocabulary that the facts use."""
+        properties = {name for _, name, _ in self._stated} - {"type"}
+        return properties | {value for _, _, value in self._stated if isinstance(value, Term)}
+
     def ntriples(self, rewrite: Callable[[str], str] = str) -> str:
         """Every fact, with each text passed through `rewrite`."""
         facts = self._all_facts()

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from itertools import groupby
 
+from graphlens.graph.vocabulary import Word
 from graphlens.reports.json_v1 import SCHEMA, Json
 from graphlens.reports.terminal import printable, style, wrap
 from graphlens.reports.text import COLOURS
@@ -48,6 +50,21 @@ def rule_list(rules: list[Rule]) -> str:
             lines.append(head + ("\n" + " " * margin).join(wrap(rule.summary, margin)))
         lines += [""] if listed else []
     return "\n".join([*lines, "graphlens explain RULE shows the danger, a faulty example and its fix."])
+
+
+def words_json(words: list[Word]) -> Json:
+    return {"schema": SCHEMA, "words": words}
+
+
+def word_list(words: list[Word]) -> str:
+    margin = max(len(word.name) for word in words) + 7
+    lines = []
+    for area, listed in groupby(words, key=lambda word: word.area):
+        lines += ["", style(area.capitalize(), "bold")]
+        for word in listed:
+            head = style(f"  gl:{word.name}".ljust(margin), "cyan")
+            lines.append(head + ("\n" + " " * margin).join(wrap(word.meaning, margin)))
+    return "\n".join(lines[1:])
 
 
 def rule_pages(rules: list[Rule]) -> str:

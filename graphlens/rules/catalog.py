@@ -30,6 +30,10 @@ class Rule:
     header: dict[str, str]
 
     @property
+    def shipped(self) -> bool:
+        return self.path.is_relative_to(QUERIES)
+
+    @property
     def summary(self) -> str:
         return self.header.get("summary") or re.sub(r"\{[\w.]+\}", "…", self.header["title"])
 

@@ -1,3 +1,4 @@
+import re
 import socket
 
 import pytest
@@ -68,6 +69,19 @@ def test_a_projects_own_rule_is_checked_alike(server, planted, cli):
     assert cli("chains").refusal.startswith("rules/far.rq:3: SERVICE is not allowed")
 
 
+def test_a_misspelt_word_does_not_pass_for_an_empty_answer(planted, cli):
+    query = "SELECT * { ?silence gl:flowTo ?impact } # gl:other"
+    hint = "gl:flowTo is not in the vocabulary; did you mean 'flowsTo'?"
+    assert cli("query", query).err == f"graphlens: query: {hint}\n"
+    planted({"rules/own.rq": f"# title: t\n# severity: note\n{query}"})
+    assert cli("chains", "-f", "json").json["coverage"]["notes"] == [f"rules/own.rq: {hint}"]
+
+
+def test_explain_lists_the_vocabulary(cli):
+    assert re.search(r"gl:Mirror +Local state", cli("explain", "--vocabulary").out)
+    assert "flowsTo" in [word["name"] for word in cli("explain", "--vocabulary", "-f", "json").json["words"]]
+
+
 def test_the_word_service_is_harmless_elsewhere(cli):
     query = 'SELECT ?service { BIND("Order service" AS ?service) } # SERVICE'
     assert cli("query", query, "-f", "json").json["rows"] == [{"service": "Order service"}]
@@ -78,12 +92,13 @@ def test_the_word_service_is_harmless_elsewhere(cli):
     [
         ("bad.rq", "bad.rq:3: syntax error in '?a ?b .'"),
         ("missing.rq", "missing.rq: No such file"),
+        ("SELECT * {\n ?a x:b ?c\n\n}", "query:2: syntax error in '?a x:b ?c': unknown prefix"),
         ("SELECT * { ?a foaf:name ?b }", "unknown prefix"),
         ("SELECT * { ?a ?b ?c", "a bracket has no partner"),
         ("ASK { FILTER(" + "!" * 9000 + "true) }", "at most 800 brackets and operators"),
         ("ASK {} #" + "x" * 20_000, "at most 20,000 characters"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_a_bad_query_is_refused(query, message, cli):
     assert message in cli("query", query).refusal

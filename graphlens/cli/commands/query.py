@@ -25,12 +25,14 @@ def command(
 ) -> None:
     """Run your own SPARQL over the graph.
 
-    The prefixes gl:, rdf:, rdfs: and xsd: are declared. A query cannot change the graph or reach the network.
+    The prefixes gl:, rdf:, rdfs: and xsd: are declared. graphlens explain --vocabulary lists the words.
+    A query cannot change the graph or reach the network.
     """
-    from graphlens.cli.output import choose_format, emit
+    from graphlens.cli.output import choose_format, emit, tell
     from graphlens.cli.running import run_analysis
     from graphlens.graph.answers import ask
     from graphlens.graph.sandbox import check_query
+    from graphlens.graph.vocabulary import misspellings
     from graphlens.reports.answer import render_answer
 
     text, source = _read(query)
@@ -38,6 +40,8 @@ def command(
     with _interruptible():
         check_query(text, source)  # before the analysis, so that a slip costs no time
     graph = run_analysis(paths, config, no_cache, output).graph
+    for warning in misspellings(text, graph):
+        tell(f"{source}: {warning}")
     with _interruptible():
         answer = ask(graph, text, source)
     emit(render_answer(answer, format), output)
