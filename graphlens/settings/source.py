@@ -8,6 +8,7 @@ from graphlens.settings.section import Section
 
 EffectKind = Literal["submit", "cancel", "transfer"]
 ReadSubject = Literal["order", "orders", "fills", "position", "balance", "price", "book", "market", "time"]
+Quantity = Literal["position", "order", "balance", "payment", "book", "price"]
 
 
 class Effect(Section):
@@ -28,4 +29,4 @@ class SourceSettings(Section):
     #: The risk checks, as "Class.method" or "function".
     guards: list[str] = field(default_factory=list)
     #: "Class.field", a variable or a table, and the quantity that it models.
-    mirrors: dict[str, str] = field(default_factory=dict)
+    mirrors: dict[str, Quantity] = field(default_factory=dict)

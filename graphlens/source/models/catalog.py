@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
+from itertools import product
 
 from graphlens.settings.source import Effect, SourceSettings
 from graphlens.source.models.library import Basics, Call, Entry, Library, Way
-from graphlens.source.models.names import Path, fits, plain
+from graphlens.source.models.names import Path, matcher, plain
 from graphlens.source.models.nodes import LANGUAGE_TAGS, Node, Nodes, words_of
 from graphlens.source.models.notation import Signature
 from graphlens.source.models.routes import Api, Request
@@ -30,7 +30,7 @@ class Models:
         self.mirrors = dict(declarations.mirrors)
         self._basics = Basics(tuple(map(_way, nodes.of_class("Failure"))), nodes["runtime"])
         self._library = cache(lambda node, language: Library(node, language, self._basics))
-        self._packages = cache(self._index_packages)
+        self._providing = cache(nodes.providing)
         self._candidates = cache(self._guessable)
         self.operation = cache(self._operation)
         self.guess = cache(self._guess)
@@ -57,11 +57,11 @@ class Models:
             holders = names[: len(names) - len(call.names)]
             receiver = holders[-1] if holders else ""
             named = library.is_named(receiver)
-            if not named and library.is_never_named(receiver):
+            is_pointed_to = named and library.node.is_a("Library")
+            if not is_pointed_to and library.is_never_named(receiver):
                 continue
             if library.may_be_named(receiver) or (call.distinctive and not call.conventional):
-                is_imported = library.node.is_a("Library")
-                ranked.append(((is_imported and named, not call.conventional, named, *call.precision), call))
+                ranked.append(((is_pointed_to, not call.conventional, named, *call.precision), call))
         return max(ranked, key=lambda each: each[0])[1].operation if ranked else None
 
     def _route(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> Operation | None:
@@ -89,8 +89,8 @@ class Models:
 
     def _ancestors(self, name: str, language: str = "") -> tuple[str, ...]:
         """The ancestors of a built-in or library error class, nearest first. Empty where no model knows it."""
-        for node in (self._basics.runtime, *self._libraries):
-            for each in [language] if language else LANGUAGE_TAGS.values():
+        for find in (lambda _: [self._basics.runtime], self._nodes.with_error):
+            for node, each in product(find(name), [language] if language else LANGUAGE_TAGS.values()):
                 library = self._library(node, each)
                 if name in library.parents:
                     return library.ancestors(name)
@@ -103,35 +103,24 @@ class Models:
             for call in (call for calls in library.calls.values() for call in calls):
                 if call.entry.kind in (*EFFECTS, "http"):
                     names.update(call.names[-1:] or map(plain, words_of(library.node.texts("receivers"))))
-        families = [name for name in names if "*" in name]
-        return cache(lambda name: plain(name) in names or any(fits(plain(name), family) for family in families))
+        is_one = matcher(names)
+        return lambda name: is_one(plain(name))
 
     def _providers(self, package: str, language: str) -> Iterator[tuple[Library, Path]]:
         """The libraries that a specifier is part of, innermost first, each with the submodules that follow it."""
         specifier = prefix = _SCHEME.sub("", package)
         while True:
             submodules = tuple(map(plain, re.findall(r"[^./]+", specifier[len(prefix) :])))
-            for node in self._packages(language).get(prefix or "-", ()):
+            for node in self._providing(prefix or "-", language):
                 yield self._library(node, language), submodules
             prefix, shortened = _LAST_PART.subn("", prefix)
             if not (shortened and prefix):
                 return
 
-    def _index_packages(self, language: str) -> dict[str, list[Node]]:
-        packages = defaultdict(list)
-        for node in self._libraries:
-            for package in words_of(node.texts("packages", language)):
-                packages[package].append(node)
-        return packages
-
     def _guessable(self, imported: frozenset[str], language: str) -> list[Library]:
         found = (library for package in ("", *sorted(imported)) for library, _ in self._providers(package, language))
         conventions = (self._library(node, language) for node in self._nodes.of_class("Convention"))
         return list(dict.fromkeys((*found, *conventions)))
-
-    @cached_property
-    def _libraries(self) -> list[Node]:
-        return self._nodes.of_class("Library")
 
     @cached_property
     def _apis(self) -> list[Api]:

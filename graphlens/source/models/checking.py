@@ -7,10 +7,12 @@ from collections.abc import Callable
 
 from graphlens.errors import GraphlensError, nearest
 from graphlens.source.models.library import KINDS
-from graphlens.source.models.nodes import LANGUAGE_TAGS, Fact, Node, Nodes
-from graphlens.source.models.notation import parse_calls, parse_failure, parse_route, parse_shape
+from graphlens.source.models.nodes import LANGUAGE_TAGS, NAMESPACE, Fact, Node, Nodes
+from graphlens.source.models.notation import parse_calls, parse_failure, parse_option, parse_route, parse_shape
 
 _CLASSES = ("Library", "Convention", "Api", "Failure", "Class", "Property")
+#: The nodes that graphlens asks for by name.
+_BUILT_ON = ("runtime", "raised", "returned")
 #: What a node of each class must state.
 _REQUIRED = {"Library": "packages", "Convention": "receivers", "Api": "urls", "Failure": "text"}
 
@@ -18,9 +20,12 @@ _REQUIRED = {"Library": "packages", "Convention": "receivers", "Api": "urls", "F
 class Checker:
     def __init__(self, nodes: Nodes) -> None:
         self._failures = {node.name for node in nodes.of_class("Failure")}
+        self._libraries = [node.name for node in nodes.of_class("Library")]
         self._predicates = {node.name for node in nodes.of_class("Property")} | self._failures
 
     def check(self, file: str, text: str, statements: list[tuple[Node, Fact]]) -> None:
+        if NAMESPACE not in text and re.search(r":(Library|Convention|Api)\b", text):
+            raise GraphlensError(f"{file}:1: the prefix of a model must be <{NAMESPACE}>")
         for node, fact in statements:
             try:
                 self._check(node, fact)
@@ -35,10 +40,12 @@ class Checker:
             raise ValueError(f"unknown property '{predicate}'{nearest(predicate, self._predicates)}")
         elif tag and tag not in LANGUAGE_TAGS:
             raise ValueError(f"the tag '@{tag}' is not one of @{', @'.join(LANGUAGE_TAGS)}")
+        elif not (node.links("a") or node.is_linked or node.name in _BUILT_ON):
+            raise ValueError(f"'{node.name}' has no class and nothing uses it{nearest(node.name, self._libraries)}")
         elif isinstance(value, Node):
             _check_link(node, predicate, value)
-        elif predicate == "like":
-            raise ValueError("':like' takes a model, not text")
+        elif predicate in ("like", "when"):
+            raise ValueError(f"':{predicate}' takes a model, not text")
         elif parser := self._parser(node, predicate):
             parser(value)
 
@@ -50,6 +57,7 @@ class Checker:
         parsers: dict[str, Callable[[str], object]] = {
             "calls": parse_calls,
             "routes": _check_route,
+            "option": parse_option,
             "urls": _check_pattern,
             "done": parse_shape,
             "resting": parse_shape,
@@ -67,8 +75,8 @@ def _check_class(node: Node, kind: Node | str) -> None:
 
 
 def _check_link(node: Node, predicate: str, target: Node) -> None:
-    if predicate in KINDS:
-        needed = "routes" if node.is_a("Api") else "calls"
+    if predicate in (*KINDS, "when"):
+        needed = "option" if predicate == "when" else "routes" if node.is_a("Api") else "calls"
         if not target.texts(needed):
             raise ValueError(f"this ':{predicate}' has no ':{needed}'")
     elif predicate != "like":

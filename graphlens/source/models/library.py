@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, get_args
 
-from graphlens.source.models.names import Path, fits, hyphenated, plain
+from graphlens.source.models.names import Path, fits, hyphenated, matcher, plain
 from graphlens.source.models.nodes import Node, nearest_texts, words_of
-from graphlens.source.models.notation import Signature, parse_calls, parse_failure, parse_hierarchy, parse_shape
+from graphlens.source.models.notation import (
+    Signature,
+    parse_calls,
+    parse_failure,
+    parse_hierarchy,
+    parse_option,
+    parse_shape,
+)
 from graphlens.source.models.types import EFFECTS, Failure, Kind, Operation, Shape
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -99,8 +106,9 @@ class Library:
     def entries(self, predicate: str) -> Iterator[Entry]:
         """Its `:calls` or `:routes` in the order written, then those that it inherits."""
         for owner in self._lineage:
-            for kind, value in owner.about(self.language):
-                if kind in KINDS:
+            for fact in owner.facts:
+                kind, value, _ = fact
+                if kind in KINDS and fact.holds_for(self.language):
                     group = value if isinstance(value, Node) else None
                     for text in group.texts(predicate, self.language) if group else [str(value)]:
                         yield Entry(kind, text, group, owner)
@@ -124,7 +132,7 @@ class Library:
             return call
         for length in range(1, len(path) - len(call.names) + 1):
             earlier = self._ending(path[:length])
-            if path[length - 1] in self._inert or (earlier and earlier.gives_reply):
+            if self._inert(path[length - 1]) or (earlier and earlier.gives_reply):
                 return None
         return call
 
@@ -133,26 +141,39 @@ class Library:
         return max((call for call in candidates if call.ends(path)), key=lambda call: call.precision, default=None)
 
     @cached_property
-    def _inert(self) -> frozenset[str]:
-        return frozenset(self._plain_words("inert", self._lineage))
+    def _inert(self) -> Callable[[str], bool]:
+        return self._names("inert", self._lineage)
 
-    def is_named(self, receiver: str) -> bool:
+    @cached_property
+    def is_named(self) -> Callable[[str], bool]:
         """Whether a variable's name points to this very library."""
-        return any(fits(receiver, pattern) for pattern in self._plain_words("receivers", [self.node]))
+        return self._names("receivers", [self.node])
 
-    def may_be_named(self, receiver: str) -> bool:
+    @cached_property
+    def may_be_named(self) -> Callable[[str], bool]:
         """Whether it points to a library of this sort."""
-        return any(fits(receiver, pattern) for pattern in self._plain_words("receivers", self._lineage))
+        return self._names("receivers", self._lineage)
 
-    def is_never_named(self, receiver: str) -> bool:
-        return any(fits(receiver, pattern) for pattern in self._plain_words("strangers", self._lineage))
+    @cached_property
+    def is_never_named(self) -> Callable[[str], bool]:
+        return self._names("strangers", self._lineage)
 
-    def _plain_words(self, predicate: str, nodes: list[Node]) -> Iterator[str]:
-        return (plain(word) for node in nodes for word in words_of(node.texts(predicate, self.language)))
+    def _names(self, predicate: str, nodes: list[Node]) -> Callable[[str], bool]:
+        return matcher(plain(word) for node in nodes for word in words_of(node.texts(predicate, self.language)))
 
     def build(self, entry: Entry, signature: Signature, method: str) -> Operation:
+        operation = self._build(entry, signature, method, [])
+        for variant in (variant for node in self._lineage for variant in node.links("when")):
+            for text in variant.texts("option", self.language) if entry.kind in REQUESTS else ():
+                name, is_set = parse_option(text)
+                operation.variants.setdefault(
+                    (plain(name), is_set), self._build(entry, signature, method, variant.lineage())
+                )
+        return operation
+
+    def _build(self, entry: Entry, signature: Signature, method: str, variant: list[Node]) -> Operation:
         own = entry.group.lineage() if entry.group else []
-        scope = own + self._lineage if entry.kind in REQUESTS else own
+        scope = variant + own + self._lineage if entry.kind in REQUESTS else own
         acts = entry.kind in ("submit", "transfer")
         return Operation(
             library=self.name,
@@ -164,7 +185,7 @@ class Library:
             fixed=signature.fixed,
             failures=tuple(self._failures(scope, entry.kind)),
             done=self._shape(scope, "done"),
-            resting=self._shape(scope, "resting") if entry.kind == "submit" else self._shape(own, "resting"),
+            resting=self._shape(scope if entry.kind == "submit" else own, "resting"),
             resends=acts and nearest_texts(scope, "resends", self.language) == ["true"],
         )
 
@@ -176,7 +197,7 @@ class Library:
                 if text != "never":
                     raised, shape = parse_failure(text)
                     classes = (raised, *self.ancestors(raised)) if raised else ()
-                    yield Failure(way.ambiguous, way.text, classes, self._with_ancestors(shape))
+                    yield Failure(way.ambiguous, way.text, classes, self._with_ancestors(shape), text == "null")
 
     def _shape(self, scope: list[Node], predicate: str) -> Shape:
         return parse_shape(next(iter(nearest_texts(scope, predicate, self.language)), ""))

@@ -9,7 +9,6 @@ from graphlens.errors import GraphlensError
 from graphlens.resources import ONTOLOGIES
 from graphlens.settings import Settings
 from graphlens.source.models.catalog import Models
-from graphlens.source.models.checking import Checker
 from graphlens.source.models.nodes import Fact, Node, Nodes
 
 
@@ -22,9 +21,13 @@ def load_models(settings: Settings) -> Models:
     nodes = Nodes()
     own = [(file, *_read(nodes, file)) for file in _own_files(settings)]
     for file in shipped_files():
-        nodes.read(file.read_bytes())
-    for file, text, statements in own:
-        Checker(nodes).check(os.path.relpath(file), text, statements)
+        nodes.shelve(file.read_text(encoding="utf-8"))
+    if own:
+        from graphlens.source.models.checking import Checker
+
+        checker = Checker(nodes)
+        for file, text, statements in own:
+            checker.check(os.path.relpath(file), text, statements)
     return Models(nodes, settings.source)
 
 
@@ -41,7 +44,7 @@ def _read(nodes: Nodes, file: Path) -> tuple[str, list[tuple[Node, Fact]]]:
     shown = os.path.relpath(file)
     try:
         text = file.read_text(encoding="utf-8-sig")
-        return text, nodes.read(text.encode())
+        return text, nodes.read(text)
     except OSError as error:
         raise GraphlensError(f"{shown}: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import cache, lru_cache
 
 Path = tuple[str, ...]
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
@@ -34,3 +35,10 @@ def fits(name: str, pattern: str) -> bool:
         if not found:
             return False
     return rest.endswith(last)
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test of whether a plain name fits any of the patterns."""
+    names = set(patterns)
+    families = [name for name in names if "*" in name]
+    return cache(lambda name: name in names or any(fits(name, family) for family in families))

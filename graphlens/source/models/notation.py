@@ -71,7 +71,7 @@ def parse_shape(text: str) -> Shape:
 def parse_failure(text: str) -> tuple[str, Shape]:
     """`Timeout {"response": null}` is raised; `{"success": false}` is returned."""
     raised, shape = cast(re.Match[str], _OUTCOME.fullmatch(text)).groups()
-    if raised in ("false", "true") or raised.isdigit():
+    if raised in ("null", "false", "true") or raised.isdigit():
         return "", parse_shape(text)
     return raised, parse_shape(shape)
 
@@ -80,3 +80,11 @@ def parse_hierarchy(text: str) -> Iterator[tuple[str, str]]:
     """`A B < C < D` as pairs of a class and its parent."""
     for children, parents in pairwise(text.split("<")):
         yield from ((child, parent) for child in children.split() for parent in parents.split())
+
+
+def parse_option(text: str) -> tuple[str, bool]:
+    """`throwOnError` is set; `throwHttpErrors=false` is switched off."""
+    name = text.removesuffix("=false")
+    if not name.isidentifier():
+        raise ValueError("an option is its name, or 'name=false'")
+    return name, name == text

@@ -41,6 +41,8 @@ class Failure:
     classes: tuple[str, ...] = ()
     #: The error's fields, or the reply. None leaves it to the usual meanings of `success`, `status` and so on.
     shape: Shape = None
+    #: Whether the reply is null itself.
+    returns_null: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class Operation:
     #: The parameters, keywords or fields that make a resend harmless, as dotted paths or as bare names at any depth.
     keys: tuple[str, ...] = ()
     #: What the method's name or its defaults fix: side (buy, sell), type (market, limit), timeInForce, closes (true),
-    #: verb (an HTTP verb; for a store: insert, update, upsert, delete, increment, append), medium (file, database).
+    #: verb (an HTTP verb; for a store: insert, update, upsert, delete, increment, append, commit), medium (file,
+    #: database), event and handler (of a subscription), redelivers (true where delivery is at least once).
     fixed: dict[str, str] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()
     #: The reply when it is done, and when an order is accepted and has not filled.
@@ -65,3 +68,5 @@ class Operation:
     resting: Shape = None
     #: Whether the library itself sends it again after an ambiguous failure, with no key of its own.
     resends: bool = False
+    #: The call as it behaves when it or its client is given an option, by the option's plain name and truth.
+    variants: dict[tuple[str, bool], Operation] = field(default_factory=dict)
