@@ -14,6 +14,7 @@ from graphlens.graph.blast import hops_of
 from graphlens.graph.overview import overview_of
 from graphlens.graph.routes import Route, route_of
 from graphlens.project.files import display_name
+from graphlens.project.lines import Lines
 from graphlens.reports.excerpts import CONTEXT, excerpts
 from graphlens.reports.html import asset, render
 from graphlens.reports.impact import relation
@@ -21,7 +22,7 @@ from graphlens.reports.json_v1 import Json, finding_json, part_json
 from graphlens.reports.pictures.scene import scene_of
 from graphlens.reports.pictures.subjects import failure_map
 from graphlens.reports.plot import MOST_POINTS, line_plot
-from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered
+from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered, story
 from graphlens.reports.terminal import printable
 from graphlens.reports.wording import shorten
 
@@ -61,7 +62,8 @@ def _data(report: Report, folder: Path) -> Json:
         "root": display_name(Path.cwd(), folder.resolve()),
         "marks": ROLE_MARKS,
         "findings": [
-            _finding(route, numbers) | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
+            _finding(route, numbers, analysis.lines)
+            | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
             for route in routes
         ],
         "code": excerpts((step for finding in report.findings for step in finding.steps), analysis.lines),
@@ -74,7 +76,7 @@ def _data(report: Report, folder: Path) -> Json:
     }
 
 
-def _finding(route: Route, numbers: dict[str, int]) -> Json:
+def _finding(route: Route, numbers: dict[str, int], lines: Lines) -> Json:
     finding = route.finding
     data = finding_json(finding)
     for step, part in zip(data["steps"], route.step_parts, strict=True):
@@ -82,6 +84,7 @@ def _finding(route: Route, numbers: dict[str, int]) -> Json:
     for spelled_out in ("fix", "question", "remarks", "doubts"):
         del data[spelled_out]
     return data | {
+        "beats": [[finding.steps.index(step) for step in (beat.step, *beat.others)] for beat in story(finding, lines)],
         "afterwords": afterwords(finding),
         "resource": numbers.get(route.resource),
         "mirror": numbers.get(route.mirror),

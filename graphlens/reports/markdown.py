@@ -8,16 +8,17 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from graphlens.findings import Coverage, Finding, Step
+from graphlens.findings import Coverage, Finding
 from graphlens.project.files import REPORT_MARK, display_name
 from graphlens.project.lines import Lines
 from graphlens.reports.excerpts import syntax_of
-from graphlens.reports.report import Report, afterwords, covered, traits
+from graphlens.reports.report import Beat, Report, afterwords, covered, gist, story, traits
 from graphlens.reports.terminal import printable
 from graphlens.reports.wording import shorten
 
 #: The first line of a report. It keeps a later scan from reading the report as an architecture document.
 FIRST_LINE = f"<!-- {REPORT_MARK} -->"
+LONGEST_QUOTE = 240
 _SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\.")
 
 
@@ -65,22 +66,26 @@ def _summary_rows(findings: list[Finding], folder: Path) -> Iterable[Sequence[st
 
 
 def finding_section(finding: Finding, source: Lines, heading: str = "###", folder: Path = Path()) -> list[str]:
-    facts = [*traits(finding), *filter(None, [" → ".join(finding.components)])]
-    lines = [f"{heading} {escape(finding.title)}", "", " · ".join([f"**{finding.severity}**", *map(escape, facts)]), ""]
-    for step in finding.steps:
+    facts = " · ".join([f"**{finding.severity}**", *map(escape, traits(finding))])
+    lines = [f"{heading} {escape(finding.title)}", "", facts, ""]
+    for beat in story(finding, source):
+        step = beat.step
         lines += [f"- **{step.role.capitalize()}**, {link(step.file, step.line, folder)}: {escape(step.text)}"]
-        lines += _quoted(step, source)
+        lines += _fenced(beat)
+        for other in beat.others:
+            words = shorten(gist(other, beat, source), LONGEST_QUOTE)
+            lines.append(f"  - Also {link(other.file, other.line, folder)}: {escape(words)}")
     for label, text in afterwords(finding):
         lines += ["", f"**{label.capitalize()}:** {escape(text)}"]
     return [*lines, ""]
 
 
-def _quoted(step: Step, source: Lines) -> list[str]:
-    code = shorten(printable(source.excerpt(step.file, step.line).get(step.line, "").strip()), 240)
+def _fenced(beat: Beat) -> list[str]:
+    code = shorten(printable(beat.code), LONGEST_QUOTE)
     if not code:
         return []
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return textwrap.indent(f"{fence}{syntax_of(step.file)}\n{code}\n{fence}", "  ").split("\n")
+    return textwrap.indent(f"{fence}{syntax_of(beat.step.file)}\n{code}\n{fence}", "  ").split("\n")
 
 
 def coverage_section(coverage: Coverage, folder: Path = Path()) -> list[str]:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from graphlens.findings import SEVERITIES, Coverage, Finding, at_least, verdict
+from graphlens.findings import SEVERITIES, Coverage, Finding, Step, at_least, verdict
 from graphlens.reports.wording import count
 
 if TYPE_CHECKING:
     from graphlens.analysis import Analysis
+    from graphlens.project.lines import Lines
     from graphlens.rules.baseline import Baseline
 
 MEANINGS = {
@@ -22,6 +24,7 @@ MEANINGS = {
 }
 #: Each role has a shape as well as a colour.
 ROLE_MARKS = {"origin": "●", "silence": "◌", "via": "·", "impact": "◆", "witness": "■"}
+MOST_NAMED = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,11 +92,53 @@ def report_on(
 
 
 def covered(coverage: Coverage) -> str:
-    """`41 files, 6 effects, 4 reads, 3 mirrors`."""
-    counts = {"files": coverage.files, "effects": coverage.effects, "reads": coverage.reads}
-    counts |= {"mirrors": coverage.mirrors, **coverage.counts}
+    """`41 files: 6 effects, 4 reads, 3 mirrors`."""
+    counts = {"effects": coverage.effects, "reads": coverage.reads, "mirrors": coverage.mirrors, **coverage.counts}
     nouns = {name.replace("_", " "): number for name, number in counts.items() if number}
-    return ", ".join(count(number, plural.removesuffix("s"), plural) for plural, number in nouns.items())
+    found = ", ".join(count(number, plural.removesuffix("s"), plural) for plural, number in nouns.items())
+    return ": ".join(filter(None, [count(coverage.files, "file"), found]))
+
+
+@dataclass(frozen=True, slots=True)
+class Beat:
+    """A step as a report tells it."""
+
+    step: Step
+    #: The cited line, or "" where the step's text quotes it or the step before has just shown it.
+    code: str
+    #: Further places in the same role, which get one line each.
+    others: list[Step]
+
+
+def story(finding: Finding, lines: Lines) -> list[Beat]:
+    """One beat for each role, and one for each step on the way."""
+    beats: list[Beat] = []
+    silences = {(step.file, step.line) for step in finding.steps if step.role == "silence"}
+    for step in finding.steps:
+        last = beats[-1].step if beats else None
+        if last and last.role == step.role != "via":
+            if step.role == "silence" or (step.file, step.line) not in silences:
+                beats[-1].others.append(step)
+        else:
+            code = cited_line(step, lines)
+            repeated = last and (last.file, last.line) == (step.file, step.line)
+            beats.append(Beat(step, "" if repeated or _quotes(step.text, code) else code, []))
+    return beats
+
+
+def cited_line(step: Step, lines: Lines) -> str:
+    return lines.excerpt(step.file, step.line).get(step.line, "").strip()
+
+
+def gist(other: Step, beat: Beat, lines: Lines) -> str:
+    """What sets a further place apart: its text or, where that is the same, its line."""
+    return other.text if other.text != beat.step.text else cited_line(other, lines)
+
+
+def _quotes(text: str, code: str) -> bool:
+    """Whether the text is the line's own words, less any markup. A line of a few words may recur by chance."""
+    said, written = (" ".join(re.findall(r"[^\W\d_]+", each)) for each in (text, code))
+    return said == written or (written.count(" ") > 3 and written in said)
 
 
 def traits(finding: Finding) -> list[str]:
@@ -102,6 +147,7 @@ def traits(finding: Finding) -> list[str]:
         finding.rule + (f" (also {', '.join(finding.also)})" if finding.also else ""),
         f"{finding.confidence} confidence",
         *(["witnessed in a ledger"] if finding.witnessed else []),
+        *filter(None, [", ".join(finding.components[:MOST_NAMED])]),
     ]
 
 

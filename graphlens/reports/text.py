@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphlens.findings import Coverage, Finding, Step
 from graphlens.project.lines import Lines
-from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered, traits
+from graphlens.reports.report import ROLE_MARKS, Beat, Report, afterwords, covered, gist, story, traits
 from graphlens.reports.terminal import location, printable, screen_width, style, wrap
 from graphlens.reports.wording import count, shorten
 
@@ -33,14 +33,15 @@ def chains_text(report: Report) -> str:
 def finding_lines(finding: Finding, source: Lines, number: str = "") -> list[str]:
     """A finding's story, from origin through silence to impact."""
     badge = style(finding.severity.upper().ljust(MARGIN - 1), "bold", COLOURS[finding.severity])
-    facts = " · ".join([*traits(finding), *filter(None, [" → ".join(finding.components[:5])])])
+    facts = " · ".join(traits(finding))
     lines = [
         *_hanging(badge, [style(line, "bold") for line in wrap(finding.title, MARGIN)]),
         *_hanging(style(number.ljust(MARGIN - 1), "dim"), [style(line, "dim") for line in wrap(facts, MARGIN)]),
         "",
     ]
-    for index, step in enumerate(finding.steps):
-        lines += _step_lines(step, source, last=index == len(finding.steps) - 1)
+    beats = story(finding, source)
+    for beat in beats:
+        lines += _beat_lines(beat, source, last=beat is beats[-1])
     if closing := afterwords(finding):
         lines.append("")
     for label, text in closing:
@@ -48,16 +49,23 @@ def finding_lines(finding: Finding, source: Lines, number: str = "") -> list[str
     return lines
 
 
-def _step_lines(step: Step, source: Lines, last: bool) -> list[str]:
+def _beat_lines(beat: Beat, source: Lines, last: bool) -> list[str]:
+    step, code = beat.step, printable(beat.code)
     body = [*wrap(step.text, MARGIN), location(step.file, step.line)]
-    if code := printable(source.excerpt(step.file, step.line).get(step.line, "").strip()):
-        beside = screen_width() - MARGIN - len(f"{step.file}:{step.line}  ")
-        if len(code) <= beside:
-            body[-1] += "  " + style(code, "dim")
-        else:
-            body.append(style(shorten(code, screen_width() - MARGIN), "dim"))
+    if len(code) > _room_beside(step):
+        body.append(style(shorten(code, screen_width() - MARGIN), "dim"))
+    elif code:
+        body[-1] += "  " + style(code, "dim")
+    for other in beat.others:
+        words = shorten(printable(gist(other, beat, source)), max(_room_beside(other) - len("also "), 30))
+        body.append(f"{style('also', 'dim')} {location(other.file, other.line)}  {style(words, 'dim')}")
     head = style(f"  {ROLE_MARKS[step.role]} {step.role:<8}", COLOURS.get(step.role, "dim"))
-    return _hanging(head, body, rail="" if last else "  │")
+    # The rail breaks up where the failure stops being visible.
+    return _hanging(head, body, rail="" if last else "  │" if step.role == "origin" else "  ┆")
+
+
+def _room_beside(step: Step) -> int:
+    return max(screen_width() - MARGIN - len(f"{step.file}:{step.line}  "), 0)
 
 
 def _hanging(head: str, body: list[str], rail: str = "") -> list[str]:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import graphlens
-from tests.planted import VENUE
+from tests.planted import FILES, VENUE
 
 
 def rules(outcome):
@@ -17,14 +17,14 @@ def test_the_text_tells_each_story_and_then_the_verdict(planted, cli):
     assert out.startswith(
         """\
 CRITICAL     A failed cancel in Venue is logged, then forgotten
-1/3          lost-cancel · high confidence · Venue → Sweeper
+1/3          lost-cancel · high confidence · Venue, Sweeper
 
   ● origin   DELETE /orders can fail
   │          src/venue.ts:5  await http.delete(`/orders/${id}`, apiKey);
   ◌ silence  the catch logs and returns
-  │          src/venue.ts:6  } catch (error) {
+  ┆          src/venue.ts:6  } catch (error) {
   · via      `sweep()` goes on
-  │          src/sweep.ts:3  await this.venue.cancel(id);
+  ┆          src/sweep.ts:3  await this.venue.cancel(id);
   ◆ impact   the order is deleted from `orders`
              src/sweep.ts:4  this.orders.delete(id);
 
@@ -33,6 +33,13 @@ CRITICAL     A failed cancel in Venue is logged, then forgotten
     )
     assert "\nBLOCKED  1 critical, 1 warning, 1 note\n" in out
     assert out.endswith("Read 4 files.\n")
+
+
+def test_a_line_is_not_shown_twice_and_further_places_get_one_line_each(planted, cli):
+    planted({"rules/lost-cancel.rq": FILES["rules/lost-cancel.rq"].replace("gl:harms", "gl:harms|gl:passes")})
+    out = cli("chains").out
+    assert "  also src/sweep.ts:4  the order is deleted from `orders`\n" in out
+    assert out.count("f2,BTC,1") == 1
 
 
 def test_the_json_has_its_published_shape(planted, cli):

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from graphlens.reports.terminal import printable
-from tests.planted import HOSTILE, SWEEP
+from tests.planted import FILES, HOSTILE, SWEEP
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
@@ -121,6 +121,22 @@ def test_the_keyboard_and_the_mouse(explore):
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     page.keyboard.press("Escape")
     expect(page.locator("#summary")).to_be_visible()
+
+
+def test_a_further_place_opens_on_a_click(explore):
+    two = FILES["rules/lost-cancel.rq"].replace("gl:harms", "gl:harms|gl:passes")
+    page = explore(changes={"rules/lost-cancel.rq": two})
+    listed(page).first.click()
+    further = page.locator(".step.impact details")
+    expect(further.locator(".cited")).to_be_hidden()
+    further.locator("summary span").click()
+    expect(further.locator(".cited")).to_be_visible()
+
+
+def test_resting_on_a_finding_lights_its_chain_on_the_map(explore):
+    page = explore()
+    listed(page).nth(1).hover()
+    expect(page.locator("#world .box:not(.faded) .name")).to_have_text(["Bus", "Gateway", "Tenants"])
 
 
 def test_hostile_text_stays_text(explore):

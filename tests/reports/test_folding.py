@@ -31,7 +31,7 @@ def test_a_large_graph_folds_by_folder_and_keeps_what_is_shared():
     ]
     links = [hop("bus", part.id, silent=part.id == "db199") for part in parts]
     picture = folded("", [Part("bus", "resource", "Bus"), *parts], links, most=10)
-    names = [box.name for box in picture.boxes]
+    names = [box.name.split()[0] for box in picture.boxes]
     assert {"Bus", "src/ui/", "src/db/"} <= set(names)
     assert sum(arrow.silent for arrow in picture.arrows) == 1
     assert picture.captions == [f"401 parts folded into {len(names)} boxes."]

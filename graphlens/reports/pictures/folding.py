@@ -110,10 +110,10 @@ def _groups(parts: list[Part], room: int) -> list[Group]:
 def _box(parts: list[Part], path: tuple[str, ...] = ()) -> Box:
     ids = [part.id for part in parts]
     if len(parts) == 1:
-        return Box(parts[0].kind, parts[0].kind, parts[0].name, parts=ids)
+        return Box(parts[0].kind, "", parts[0].name, parts=ids)
     is_folder = any(part.file != "/".join(path) for part in parts)
     name = "/".join(path[-2:]) + "/" * is_folder if any(path) else "elsewhere"
-    return Box("folder", count(len(parts), "other part"), name, parts=ids)
+    return Box("folder", "", f"{name} ({len(parts):,})", parts=ids)
 
 
 def _arrows(box_of: dict[str, int], links: Sequence[Hop], routes: Sequence[Route]) -> list[Arrow]:
@@ -133,12 +133,28 @@ def _arrows(box_of: dict[str, int], links: Sequence[Hop], routes: Sequence[Route
         arrow = between(link.start, link.end, link.edge.silent)
         arrow.weight += 1
         arrow.label = spaced(link.edge.kind) if arrow.label in ("", spaced(link.edge.kind)) else "several"
-    return [arrow for arrow in arrows.values() if arrow.start != arrow.end]
+    return _paired([arrow for arrow in arrows.values() if arrow.start != arrow.end])
 
 
-def _most_telling(arrows: list[Arrow], most: int) -> list[Arrow]:
-    """Chains come first, then silent hops, then the heaviest. A box keeps one arrow if it has any."""
-    ranked = sorted(arrows, key=lambda arrow: (not arrow.findings, arrow.findings[:1], not arrow.silent, -arrow.weight))
+def _paired(arrows: list[Arrow]) -> list[Arrow]:
+    """Two boxes that reach each other get one arrow with two heads, unless each way has its own story."""
+    kept: dict[tuple[int, int], Arrow] = {}
+    for arrow in sorted(arrows, key=_importance):
+        back = kept.get((arrow.end, arrow.start))
+        if back and not arrow.findings and back.silent >= arrow.silent:
+            back.both, back.label = True, back.label if back.label == arrow.label else ""
+        else:
+            kept[arrow.start, arrow.end] = arrow
+    return list(kept.values())
+
+
+def _importance(arrow: Arrow) -> tuple[bool, list[int], bool, int]:
+    """Chains come first, then silent hops, then the heaviest."""
+    return not arrow.findings, arrow.findings[:1], not arrow.silent, -arrow.weight
+
+
+def _most_telling(ranked: list[Arrow], most: int) -> list[Arrow]:
+    """The first arrows. A box keeps one arrow if it has any."""
     kept = ranked[:most]
     linked = {box for arrow in kept for box in (arrow.start, arrow.end)}
     for arrow in ranked[most:]:

@@ -104,7 +104,7 @@ def _node(index: int, box: Box) -> pydot.Node:
     is_step = box.kind == "step"
     name = textwrap.wrap(box.name, 42 if is_step else 24, max_lines=4, placeholder="…") or [" "]
     rows = [
-        _row(box.eyebrow, 9, box.tone or "soft"),
+        *([_row(box.eyebrow, 9, box.tone or "soft")] if box.eyebrow else []),
         *(_row(line, 12, "ink", bold=not is_step) for line in name),
         *([_row(box.detail, 9, "soft")] if box.detail else []),
     ]
@@ -126,6 +126,7 @@ def _edge(arrow: Arrow) -> pydot.Edge:
         f"n{arrow.end}",
         color=_colour(arrow.tone or "line"),
         style="dashed" if arrow.silent else "solid",
+        dir="both" if arrow.both else "forward",
         penwidth=1.6 if arrow.tone else 1,
         **label,
     )

@@ -19,7 +19,7 @@ def to_mermaid(picture: Picture) -> str:
         lines += [f'subgraph lane{number} ["{_escape(lane.title)}"]', "  direction LR", *members, "end"]
     for arrow in picture.arrows:
         label = f'|"{_escape(arrow.label)}"|' if arrow.label else ""
-        lines.append(f"n{arrow.start} {'-.->' if arrow.silent else '-->'}{label} n{arrow.end}")
+        lines.append(f"n{arrow.start} {'<' * arrow.both}{'-.->' if arrow.silent else '-->'}{label} n{arrow.end}")
     lines += [f"linkStyle {at} stroke:{COLOURS[each.tone]}" for at, each in enumerate(picture.arrows) if each.tone]
     for tone in sorted({box.tone for box in picture.boxes} - {""}):
         lines.append(f"classDef {tone} fill:{TINTS[tone]},stroke:{COLOURS[tone]},color:{COLOURS['ink']}")
@@ -29,8 +29,7 @@ def to_mermaid(picture: Picture) -> str:
 
 def _box(index: int, box: Box) -> str:
     opening, closing = BRACKETS.get(box.kind, ("(", ")"))
-    eyebrow = box.eyebrow if box.kind in ("step", "folder") else ""  # for the others the shape says it
-    label = "<br>".join(_escape(shorten(text, 120)) for text in (eyebrow, box.name, box.detail) if text)
+    label = "<br>".join(_escape(shorten(text, 120)) for text in (box.eyebrow, box.name, box.detail) if text)
     return f'n{index}{opening}"{label}"{closing}' + (f":::{box.tone}" if box.tone else "")
 
 

@@ -41,6 +41,8 @@ class Arrow:
     end: int
     label: str = ""
     silent: bool = False
+    #: Whether it also stands for a plain arrow that runs back.
+    both: bool = False
     tone: str = ""
     #: How many edges it stands for.
     weight: int = 0

@@ -10,7 +10,7 @@ from graphlens.reports.pictures.graphviz import best_layout
 from graphlens.reports.pictures.model import Box, Picture
 from graphlens.reports.terminal import cells_wide
 
-BOX_HEIGHT = 44
+BOX_HEIGHT = 32
 POINTS_AN_INCH = 72
 
 
@@ -27,19 +27,19 @@ def scene_of(picture: Picture) -> dict[str, Any]:
     for box, placed in zip(picture.boxes, layout.get("objects", ()), strict=True):
         x, y = point(placed["pos"])
         size = {"x": x - _width(box) // 2, "y": y - BOX_HEIGHT // 2, "width": _width(box), "height": BOX_HEIGHT}
-        boxes.append({**size, **{key: getattr(box, key) for key in ("kind", "eyebrow", "name", "parts", "findings")}})
+        boxes.append({**size, **{key: getattr(box, key) for key in ("kind", "name", "parts", "findings")}})
     courses = {(edge["tail"], edge["head"]): edge["pos"].split() for edge in layout.get("edges", ())}
     arrows = []
     for arrow in picture.arrows:
         tip, first, *curve = ("{} {}".format(*point(each)) for each in courses[arrow.start, arrow.end])
-        facts = {key: getattr(arrow, key) for key in ("start", "end", "silent", "findings")}
+        facts = {key: getattr(arrow, key) for key in ("start", "end", "silent", "both", "findings")}
         arrows.append({"path": f"M{first}C{' '.join(curve)}L{tip}", **facts})
     return {"width": width, "height": height, "boxes": boxes, "arrows": arrows, "captions": picture.captions}
 
 
 def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
     """It holds no text, so the layout does not depend on the machine's fonts."""
-    graph = pydot.Dot(rankdir=direction, nodesep=0.22, ranksep=0.6)
+    graph = pydot.Dot(rankdir=direction, nodesep=0.26, ranksep=0.55, mclimit=4)
     graph.set_node_defaults(shape="box", label='""', fixedsize="true", height=BOX_HEIGHT / POINTS_AN_INCH)
     for index, box in enumerate(picture.boxes):
         graph.add_node(pydot.Node(f"n{index}", width=_width(box) / POINTS_AN_INCH))
@@ -49,4 +49,5 @@ def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
 
 
 def _width(box: Box) -> int:
-    return min(max(round(cells_wide(box.name) * 7.6) + 28, 112), 212)
+    capitals = sum(map(str.isupper, box.name))
+    return min(max(round(cells_wide(box.name) * 7.3 + capitals * 2.2) + 28, 64), 232)

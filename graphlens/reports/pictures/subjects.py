@@ -71,7 +71,7 @@ def map_picture(overview: Overview, most: int | None = None) -> Picture:
     for arrow in picture.arrows:
         arrow.label = "" if arrow.label in ("flows to", "several") else arrow.label
         arrow.tone = "silence" if arrow.silent else ""
-    picture.captions.insert(0, "A dashed arrow hides a failure that crosses it.")
+    picture.captions.insert(0, "Drums are resources and sheets are mirrors. A dashed arrow hides a failure.")
     return picture
 
 

@@ -11,11 +11,12 @@ function selection() {
   };
 }
 
-function showStage() {
+/** `preview` is a finding that the pointer rests on. */
+function showStage(preview) {
   const { finding, part } = selection();
   const focused = Boolean(finding || part) && !wholeMap;
   const openFolder = (name, members) => sidebar.choose("parts", { name, parts: new Set(members) });
-  if (!focused) stage.show(mapScene(sidebar.visible.findings, { finding, part }, openFolder));
+  if (!focused) stage.show(mapScene(sidebar.visible.findings, { finding: finding ?? preview, part }, openFolder));
   else stage.show(finding ? pathScene(finding) : blastScene(part));
   byId("stage").classList.toggle("focused", focused);
   byId("stage").style.setProperty("--wanted", `${stage.scene.height + ROOM.top + ROOM.bottom + 2}px`);
@@ -96,10 +97,23 @@ function listenToPreferences() {
   }
 }
 
+function previewChains() {
+  const preview = (finding) => () => document.querySelector("main").dataset.showing === "overview" && showStage(finding);
+  for (const finding of findings) finding.row.addEventListener("pointerenter", preview(finding));
+  byId("findings").addEventListener("pointerleave", preview());
+}
+
+function shapeKey(kind) {
+  const shape = svg("path", { class: "shape", d: outline({ kind, width: 46, height: 28 }) });
+  return html("span", {}, svg("svg", { class: `box ${kind}`, viewBox: "0 0 46 28" }, shape), kind);
+}
+
+byId("shapes").append(...[...new Set(map.boxes.map((box) => box.kind))].sort().map(shapeKey));
 byId("captions").textContent = map.captions.join(" ");
 for (const tab of byId("views").children) tab.addEventListener("click", () => switchView(tab.dataset.view === "map"));
 window.addEventListener("hashchange", show);
 sidebar.build(showStage);
+previewChains();
 listenToPreferences();
 listenToKeys();
 show();

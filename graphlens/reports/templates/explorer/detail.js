@@ -6,19 +6,29 @@ const MOST_ROWS_LISTED = 200;
 const section = (title, ...content) => [html("h3", {}, title), content];
 const partLink = (part) => html("a", { href: part.link }, part.name);
 
-function revealStep(index) {
-  byId("detail").querySelectorAll(".step")[index].scrollIntoView({ behavior: "smooth" });
+function revealStep(step) {
+  if (step.item.matches("details")) step.item.open = true;
+  step.item.scrollIntoView({ behavior: "smooth", block: "nearest" });
 }
 
-function stepItem(step, finding) {
-  return html(
+/** A role's first step is told in full. Its further ones open on a click. */
+function stepItem([step, ...others], finding, before) {
+  const otherItem = (other) => {
+    const line = code[other.file].lines[other.line] ?? "";
+    const gist = other.text === step.text ? html("span", {}, String(line).trim()) : html("span", {}, prose(other.text));
+    other.item = html("details", {}, html("summary", {}, gist, placeLink(other, baseName(other.file))), excerpt(other));
+    return other.item;
+  };
+  step.item = html(
     "li",
     { class: classes("step", step.role, step.role === "impact" && finding.severity) },
     html("span", { class: "mark", "aria-hidden": true }, marks[step.role]),
     html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), parts[step.part]?.name, placeLink(step)),
     html("p", {}, prose(step.text)),
-    excerpt(step),
+    (before?.file !== step.file || before.line !== step.line) && excerpt(step),
+    others.map(otherItem),
   );
+  return step.item;
 }
 
 function copyLinkButton() {
@@ -52,7 +62,7 @@ function findingDetail(finding) {
     html(
       "div",
       { class: "columns" },
-      html("div", {}, plot && html("figure", {}, plot), html("ol", { class: "steps" }, finding.steps.map((step) => stepItem(step, finding)))),
+      html("div", {}, plot && html("figure", {}, plot), html("ol", { class: "steps" }, finding.beats.map((beat, index) => stepItem(beat, finding, finding.beats[index - 1]?.[0])))),
       html(
         "div",
         { class: "margin" },

@@ -22,7 +22,8 @@ findings.forEach((finding, index) => {
   const told = finding.steps.flatMap((step) => [step.text, `${step.file}:${step.line}`, parts[step.part]?.name]);
   const words = [finding.title, finding.rule, ...finding.also, ...finding.components, ...told].join(" ").toLowerCase();
   const silence = finding.steps.find((step) => step.role === "silence") ?? finding.steps[0];
-  Object.assign(finding, { index, words, silence, link: `#finding=${finding.fingerprint}` });
+  const beats = finding.beats.map((beat) => beat.map((step) => finding.steps[step]));
+  Object.assign(finding, { index, words, silence, beats, link: `#finding=${finding.fingerprint}` });
   for (const part of finding.parts) parts[part].chains.push(finding);
 });
 

@@ -1,6 +1,6 @@
 // What the stage shows: the whole map, one finding's path, or one part's blast radius.
 
-const GAP = { across: 40, down: 12 };
+const GAP = { across: 34, down: 12 };
 
 /** The laid-out map, coloured by the findings that pass the filters. What is not selected fades. */
 function mapScene(visible, { finding, part }, openFolder) {
@@ -15,7 +15,7 @@ function mapScene(visible, { finding, part }, openFolder) {
       ...box,
       tone: severity,
       badge: severity && `${SEVERITY_MARKS[severity]} ${chains.length}`,
-      hint: `${box.name}: ${count(chains.length, "chain")}`,
+      hint: `${box.name} (${box.kind}): ${count(chains.length, "chain")}`,
       faded: lit.size > 0 && !box.parts.some((index) => lit.has(index)),
       chosen: members.includes(part),
       ...(box.kind === "folder" ? { action: () => openFolder(box.name, members) } : { link: members[0].link }),
@@ -24,13 +24,15 @@ function mapScene(visible, { finding, part }, openFolder) {
   const arrows = map.arrows.map((arrow) => {
     const tone = chainsOf(arrow)[0]?.severity ?? (arrow.silent && !arrow.findings.length ? "silence" : null);
     const faded = finding ? !chainsOf(arrow).length : boxes[arrow.start].faded || boxes[arrow.end].faded;
-    return { ...arrow, tone, faded };
+    return { ...arrow, tone, faded, both: arrow.both && !finding };
   });
   return { ...map, boxes, arrows };
 }
 
 /** Places columns of boxes side by side, each centred, and joins the pairs that `links` names. */
-function columnScene(columns, links, width, height) {
+function columnScene(columns, links, height) {
+  const share = (canvas.clientWidth - 2 * ROOM.side + GAP.across) / columns.length - GAP.across;
+  const width = Math.min(Math.max(share, 160), 230);
   const tallest = Math.max(...columns.map((column) => column.length));
   columns.forEach((column, across) =>
     column.forEach((box, down) => {
@@ -62,23 +64,26 @@ function pathScene(finding) {
     name: parts[step.part]?.name ?? baseName(step.file),
     place: `${baseName(step.file)}:${step.line}`,
     hint: step.text,
-    action: () => revealStep(finding.steps.indexOf(step)),
+    action: () => revealStep(step),
   });
+  // A further step gets a box of its own only where it lies in another part. The steps on the way share one.
   const stepsIn = (role) => {
-    const boxes = finding.steps.filter((step) => step.role === role).map(stepBox);
-    if (boxes.length > MOST_ROWS) boxes[MOST_ROWS - 1].badge = `+${boxes.length - MOST_ROWS}`;
-    return boxes.slice(0, MOST_ROWS);
+    const steps = finding.beats.flat().filter((step) => step.role === role);
+    const apart = (step, index) => role !== "via" && step.part != null && steps.findIndex((each) => each.part === step.part) === index;
+    const boxes = steps.filter((step, index) => index === 0 || apart(step, index)).slice(0, MOST_ROWS).map(stepBox);
+    if (steps.length > boxes.length) boxes.at(-1).badge = `+${steps.length - boxes.length}`;
+    return boxes;
   };
-  const end = (index, place) => (index == null ? [] : [{ ...partBox(parts[index]), place }]);
-  const before = [end(finding.resource, "can fail"), stepsIn("origin"), stepsIn("silence")].filter((each) => each.length);
-  const after = [stepsIn("via"), stepsIn("impact"), end(finding.mirror, "is now wrong"), stepsIn("witness")];
+  const end = (part) => (part ? [{ ...partBox(part), place: part.file && `${baseName(part.file)}:${part.line}` }] : []);
+  const before = [end(parts[finding.resource]), stepsIn("origin"), stepsIn("silence")].filter((each) => each.length);
+  const after = [stepsIn("via"), stepsIn("impact"), end(parts[finding.mirror]), stepsIn("witness")];
   const columns = [...before, ...after.filter((each) => each.length)];
   const links = columns.slice(1).flatMap((ends, index) => {
     const style = { tone: finding.severity, silent: index + 1 >= before.length };
     const [first, ...others] = columns[index];
     return [...ends.map((end) => ({ start: first, end, ...style })), ...others.map((start) => ({ start, end: ends[0], ...style }))];
   });
-  return columnScene(columns, links, columns.length > 4 ? 160 : 200, 60);
+  return columnScene(columns, links, 60);
 }
 
 function blastScene(source) {
@@ -103,5 +108,5 @@ function blastScene(source) {
     const shortest = columns.at(-1).length < MOST_ROWS && columns.length > 1 ? columns.at(-1) : columns[columns.push([]) - 1];
     shortest.push(moreBox(`${reached.length - boxes.size} more`, () => byId("detail").querySelector("table").scrollIntoView()));
   }
-  return columnScene(columns, links, 164, 44);
+  return columnScene(columns, links, 44);
 }

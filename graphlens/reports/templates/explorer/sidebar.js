@@ -11,7 +11,8 @@ function listItem(item, tone, top, title, where) {
 function findingItem(finding) {
   const { file, line } = finding.silence;
   const top = [severityLabel(finding), html("span", {}, finding.rule), html("span", {}, finding.index + 1)];
-  return listItem(finding, finding.severity, top, prose(finding.title), `${file.split("/").slice(-2).join("/")}:${line}`);
+  const where = [`${baseName(file)}:${line}`, ...finding.components.slice(0, 2)].join(" · ");
+  return listItem(finding, finding.severity, top, prose(finding.title), where);
 }
 
 function partItem(part) {

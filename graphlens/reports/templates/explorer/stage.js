@@ -5,7 +5,7 @@ const theme = getComputedStyle(document.documentElement);
 const NAME_FONT = `600 13px ${theme.getPropertyValue("--sans")}`;
 const PLACE_FONT = `11px ${theme.getPropertyValue("--mono")}`;
 const ROOM = { side: 20, top: 48, bottom: 16 };
-const ZOOM = { least: 0.1, most: 3, fitted: 1.15, step: 1.3 };
+const ZOOM = { least: 0.1, most: 3, fitted: 1.2, step: 1.3 };
 
 /** Each kind has its own outline, so that it can be told without colour. */
 function outline({ kind, width: w, height: h }) {
@@ -18,6 +18,7 @@ function outline({ kind, width: w, height: h }) {
 function drawBox(box) {
   const style = classes("box", box.kind, box.tone, box.tone && "toned", box.faded && "faded", box.chosen && "chosen");
   const room = box.width - 22;
+  const nameAt = box.eyebrow ? { x: 13, y: 33 } : { x: box.width / 2, y: box.height / 2 + 5, "text-anchor": "middle" };
   const onclick = (event) => {
     if (!box.action) return;
     event.preventDefault();
@@ -28,8 +29,8 @@ function drawBox(box) {
     { class: style, href: box.link ?? location.hash, transform: `translate(${box.x} ${box.y})`, onclick },
     svg("title", {}, box.hint ?? box.name),
     svg("path", { class: "shape", d: outline(box) }),
-    svg("text", { class: "eyebrow", x: 13, y: 17 }, box.eyebrow.toUpperCase()),
-    svg("text", { class: "name", x: 13, y: 33 }, fitted(box.name, NAME_FONT, room)),
+    box.eyebrow && svg("text", { class: "eyebrow", x: 13, y: 17 }, box.eyebrow.toUpperCase()),
+    svg("text", { class: "name", ...nameAt }, fitted(box.name, NAME_FONT, room)),
     box.place && svg("text", { class: "place", x: 13, y: 49 }, fitted(box.place, PLACE_FONT, room)),
     box.badge && drawBadge(box.badge, box.width),
   );
@@ -39,15 +40,16 @@ function drawBadge(text, right) {
   const width = 8 + 7 * text.length;
   return svg(
     "g",
-    { class: "badge", transform: `translate(${right - width - 12} -10)` },
+    { class: "badge", transform: `translate(${right - width - 4} -9)` },
     svg("rect", { width, height: 16, rx: 8 }),
     svg("text", { x: width / 2, y: 12 }, text),
   );
 }
 
-function drawArrow({ path, tone, silent, faded }) {
+function drawArrow({ path, tone, silent, faded, both }) {
   const style = classes("arrow", tone, tone && "toned", silent && "silent", faded && "faded");
-  return svg("path", { class: style, d: path, "marker-end": `url(#tip-${tone ?? "plain"})` });
+  const tips = { "marker-end": `url(#tip-${tone ?? "plain"})`, "marker-start": both ? "url(#tip-plain)" : null };
+  return svg("path", { class: style, d: path, ...tips });
 }
 
 const stage = {
