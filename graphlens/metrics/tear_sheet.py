@@ -52,10 +52,15 @@ class TearSheet:
     notes: list[str]
 
 
-def tear_sheet(frame: pl.DataFrame, settings: MetricSettings | None = None, notes: Iterable[str] = ()) -> TearSheet:
+def tear_sheet(
+    frame: pl.DataFrame,
+    settings: MetricSettings | None = None,
+    peak_exposure: float | None = None,
+    notes: Iterable[str] = (),
+) -> TearSheet:
     """`frame` has the columns of `trades.COLUMNS`. `notes` are the caller's caveats, which the sheet repeats."""
     settings = settings or MetricSettings()
-    trades = Trades(frame, settings)
+    trades = Trades(frame, settings, peak_exposure)
     account = _Account(trades)
     sortino, curve = measure(account.sortino), account.curve()
     notes = [*notes, *trades.notes]

@@ -20,6 +20,9 @@ COLUMNS: dict[str, pl.DataType] = {
     "profit": pl.Float64(),
     "fees": pl.Float64(),
     "notional": pl.Float64(),
+    "turnover": pl.Float64(),
+    "quantity": pl.Float64(),
+    "depth": pl.Float64(),
     "depth_consumed": pl.Float64(),
     "opened_at": pl.Datetime("us"),
     "closed_at": pl.Datetime("us"),
@@ -51,7 +54,7 @@ class Calendar:
 
 
 class Trades:
-    def __init__(self, frame: pl.DataFrame, settings: MetricSettings) -> None:
+    def __init__(self, frame: pl.DataFrame, settings: MetricSettings, peak_exposure: float | None = None) -> None:
         self.settings = settings
         #: What the reader of any figure should know about the trades behind it.
         self.notes: list[str] = []
@@ -59,8 +62,11 @@ class Trades:
             (pl.col(name) if name in frame.columns else pl.repeat(None, frame.height)).cast(kind).alias(name)
             for name, kind in COLUMNS.items()
         )
-        frame = self._in_one_currency(frame)
+        taken = pl.when(pl.col("depth") > 0).then(pl.col("quantity") / pl.col("depth"))
+        frame = self._in_one_currency(frame.with_columns(pl.col("depth_consumed").fill_null(taken).abs()))
         self.currencies: list[str] = sorted(frame["currency"].drop_nulls().unique())
+        # The caller's peak counts open positions too, but it spans all currencies.
+        self._known_peak = None if self.notes else peak_exposure
         known = frame.filter(pl.col("profit").is_finite())
         if known.height < frame.height:
             self.notes.append(f"{frame.height - known.height:,} of {frame.height:,} trades have no profit recorded.")
@@ -123,14 +129,14 @@ class Trades:
 
     @cached_property
     def turnover(self) -> Numbers:
-        """The money that each trade moves: its size on the way in, and as much on the way out."""
-        return 2 * self.notional
+        """The money that each trade moves: its size on the way in and, unless recorded, as much on the way out."""
+        return self.frame["turnover"].fill_null(pl.Series(2 * self.notional)).to_numpy()
 
     @cached_property
     def depth_consumed(self) -> Numbers:
         """A trade that has none is taken to be as deep as the 90th percentile of the others."""
         depth = self.frame["depth_consumed"] if self.records("depth_consumed") else self.column("depth_consumed")
-        return depth.abs().fill_null(depth.abs().quantile(0.9, "linear")).to_numpy()
+        return depth.fill_null(depth.quantile(0.9, "linear")).to_numpy()
 
     @cached_property
     def slippage(self) -> Numbers:
@@ -174,6 +180,8 @@ class Trades:
     def peak_exposure(self) -> float:
         """The most money in open trades at once. A trade that closes frees its money for one that opens then."""
         sizes = self.notional
+        if self._known_peak:
+            return self._known_peak
         times = np.concatenate([self.column("closed_at").to_numpy(), self.column("opened_at").to_numpy()])
         changes = np.concatenate([-sizes, sizes])[np.argsort(times, kind="stable")]
         return float(max(np.cumsum(changes).max(), sizes.max()))

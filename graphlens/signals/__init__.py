@@ -1,0 +1,1 @@
+"""Anomalies in the output of market classifiers."""
