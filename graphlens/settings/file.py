@@ -77,7 +77,8 @@ def load_settings(paths: Sequence[Path] = (), file: Path | None = None) -> Setti
         raise GraphlensError(_explain(shown, text, str(error))) from error
     settings.__dict__.update(path=file.absolute(), text=text)
     for rule, severity in settings.severities.items():
-        if severity not in (*SEVERITIES, "off"):
+        settings.severities[rule] = severity.lower()
+        if severity.lower() not in (*SEVERITIES, "off"):
             raise GraphlensError(f"{settings.place_of(rule)}: '{severity}' is not one of {', '.join(SEVERITIES)}, off")
     return settings
 

@@ -67,7 +67,7 @@ def test_a_row_can_lower_its_finding_and_say_why():
 
 
 def test_settings_change_a_rules_severity_or_turn_it_off(planted, cli):
-    planted({"graphlens.toml": FILES["graphlens.toml"] + '[severities]\nlost-cancel = "note"\none-bus = "off"\n'})
+    planted({"graphlens.toml": FILES["graphlens.toml"] + '[severities]\nlost-cancel = "note"\none-bus = "OFF"\n'})
     findings = cli("chains", "-f", "json").json["findings"]
     assert {each["rule"]: each["severity"] for each in findings} == {"lost-cancel": "note", "booked-twice": "note"}
 

@@ -17,14 +17,16 @@ def to_mermaid(picture: Picture) -> str:
     for number, lane in enumerate(picture.lanes):
         members = [f"  n{index}" for index in lane.boxes]
         lines += [f'subgraph lane{number} ["{_escape(lane.title)}"]', "  direction LR", *members, "end"]
+        lines.append(f"style lane{number} fill:none,stroke:{COLOURS['line']}")
     for arrow in picture.arrows:
         label = f'|"{_escape(arrow.label)}"|' if arrow.label else ""
         lines.append(f"n{arrow.start} {'<' * arrow.both}{'-.->' if arrow.silent else '-->'}{label} n{arrow.end}")
+    lines += [f"lane{number - 1} ~~~ lane{number}" for number in range(1, len(picture.lanes))]  # keeps their order
     lines += [f"linkStyle {at} stroke:{COLOURS[each.tone]}" for at, each in enumerate(picture.arrows) if each.tone]
     for tone in sorted({box.tone for box in picture.boxes} - {""}):
         lines.append(f"classDef {tone} fill:{TINTS[tone]},stroke:{COLOURS[tone]},color:{COLOURS['ink']}")
     comments = [f"%% {_escape(text)}" for text in (REPORT_MARK, picture.title, *picture.captions)]
-    return "\n".join([*comments, "flowchart LR", *(f"  {line}" for line in lines)])
+    return "\n".join([*comments, "flowchart TB" if picture.lanes else "flowchart LR", *(f"  {line}" for line in lines)])
 
 
 def _box(index: int, box: Box) -> str:
