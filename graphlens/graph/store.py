@@ -194,6 +194,7 @@ _READERS: dict[str, Callable[[str], Value]] = {
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\r": "\\r"})
 
 
+@lru_cache(maxsize=1 << 16)
 def _iri(node: str) -> str:
     return f"<{NODES}{node if _PLAIN_ID(node) else quote(node, safe=':/@', errors='replace')}>"
 
