@@ -1,0 +1,64 @@
+"""Splits the text of a box into its name, its other names and what is said of it."""
+
+from __future__ import annotations
+
+import re
+
+from graphlens.documents.language.lexicon import lexicon
+from graphlens.documents.model import Box, Line, Remark, Sketch
+
+_BRACKETS = re.compile(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]?\s*$")
+_NAME_LIKE = re.compile(r"[A-Za-z][\w./&+ -]{1,32}")
+_DECORATION = re.compile(
+    r"^(?:container|component|service|module|(?:layer|stage) \d): | :\d{2,5}\b|\.{3}$", re.IGNORECASE
+)
+_DASH = re.compile(r" (?:[-–—]|--) ")
+BULLETS = "-•*·◦▪►→✓"
+
+
+def split_name(title: str) -> tuple[str, list[str]]:
+    """`Order Router (order_router.py)` gives the name and, if they look like one, the words in brackets."""
+    title = re.sub(r"^(?:\d{1,2}(?:\.\d{1,2})*[.):]|L\d+:)\s+", "", title.strip()).strip(" :")
+    title = _DECORATION.sub("", title)
+    name, *rest = _DASH.split(title, maxsplit=1)
+    if rest and "(" not in name:
+        return split_name(name)[0], rest if _NAME_LIKE.fullmatch(rest[0]) else []
+    if match := _BRACKETS.fullmatch(title):
+        return match[1], [match[2]] if _NAME_LIKE.fullmatch(match[2]) else []
+    return title, []
+
+
+def _wraps(first: str, second: str) -> bool:
+    """Whether the second line goes on with the name that the first began."""
+    second = _DECORATION.sub("", second)
+    words = [*first.split(), *second.split()]
+    if first.endswith(("-", "_", " /", "&")):
+        return True
+    if len(words) > 4 or not re.fullmatch(r"[A-Za-z ]+", second) or not re.fullmatch(r"[\w /-]+", first):
+        return False
+    ends_in_role = lexicon().ends_with(second, "ROLE")
+    if lexicon().ends_with(first, "ROLE"):
+        return len(words) == 2 and lexicon().ends_with(second, "GENERIC_ROLE")
+    return (ends_in_role or (len(words) == 2 and second[0].isupper())) and not lexicon().ends_with(first, "PRODUCT")
+
+
+def name_box(sketch: Sketch, key: str, lines: list[Line], *, narrow: bool = False) -> Box:
+    """Name a box by its label. In a narrow box a name may run over two lines."""
+    box = sketch.box(key, lines[0].number)
+    title, rest = lines[0].text, lines[1:]
+    others = []
+    if rest and _wraps(title, rest[0].text):
+        joined = title.removesuffix("-") + rest[0].text if title[-1] in "-_" else f"{title} {rest[0].text}"
+        if narrow or title[-1] in "-_/&" or (len(joined.split()) == 2 and lexicon().ends_with(joined, "ROLE")):
+            title, rest, others = joined, rest[1:], [title]
+        else:
+            others = [joined]
+    box.name, aliases = split_name(title)
+    if rest and _NAME_LIKE.fullmatch(second := rest[0].text.strip("()[]")) and len(second.split()) <= 3:
+        aliases.append(second)
+    box.aliases += [*others, *aliases]
+    if "(" in title or len(title.split()) > 3:
+        rest = [Line(lines[0].number, title), *rest]
+    for number, text in rest:
+        sketch.remarks.append(Remark(text.lstrip(BULLETS + " "), number, (key,)))
+    return box

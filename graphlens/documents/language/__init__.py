@@ -1,0 +1,1 @@
+"""Reads English sentences against the lexicon: words, then concepts, then clauses, then frames."""

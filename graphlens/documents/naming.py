@@ -1,0 +1,202 @@
+"""Decides which words of a document name components: in its diagrams, headings, lists, tables and prose."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from graphlens.documents.components import CODE_NAME, Components, family_of
+from graphlens.documents.diagrams.labels import split_name
+from graphlens.documents.language.lexicon import lexicon
+from graphlens.documents.model import Box, Document, Passage, Sketch
+from graphlens.graph.store import Place
+
+_ARROW = re.compile(r"\s*(<?(?:-{1,3}|={1,2}|─+)>|─+[►▶]|[→⟶⇒➜↔⇄])\s*")
+_CAPITALISED = re.compile(
+    r"(?<![\w/.-])([Tt]he\s|[Ee]ach\s)?((?:[A-Z][\w-]*)(?:[ \n][A-Z][\w-]*){0,3})(?![\w(/-]|\.\w)"
+)
+_LOWER_CASE = re.compile(r"\b(?:[Tt]he|[Aa]n?|[Ee]ach|[Oo]ur) (?=([a-z][a-z\d-]+(?: [a-z][a-z-]+){0,2}))")
+_FILE = re.compile(r"(?<![\w/.-])(?:[\w.-]+/)*([\w-]+\.(?:json|db|sqlite3?))\b")
+_IN_CODE = re.compile(r"(?:\bclass|\bstruct|^(?:private|public|readonly) \w+:) ([A-Z][a-z]+[A-Z]\w+)")
+_SUBJECT = re.compile(
+    r"(?:^|[.:;,|] |\bif )([A-Za-z][\w-]{1,30})(?: [a-z]+ly| al[a-z]+| never)? ([a-z]+s)\b", re.MULTILINE
+)
+_NAME = re.compile(r"[^\W\d][\w./&+ -]{1,40}")
+#: A document with this many components by name has no need of those that it only describes in lower case.
+ENOUGH_NAMES = 6
+HABIT = 2
+
+
+def _is_sayable(name: str) -> bool:
+    if not _NAME.fullmatch(name) or len(name.split()) > 4:
+        return False
+    concepts = lexicon().concepts_in(name)
+    return "TOPIC" not in concepts and "FUNCTION_WORD" not in concepts
+
+
+def _is_verb(word: str) -> bool:
+    """Whether a word that opens a phrase is a verb there, as in "Start the worker" or "Reads JSON"."""
+    words = lexicon()
+    is_inflected = word.endswith("s") and words.stemmer.stem(word.lower()) in words.verbs
+    return words.is_all(word, "IMPERATIVE") or (is_inflected and not words.is_all(word, "PLURAL_NOUN"))
+
+
+def _trimmed(name: str) -> str:
+    """A name without the praise before it, or the word "class" after it."""
+    words = name.split()
+    while len(words) > 1 and lexicon().is_all(words[0], "PRAISE"):
+        words.pop(0)
+    return " ".join(words[:-1] if len(words) > 1 and words[-1].lower() == "class" else words)
+
+
+def looks_like_component(name: str) -> bool:
+    """Whether a name says by itself that it is a part of a system, as `Payout Worker` and `Redis` do."""
+    words = lexicon()
+    if not _is_sayable(name) or words.is_all(name, "GENERIC_ROLE"):
+        return False
+    bare = re.sub(r"\.\w{1,4}$", "", family_of(name))
+    if (" " in bare and _is_verb(bare.split()[0])) or re.search(r"(?:ing|[^eE]ed)$", bare, re.IGNORECASE):
+        return False
+    return words.ends_with(bare, "ROLE") or words.ends_with(bare, "PRODUCT")
+
+
+def chains(text: str) -> Iterator[list[str]]:
+    """The arrow chains in a text, as item, arrow, item and so on."""
+    for line in text.split("\n"):
+        for cell in line.split(" | "):
+            if len(parts := _ARROW.split(cell)) > 2:
+                parts[0] = re.split(r": +|\(|\. ", parts[0])[-1]
+                parts[-1] = re.split(r"[:;,()]|\.(?: |$)| [-–—] ", parts[-1])[0]
+                yield [part if index % 2 else split_name(part.strip("[]\"' "))[0] for index, part in enumerate(parts)]
+
+
+def name_components(document: Document, components: Components) -> None:
+    for sketch, _ in document.sketches:
+        if sketch.kind != "states":
+            _name_boxes(document.file, sketch, components)
+    named = [(name, passage) for passage in document.passages for name in _names_in(passage)]
+    named += _habitual_subjects(document)
+    drawn = sum(len(sketch.boxes) for sketch, _ in document.sketches if sketch.kind != "states")
+    if drawn + len({name for name, _ in named}) < ENOUGH_NAMES:
+        named += _described(document)
+    for name, passage in named:
+        title, aliases = split_name(name)
+        place = Place(document.file, passage.line)
+        if component := components.add(family_of(_trimmed(title)), place, filter(_is_alias, aliases)):
+            is_declared = passage.form == "heading" or _under_components(passage) or CODE_NAME.fullmatch(title)
+            component.is_incidental &= bool(drawn) and not is_declared
+
+
+def _is_alias(name: str) -> bool:
+    return bool(CODE_NAME.fullmatch(name)) or looks_like_component(name)
+
+
+def _name_boxes(file: str, sketch: Sketch, components: Components) -> None:
+    families = Counter(family_of(box.name) for box in sketch.boxes.values())
+    # A chart with questions in it tells a procedure, and its other boxes are steps.
+    is_procedure = any(box.name.endswith("?") for box in sketch.boxes.values())
+    # Where most of the bare names in a picture are components, so are the others that read like names.
+    bare = [box for box in sketch.boxes.values() if box.tentative]
+    if not is_procedure and sum(looks_like_component(box.name) for box in bare) > max(1, len(bare) / 2):
+        for box in bare:
+            box.tentative = not (_is_sayable(box.name) and box.name[0].isupper() and not _is_verb(box.name.split()[0]))
+    for key, box in sketch.boxes.items():
+        if not _is_component(box, is_procedure):
+            continue
+        name = family_of(box.name) if families[family_of(box.name)] > 1 else _trimmed(box.name)
+        if lexicon().is_all(name, "UNNAMED_STORE") and box.group:
+            name = box.name = f"{box.group.rsplit(' / ', 1)[-1]} {name}"
+        aliases = [alias for alias in box.aliases if _is_alias(alias) or (alias == key and len(key) > 2)]
+        if component := components.add(name, Place(file, box.line), [box.name, *aliases]):
+            component.stores |= box.stores
+            component.is_incidental = False
+            component.drawn_in.add(id(sketch))
+            component.groups += filter(None, [box.group])
+            if families[family_of(box.name)] > 1 and name != box.name:
+                component.instances.add(box.name)
+
+
+def _is_component(box: Box, is_procedure: bool) -> bool:
+    if box.tentative or is_procedure:
+        return box.stores or looks_like_component(box.name) or lexicon().ends_with(box.name, "GUARD")
+    is_data = lexicon().is_all(re.sub(r" \w$", "", box.name), "DATA_NAME") and not box.stores
+    is_step = is_data or lexicon().is_all(box.name, "CHART_STEP") or len(box.name.split()) > 5
+    return not is_step and bool(re.match(r"[^\W\d]", box.name))
+
+
+def _under_components(passage: Passage) -> bool:
+    section = passage.section.parent if passage.form == "heading" else passage.section
+    above = passage.leads[0] if passage.leads else section.title if section else ""
+    return len(above.split()) <= 4 and lexicon().ends_with(split_name(above)[0], "COMPONENTS")
+
+
+def _names_in(passage: Passage) -> Iterator[str]:
+    if passage.form == "code" and not passage.aside:
+        yield from (name for name in _IN_CODE.findall(passage.text) if looks_like_component(name))
+    if passage.form in ("code", "label") or passage.planned or passage.aside:
+        return
+    if any("LATER_WORK" in lexicon().concepts_in(section.title) for section in passage.section.outwards()):
+        return
+    title, listed = passage.term, _under_components(passage)
+    if passage.form == "heading":
+        title = passage.text if passage.section.parent and passage.section.parent.line else ""
+    elif passage.cells:
+        title, listed = passage.cells[0][1], lexicon().is_all(passage.cells[0][0], "COMPONENTS")
+    elif passage.form == "item" and not title and listed:
+        title = re.split(r": | [-–—] ", passage.text)[0] if re.search(r": | [-–—] ", passage.text) else ""
+    name = split_name(title)[0]
+    is_listed = listed and _is_sayable(name) and len(name.split()) <= 3 and not re.search(r"[./]\w*$", name)
+    if name and (looks_like_component(name) or is_listed):
+        if passage.form == "item" and passage.text.lstrip().startswith(f"{title} ("):
+            title = passage.text.strip().split(")")[0] + ")"
+        if listed or passage.form == "heading" or " " in name or CODE_NAME.fullmatch(name):
+            yield title
+    for chain in chains(passage.text):
+        items = chain[::2]
+        plain = [item for item in items if looks_like_component(item)]
+        yield from [item for item in items if _is_sayable(item) and item[0].isupper()] if len(plain) > 2 else plain
+    if passage.form != "heading":
+        yield from _capitalised(passage)
+        yield from _FILE.findall(passage.text) if "STATE_FILE" in lexicon().concepts_in(passage.text) else ()
+
+
+def _capitalised(passage: Passage) -> Iterator[str]:
+    text = passage.text.replace(passage.term, "", 1) if passage.term else passage.text
+    for match in _CAPITALISED.finditer(text):
+        words = match[2].split()
+        opens = not match[1] and not re.search(r"[a-z,] $|[a-z,]\n$", text[max(0, match.start() - 2) : match.start()])
+        while words and (lexicon().is_all(words[0], "FUNCTION_WORD") or (opens and _is_verb(words[0]))):
+            words.pop(0)
+        name = " ".join(words)
+        if not words or (opens and len(words) == 1 and not CODE_NAME.fullmatch(name)):
+            continue
+        is_proper = match[1] and not name.isupper() and _is_sayable(name) and passage.form != "row"
+        if looks_like_component(name) or (is_proper and not re.match(r" [a-z]+(?<!s) [a-z]", text[match.end() :])):
+            yield name
+
+
+def _habitual_subjects(document: Document) -> list[tuple[str, Passage]]:
+    """Words of no known meaning that keep doing things, as `v2` does in "v2 reads the file"."""
+    words = lexicon()
+    found: dict[str, list[Passage]] = {}
+    for passage in document.passages:
+        if passage.form in ("prose", "item", "row") and not passage.aside:
+            for name, verb in _SUBJECT.findall(passage.text):
+                if re.search(r"\d|[a-z][A-Z-]", name) and words.stemmer.stem(verb) in words.verbs:
+                    found.setdefault(name, []).append(passage)
+    return [(name, passages[0]) for name, passages in found.items() if len(passages) >= HABIT]
+
+
+def _described(document: Document) -> list[tuple[str, Passage]]:
+    """Components that are only spoken of in lower case, as in "the payout worker"."""
+    found = []
+    for passage in document.passages:
+        for match in _LOWER_CASE.finditer(passage.text.replace("\n", " ")) if passage.form != "code" else ():
+            if passage.aside:
+                break
+            words = match[1].split()
+            names = (" ".join(words[:size]) for size in (2, 3, 1))
+            if name := next((name for name in names if looks_like_component(name) and name[-1] != "s"), None):
+                found.append((name, passage))
+    return found

@@ -1,0 +1,170 @@
+"""Cuts passages into sentences, and gives each its subject and the context that it is read in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+from graphlens.documents.components import Component, Components, Mention
+from graphlens.documents.language.clauses import read_clauses
+from graphlens.documents.language.frames import Reading
+from graphlens.documents.language.lexicon import Span, lexicon
+from graphlens.documents.language.words import Word
+from graphlens.documents.model import Document, Passage, Section
+from graphlens.graph.store import Place
+
+LONGEST_SENTENCE = 150
+_SENTENCE_END = re.compile(r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)")
+_LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
+
+
+@dataclass(slots=True, eq=False)
+class Sentence:
+    file: str
+    passage: Passage
+    #: Its position in the document.
+    number: int
+    #: The line that it starts on, and the text that the offsets of its words refer to.
+    line: int
+    text: str
+    words: list[Word]
+    mentions: list[Mention]
+    reading: Reading
+    previous: Sentence | None
+    #: The component that it speaks of: its own subject, or the one that a pronoun or a heading stands for.
+    subject: Component | None = None
+    #: The components at the ends of the arrow that it labels.
+    ends: tuple[Component, ...] = ()
+
+    def place(self, span: Span) -> Place:
+        return Place(self.file, self.line + self.text.count("\n", 0, self.words[span.start].offset))
+
+    @property
+    def quote(self) -> str:
+        return " ".join((self.passage.text if self.passage.cells else self.text).split())
+
+    def subject_at(self, span: Span) -> Component | None:
+        """Who does what the span tells of: the nearest subject before it, or the agent of a passive."""
+        for mention in self.mentions:
+            lead = [word.text for word in self.words[span.end : mention.span.start]]
+            if mention.span.start >= span.end and lead in (["by"], ["by", "the"]):
+                return mention.component
+        before = [each for each in self.mentions if each.span.start <= span.start and self.is_subject(each)]
+        return before[-1].component if before else self.subject
+
+    def is_subject(self, mention: Mention) -> bool:
+        """Whether a name opens its clause, give or take an article. After "and" it needs a verb to follow."""
+        clauses, start = self.reading.clauses, mention.span.start
+        lead = [index for index in range(max(0, start - 4), start) if clauses.number[index] == clauses.number[start]]
+        fillers = {span.start for name in ("JOINT", "SUBJECT") for span in self.reading.chart.get(name, ())}
+        if not all(index in fillers or self.words[index].text == "," for index in lead):
+            return False
+        return start < 2 or self.words[mention.span.end].text.isalpha()
+
+
+def _pieces(passage: Passage) -> Iterator[tuple[int, str]]:
+    """Each sentence with its first line. A table's row is one sentence, with each cell under its header."""
+    if passage.cells:
+        cells = ((header, cell if cell.strip("-–— ") else "none") for header, cell in passage.cells if cell)
+        yield passage.line, " | ".join(f"{header}: {cell}" if header else cell for header, cell in cells)
+        return
+    text = passage.text
+    label = _LABEL.match(text)
+    start, line = label.end() if label else 0, passage.line
+    line += text.count("\n", 0, start)
+    for end in [*(match.end() for match in _SENTENCE_END.finditer(text, start)), len(text)]:
+        yield line, text[start:end]
+        line += text.count("\n", start, end)
+        start = end
+
+
+@lru_cache(maxsize=256)
+def heading_concepts(section: Section) -> frozenset[str]:
+    """The concepts of a heading and of those above it. The document's title says too little of any one sentence."""
+    titles = [each.title for each in section.outwards() if each.parent and each.parent.line] or [section.title]
+    return frozenset(concept for title in titles for concept in lexicon().concepts_in(title))
+
+
+class SentenceReader:
+    def __init__(self, document: Document, components: Components) -> None:
+        self.document, self.components = document, components
+        self.sentences: list[Sentence] = []
+        self.everywhere: set[str] = set()
+        #: The line of each sentence that was cut short.
+        self.cut: list[int] = []
+        self._named_in: dict[str, Component | None] = {}
+
+    def read(self) -> list[Sentence]:
+        for passage in self.document.passages:
+            previous = self.sentences[-1] if self.sentences else None
+            if not previous or previous.passage.section is not passage.section or passage.form != "prose":
+                previous = None
+            for line, text in _pieces(passage):
+                if words := lexicon().stemmer.words(text):
+                    previous = self._sentence(passage, line, text, words, previous)
+                    self.sentences.append(previous)
+        return self.sentences
+
+    def _sentence(self, passage: Passage, line: int, text: str, words: list[Word], before: Sentence | None) -> Sentence:
+        if len(words) > LONGEST_SENTENCE:
+            self.cut.append(line)
+        words = [*words[:LONGEST_SENTENCE], Word(".", ".", len(text))]
+        file = self.document.file
+        mentions = self.components.mentions(words, file)
+        chart = lexicon().chart(words, [("COMPONENT", mention.span) for mention in mentions])
+        context = {passage.form.upper(), *heading_concepts(passage.section)}
+        for lead in passage.leads:
+            context.update(lexicon().concepts_in(lead))
+        clauses = read_clauses(words, chart)
+        if passage.planned or self._is_later_work(passage):
+            clauses.planned = [True] * len(words)
+        reading = Reading(chart, clauses, context, self.everywhere)
+        stated = reading.stated()
+        self.everywhere.update(stated)
+        sentence = Sentence(file, passage, len(self.sentences), line, text, words, mentions, reading, before)
+        sentence.ends = tuple(filter(None, (self.components.find(end, file) for end in passage.ends)))
+        sentence.subject = self._subject(sentence)
+        for component in filter(None, (sentence.subject, *sentence.ends)):
+            context.update(lexicon().concepts_in(component.name))
+        if before and before.passage is passage:
+            context.update(before.reading.stated())
+            if any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ())):
+                before.reading.context.update(stated)
+        if passage.step is not None:
+            context.add("STEP")
+        if passage.form == "label" and passage.leads:
+            context.add("BRANCH")
+        return sentence
+
+    def _is_later_work(self, passage: Passage) -> bool:
+        labels = (lead for lead in passage.leads if len(lead.split()) <= 8)
+        return "LATER_WORK" in heading_concepts(passage.section) or any(
+            "LATER_WORK" in lexicon().concepts_in(label) for label in labels
+        )
+
+    def _subject(self, sentence: Sentence) -> Component | None:
+        if sentence.ends:
+            return sentence.ends[0]
+        own = next((mention for mention in sentence.mentions if sentence.is_subject(mention)), None)
+        pronoun = next(iter(sentence.reading.chart.get("PRONOUN", ())), None)
+        before = sentence.previous
+        if before and before.subject and pronoun and (not own or pronoun.start < own.span.start):
+            return before.subject
+        if own:
+            return own.component
+        if sentence.passage.cells and sentence.mentions:
+            return sentence.mentions[0].component
+        if before and before.passage is sentence.passage and sentence.passage.form == "item":
+            return before.subject
+        titles = (each.title for each in sentence.passage.section.outwards() if each.parent and each.parent.line)
+        return next(filter(None, map(self._first_named, (*sentence.passage.leads, *titles))), None)
+
+    def _first_named(self, text: str) -> Component | None:
+        """The component that a heading or a leading item is about."""
+        if text not in self._named_in:
+            words = lexicon().stemmer.words(text[:200])
+            mentions = self.components.mentions(words, self.document.file)
+            self._named_in[text] = next((each.component for each in mentions if each.span.start <= 4), None)
+        return self._named_in[text]

@@ -1,0 +1,143 @@
+"""Statements: the typed facts that sentences give, each with its line, component and quantity."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from graphlens.documents.components import Component
+from graphlens.documents.language.frames import Frame, Match, Stance, matches
+from graphlens.documents.language.lexicon import Span, lexicon
+from graphlens.documents.model import Passage
+from graphlens.documents.sentences import Sentence, heading_concepts
+from graphlens.graph.store import Place
+
+#: How many words after a verb its object may start.
+OBJECT_REACH = 3
+
+
+@dataclass(slots=True, eq=False)
+class Statement:
+    frame: Frame
+    place: Place
+    text: str
+    passage: Passage
+    stance: Stance = "says"
+    #: Who does it.
+    component: Component | None = None
+    #: Every component that it speaks of, its own first.
+    named: list[Component] = field(default_factory=list)
+    quantities: list[str] = field(default_factory=list)
+    traits: set[str] = field(default_factory=set)
+    #: Its words fit this frame only in the right company.
+    is_hint: bool = False
+    #: It names nothing in particular, and so holds for the whole document.
+    is_general: bool = False
+    #: The stems of its nouns and verbs.
+    terms: frozenset[str] = frozenset()
+    sentence: int = -1
+    #: Within one procedure, a lower rank happens earlier.
+    rank: int = 0
+    #: The statements that bear on this one.
+    ties: list[Statement] = field(default_factory=list)
+    #: The first of the statements that say the same thing of the same subject.
+    first: Statement | None = None
+
+    @property
+    def kind(self) -> str:
+        return self.frame.kind
+
+
+def read_statements(sentence: Sentence) -> Iterator[Statement]:
+    """One statement for each frame that the sentence fits."""
+    best: dict[Frame, Match] = {}
+    for match in sorted(matches(sentence.reading), key=_preference):
+        if match.frame not in best and _counts(sentence, match):
+            best[match.frame] = match
+    for match in best.values():
+        yield _statement(sentence, match)
+
+
+def _preference(match: Match) -> tuple[bool, bool, Span, str]:
+    """A sentence that both states and denies a thing states it, as in "has no TTL but checks each entry's age"."""
+    return match.is_hint, match.stance != "says", match.head, match.frame.kind
+
+
+def _counts(sentence: Sentence, match: Match) -> bool:
+    frame, head, form = match.frame, match.head, sentence.passage.form
+    if form == "heading" or (form == "code" and not frame.in_code):
+        return False
+    if not frame.in_names and any(
+        each.span.start <= head.start and head.end <= each.span.end for each in sentence.mentions
+    ):
+        return False
+    is_question = sentence.text.rstrip().endswith("?") and form != "label"
+    if frame.role != "safeguard" and (is_question or sentence.passage.aside):
+        return False
+    if frame.role == "hazard" and _is_proper_name(sentence, head):
+        return False
+    if match.is_hint and match.stance != "says":
+        return False
+    return not _is_incidental(sentence, head)
+
+
+def _is_proper_name(sentence: Sentence, span: Span) -> bool:
+    """Whether it is one word with a capital, in the middle of words with none."""
+    before, word, after = (sentence.words[span.start + offset] for offset in (-1, 0, 1))
+    is_amid = span.start > 0 and before.text.isalpha() and not before.capital and not after.capital
+    return span.end - span.start == 1 and word.capital and is_amid and sentence.text[word.offset - 1].isspace()
+
+
+def _is_incidental(sentence: Sentence, head: Span) -> bool:
+    """Whether the subject or the object is housekeeping, such as log files, static assets or migrations."""
+    clause = sentence.reading.clauses.number
+    in_row = bool(sentence.passage.cells)
+    return any(
+        (in_row and span.start < head.start and clause[span.start] <= 1)
+        or (clause[span.start] == clause[head.start] and span.start <= head.end + OBJECT_REACH)
+        for span in sentence.reading.chart.get("INCIDENTAL", ())
+        if span.end <= head.start or span.start >= head.end
+    )
+
+
+def _statement(sentence: Sentence, match: Match) -> Statement:
+    frame, head, reading = match.frame, match.head, sentence.reading
+    component = sentence.subject_at(head)
+    mentioned = [*sentence.ends, *(mention.component for mention in sentence.mentions)]
+    named = list(dict.fromkeys(filter(None, [component, *mentioned])))
+    quantities = _quantities(sentence, frame, head)
+    clause = reading.clauses.number
+    subject = [word for index, word in enumerate(sentence.words[: head.start]) if clause[index] == clause[head.start]]
+    is_plain = all(word.stem in lexicon().known or not word.text.isalpha() for word in subject)
+    fillers = {span.start for span in reading.chart.get("FUNCTION_WORD", ())}
+    return Statement(
+        frame,
+        sentence.place(head),
+        sentence.quote,
+        sentence.passage,
+        match.stance,
+        component,
+        named,
+        quantities,
+        reading.traits(frame, head),
+        match.is_hint,
+        is_general=is_plain and not named and not quantities,
+        terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
+        sentence=sentence.number,
+        rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,
+    )
+
+
+def _quantities(sentence: Sentence, frame: Frame, head: Span) -> list[str]:
+    """What the sentence is about, nearest first; or else what the text before it, or its heading, is about."""
+    chart = sentence.reading.chart
+    found = [(min(abs(span.start - head.end) for span in chart[name]), name) for name in frame.about if name in chart]
+    if found:
+        return [name.lower() for _, name in sorted(found)]
+    before = sentence.previous
+    around = [
+        before.reading.chart.keys() if before and ("PRONOUN" in chart or "ANAPHOR" in chart) else (),
+        *(lexicon().concepts_in(lead).keys() for lead in sentence.passage.leads[:1]),
+        heading_concepts(sentence.passage.section),
+    ]
+    return next(filter(None, ([name.lower() for name in frame.about if name in each] for each in around)), [])

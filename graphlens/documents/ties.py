@@ -1,0 +1,167 @@
+"""Ties each hazard to the safeguards, claims and steps that bear on it.
+
+A frame lists the ways in which each tie may be made; `ontologies/lexicon/frames.toml` explains them.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator
+
+from graphlens.documents.flows import Network
+from graphlens.documents.statements import Statement
+
+#: Of the statements that share one thing with a hazard, this many on either side of it are considered.
+NEIGHBOURS = 8
+MOST_TIES = 4
+#: A hint counts this many sentences from the hazard.
+HINT_REACH = 6
+WAYS = ("sentence", "passage", "procedure", "section", "component", "downstream", "quantity", "term", "general")
+WAYS += ("document", "anywhere")
+
+
+def _keys(statement: Statement, way: str) -> list[Hashable]:
+    """What another statement must have in common with this one, to be tied to it in this way."""
+    file, passage = statement.place.file, statement.passage
+    match way:
+        case "sentence":
+            return [(file, passage.line, statement.sentence)]
+        case "passage" if passage.form == "label":
+            return [(file, passage.block, passage.leads)]
+        case "passage":
+            return [
+                (file, passage.block, text) for text in (passage.text, *passage.leads[:1] * (passage.form == "item"))
+            ]
+        case "procedure":
+            return [(file, passage.procedure)]
+        case "section":
+            return [passage.section]
+        case "component" | "downstream":
+            return list(statement.named)
+        case "quantity":
+            return list(statement.quantities)
+        case "term":
+            return [(file, term) for term in sorted(statement.terms)]
+        case "general" | "document":
+            return [file]
+    return [None]
+
+
+def _apart(first: Iterable[Hashable], second: Iterable[Hashable]) -> bool:
+    """Whether both have members, and none in common."""
+    mine, theirs = set(first), set(second)
+    return bool(mine and theirs) and mine.isdisjoint(theirs)
+
+
+def _order(statement: Statement) -> tuple[str, int]:
+    return statement.place
+
+
+class Ties:
+    def __init__(self, statements: list[Statement], network: Network) -> None:
+        self.statements, self.network = sorted(statements, key=_order), network
+        self._of_kind: dict[str, list[Statement]] = {}
+        self._indices: dict[tuple[str, str], dict[Hashable, list[Statement]]] = {}
+        for statement in self.statements:
+            self._of_kind.setdefault(statement.kind, []).append(statement)
+
+    def _sharing(self, statement: Statement, kind: str, way: str) -> Iterator[Statement]:
+        """The nearest statements of a kind that can be tied to this one in one way."""
+        if (index := self._indices.get((kind, way))) is None:
+            index = self._indices[kind, way] = {}
+            for other in self._of_kind.get(kind, ()):
+                for key in _keys(other, way) if way != "general" or other.is_general else ():
+                    index.setdefault(key, []).append(other)
+        keys = _keys(statement, way)
+        if way == "downstream":
+            keys = list(dict.fromkeys(end for start in statement.named[:3] for end in self.network.routes(start)))
+        for key in keys:
+            others = index.get(key, [])
+            at = bisect_left(others, _order(statement), key=_order)
+            yield from others[max(0, at - NEIGHBOURS) : at + NEIGHBOURS]
+
+    def nearest(self, statement: Statement, kind: str, ways: frozenset[str]) -> list[Statement]:
+        found: dict[Statement, None] = {}
+        for way in filter(ways.__contains__, WAYS):
+            fitting = [other for other in self._sharing(statement, kind, way) if _fits(statement, other, way, ways)]
+            found.update(dict.fromkeys(sorted(fitting, key=lambda other: _distance(statement, other))))
+        return list(found)
+
+    def make(self) -> None:
+        groups: dict[Statement, list[Statement]] = {}
+        for statement in self.statements:
+            if statement.stance == "says" and statement.frame.ties:
+                groups.setdefault(self._first(statement), []).append(statement)
+        for members in groups.values():
+            for kind, ways in members[0].frame.ties.items():
+                found = {member: self.nearest(member, kind, ways) for member in members}
+                if self._of_kind.get(kind) and self._of_kind[kind][0].frame.role == "safeguard":
+                    # What guards a step guards it however often the document tells of that step.
+                    pooled = _fewest(_believed(members, [other for each in found.values() for other in each]))
+                    for member in members:
+                        member.ties += pooled
+                else:
+                    for member, others in found.items():
+                        member.ties += _fewest([other for other in others if other.stance == "says"])
+
+    def _first(self, statement: Statement) -> Statement:
+        """The earliest statement that says the same of the same subject."""
+        ways = {"passage", "section", "component", "quantity", "agreeing", "general"}
+        if not statement.named and not statement.quantities:
+            ways.add("document")
+        earlier = (other for other in self.nearest(statement, statement.kind, frozenset(ways)) if other.first)
+        same = (other.first for other in earlier if other.first and _is_same(statement, other, other.first))
+        statement.first = next(same, statement)
+        return statement.first
+
+
+def _is_same(statement: Statement, other: Statement, first: Statement) -> bool:
+    if _apart(statement.quantities, first.quantities):
+        return False
+    return statement.passage is other.passage or not _apart(statement.named, [*other.named, *first.named])
+
+
+def _distance(statement: Statement, other: Statement) -> tuple[bool, int, tuple[str, int]]:
+    return statement.place.file != other.place.file, abs(statement.place.line - other.place.line), _order(other)
+
+
+def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]) -> bool:
+    if other is statement:
+        return False
+    is_beside = other.passage.section is statement.passage.section
+    if other.is_hint and not (is_beside or way == "component"):
+        return False
+    if (
+        other.is_hint
+        and statement.sentence >= 0
+        and is_beside
+        and abs(other.sentence - statement.sentence) > HINT_REACH
+    ):
+        return False
+    if "agreeing" in ways and _apart(statement.quantities, other.quantities):
+        return False
+    if "own" in ways and way in ("quantity", "section") and len(other.named) > 1:
+        return not _apart(statement.named[:1], other.named)
+    if way == "section" and other.passage is not statement.passage and other.passage.form != "prose":
+        # The items of a list and the rows of a table each have their own subject.
+        return not _apart(statement.named, other.named) or not {*statement.quantities}.isdisjoint(other.quantities)
+    return True
+
+
+def _believed(members: list[Statement], found: list[Statement]) -> list[Statement]:
+    """Where a safeguard is denied or put off right beside the hazard, no hint and no remote word outweighs that."""
+    sections = {member.passage.section for member in members}
+    gaps = [other for other in found if other.stance != "says" and other.passage.section in sections]
+    return [
+        other
+        for other in found
+        if other.stance != "says" or not gaps or (other.passage.section in sections and not other.is_hint)
+    ]
+
+
+def _fewest(found: list[Statement]) -> list[Statement]:
+    """The nearest few of each stance and set of traits, which is all that a rule can tell apart."""
+    alike: dict[Hashable, list[Statement]] = {}
+    for other in dict.fromkeys(found):
+        alike.setdefault((other.stance, frozenset(other.traits)), []).append(other)
+    return [other for others in alike.values() for other in others[:MOST_TIES]]
