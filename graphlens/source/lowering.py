@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 NOTHING = ir.Const(None)
 TRUE = ir.Const(True)
 LONGEST_CHAIN = 8
+DEEPEST = 300
+TOO_DEEP = f"nested more than {DEEPEST} levels deep"
 ARITHMETIC: dict[str, ir.Operator] = {"+": "+", "-": "-", "*": "*", "/": "/"}
 ORDERINGS: dict[str, ir.Operator] = {"<": "<", "<=": "<=", ">": ">", ">=": ">="}
 
@@ -62,18 +64,26 @@ class Unit:
         self.visible: dict[str, ir.Expr] = {}
         self._importers: list[Scope] = [self.module]
         self._temporaries = 0
+        self._depth = 0
 
     def expr(self, node: Node | None) -> ir.Expr:
         if node is None:
             return NOTHING
+        if self._depth >= DEEPEST:
+            return self._refuse(node)
+        self._depth += 1
         lowered: ir.Expr = self._expressions.get(node.type, computed)(self, node)
+        self._depth -= 1
         return lowered
 
     def exprs(self, nodes: Iterable[Node]) -> list[ir.Expr]:
-        handler = self._expressions.get
-        return [handler(kind, computed)(self, node) for node in nodes if (kind := node.type) not in _NOT_CODE]
+        return [self.expr(node) for node in nodes if node.type not in _NOT_CODE]
 
     def statement(self, node: Node, out: list[ir.Stmt]) -> None:
+        if self._depth >= DEEPEST:
+            self._refuse(node)
+            return
+        self._depth += 1
         if handler := self._statements.get(kind := node.type):
             handler(self, node, out)
         elif kind in self._expressions:
@@ -81,6 +91,12 @@ class Unit:
         else:  # what a syntax error left behind
             for child in node.named_children:
                 self.statement(child, out)
+        self._depth -= 1
+
+    def _refuse(self, node: Node) -> ir.Expr:
+        if not self.outline.problems:
+            self.outline.problems.append((line_of(node), TOO_DEEP))
+        return ir.Op("other", [], line_of(node))
 
     def name(self, text: str) -> ir.Expr:
         self.mention(text)
@@ -318,15 +334,3 @@ def first_part(node: Node | None) -> Node | None:
         if not child.is_extra:
             return child
     return None
-
-
-def syntax_errors(root: Node) -> Iterator[Node]:
-    """The outermost nodes that the parser skipped or made up, in order."""
-    pending = [root] if root.has_error else []
-    while pending:
-        node = pending.pop()
-        inner = [] if node.is_error else [child for child in node.children if child.has_error]
-        if inner:
-            pending.extend(reversed(inner))
-        else:
-            yield node

@@ -8,7 +8,8 @@ from pathlib import Path
 from graphlens.findings import Unread
 from graphlens.project.files import File, Project, display_name
 from graphlens.source import ir
-from graphlens.source.packing import Packed, pack, unpack_body
+from graphlens.source.loading import Loader
+from graphlens.source.packing import Packed, unpack_body
 from graphlens.source.python import resolution as python
 from graphlens.source.selection import PYTHON, select
 from graphlens.source.typescript import resolution as typescript
@@ -17,7 +18,7 @@ MOST_PROBLEMS_SHOWN = 3
 
 
 class Module:
-    def __init__(self, file: File, outline: ir.Outline, body: bytes) -> None:
+    def __init__(self, file: File, outline: ir.Outline, body: memoryview) -> None:
         self.name = file.name
         self.path: Path = file.path
         self.outline = outline
@@ -35,21 +36,29 @@ class Module:
 class Modules:
     def __init__(self, project: Project) -> None:
         self._project = project
+        self._loader = Loader(project)
         selection = select(project.files)
-        self._files = {file.path.as_posix(): file for file in (*selection.source, *selection.tests, *selection.copies)}
+        candidates = (*selection.source, *selection.tests, *selection.backups)
+        self._files = {file.path.as_posix(): file for file in candidates}
         self._loaded: dict[str, Module] = {}
         manifests = [file.path.as_posix() for file in project.files if file.name.endswith("package.json")]
+        in_python = {place for place, file in self._files.items() if file.suffix in PYTHON}
         self._resolvers: dict[str, python.Resolver | typescript.Resolver] = {
-            "python": python.Resolver(place for place in self._files if place.lower().endswith(PYTHON)),
-            "typescript": typescript.Resolver(
-                (place for place in self._files if not place.lower().endswith(PYTHON)), manifests, self._complain
-            ),
+            "python": python.Resolver(sorted(in_python), lambda place: self._loaded[place].outline),
+            "typescript": typescript.Resolver(self._files.keys() - in_python, manifests, self._complain),
         }
         self.all = sorted(self._load_reached(selection.source), key=lambda module: module.name)
         self._tests = [file for file in selection.tests if file.path.as_posix() not in self._loaded]
-        for file, reason in (*selection.copies.items(), *((file, "a bundle") for file in selection.bundles)):
+        for file in selection.backups:
             if file.path.as_posix() not in self._loaded:
-                project.unread(file, reason)
+                project.unread(file, "a backup of a file that was read")
+        for file in selection.bundles:
+            project.unread(file, "minified, or a bundle")
+        if self._tests and not self.all:
+            project.coverage.notes.append("The only source found was tests. Name their folder to have them analysed.")
+        if selection.foreign:
+            counts = ", ".join(f"{count:,} in {language}" for language, count in selection.foreign.most_common())
+            project.coverage.notes.append(f"Source files in other languages were not read: {counts}.")
 
     @cached_property
     def tests(self) -> list[Module]:
@@ -90,9 +99,7 @@ class Modules:
 
     def _load(self, files: list[File], report: bool) -> list[Module]:
         modules = []
-        for done, file in enumerate(files):
-            self._project.progress("source", done, len(files))
-            packed = pack(file.path.read_bytes(), file.suffix)
+        for file, packed in zip(files, self._loader.load(files), strict=True):
             if report:
                 self._report(file, packed)
             if packed.outline:
@@ -105,8 +112,10 @@ class Modules:
             self._project.unread(file, packed.refusal)
             return
         self._project.take(file)
-        for line, reason in packed.outline.problems[:MOST_PROBLEMS_SHOWN]:
-            self._project.unread(file, reason, line)
+        problems = packed.outline.problems
+        for shown, (line, reason) in enumerate(problems[:MOST_PROBLEMS_SHOWN], 1):
+            more = len(problems) - shown if shown == MOST_PROBLEMS_SHOWN else 0
+            self._project.unread(file, f"{reason}, and {more:,} more further on" if more else reason, line)
 
     def _complain(self, path: str, reason: str) -> None:
         self._project.coverage.unread.append(Unread(display_name(path), 0, reason))

@@ -1,42 +1,76 @@
-"""Turns the bytes of one source file into its outline and its encoded body, or refuses it."""
+"""Turns one source file into its outline and its encoded body, or refuses it. This is what workers run."""
 
 from __future__ import annotations
 
+import os
+import re
+import sys
+from pathlib import Path
+
 import msgspec
 
+from graphlens.project.cache import digest_of
 from graphlens.source import ir, python, typescript
-from graphlens.source.selection import PYTHON
 
 LARGEST_FILE = 2_000_000
-#: Code that people write has far shorter lines than this, on average.
-MINIFIED_LINE = 300
+#: Code that people write opens far fewer brackets than this in a line, on average.
+MINIFIED_BRACKETS = 10
+#: Enough for the deepest nesting that is lowered, wherever the call comes from.
+STACK_FRAMES = 5000
+_BUNDLER = re.compile(r"^(?:/\*+/)?[ \t]*(?:function __webpack_require__\(|var __commonJS =)", re.MULTILINE)
 
 
 class Packed(msgspec.Struct, array_like=True, gc=False):
     """A file that was refused has no outline, and says why."""
 
     outline: ir.Outline | None
-    body: bytes = b""
+    body: memoryview = memoryview(b"")
     refusal: str = ""
+    #: Of the content, where all of it was read.
+    digest: bytes = b""
 
 
-_BODY = msgspec.msgpack.Decoder(ir.Function)
+unpack = msgspec.msgpack.Decoder(Packed).decode
+unpack_body = msgspec.msgpack.Decoder(ir.Function).decode
+
+
+def make_room() -> None:
+    """Lowering and decoding both recurse."""
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), STACK_FRAMES))
+
+
+def pack_file(place: bytes) -> bytes:
+    path = Path(os.fsdecode(place))
+    try:
+        with path.open("rb") as stream:
+            content = stream.read(LARGEST_FILE + 1)
+    except OSError as error:
+        return msgspec.msgpack.encode(Packed(None, refusal=f"cannot be read: {error.strerror}"))
+    if len(content) > LARGEST_FILE:
+        return msgspec.msgpack.encode(Packed(None, refusal=f"larger than {LARGEST_FILE // 1_000_000} MB"))
+    packed = pack(content, path.suffix.lower())
+    packed.digest = digest_of(content)
+    return msgspec.msgpack.encode(packed)
 
 
 def pack(content: bytes, suffix: str) -> Packed:
-    if len(content) > LARGEST_FILE:
-        return Packed(None, refusal=f"larger than {LARGEST_FILE // 1_000_000} MB")
-    if b"\0" in content[:8192]:
-        return Packed(None, refusal="binary, or not saved as UTF-8")
     text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
-    if suffix not in PYTHON and len(text) > max(5000, MINIFIED_LINE * text.count("\n")):
-        return Packed(None, refusal="minified")
+    if refusal := _refusal(text, suffix):
+        return Packed(None, refusal=refusal)
+    make_room()
     try:
-        outline, body = (python if suffix in PYTHON else typescript).lower(text, suffix)
-        return Packed(outline, msgspec.msgpack.encode(body))
+        outline, body = (python if suffix == ".py" else typescript).lower(text, suffix)
+        return Packed(outline, memoryview(msgspec.msgpack.encode(body)))
     except RecursionError:
         return Packed(None, refusal="nested too deeply")
 
 
-def unpack_body(body: bytes) -> ir.Function:
-    return _BODY.decode(body)
+def _refusal(text: str, suffix: str) -> str:
+    if text.count("\0") * 1000 > len(text):
+        return "binary, or not saved as UTF-8"
+    if suffix == ".py":
+        return ""
+    if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20):
+        return "minified"
+    is_bundle = ("__webpack_require__" in text or "__commonJS" in text) and _BUNDLER.search(text)
+    return "a bundle" if is_bundle else ""

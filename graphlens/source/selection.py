@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from graphlens.project.files import File
 
@@ -12,13 +14,22 @@ TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
 PYTHON = (".py",)
 
-_SOURCE = re.compile(rf"(?:(.*)/)?([^/]*)({'|'.join(map(re.escape, TYPESCRIPT + JAVASCRIPT + PYTHON))})", re.I | re.S)
-_TEST_FOLDER = re.compile(r"(?:^|/)(?:(?:\w+[-_])?tests?|test[-_]?(?:data|utils)|specs?|e2e|cypress|__\w+s__)(?:/|$)")
+_OTHER_LANGUAGES = {
+    ".go": "Go", ".rs": "Rust", ".java": "Java", ".kt": "Kotlin", ".scala": "Scala", ".cs": "C#", ".cpp": "C++",
+    ".rb": "Ruby", ".php": "PHP", ".ex": "Elixir", ".sol": "Solidity", ".mq4": "MQL", ".mq5": "MQL", ".vue": "Vue",
+    ".svelte": "Svelte", ".ipynb": "notebooks", ".pyx": "Cython",
+}  # fmt: skip
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)(?:(?:(?:unit|integration|e2e|smoke|functional|acceptance|load)[-_]?)?tests?|test[-_]?(?:data|utils)"
+    r"|specs?|e2e|cypress|__(?:tests?|mocks|fixtures)__)(?:/|$)"
+)
 _TEST_NAME = re.compile(r"^(?:tests?|conftest)$|^test[-_.]|[-_.]tests?$|\.(?:spec|e2e|e2e-spec|test-d|bench|stories)$")
-_BUILD_FOLDER = re.compile(r"(?:^|/)(?:dist|build|out|lib|_?esm|_?cjs)(?:/|$)")
+_SOURCE_FOLDER = re.compile(r"(?:^|/)src(?:/|$)")
+_BUILD_FOLDER = re.compile(r"(?:(?:^|/)(?:dist|build|out|lib|_?esm|_?cjs))+(?:/|$)")
+_SURE_BUILD_FOLDER = re.compile(r"(?:^|/)(?:dist|build)(?:/|$)")
 _BUNDLE_NAME = re.compile(r"[.-](?:min|bundle|umd|chunk)$")
 _COPY = r"(?:bak|backups?|old|orig|original|copy|archived?|deprecated)"
-_COPY_FOLDER = re.compile(rf"(?:^|/)(?:[^/]*[-_. ])?{_COPY}(?:[-_. ][^/]*|\d*)(?:/|$)")
+_COPY_FOLDER = re.compile(rf"(?:^|/|[-_. ]+)[_.]*{_COPY}[-_. \d]*(?=/|$)")
 _COPY_NAME = re.compile(rf"(.+?)(?:[-_. ]+{_COPY}[-_. \d]*| \(\d+\))")
 
 
@@ -26,42 +37,74 @@ _COPY_NAME = re.compile(rf"(.+?)(?:[-_. ]+{_COPY}[-_. \d]*| \(\d+\))")
 class Selection:
     source: list[File] = field(default_factory=list)
     tests: list[File] = field(default_factory=list)
-    #: Copies of source that is read elsewhere, each with what kind of copy it is.
-    copies: dict[File, str] = field(default_factory=dict)
+    backups: list[File] = field(default_factory=list)
     bundles: list[File] = field(default_factory=list)
+    #: How many files there are in each language that no front end reads.
+    foreign: Counter[str] = field(default_factory=Counter)
+
+
+class _Name(NamedTuple):
+    folder: str
+    stem: str
+    suffix: str
 
 
 def select(files: Iterable[File]) -> Selection:
-    """A file that the user named is source, whatever it is called."""
-    found = [(file, *match.groups("")) for file in files if (match := _SOURCE.fullmatch(file.inner.lower()))]
-    found = [each for each in found if not (each[2].endswith(".d") and each[3] in TYPESCRIPT)]
-    paths = {(folder, stem, suffix) for _, folder, stem, suffix in found}
-    originals = {(stem, suffix) for _, folder, stem, suffix in found if not _COPY_FOLDER.search(folder)}
-    written = {(stem, suffix) for _, folder, stem, suffix in found if not _BUILD_FOLDER.search(folder)}
-    selection = Selection()
-    for file, folder, stem, suffix in found:
-        copied = _COPY_NAME.fullmatch(stem)
+    """A file that the user named is source, whatever it is called. Declarations and build output are passed over."""
+    selection, found = Selection(), list[tuple[File, _Name]]()
+    for file in files:
+        folder, _, base = file.inner.lower().rpartition("/")
+        stem, dot, ending = base.rpartition(".")
+        name = _Name(folder, stem, dot + ending)
+        if name.suffix in _OTHER_LANGUAGES:
+            selection.foreign[_OTHER_LANGUAGES[name.suffix]] += 1
+        elif name.suffix in JAVASCRIPT + PYTHON or (name.suffix in TYPESCRIPT and not stem.endswith(".d")):
+            found.append((file, name))
+    twins = _Twins([name for _, name in found])
+    for file, name in found:
         if file.named:
             selection.source.append(file)
-        elif _TEST_FOLDER.search(folder) or _TEST_NAME.search(stem):
+        elif twins.is_built(name):
+            continue
+        elif _TEST_FOLDER.search(name.folder) or _TEST_NAME.search(name.stem):
             selection.tests.append(file)
-        elif suffix in JAVASCRIPT and _BUNDLE_NAME.search(stem):
+        elif name.suffix in JAVASCRIPT and _BUNDLE_NAME.search(name.stem):
             selection.bundles.append(file)
-        elif suffix in JAVASCRIPT and any(
-            (folder, stem, typed) in paths or ((stem, typed) in written and _is_output(folder)) for typed in TYPESCRIPT
-        ):
-            selection.copies[file] = "compiled from TypeScript that was read"
-        elif (copied and (folder, copied[1], suffix) in paths) or (
-            _COPY_FOLDER.search(folder) and (copied[1] if copied else stem, suffix) in originals
-        ):
-            selection.copies[file] = "a backup of a file that was read"
-        elif suffix in PYTHON and "/build/lib" in f"/{folder}" and (stem, suffix) in written:
-            selection.copies[file] = "a built copy of a file that was read"
         else:
-            selection.source.append(file)
+            (selection.backups if twins.is_backup(name) else selection.source).append(file)
     return selection
 
 
-def _is_output(folder: str) -> bool:
-    """`lib` holds source as often as output, but then it is rarely at the top."""
-    return bool(_BUILD_FOLDER.search(folder)) and "src/" not in folder
+class _Twins:
+    """A name alone never makes a file a copy: what it is a copy of must be there too."""
+
+    def __init__(self, names: list[_Name]) -> None:
+        self._names = set(names)
+        #: Each path as it would be without `src`.
+        self._sources = {_Name(_without(_SOURCE_FOLDER, folder), stem, suffix) for folder, stem, suffix in names}
+
+    def is_backup(self, name: _Name) -> bool:
+        copied = _COPY_NAME.fullmatch(name.stem)
+        if copied and name._replace(stem=copied[1]) in self._names:
+            return True
+        home, marks = _COPY_FOLDER.subn("", name.folder, 1)
+        twin = _Name(_without(_SOURCE_FOLDER, home), copied[1] if copied else name.stem, name.suffix)
+        return bool(marks) and twin in self._sources
+
+    def is_built(self, name: _Name) -> bool:
+        if name.suffix in TYPESCRIPT:
+            return False
+        folder, stem, suffix = name
+        typed = TYPESCRIPT if suffix in JAVASCRIPT else ()
+        if any((folder, stem, each) in self._names for each in typed):
+            return True
+        if not _BUILD_FOLDER.search(folder):
+            return False
+        home = _without(_SOURCE_FOLDER, _without(_BUILD_FOLDER, folder))
+        may_be_source = not _SURE_BUILD_FOLDER.search(folder)
+        return any((home, stem, each) in self._sources for each in (typed if may_be_source else (*typed, suffix)))
+
+
+def _without(pattern: re.Pattern[str], folder: str) -> str:
+    """The path with the first folders that match taken out."""
+    return pattern.sub("/", folder, 1).strip("/")

@@ -111,9 +111,9 @@ def _class(script: Script, node: Node, name: str, marks: set[str]) -> ir.Expr:
     for statement in _class_statements(node.child_by_field_name("body")):
         for member in _members(script, statement, annotated):
             members.append(member)
-            constant = isinstance(member.value, ir.Const | ir.Function | ir.Attr)
-            if member.value:
-                script.visible[member.name] = member.value if constant else ir.Attr(ir.Name(name), member.name)
+            if value := member.value:  # later statements of the class may name it
+                is_small = isinstance(value, ir.Const) and len(str(value.value)) < 100
+                script.visible[member.name] = value if is_small else ir.Attr(ir.Name(name), member.name)
     script.visible = outer
     if names & _ENUM_BASES:
         return _enum(members, line_of(node))
@@ -144,12 +144,10 @@ def _members(script: Script, node: Node, annotated: list[ir.Member]) -> list[ir.
     if node.type in _DEFINITIONS:
         return [made] if (made := _definition(script, node, in_class=True)) else []
     line, left = line_of(node), node.child_by_field_name("left")
-    if node.type != "assignment" or not left or left.type != "identifier":
-        return _computed_members(script, node, list(bound_names(left)) if node.type == "assignment" else [])
-    name, right, annotation = text_of(left), node.child_by_field_name("right"), node.child_by_field_name("type")
-    if right and right.type == "assignment":
-        others = _members(script, right, annotated)
-        return [*others, ir.Member(name, others[-1].value if others else None, None, line, True)]
+    right, annotation = node.child_by_field_name("right"), node.child_by_field_name("type")
+    if node.type != "assignment" or not left or left.type != "identifier" or (right and right.type == "assignment"):
+        return _computed_members(script, node)
+    name = text_of(left)
     value = script.named(script.expr(right), name) if right else None
     member = ir.Member(name, value, type_of(annotation), line, shared=value is not None)
     if annotation and "ClassVar" not in text_of(annotation):
@@ -159,14 +157,21 @@ def _members(script: Script, node: Node, annotated: list[ir.Member]) -> list[ir.
     return [member]
 
 
-def _computed_members(script: Script, node: Node, names: list[str]) -> list[ir.Member]:
+def _computed_members(script: Script, node: Node) -> list[ir.Member]:
     """Any other statement runs as the class is made."""
     if node.type in ("string", "pass_statement", "ellipsis", "identifier"):
         return []
     body, line = list[ir.Stmt](), line_of(node)
+    outer, script.visible = script.visible, dict(script.visible)
+    held: dict[str, ir.Expr] = {}
+    assignment: Node | None = node
+    while assignment and assignment.type == "assignment":
+        held |= {name: script.shadow(name) for name in bound_names(assignment.child_by_field_name("left"))}
+        assignment = assignment.child_by_field_name("right")
     script.statement(node, body)
+    script.visible = outer
     ran = ir.Member(script.label(), ir.Block(body, NOTHING), None, line, True)
-    return [ran, *(ir.Member(name, script.variable(name), None, line, True) for name in names)] if body else []
+    return [ran, *(ir.Member(name, value, None, line, True) for name, value in held.items())] if body else []
 
 
 def _field_default(field: ir.Call) -> ir.Expr | None:

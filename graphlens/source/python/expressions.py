@@ -23,7 +23,7 @@ from graphlens.source.lowering import (
     typed,
     unescape,
 )
-from graphlens.source.python.targets import assign, bind, bound_names
+from graphlens.source.python.targets import bind, bound_names
 from graphlens.source.python.types import type_of
 from graphlens.source.python.unit import EXPRESSIONS, Script
 
@@ -74,7 +74,7 @@ def _pieces(script: Script, string: Node) -> list[ir.Expr]:
     return pieces
 
 
-@EXPRESSIONS.on("parenthesized_expression", "parenthesized_list_splat", "decorator", "type")
+@EXPRESSIONS.on("parenthesized_expression", "parenthesized_list_splat", "decorator", "type", "as_pattern")
 def _inner(script: Script, node: Node) -> ir.Expr:
     return script.expr(first_part(node))
 
@@ -265,11 +265,14 @@ def _conditional(script: Script, node: Node) -> ir.Expr:
     if len(children) != 3:
         return computed(script, node)
     then, test, otherwise = script.exprs(children)
+    if children[0].type == "named_expression" and isinstance(then, ir.Block) and isinstance(then.body[0], ir.Assign):
+        # The grammar reads `x := a if b else c` as `(x := a) if b else c`.
+        then.body[0].value = ir.Choice(test, then.body[0].value, otherwise, line_of(node))
+        return then
     return ir.Choice(test, then, otherwise, line_of(node))
 
 
 @EXPRESSIONS.on("named_expression")
 def _walrus(script: Script, node: Node) -> ir.Expr:
-    name, body = node.child_by_field_name("name"), list[ir.Stmt]()
-    assign(script, name, script.expr(node.child_by_field_name("value")), line_of(node), body)
-    return ir.Block(body, script.expr(name))
+    value, name = script.expr(node.child_by_field_name("value")), text_of(node.child_by_field_name("name"))
+    return ir.Block([ir.Assign(script.variable(name), value, line_of(node))], script.name(name))

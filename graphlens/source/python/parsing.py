@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import re
+
 import tree_sitter_python
 from tree_sitter import Language, Parser
 
-from graphlens.source import ir
-from graphlens.source.lowering import line_of, syntax_errors
+from graphlens.source import ir, recovery
 from graphlens.source.python import definitions, expressions, matching, statements  # noqa: F401  (handlers)
 from graphlens.source.python.unit import Script
 
 _LANGUAGE = Language(tree_sitter_python.language())
+_DECLARATION = re.compile(rb"^(?:def|async def|class|import|from|if __name__|@\w+)\b", re.MULTILINE)
+#: The grammar takes `type(x).y = z` for an alias. In brackets the name means the same.
+_CALL_OF_TYPE = re.compile(r"^([ \t]*)type(?=\()", re.MULTILINE)
 
 
 def lower_file(text: str) -> tuple[ir.Outline, ir.Function]:
-    root, script = Parser(_LANGUAGE).parse(text.encode(errors="replace")).root_node, Script()
-    script.module.function.body = script.block(root)
-    script.outline.problems += [(line, "syntax error") for line in sorted(set(map(line_of, syntax_errors(root))))]
+    source = (_CALL_OF_TYPE.sub(r"\1(type)", text) if "type(" in text else text).encode(errors="replace")
+    parser, script = Parser(_LANGUAGE), Script()
+    root = parser.parse(source).root_node
+    roots = recovery.parse_apart(parser, source, root, _DECLARATION) if root.has_error else [root]
+    for node in recovery.top_level(roots):
+        script.statement(node, script.module.function.body)
+    script.outline.problems += recovery.problems(roots)
     return script.finish(text)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from posixpath import commonprefix, dirname
+
+from graphlens.source.ir import Outline
 
 
 class Resolver:
-    """Paths are absolute, with forward slashes. A package is known by its folder, and a module by its path less `.py`."""
+    """Paths are absolute, with forward slashes. A package is known by its folder, a module by its path less `.py`."""
 
-    def __init__(self, paths: Iterable[str]) -> None:
+    def __init__(self, paths: Iterable[str], outline_of: Callable[[str], Outline]) -> None:
+        self._outline_of = outline_of
         #: The file of each module and package. A namespace package has none.
         self._files: dict[str, str | None] = {}
         #: For each name, the folders in which a module or package has it.
@@ -24,7 +28,7 @@ class Resolver:
         for module in self._files:
             home, _, name = module.rpartition("/")
             self._homes.setdefault(name, []).append(home)
-        self._found: dict[tuple[str, str], str | None] = {}
+        self._locate = cache(self._search)
 
     def resolve(self, importer: str, specifier: str) -> str | None:
         return self._files.get(self._locate(importer, specifier) or "")
@@ -35,41 +39,49 @@ class Resolver:
     def is_local(self, importer: str, specifier: str) -> bool:
         return specifier.startswith(".") or self._locate(importer, specifier) is not None
 
-    def _locate(self, importer: str, specifier: str) -> str | None:
-        key = (dirname(importer), specifier)
-        if key not in self._found:
-            self._found[key] = self._search(*key)
-        found = self._found[key]
-        # A module named after the library that it wraps does not import itself.
-        return None if found == importer[:-3] and not specifier.startswith(".") else found
-
-    def _search(self, folder: str, specifier: str) -> str | None:
-        inner = specifier.lstrip(".").replace(".", "/")
+    def _search(self, importer: str, specifier: str) -> str | None:
+        folder, inner = dirname(importer), specifier.lstrip(".").replace(".", "/")
         if specifier.startswith("."):
-            for _ in range(len(specifier) - len(specifier.lstrip(".")) - 1):
+            for _ in range(len(specifier) - len(inner) - 1):
                 folder = dirname(folder)
             module = f"{folder}/{inner}".rstrip("/")
             return module if module in self._files else None
-        top = inner.partition("/")[0]
-        if top in sys.stdlib_module_names and self._files.get(f"{folder}/{top}") is None and "/" not in inner:
-            return None
-        homes = [home for home in self._homes.get(top, ()) if self._is_root(home, folder, inner)]
-        if not homes:
-            return None
-        return f"{max(homes, key=lambda home: self._preference(home, folder, inner))}/{inner}"
+        homes = [
+            home
+            for home in self._homes.get(inner.partition("/")[0], ())
+            if f"{home}/{inner}" in self._files and self._is_root(home, importer, specifier)
+        ]
+        return f"{max(homes, key=lambda home: self._preference(home, folder, inner))}/{inner}" if homes else None
 
-    def _is_root(self, home: str, folder: str, inner: str) -> bool:
-        """Whether `home` could be on the import path of a file in `folder`."""
-        if f"{home}/{inner}" not in self._files:
+    def _is_root(self, home: str, importer: str, specifier: str) -> bool:
+        """Whether the import is served from `home`, and not by a library whose name a file there happens to have."""
+        top, module = specifier.partition(".")[0], f"{home}/{specifier.replace('.', '/')}"
+        if self._files[module] == importer or not (
+            self._files[module] or self._is_entered(module, importer, specifier)
+        ):
             return False
-        above = f"{folder}/".startswith(f"{home}/")
-        has_file = self._files[f"{home}/{inner}"] is not None
-        if self._files.get(home):  # inside a package: only a script started there, or a `src` taken as the root
-            return (
-                has_file and inner.partition("/")[0] not in sys.stdlib_module_names and (above or home.endswith("/src"))
-            )
-        return above or has_file or home.endswith("/src")
+        if top == specifier and top in sys.stdlib_module_names:
+            return home == dirname(importer) and not self._files.get(home)
+        if not self._files.get(home) or home.endswith("/src"):
+            return True
+        # Only a script that is started inside a package sees its modules at the top.
+        is_wrapper = top == specifier and importer.startswith(f"{module}/")
+        return importer.startswith(f"{home}/") and not is_wrapper and not self._runs_as_package(home, importer)
 
-    def _preference(self, home: str, folder: str, inner: str) -> tuple[bool, bool, int, int, str]:
+    def _is_entered(self, module: str, importer: str, specifier: str) -> bool:
+        """A folder with no `__init__.py` counts only if the importer takes something from it that is there."""
+        outline = self._outline_of(importer)
+        names = [each.name for each in outline.imports.values() if each.specifier == specifier and each.name]
+        names += [each[len(specifier) + 1 :] for each in outline.specifiers if each.startswith(f"{specifier}.")]
+        return any(f"{module}/{name.replace('.', '/')}" in self._files for name in names)
+
+    def _runs_as_package(self, home: str, importer: str) -> bool:
+        while self._files.get(dirname(home)) and home != dirname(home):
+            home = dirname(home)
+        outline, package = self._outline_of(importer), home.rpartition("/")[2]
+        changes_path = "sys" in outline.specifiers and "path" in outline.mentions
+        return not changes_path and any(each.partition(".")[0] in ("", package) for each in outline.specifiers)
+
+    def _preference(self, home: str, folder: str, inner: str) -> tuple[bool, int, bool, int, str]:
         shared = commonprefix([f"{home}/", f"{folder}/"]).count("/")
-        return self._files[f"{home}/{inner}"] is not None, not self._files.get(home), shared, -home.count("/"), home
+        return self._files[f"{home}/{inner}"] is not None, shared, not self._files.get(home), -home.count("/"), home

@@ -53,10 +53,7 @@ def _augmented(script: Script, node: Node, out: list[ir.Stmt]) -> None:
 @STATEMENTS.on("type_alias_statement")
 def _type_alias(script: Script, node: Node, out: list[ir.Stmt]) -> None:
     name, value = text_of(node.child_by_field_name("left")), node.child_by_field_name("right")
-    if not name.partition("[")[0].isidentifier():  # the grammar takes `type(x).y = z` for an alias
-        script.expr(first_part(node))
-        out.append(ir.Evaluate(script.expr(value), line_of(node)))
-    elif isinstance(declared := type_of(value), ir.Name | ir.Attr):
+    if isinstance(declared := type_of(value), ir.Name | ir.Attr):
         out.append(ir.Assign(script.variable(name.partition("[")[0]), declared, line_of(node)))
 
 
@@ -139,9 +136,10 @@ def _split_alias(node: Node | None) -> tuple[Node | None, Node | None]:
     """The two sides of `value as name`."""
     while node and node.type == "parenthesized_expression":
         node = first_part(node)
-    if node and node.type == "as_pattern":
-        return first_part(node), first_part(node.child_by_field_name("alias"))
-    return node, None
+    alias = node
+    while alias and alias.type in ("conditional_expression", "boolean_operator"):  # `as` is given to their last part
+        alias = alias.named_children[-1]
+    return node, first_part(alias.child_by_field_name("alias")) if alias and alias.type == "as_pattern" else None
 
 
 @STATEMENTS.on("with_statement")
@@ -171,7 +169,7 @@ def _try(script: Script, node: Node, out: list[ir.Stmt]) -> None:
             lowered.otherwise = script.block(clause)
         elif clause.is_error:
             script.statement(clause, lowered.body)
-    out += [lowered] if lowered.body else lowered.otherwise + lowered.final
+    out.append(lowered)
 
 
 def _handler(script: Script, clause: Node, optional: list[str]) -> ir.Handler:

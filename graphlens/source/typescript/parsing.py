@@ -8,19 +8,20 @@ from functools import cache
 import tree_sitter_typescript
 from tree_sitter import Language, Node, Parser
 
-from graphlens.source import ir
-from graphlens.source.lowering import line_of, syntax_errors
+from graphlens.source import ir, recovery
 from graphlens.source.typescript import classes, expressions, functions, linkage, statements  # noqa: F401  (handlers)
+from graphlens.source.typescript.repairs import blanked, repaired
 from graphlens.source.typescript.unit import Script
 
 #: In these `<T>x` is a cast. Everywhere else it is JSX.
 WITHOUT_JSX = (".ts", ".mts", ".cts")
 #: An error inside one of these loses nothing that runs.
-_ONLY_TYPES = frozenset({
+_INERT = frozenset({
     "type_annotation", "type_arguments", "type_parameters", "type_alias_declaration", "interface_declaration",
-    "ambient_declaration", "function_signature", "jsx_text",
+    "ambient_declaration", "function_signature",
 })  # fmt: skip
-_TYPE_STAR = re.compile(r"(?<=\bexport )type(?= \*)")
+_DECLARATION = re.compile(rb"^(?:export|import|const|let|var|function|async|class|interface|type|@\w+)\b", re.MULTILINE)
+_TYPE_DECLARATION = re.compile(rb"(?:export )?(?:type|interface) \w")
 _MOST_REPARSES = 3
 
 
@@ -30,30 +31,31 @@ def _language(jsx: bool) -> Language:
 
 
 def lower_file(text: str, suffix: str) -> tuple[ir.Outline, ir.Function]:
-    parser = Parser(_language(suffix not in WITHOUT_JSX))
-    source = (_TYPE_STAR.sub("    ", text) if "export type *" in text else text).encode(errors="replace")
+    source = text.encode(errors="replace")
     for _ in range(_MOST_REPARSES):
-        root, script = parser.parse(source).root_node, Script()
-        script.module.function.body = statements.sequence(script, root.named_children, in_block=False)
+        (source, roots), script = _parse(source, suffix not in WITHOUT_JSX), Script()
+        script.module.function.body = statements.sequence(script, recovery.top_level(roots), in_block=False)
         if not script.misleading:
             break
-        source = _blanked(source, script.misleading)
-    lines = {line_of(error) for error in syntax_errors(root) if not _is_in_type(error)}
-    script.outline.problems += [(line, "syntax error") for line in sorted(lines)]
+        source = blanked(source, script.misleading)
+    script.outline.problems += recovery.problems(roots, _is_harmless)
     return script.finish(text)
 
 
-def _blanked(source: bytes, nodes: list[Node]) -> bytes:
-    """`await get<T>(u)` parses as `(await get)<T>(u)`, and `!a!.b` as `(!a)!.b`. Without the types both are right."""
-    blanked = bytearray(source)
-    for node in nodes:
-        start, end = node.byte_range
-        blanked[start:end] = re.sub(rb"[^\n]", b" ", source[start:end])
-    return bytes(blanked)
+def _parse(source: bytes, jsx: bool) -> tuple[bytes, list[Node]]:
+    parser = Parser(_language(jsx))
+    root = parser.parse(source).root_node
+    if root.has_error and (mended := repaired(source, jsx)) != source:
+        source, root = mended, parser.parse(mended).root_node
+    return source, recovery.parse_apart(parser, source, root, _DECLARATION) if root.has_error else [root]
 
 
-def _is_in_type(error: Node) -> bool:
+def _is_harmless(error: Node) -> bool:
+    if error.parent and error.parent.type == "jsx_element" and (error.text or b"").startswith(b"&"):
+        return True
+    if _TYPE_DECLARATION.match(text := error.text or b""):
+        return not _DECLARATION.search(text, 1)
     node: Node | None = error
-    while node and node.type not in _ONLY_TYPES:
+    while node and node.type not in _INERT:
         node = node.parent
-    return node is not None
+    return node is not None and not _DECLARATION.search(node.text or b"", 1)

@@ -61,6 +61,7 @@ class Resolver:
     def _places(self, folder: str, specifier: str) -> Iterator[str]:
         if specifier.startswith((".", "/")):
             yield (place := join(folder, specifier))
+            yield join(folder, specifier.replace("/dist/", "/src/").replace("/build/", "/src/"))
             if f"{normpath(place)}/package.json" in self._manifests:
                 yield from self._entries(normpath(place), "")
             return

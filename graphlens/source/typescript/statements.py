@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -15,7 +16,6 @@ _FUNCTIONS = ("function_declaration", "generator_function_declaration")
 _HOISTED = frozenset({*_FUNCTIONS, "interface_declaration", "type_alias_declaration", "import_statement"})
 _NAMED = frozenset({*_FUNCTIONS, "class_declaration", "abstract_class_declaration", "enum_declaration"})
 _NAMESPACES = ("internal_module", "module")
-_ENDS = (ir.Break, ir.Continue, ir.Return, ir.Raise)
 
 
 def declared_names(node: Node) -> Iterator[str]:
@@ -121,32 +121,60 @@ def _switch(script: Script, node: Node, out: list[ir.Stmt]) -> None:
     script.break_label = label
     bodies = [case.children_by_field_name("body") if not case.is_error else [case] for case in cases]
     _declare_all(script, [statement for body in bodies for statement in body], in_block=True)
-    branches: list[ir.If] = []
-    falling: list[list[ir.Stmt]] = []  # the bodies that run on into the next case
-    default: list[ir.Stmt] = []
-    tests: list[ir.Expr] = []
+    arms, tests, is_default = list[_Arm](), list[ir.Expr](), False
     for case, statements in zip(cases, bodies, strict=True):
-        line, lowered = line_of(case), list[ir.Stmt]()
+        line, body = line_of(case), list[ir.Stmt]()
         if value := case.child_by_field_name("value"):
             test = script.expr(value)
             tests.append(
                 test if isinstance(subject, ir.Const) and subject.value is True else ir.Op("==", [subject, test], line)
             )
-        elif not case.is_error:
-            falling.append(default)
+        is_default |= case.type == "switch_default"
         for statement in statements:
-            script.statement(statement, lowered)
-        if tests and (lowered or case == cases[-1]):
-            branches.append(ir.If(joined("or", tests, line), [], [], line))
-            falling.append(branches[-1].then)
-            tests = []
-        for body in falling:
-            body += lowered
-        if lowered and isinstance(lowered[-1], _ENDS):
-            falling = []
+            script.statement(statement, body)
+        if body or case == cases[-1]:
+            arms.append(_Arm(None if is_default else joined("or", tests, line), body, line))
+            tests, is_default = [], False
     script.close_block(mark)
     script.break_label = outer
-    out.append(ir.Labelled(label, script.first_of(branches, default)))
+    out.append(ir.Labelled(label, _dispatch(script, arms, label)))
+
+
+class _Arm(NamedTuple):
+    #: None for the default.
+    test: ir.Expr | None
+    body: list[ir.Stmt]
+    line: int
+
+
+def _dispatch(script: Script, arms: list[_Arm], label: str) -> list[ir.Stmt]:
+    """Arms that run on into each other stand in a row after the tests, which reach each by leaving a block."""
+    branches, default, row, fallen_into = list[ir.If](), list[ir.Stmt](), list[tuple[str, _Arm]](), False
+    for arm in arms:
+        body, falls = arm.body, arm is not arms[-1] and not _leaves(arm.body)
+        if falls or fallen_into:
+            row.append((script.label(), arm))
+            body = [ir.Break(arm.line, row[-1][0])]
+        if arm.test:
+            branches.append(ir.If(arm.test, body, [], arm.line))
+        else:
+            default = body
+        fallen_into = falls
+    lowered = script.first_of(branches, default)
+    if row:
+        lowered.append(ir.Break(arms[-1].line, label))
+    for entry, arm in row:
+        lowered = [ir.Labelled(entry, lowered), *arm.body]
+    return lowered
+
+
+def _leaves(body: list[ir.Stmt]) -> bool:
+    last = body[-1] if body else None
+    if isinstance(last, ir.If):
+        return _leaves(last.then) and _leaves(last.otherwise)
+    if isinstance(last, ir.Try):
+        return _leaves(last.body) and all(_leaves(handler.body) for handler in last.handlers)
+    return isinstance(last, ir.Break | ir.Continue | ir.Return | ir.Raise)
 
 
 @STATEMENTS.on("labeled_statement")

@@ -37,7 +37,8 @@ def bring_generics(script: Script, node: Node) -> dict[str, ir.Expr | None]:
         script.generics = dict(outer)
         for parameter in parameters.named_children:
             name = text_of(parameter.child_by_field_name("name"))
-            script.generics[name] = declared_type(script, parameter, "constraint")
+            constraint = declared_type(script, parameter, "constraint")
+            script.generics[name] = constraint if isinstance(constraint, ir.Name | ir.Attr) else None
     return outer
 
 

@@ -1,0 +1,58 @@
+"""Rewrites valid TypeScript that the grammar cannot parse. Only types are touched, and every line keeps its number."""
+
+from __future__ import annotations
+
+import re
+
+from tree_sitter import Node
+
+#: In each of these the first group is blanked.
+_NEEDLESS = [
+    re.compile(rb"export (type) \*"),
+    re.compile(rb"[<,]\s*((?:in\s+out|in|out)\s)(?=\s*[A-Z_]\w*\s*(?:[,>=]|extends\b))"),  # variance
+    re.compile(rb"(<typeof import\([^()\n]*\)>)\("),
+    re.compile(rb"[:<|&] ?(import\([^()\n]*\)\.)(?=[A-Z])"),
+    re.compile(rb"\b[a-z]\w*(<(?:\{[^`]{0,2000}?\}(?:\[\])?|[A-Z][\w.\[\]]*|any)>)`"),  # a typed tag of a template
+]
+#: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
+_MEMBER_START = re.compile(rb"\n[ \t]+(?=<[\n\w]|in\??:)")
+_TYPE_END = re.compile(rb"(?:[^=]>|[\w\])}\"'`])(?<!return)\Z")
+
+
+def repaired(source: bytes, jsx: bool) -> bytes:
+    for pattern in _NEEDLESS:
+        source = _blank(source, [match.span(1) for match in pattern.finditer(source)])
+    return source if jsx else _end_members(source)
+
+
+def _end_members(source: bytes) -> bytes:
+    result = bytearray(source)
+    for match in _MEMBER_START.finditer(source):
+        end = _code_before(source, match.start())
+        if _TYPE_END.search(source, max(end - 2, 0), end):
+            result[match.end() - 1] = ord(";")
+    return bytes(result)
+
+
+def _code_before(source: bytes, end: int) -> int:
+    """Where the code before a line break ends, passing over one comment."""
+    start = source.rfind(b"\n", 0, end) + 1
+    if source.endswith(b"*/", 0, end):
+        end = max(source.rfind(b"/**", 0, end), 0)
+    elif source[start:end].lstrip().startswith(b"//"):
+        end = start
+    while source[end - 1 : end].isspace():
+        end -= 1
+    return end
+
+
+def blanked(source: bytes, nodes: list[Node]) -> bytes:
+    """`await get<T>(u)` parses as `(await get)<T>(u)`, and `!a!.b` as `(!a)!.b`. Without the types both are right."""
+    return _blank(source, [node.byte_range for node in nodes])
+
+
+def _blank(source: bytes, spans: list[tuple[int, int]]) -> bytes:
+    result = bytearray(source)
+    for start, end in spans:
+        result[start:end] = re.sub(rb"[^\n]", b" ", source[start:end])
+    return bytes(result)
