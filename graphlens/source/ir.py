@@ -9,7 +9,7 @@ from msgspec import Struct, field
 Constant = str | int | float | bool | None
 
 
-class Tree(Struct, tag=True, array_like=True, gc=False):
+class Tree(Struct, tag=True, tag_field="%", array_like=True, gc=False):
     """An expression or a statement."""
 
 
