@@ -1,0 +1,46 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from graphlens.cli.metric_options import Capital, Currency, Hurdle, Seed, with_options
+from graphlens.cli.options import Config, Output, format_option
+
+FORMATS = ("text", "json", "markdown", "csv")
+
+
+def command(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", readable=False, help="CSV, TSV, JSON, JSON lines, Parquet or SQLite."),
+    ],
+    capital: Capital = None,
+    hurdle: Hurdle = None,
+    currency: Currency = None,
+    seed: Seed = None,
+    format: Annotated[str | None, format_option(*FORMATS)] = None,
+    output: Output = None,
+    config: Config = None,
+) -> None:
+    """Positions and the tear sheet of a ledger."""
+    from graphlens.cli.output import choose_format, emit, tell
+    from graphlens.ledgers.reading import read_ledgers
+    from graphlens.ledgers.summary import summarise
+    from graphlens.metrics.tear_sheet import tear_sheet
+    from graphlens.reports.ledger import render_ledger
+    from graphlens.reports.wording import count
+    from graphlens.settings import load_settings
+
+    format = choose_format(format, output, FORMATS, files)
+    settings = load_settings(files, config)
+    metrics = with_options(settings.metrics, capital=capital, hurdle=hurdle, currency=currency, seed=seed)
+    ledgers = read_ledgers(files, settings)
+    choose_format(format, output, FORMATS, [part.file.path for book in ledgers.books for part in book.parts])
+    for each in ledgers.unread:
+        tell(f"{each.file}{f':{each.line}' if each.line else ''}: {each.reason}")
+    trips = ledgers.round_trips()
+    summary = summarise(ledgers, trips.height)
+    still_open = sum(bool(market.position) for market in summary.markets.values())
+    notes = [f"What is still open, in {count(still_open, 'market')}, is not counted."] if still_open else []
+    sheet = tear_sheet(trips, metrics, ledgers.peak_exposure(), notes=notes)
+    emit(render_ledger(summary, sheet, ledgers.unread, format), output)

@@ -1,0 +1,272 @@
+"""Which rows are fills, and how much each books."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from graphlens.ledgers.book import IS_FILL, Book, keyed, states
+from graphlens.ledgers.cells import AMOUNT, as_float
+from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
+from graphlens.ledgers.lexicon import roles_named
+from graphlens.ledgers.loading import ranked
+from graphlens.ledgers.meanings import FINAL, OPEN
+from graphlens.ledgers.recognition import SIDES
+
+#: What a column means is judged on so many rows.
+JUDGED = 20_000
+NONE = pl.lit(None, AMOUNT)
+QUANTITY, FILLED, ORDER = pl.col("quantity").abs(), pl.col("filled").abs(), pl.col("order")
+
+
+def book_fills(book: Book) -> None:
+    """Adds `change`, `ordered` and `total` to the events, which already have their `order`."""
+    trades = book.records("trades") or book.records("orders")
+    if book.records("round trips"):
+        book.events = _entries_and_exits(book)
+    elif trades:
+        _sign_and_price(book)
+        _amounts(book)
+        _settle(book)
+        _correct(book)
+    else:
+        book.events = book.events.with_columns(change=NONE, ordered=NONE, total=NONE)
+
+
+def _signed(amount: pl.Expr) -> pl.Expr:
+    return pl.when(pl.col("sign") > 0).then(amount).when(pl.col("sign") < 0).then(-amount)
+
+
+def _first(book: Book, *columns: str) -> pl.Expr:
+    present = [name for name in columns if book.has(name)]
+    return pl.coalesce(present).abs() if present else NONE
+
+
+def _as_yes(book: Book, role: str) -> pl.Expr:
+    """A trade in "no" counts as the opposite trade in "yes", and so takes the price of "yes"."""
+    price, names = pl.col(role), book.layout.roles.get(role, [])
+    if not book.events["inverted"].any() or any("yes" in name.lower() for name in names):
+        return price
+    return pl.when("inverted").then(pl.when(price.max() <= 1).then(1).otherwise(100) - price).otherwise(price)
+
+
+def _entries_and_exits(book: Book) -> pl.DataFrame:
+    """A row that tells a whole round trip is two fills, or one while it is open."""
+    quantity = _first(book, "executed", "filled", "quantity", "size")
+    sign = pl.when(pl.col("sign") != 0).then("sign").when(pl.col("quantity") < 0).then(-1).otherwise(1).cast(pl.Int8)
+    trips = book.events.with_columns(
+        sign=sign,
+        entry_price=_as_yes(book, "entry_price" if book.has("entry_price") else "price"),
+        exit_price=_as_yes(book, "exit_price"),
+        opened_at=pl.coalesce("opened_at", "created"),
+        closed_at=pl.coalesce("closed_at", "time"),
+        fill_id=pl.lit(None, pl.String),
+        ordered=NONE,
+        total=NONE,
+    ).filter(~states("cancel", "reject", "error", "apart"))
+    closed = pl.col("exit_price").is_not_null() | (pl.col("profit").is_not_null() & (not book.has("exit_price")))
+    if book.has("order_id") or book.has("fill_id"):  # written once when it opens and again when it closes
+        trip = keyed("order_id", "market", "entry_price", "quantity")
+        trips = trips.filter(closed | ~closed.any().over(trip))
+    entries = trips.with_columns(time="opened_at", price="entry_price", change=_signed(quantity), exits=False)
+    entries = entries.with_columns(fee=pl.when(~closed).then("fee"), profit=NONE, balance=NONE, position=NONE)
+    exits = trips.filter(closed).with_columns(
+        time="closed_at", price="exit_price", change=-_signed(quantity), exits=True
+    )
+    return ranked(pl.concat([entries, exits]).sort("place", maintain_order=True))
+
+
+def _sign_and_price(book: Book) -> None:
+    events, layout = book.events, book.layout
+    if not layout.has(*SIDES) and not (events["sign"] != 0).any():
+        signed = next((name for name in ("executed", "quantity", "filled", "size") if book.has(name)), "quantity")
+        events = events.with_columns(sign=pl.when(pl.col(signed) < 0).then(-1).otherwise(1).cast(pl.Int8))
+    if layout.has("entry_price", "exit_price"):
+        events = events.with_columns(price=pl.coalesce("exit_price", "price", "entry_price"))
+    book.events = events
+    events = events.with_columns(price=_as_yes(book, "price").abs())
+    if events["in_quote"].any():
+        in_base = (as_float(pl.col("quantity")) / pl.col("price")).round(10).cast(AMOUNT, strict=False)
+        events = events.with_columns(quantity=pl.when("in_quote").then(in_base).otherwise("quantity"))
+    book.events = events
+
+
+def _amounts(book: Book) -> None:
+    executes = pl.col("executes")
+    if book.has("fill_id") and not book.has("executed"):
+        executes |= states("partial", "done") & pl.col("fill_id").is_not_null()
+    if book.has("executed"):
+        reported = states("partial", "done", "none") if book.events["executes"].any() else ~states("apart", "reject")
+        executes |= (reported & (pl.col("executed") != 0)).fill_null(False)
+    book.events = book.events.with_columns(executes=executes & ~states("snapshot", "delta", "reading"))
+    executes = pl.col("executes")
+
+    sized, cumulative = _quantity_is_size(book), _filled_is_cumulative(book)
+    amount = _first(book, "executed", *([] if sized else ["quantity"]), *([] if cumulative else ["filled"]))
+    if not book.has("executed") and not book.has("quantity") and not book.has("filled"):
+        amount = _first(book, "size")
+    about_order = states(*OPEN, *FINAL) & ~executes
+    telling_size = states("submit", "accept", "amend", "doubt") & ~executes
+    if sized or book.has("executed") or (book.has("filled") and not book.events["executes"].any()):
+        telling_size = about_order | sized
+    ordered = _first(book, "size")
+    if book.has("quantity"):
+        ordered = ordered.fill_null(pl.when(telling_size).then(QUANTITY))
+    total = pl.when(about_order | cumulative).then(FILLED) if book.has("filled") else NONE
+    if book.has("remaining"):
+        left = pl.col("remaining")
+        ordered = ordered.fill_null(pl.when(left > 0).then(total + left))
+        total = total.fill_null(pl.when(states("accept", "partial") & ~executes).then(ordered - left))
+    book.events = book.events.with_columns(
+        amount_=pl.when(executes & (amount > 0)).then(amount), ordered=ordered, total=total
+    )
+    if not book.has("amount_") or _has_bare_statuses(book):
+        _infer_from_statuses(book)
+    book.events = book.events.with_columns(change=_signed(pl.col("amount_")))
+    _report_unbooked(book)
+    book.events = book.events.drop("amount_")
+
+
+def _executions(book: Book) -> pl.DataFrame:
+    return book.events.head(JUDGED).select("executes", "order", "quantity", "filled", "size", "remaining", "state")
+
+
+def _quantity_is_size(book: Book) -> bool:
+    """Beside a filled amount, the quantity of an execution is either its own or its order's."""
+    if not (book.has("quantity") and (book.has("filled") or book.has("executed"))) or book.has("size"):
+        return False
+    if book.has("executed"):
+        return True
+    rows = _executions(book).filter("executes")
+    return bool(rows.select((QUANTITY > FILLED).sum() > (QUANTITY < FILLED).sum()).item())
+
+
+def _filled_is_cumulative(book: Book) -> bool:
+    """On an execution, `filled` is either its own amount or the order's so far."""
+    if not book.has("filled"):
+        return False
+    if book.has("executed") or roles_named(book.layout.roles["filled"][0]).get("filled", 2) < 2:
+        return True
+    executed = FILLED.filter("executes")
+    orders = (
+        _executions(book)
+        .drop_nulls("order")
+        .group_by("order")
+        .agg(
+            rises=(executed.diff() > 0).all(),
+            steps=executed.count(),
+            last=executed.last(),
+            sum=executed.sum(),
+            own=QUANTITY.filter("executes").sum(),
+            size=pl.coalesce("size", QUANTITY).max(),
+        )
+        .filter(pl.col("steps") > 1)
+    )
+    ends_at_size = pl.col("rises") & ((pl.col("last") == pl.col("size")) | (pl.col("last") == pl.col("own")))
+    return bool(orders.select(ends_at_size.sum() > (pl.col("sum") == pl.col("size")).sum()).item())
+
+
+def _has_bare_statuses(book: Book) -> bool:
+    """Whether some orders are known to have filled by their status alone, as where only partial fills are named."""
+    named = book.rows(pl.col("executes"), states("partial").all()).item()
+    return bool(named and book.rows(~pl.col("executes") & states("done"), pl.len()).item())
+
+
+def _infer_from_statuses(book: Book) -> None:
+    """Where no row is an execution, a fill is each rise in how much of an order has filled."""
+    filling = states("partial", "done") & pl.col("amount_").is_null()
+    alone = pl.when(ORDER.is_null()).then(pl.col("rank").cast(pl.UInt64)).otherwise(ORDER)
+    rows = book.events.select("rank", "state", "quantity", "amount_", "ordered", "total", "executes", order=alone)
+    rows = rows.sort("order", maintain_order=True)
+    # An id that is used again after its order filled is a new order.
+    again = states("submit", "accept") & (pl.col("state").shift() == "done") & (pl.col("total").fill_null(0) == 0)
+    rows = rows.with_columns(order=(ORDER.ne_missing(ORDER.shift()) | again).fill_null(True).cum_sum())
+    size = pl.col("ordered").forward_fill().over("order")
+    rows = rows.with_columns(size=size, told=pl.when(filling & pl.col("total").is_null()).then(QUANTITY))
+    whole = (states("done") & (pl.col("told").fill_null(pl.col("size")) == pl.col("size"))).fill_null(False)
+    partly = pl.when(~(states("partial") & (pl.col("told") == pl.col("size"))).fill_null(False)).then("told")
+    rows = rows.with_columns(step=pl.coalesce("amount_", pl.when(~whole).then(partly)), whole=whole)
+    so_far = pl.col("step").fill_null(0).cum_sum().over("order")
+    capped = pl.when(pl.col("whole").any().over("order")).then(pl.min_horizontal(so_far, "size")).otherwise(so_far)
+    reached = pl.coalesce("total", pl.when(pl.col("whole") & filling).then("size"), capped)
+    rows = rows.with_columns(reached=reached).with_columns(reached=pl.col("reached").cum_max().over("order"))
+    before = pl.when(ORDER == ORDER.shift()).then(pl.col("reached").shift()).otherwise(0)
+    rise = pl.col("reached") - before
+    rises = rows.select("rank", amount_=pl.when(rise > 0).then(rise).cast(AMOUNT)).sort("rank")
+    book.implied = not book.events["executes"].any()
+    book.events = book.events.with_columns(rises["amount_"])
+
+
+def _report_unbooked(book: Book) -> None:
+    """A row that looks like a trade and books nothing is not passed over in silence."""
+    unsigned = pl.col("amount_").is_not_null() & (pl.col("sign") == 0)
+    if book.layout.has("side") and book.layout.roles["side"] == book.layout.roles.get("event"):
+        unsigned &= pl.col("order").is_not_null()  # the column lists other kinds of transaction too
+    no_amount = pl.all_horizontal(pl.col("quantity", "executed", "filled", "size").is_null())
+    empty = pl.col("executes") & (pl.col("sign") != 0) & no_amount & pl.col("price").is_not_null()
+    rows = book.rows(unsigned | empty, "part", "line", unsigned.alias("unsigned"))
+    for (index,), found in rows.group_by("part", maintain_order=True):
+        first = found.head(MOST_PROBLEMS).select("line", "unsigned").iter_rows()
+        causes = ((line, f"the fill is left out: it has no {'side' if bare else 'quantity'}") for line, bare in first)
+        book.parts[index].problems.add_many(causes, found.height)
+
+
+def _settle(book: Book) -> None:
+    """A trade that is reported at each stage of its settlement is one fill, and none if it fails."""
+    if not (book.has("fill_id") and book.events["settling"].any()):
+        return
+    trade = keyed("fill_id", "order_id", "market")
+    same_stage = keyed(trade, "label")
+    stage = pl.col("label").filter(IS_FILL)
+    retried = (stage != stage.shift()).sum() + 1 > stage.n_unique()
+    told_again = (pl.col("label") != stage.first().over(trade)) & same_stage.is_first_distinct()
+    later = ~trade.is_first_distinct() & (told_again | retried.over(trade))
+    failed = states("reject").last().over(trade)
+    dropped = pl.col("fill_id").is_not_null() & (later | failed)
+    book.events = book.events.with_columns(change=pl.when(~dropped.fill_null(False)).then("change"))
+
+
+def _correct(book: Book) -> None:
+    """A row that restates a fill takes its place. One that names no known fill, or takes it back, books nothing."""
+    if not book.has("corrects"):
+        return
+    corrects, fill_id = pl.col("corrects"), pl.col("fill_id")
+    restating = corrects.is_not_null() & ~corrects.is_in(["0", "false", "False"])
+    replaced = fill_id.is_in(corrects.filter(restating).implode()) & (fill_id != corrects).fill_null(True)
+    stands = corrects.is_in(fill_id.implode()) & corrects.is_last_distinct() & ~pl.col("takes_back")
+    dropped = replaced.fill_null(False) | (restating & ~stands)
+    book.events = book.events.with_columns(
+        change=pl.when(~dropped).then("change"), corrects=pl.when(dropped | restating).then(pl.lit("corrected"))
+    )
+
+
+def mark_repeats(book: Book) -> None:
+    """Adds `repeats`. Equal rows prove nothing without an id, and nor does an id that several fills share."""
+    book.events = book.events.with_columns(repeats=pl.lit(None, pl.UInt32))
+    if not book.has("fill_id"):
+        return
+    scope = [name for name in ("market", "account", "venue") if book.has(name)]
+    # Both halves of a trade with oneself have its id.
+    same = keyed("fill_id", "sign", *(pl.col(name).to_physical() for name in scope)).alias("same")
+    fills = book.rows(IS_FILL & pl.col("fill_id").is_not_null(), "rank", same)
+    keys = fills["same"].sort()
+    shared = keys.filter(keys == keys.shift())
+    if shared.is_empty():
+        return
+    fills = fills.filter(pl.col("same").is_in(shared.implode()))
+    rows = book.events.select("change", "price", "time", "order_id")[fills["rank"]].hstack(fills)
+    one_order = pl.col("order_id").fill_null(pl.col("order_id").drop_nulls().first()).over("same")
+    rows = rows.with_columns(same=keyed("same", one_order))
+    sizes = rows.group_by("same").agg(rows=pl.len(), sizes=pl.col("change").n_unique()).filter(pl.col("rows") > 1)
+    uneven = int((sizes["sizes"] > 1).sum())
+    names_fills = roles_named(book.layout.roles["fill_id"][0]).get("fill_id", 9) < 2
+    if uneven > names_fills and 2 * uneven >= sizes.height or rows["same"].n_unique() == 1 and rows.height > 5:
+        return
+
+    def as_first(name: str) -> pl.Expr:
+        return pl.col(name).eq_missing(pl.col(name).first()).over("same", "change")
+
+    first = pl.col("rank").first().over("same", "change")
+    repeats = rows.with_columns(first=first).filter(
+        pl.col("rank") != pl.col("first"), as_first("price") | as_first("time") | names_fills
+    )
+    book.events = book.events.with_columns(book.events["repeats"].scatter(repeats["rank"], repeats["first"]))

@@ -1,0 +1,243 @@
+"""JSON and JSON lines: finding the records, and reading nested fields as columns."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import islice
+from operator import methodcaller
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from graphlens.ledgers.containers.sheet import (
+    MOST_COLUMNS,
+    SAMPLE_ROWS,
+    Problems,
+    Sheet,
+    UnreadableError,
+    batched,
+    sample_of,
+)
+from graphlens.ledgers.lexicon import PATH, OwnEntry, formats, roles_named
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Record = dict[str, Any]
+Numbered = tuple[int, Record]
+
+LARGEST_DOCUMENT = 512 << 20
+DEEPEST_TABLE = 5
+DEEPEST_FIELD = 3
+MOST_TABLES = 50
+#: So many records are searched for further fields, which rare events bring.
+SEARCHED_RECORDS = 50_000
+#: Lists whose entries are the real rows of the record that holds them.
+LEGS = ("legs", "postings", "entries", "lines", "splits")
+BATCHES = ("data", "fills", "trades", "executions", "events", "orders", "positions", "balances")
+#: Numbers keep the digits with which they were written.
+_decode = msgspec.json.Decoder(float_hook=str).decode
+
+
+def sheets(path: Path, start: bytes) -> list[Sheet]:
+    lines = [line.strip() for line in start.splitlines()[:50] if line.strip()]
+    whole_objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
+    if not start.startswith(b"[") and (whole_objects > 1 or path.suffix.lower() in (".jsonl", ".ndjson")):
+        if whole_objects:
+            return [_sheet("", lambda problems: _lines(path, problems))]
+    return _document(path)
+
+
+def record_sheet(table: str, records: list[Numbered]) -> Sheet:
+    return _sheet(table, lambda _: records)
+
+
+def _parse(text: bytes) -> Any:
+    try:
+        return _decode(text)
+    except msgspec.DecodeError:
+        # Python's own writer emits NaN and Infinity, which strict JSON lacks.
+        return _decode(re.sub(rb"(?<=[:,\[])(\s*)(?:NaN|-?Infinity)(?=\s*[,}\]])", rb"\1null", text))
+
+
+def _lines(path: Path, problems: Problems) -> Iterator[Numbered]:
+    with path.open("rb") as stream:
+        for number, line in enumerate(stream, 1):
+            try:
+                record = _parse(line if number > 1 else line.removeprefix(b"\xef\xbb\xbf"))
+            except (ValueError, RecursionError) as error:
+                if line.strip():
+                    what = "the line is left out" if line.endswith(b"\n") else "the last line is cut short and left out"
+                    problems.add(number, f"{what}: {error}")
+                continue
+            if type(record) is dict:
+                yield number, record
+            else:
+                problems.add(number, "the line is left out: it is not a JSON object")
+
+
+def _document(path: Path) -> list[Sheet]:
+    if path.stat().st_size > LARGEST_DOCUMENT:
+        raise UnreadableError(f"a JSON document over {LARGEST_DOCUMENT >> 20} MB; save it as JSON lines or CSV")
+    text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
+    try:
+        document = _parse(text)
+    except (ValueError, RecursionError) as error:
+        byte = re.search(r"\(byte (\d+)\)", str(error))
+        line = text.count(b"\n", 0, int(byte[1]) if byte else len(text.rstrip())) + 1
+        raise UnreadableError(f"not valid JSON: {error}", line) from error
+    has_lines = b"\n" in text.strip()
+
+    @cache
+    def starts() -> dict[int, int]:
+        return _start_lines(text, document) if has_lines else {}
+
+    def sheet(table: str, records: list[tuple[Record, Record]]) -> Sheet:
+        def numbered(_: Problems) -> Iterator[Numbered]:
+            for number, (written, record) in enumerate(records, 1):
+                yield starts().get(id(written), number), record
+
+        found = _sheet(table, numbered, [(0, record) for _, record in records[:SEARCHED_RECORDS]])
+        found.numbers_rows = not has_lines
+        return found
+
+    return [sheet(*table) for table in islice(_tables(document, ()), MOST_TABLES)]
+
+
+def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tuple[Record, Record]]]]:
+    """Each list of objects, and each object of like objects keyed by id. A record comes as written and as read."""
+    if isinstance(value, list):
+        rows = [row for item in value for row in (item if isinstance(item, list) else [item]) if isinstance(row, dict)]
+        if rows:
+            yield PATH.join(trail), [(row, row) for row in rows]
+    elif isinstance(value, dict) and value and len(trail) < DEEPEST_TABLE:
+        if all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(r"\d", min(value)):
+            yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
+        elif not trail and _is_flat(value) and _tells_a_trade(value):
+            yield "", [(value, value)]
+        else:
+            for key, inner in value.items():
+                yield from _tables(inner, (*trail, key))
+
+
+def _is_flat(record: Record) -> bool:
+    return 2 * sum(isinstance(value, dict | list) for value in record.values()) < len(record) > 2
+
+
+def _tells_a_trade(record: Record) -> bool:
+    return any("side" in roles_named(key) and roles_named(key)["side"] < 2 for key in record)
+
+
+def _start_lines(text: bytes, document: Any) -> dict[int, int]:
+    """The line on which each object starts, by its identity. Objects open in the order in which a walk meets them."""
+    lines, line = [], 1
+    for mark in re.sub(rb'"(?:[^"\\]|\\.)*+"|[^{\n"]+', b"", text):
+        if mark == ord("{"):
+            lines.append(line)
+        else:
+            line += 1
+    objects, pending = [], [document]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict):
+            objects.append(id(value))
+        inner = value.values() if isinstance(value, dict) else value
+        pending += [each for each in reversed(inner) if isinstance(each, dict | list)]
+    return dict(zip(objects, lines, strict=False))
+
+
+def _sheet(table: str, records: Callable[[Problems], Iterable[Numbered]], first: list[Numbered] | None = None) -> Sheet:
+    searched = _varied(islice(records(Problems()), SEARCHED_RECORDS) if first is None else first)
+    expand = _expansion([record for _, record in searched])
+    flat = [dict(_fields(record, ())) for _, record in islice(expand(searched), 5 * SAMPLE_ROWS)]
+    counts = Counter(trail for record in flat for trail in record)
+    trails = {PATH.join(trail): trail for trail, _ in counts.most_common(MOST_COLUMNS // 4)}
+
+    def batches(wanted: list[str], problems: Problems) -> Iterator[pl.DataFrame]:
+        return batched(expand(records(problems)), {name: _getter(trails[name]) for name in wanted})
+
+    rows = ([record.get(trail) for trail in trails.values()] for record in flat)
+    return Sheet(table, sample_of(list(trails), rows), batches)
+
+
+def _varied(records: Iterable[Numbered]) -> list[Numbered]:
+    """The first records, and after them the first few of each further set of keys."""
+    seen: Counter[tuple[str, ...]] = Counter()
+    kept: list[Numbered] = []
+    for numbered in records:
+        keys = tuple(numbered[1])
+        seen[keys] += 1
+        if len(kept) < SAMPLE_ROWS or (seen[keys] <= 20 and len(kept) < 2 * SAMPLE_ROWS):
+            kept.append(numbered)
+    return kept
+
+
+def _fields(record: Record, trail: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in record.items():
+        if not isinstance(value, dict | list):
+            yield (*trail, key), value
+        elif isinstance(value, dict) and len(trail) < DEEPEST_FIELD - 1:
+            yield from _fields(value, (*trail, key))
+
+
+def _getter(trail: tuple[str, ...]) -> Callable[[Record], Any]:
+    def nested(value: Any) -> Any:
+        for key in trail:
+            value = value.get(key) if type(value) is dict else None
+        return value
+
+    return methodcaller("get", trail[0]) if len(trail) == 1 else nested
+
+
+def _expansion(sample: list[Record]) -> Callable[[Iterable[Numbered]], Iterable[Numbered]]:
+    """How to get rows from records that hold theirs in a list."""
+    keys = {key for record in sample for key in record}
+    for each in formats() if len(keys) > 3 else ():
+        if (own := each.own_entry) and own.entries in keys:
+            return lambda records: ((line, row) for line, record in records for row in _own_entries(record, own))
+    lists = {
+        key
+        for record in sample
+        for key, value in record.items()
+        if key.lower() in LEGS + BATCHES and isinstance(value, list | dict) and not _tells_a_trade(record)
+    }
+    if not lists:
+        return lambda records: records
+    return lambda records: ((line, row) for line, record in records for row in _entries(record, sorted(lists)))
+
+
+def _entries(record: Record, lists: list[str]) -> list[Record]:
+    """The entries of a record's list, each with the record's own fields; or else the record."""
+    for key in lists:
+        entries = record.get(key)
+        if isinstance(entries, dict) and key.lower() == "positions":
+            entries = [
+                {"symbol": name, **(held if isinstance(held, dict) else {"position": held})}
+                for name, held in entries.items()
+            ]
+        if isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries):
+            shared = {name: value for name, value in record.items() if name != key}
+            if key.lower() in LEGS and "id" in shared:
+                shared["transaction"] = shared.pop("id")
+            return [shared | entry for entry in entries]
+    return [record]
+
+
+def _own_entries(record: Record, own: OwnEntry) -> list[Record]:
+    """A trade as the account took part in it, where the record tells it from the other party's side."""
+    listed = record.get(own.entries)
+    if any(record.get(key) != value for key, value in own.when.items()) or not isinstance(listed, list):
+        return [record]
+    entries = [entry for entry in listed if isinstance(entry, dict)]
+    mine = [entry for entry in entries if any(key in record and entry.get(key) == record[key] for key in own.owner)]
+    rows = []
+    for entry in mine or entries:
+        same_market = entry.get(own.market, record.get(own.market)) == record.get(own.market)
+        they_bought = str(record.get(own.side)).lower() == "buy"
+        side = {own.side: "BUY" if they_bought != same_market else "SELL"}
+        rows.append(record | side | {own.rename.get(key, key): value for key, value in entry.items()})
+    return rows or [record]

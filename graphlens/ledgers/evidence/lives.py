@@ -1,0 +1,144 @@
+"""Each order's life in a line: its size, what filled, how it ended. Only irregular orders are followed row by row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import polars as pl
+
+from graphlens.ledgers.book import IS_TRUE_FILL, Book, states
+from graphlens.ledgers.cells import as_float
+from graphlens.ledgers.comparing import Comparison
+from graphlens.ledgers.meanings import FINAL, OPEN
+
+ORDER, TURN, AMOUNT, SIZE, TOTAL = (pl.col(name) for name in ("order", "turn", "amount", "size", "total"))
+#: A float's rounding, as a share of an amount.
+SLACK = 1e-9
+
+
+@dataclass
+class Lives:
+    #: The rows of all the books, oldest first. A row's `turn` is its index here.
+    rows: pl.DataFrame
+    #: Every order, roughly, and the irregular ones exactly.
+    every: pl.DataFrame
+    irregular: pl.DataFrame
+
+
+def follow(group: list[Book], comparisons: list[Comparison]) -> Lives:
+    ahead = {each.second: each.ahead for each in comparisons if each.first in group}
+    frames = [_rows(book, number, ahead.get(book, 0), alone=len(group) == 1) for number, book in enumerate(group)]
+    rows = frames[0]
+    if len(frames) > 1:
+        # Within one instant, an order is sent, then fills, then ends.
+        phase = pl.when(AMOUNT.is_not_null()).then(1).when(states(*FINAL)).then(2).otherwise(0)
+        rows = pl.concat(frames).sort("time", phase, maintain_order=True)
+    rows = rows.with_row_index("turn")
+    fills = AMOUNT.is_not_null() | (TOTAL > 0)
+    every = (
+        rows.lazy()
+        .drop_nulls("order")
+        .with_columns(fill=pl.when(fills).then(TURN), end=pl.when("ends").then(TURN), final=states(*FINAL))
+        .group_by("order")
+        .agg(
+            pl.col("fill", "total", "about", "final").max(),
+            pl.col("end", "size").min(),
+            AMOUNT.sum(),
+            first=TURN.min(),
+            last=TURN.max(),
+        )
+        .with_columns(filled=pl.max_horizontal(AMOUNT, TOTAL))
+        .with_columns(
+            settled=pl.col("final") | (pl.col("filled") >= SIZE * (1 - SLACK)).fill_null(pl.col("filled") > 0)
+        )
+        .drop("amount", "total", "final")
+        .collect(engine="streaming")
+    )
+    odd = (pl.col("filled") > SIZE * (1 + SLACK)) | (pl.col("fill") > pl.col("end")) | ~pl.col("settled")
+    odd |= ~pl.col("about") & (pl.col("filled") > 0) & every["about"].any()
+    keys = every["order"] if len(group) > 1 else every.filter(odd)["order"]
+    return Lives(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
+
+
+def _is_table(book: Book) -> bool:
+    """Whether each order has one row, which bears its last status and the time at which it was sent."""
+    if book.layout.has("updated_at", "closed_at") and book.has("time"):
+        return False
+    time = book.events["time"].head(1000).drop_nulls()
+    if time.is_empty() or (time.dt.truncate("1d") == time).all():
+        return True
+    return not book.events.head(20_000).filter(~pl.col("executes"))["order"].drop_nulls().is_duplicated().any()
+
+
+def _rows(book: Book, number: int, ahead: int, *, alone: bool) -> pl.DataFrame:
+    total = as_float(pl.col("total"))
+    if book.has("repeats"):  # a total may have counted the repeat
+        total = pl.when(~ORDER.is_in(ORDER.filter(pl.col("repeats").is_not_null()).implode())).then(total)
+    # Beside another book's fills, a cancel of unknown time shows only whether it admits to them.
+    cancels = states("cancel") & (total.is_not_null() if not alone and _is_table(book) else pl.lit(True))
+    bare = states("partial", "done") & pl.col("ordered").is_null()
+    return book.events.select(
+        "rank",
+        "order",
+        "state",
+        "market",
+        "sign",
+        "price",
+        "executes",
+        pl.col("time", "created") - timedelta(microseconds=ahead) if ahead else pl.col("time", "created"),
+        book=pl.lit(number, pl.UInt8),
+        amount=pl.when(IS_TRUE_FILL).then(as_float(pl.col("change")).abs()),
+        size=pl.when(pl.col("ordered") > 0).then(as_float(pl.col("ordered"))),
+        total=total,
+        ends=(cancels | states("reject")) & ~pl.col("settling") & book.in_order & book.records("orders"),
+        about=states(*OPEN, *FINAL) & ~pl.col("executes") & (~bare | (not alone and book.records("orders"))),
+    )
+
+
+def _exactly(rows: pl.DataFrame) -> pl.DataFrame:
+    rows = rows.sort("order", maintain_order=True)
+    told = pl.when(states(*OPEN, *FINAL)).then("state")
+    rows = rows.with_columns(
+        before=told.forward_fill().shift().over("order"), was=SIZE.forward_fill().shift().over("order")
+    )
+    # An id that is used again starts a new life. The venue's late word that it accepted an order does not.
+    ended, before = pl.col("before").is_in(FINAL), pl.col("before")
+    otherwise = (before == "done") | (SIZE != pl.col("was")) | (pl.col("time").diff() > timedelta(hours=8))
+    again = ended & (states("submit") | (states("accept") & otherwise)) & (pl.col("book") == pl.col("book").shift())
+    rows = rows.with_columns(life=(ORDER.ne_missing(ORDER.shift()) | again.fill_null(False)).cum_sum())
+
+    so_far = AMOUNT.fill_null(0).cum_sum().over("life", "book")
+    rows = rows.with_columns(reached=pl.max_horizontal(so_far, TOTAL))
+    rows = rows.with_columns(reached=pl.col("reached").cum_max().over("life"))
+    reached = pl.col("reached")
+    # After an amendment, a size is either the whole order's or what is left of it.
+    amended = pl.when(states("amend")).then(SIZE + reached).last(ignore_nulls=True)
+    rows = rows.with_columns(
+        rises=reached > reached.shift(fill_value=0).over("life") * (1 + SLACK),
+        end=pl.when("ends").then(TURN).min().over("life"),
+        allowed=pl.min_horizontal(SIZE.max(), amended).over("life"),
+    )
+    rises = pl.col("rises")
+    return (
+        rows.group_by("life")
+        .agg(
+            pl.col("order", "end", "market", "price").first(),
+            pl.col("about", "executes").any(),
+            sign=pl.col("sign").filter(pl.col("sign") != 0).first(),
+            first=TURN.first(),
+            last=TURN.last(),
+            size=pl.col("allowed").first(),
+            filled=reached.last(),
+            first_fill=TURN.filter(rises).first(),
+            late_fill=TURN.filter(rises & (TURN > pl.col("end"))).first(),
+            excess_fill=TURN.filter(rises & (reached > pl.col("allowed") * (1 + SLACK))).first(),
+            sized=TURN.filter(SIZE.is_not_null()).first(),
+            final=TURN.filter(states(*FINAL)).last(),
+            standing=pl.when(AMOUNT.is_not_null())
+            .then(pl.lit("partial"))
+            .otherwise(told.cast(pl.String))
+            .last(ignore_nulls=True),
+        )
+        .sort("first")
+    )

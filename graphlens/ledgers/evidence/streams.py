@@ -1,0 +1,107 @@
+"""The steps of a numbered stream that are not to the next number, and what followed each."""
+
+from __future__ import annotations
+
+from itertools import combinations
+
+import polars as pl
+
+from graphlens.ledgers.book import Book, keyed, states
+from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
+
+NUMBER, BEFORE, STREAM = pl.col("sequence"), pl.col("before"), pl.col("stream")
+#: A snapshot that comes within so many deltas and seconds of a gap is the answer to it.
+PROMPT_DELTAS, PROMPT_SECONDS = 2, 1
+#: How streams are told apart is judged on so many rows.
+JUDGED = 20_000
+
+
+def _steps(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
+    """Each stream's rows together, with the number before each and whether it follows from that."""
+    stream = keyed(pl.col("rank") * 0, *(pl.col(name).to_physical() for name in keys))
+    rows = rows.with_columns(stream=stream).drop_nulls("sequence")
+    rows = rows.sort("stream", maintain_order=True) if keys else rows
+    rows = rows.with_columns(
+        before=pl.when(STREAM == STREAM.shift()).then(NUMBER.shift()), earlier=pl.col("rank").shift()
+    )
+    first = pl.col("first_sequence").fill_null(NUMBER)
+    follows = pl.coalesce(pl.col("previous_sequence") == BEFORE, (first <= BEFORE + 1) & (NUMBER >= BEFORE))
+    # What was buffered while a snapshot loaded is older than the snapshot, or straddles it.
+    buffered = pl.col("refreshes").shift() & (first <= BEFORE + 1)
+    fine = follows | (NUMBER == BEFORE) | buffered | pl.col("refreshes")
+    return rows.with_columns(
+        jumps=BEFORE.is_not_null() & ~fine, counts=BEFORE.is_not_null() & follows & (NUMBER > BEFORE)
+    )
+
+
+def state(book: Book, facts: Witnesses) -> None:
+    if not book.records("a stream"):
+        return
+    refreshed = bool(book.events["refreshes"].any())
+    # A new connection starts its numbers again, which only a snapshot makes safe where there are snapshots.
+    apart = [name for name in ("channel", "market", "venue", *(() if refreshed else ("session",))) if book.has(name)]
+    columns = ("rank", "place", "time", "sequence", "first_sequence", "previous_sequence", "refreshes", "state")
+    rows = book.events.select(*columns, *apart, "label")
+    rows = rows if rows["place"].is_sorted() else rows.sort("place")
+    highest = NUMBER.cum_max().forward_fill()
+    if (rows["state"] == "apart").any():  # a stale message that was recognised and dropped
+        rows = rows.filter(
+            ~(states("apart") & (NUMBER <= (highest.shift().over(apart) if apart else highest.shift()))).fill_null(
+                False
+            )
+        )
+    choices = [keys for size in range(len(apart) + 1) for keys in combinations(apart, size)]
+    choices += [] if refreshed or "channel" in apart else [("label",)]
+
+    def disorder(keys: tuple[str, ...]) -> tuple[int, int]:
+        steps = _steps(rows.head(JUDGED), keys)
+        return int(steps["jumps"].sum()), -int(steps["counts"].sum())
+
+    steps = _steps(rows, min(choices, key=disorder))
+    if steps["jumps"].any():
+        _state_jumps(book, _aftermath(steps, rows), int(steps["counts"].sum()), facts)
+
+
+def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """For each jump, how many deltas were applied after it before the stream was refreshed."""
+    recovers = pl.col("refreshes") | states("resync")
+    unnumbered = rows.filter(recovers & NUMBER.is_null())["place"]
+    steps = steps.with_columns(outside=pl.lit(unnumbered).search_sorted(pl.col("place")) if len(unnumbered) else 0)
+    new = recovers | (STREAM != STREAM.shift()) | (pl.col("outside") != pl.col("outside").shift())
+    steps = steps.with_columns(jumps=pl.col("jumps") & ~new.fill_null(False), run=new.fill_null(True).cum_sum())
+    steps = steps.with_columns(
+        healed=pl.when(recovers.shift(-1) & (STREAM == STREAM.shift(-1))).then(pl.col("time").shift(-1))
+    )
+    steps = steps.filter(pl.col("run").is_in(pl.col("run").filter("jumps").implode()))
+    applies = ~states("apart")
+    steps = steps.with_columns(
+        later=applies.cum_sum(reverse=True).over("run") - applies,
+        last=pl.col("rank").filter(applies).last().over("run"),
+        waited=(pl.col("healed").last().over("run") - pl.col("time")).dt.total_milliseconds() / 1000,
+    )
+    return steps.filter("jumps").sort("place")
+
+
+def _state_jumps(book: Book, jumps: pl.DataFrame, agreements: int, facts: Witnesses) -> None:
+    prompt = (pl.col("later") <= PROMPT_DELTAS) & (pl.col("waited") <= PROMPT_SECONDS)
+    jumps = jumps.with_columns(later=pl.when(prompt).then(0).otherwise("later"))
+    has_deltas = bool(book.events["refreshes"].any() or (book.events["state"] == "delta").any())
+    if not has_deltas:  # a log that counts from the start after each restart
+        jumps = jumps.filter(NUMBER > 1)
+    ignored = jumps.filter(pl.col("later") > 0)
+    for each in pl.concat([ignored.head(FIRST), jumps.filter(pl.col("later") == 0).head(FIRST)]).iter_rows(named=True):
+        row = book.row(each["rank"])
+        facts.summary(
+            book,
+            "StreamStep",
+            each["rank"],
+            name=" ".join(filter(None, (row["channel"], row["market"]))) or "the stream",
+            fromRow=facts.row(book, each["earlier"]),
+            toRow=facts.row(book, each["rank"]),
+            lastRow=facts.row(book, each["last"] if each["later"] else each["rank"], "state"),
+            deltasAfter=each["later"],
+            hasDeltas=has_deltas,
+            cases=ignored.height,
+            steps=jumps.height,
+            agreements=agreements,
+        )

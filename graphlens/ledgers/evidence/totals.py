@@ -1,0 +1,276 @@
+"""Recorded positions and balances, set against what the rows add up to."""
+
+from __future__ import annotations
+
+import re
+from datetime import timedelta
+from itertools import product
+
+import polars as pl
+
+from graphlens.ledgers.book import IS_FILL, Book, Row, states
+from graphlens.ledgers.cells import as_float
+from graphlens.ledgers.evidence.reckoning import KEY, MOVED, OFFSET, RECORD, ROUNDING, Reading, best_reckoning
+from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, across, around, plot
+from graphlens.ledgers.linking import nearness
+from graphlens.ledgers.markets import is_base, same_markets
+from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.trips import fee_paid, paid_in
+
+CHANGE, AMOUNT = as_float(pl.col("change")), as_float(pl.col("amount"))
+
+
+def state(book: Book, books: list[Book], facts: Witnesses) -> None:
+    if book.has("change"):
+        _positions([book], facts)
+    elif book.records("positions") and (trader := _trader_of(book, books)):
+        _positions([trader, book], facts)
+    if book.has("position") and book.has("venue_position"):
+        _reconciliations(book, facts)
+    if book.has("balance"):
+        _balances(book, facts)
+
+
+def _markets(book: Book) -> list[str]:
+    return book.events["market"].unique().drop_nulls().cast(pl.String).sort().to_list()
+
+
+def _trader_of(holdings: Book, books: list[Book]) -> Book | None:
+    """The nearest book whose fills should add up to a table of positions."""
+    traders = [each for each in books if each.has("change") and each.has("time") and each.meets(holdings)]
+    traders = [each for each in traders if same_markets(_markets(each), _markets(holdings))]
+    return max(traders, key=lambda each: nearness(each, holdings), default=None)
+
+
+def _decimals(book: Book, *roles: str) -> int:
+    """How many decimals a total is written with. It is never taken to be rounded to fewer than two."""
+    layout = book.layout
+    cells = [
+        cell for role in roles for name in layout.roles.get(role, ()) for cell in layout.sheet.sample.get(name, ())
+    ]
+    fractions = (re.search(r"[.,](\d+)\D*$", cell) for cell in cells[:300] if cell)
+    return min(max([2, *(len(each[1]) for each in fractions if each)]), 9)
+
+
+def _common(book: Book, number: int) -> dict[str, pl.Expr]:
+    return {
+        "book": pl.lit(number, pl.UInt8),
+        "backwards": -pl.col("rank").cast(pl.Int64),
+        "repeat": pl.col("repeats").is_not_null(),
+        **{name: pl.col(name) for name in ("rank", "place", "time")},
+    }
+
+
+def _recorded_position(book: Book) -> pl.Expr | None:
+    named = [name for name in ("position", "venue_position") if book.has(name)]
+    reports = states("reading", "snapshot") & pl.col("market").is_not_null() & ~IS_FILL
+    told = [as_float(pl.col(name)) for name in named]
+    if book.has("quantity") and book.rows(reports, pl.len()).item():
+        told.append(pl.when(reports).then(as_float(pl.col("quantity"))))
+    if not told:
+        return None
+    record = pl.coalesce(told)
+    short = ~IS_FILL & (pl.col("sign") < 0) & (states("reading", "snapshot") | (not book.has("change")))
+    # On an order's row a position is what the strategy saw, which may lag.
+    return pl.when(short).then(-record.abs()).when(IS_FILL | pl.col("order").is_null() | states("reading")).then(record)
+
+
+def _positions(books: list[Book], facts: Witnesses) -> None:
+    trader, keeper = books[0], books[-1]
+    record = _recorded_position(keeper)
+    before = record is None or (keeper.has("position_before") and not keeper.has("position"))
+    if record is None and not keeper.has("position_before"):
+        return
+    record = as_float(pl.col("position_before")) if before or record is None else record
+    movements = {"plain": CHANGE}
+    if trader.has("fee"):
+        fee = as_float(fee_paid(trader)).fill_null(0)
+        in_base = paid_in(trader, is_base) if trader.has("fee_currency") else CHANGE > 0
+        movements["net"] = CHANGE - pl.when(in_base).then(fee).otherwise(0)
+    if trader.events["inverted"].any():
+        movements["held"] = pl.when("inverted").then(-CHANGE).otherwise(CHANGE)
+    owners = [name for name in ("account", "strategy", "venue", "leg") if all(book.has(name) for book in books)]
+    rebases = (states("apart") & pl.col("market").is_not_null() & pl.col("quantity").is_not_null()) | pl.col(
+        "corrects"
+    ).is_not_null()
+    frames = [
+        book.events.select(
+            "market",
+            "inverted",
+            *owners,
+            **_common(book, number),
+            **movements,
+            record=record if book is keeper else pl.lit(None, pl.Float64),
+            rebases=rebases,
+        )
+        for number, book in enumerate(books)
+    ]
+    rows = frames[0] if len(books) == 1 else _merged(frames, trader, keeper)
+    if trader.has("market"):  # of a market without fills, nothing can be said
+        rows = rows.filter(
+            pl.col("market").is_in(trader.rows(IS_FILL, pl.col("market").unique()).to_series().implode())
+        )
+    keys = [("market",), *(("market", name) for name in owners), ("market", *owners)]
+    unsigned = not rows.select((RECORD < 0).any()).item()
+    readings = [
+        Reading(movement, (*key, "inverted") if movement == "held" else key, early, bare)
+        for early, bare, movement, key in product((before, True), (False, unsigned), movements, keys)
+    ]
+    decimals = _decimals(keeper, "position", "position_before", "venue_position")
+    _state_breaks(books, "position", rows, list(dict.fromkeys(readings)), decimals, facts)
+
+
+def _merged(frames: list[pl.DataFrame], trader: Book, keeper: Book) -> pl.DataFrame:
+    assert trader.span
+    names = same_markets(_markets(trader), _markets(keeper))
+    time, end = pl.col("time"), trader.span[1]
+    # A position that bears only a date is the one at that day's close.
+    dated = (time == time.dt.truncate("1d")).all()
+    held = frames[1].filter(time.is_null() | (time <= end + timedelta(days=1)))
+    held = held.with_columns(
+        pl.col("market").cast(pl.String).replace(names).cast(pl.Categorical),
+        time=pl.when(dated).then(time + timedelta(days=1, microseconds=-1)).otherwise(time).fill_null(end),
+    )
+    return pl.concat([frames[0], held]).sort("time", maintain_order=True)
+
+
+def _balances(book: Book, facts: Witnesses) -> None:
+    fee = as_float(fee_paid(book)).fill_null(0)
+    gross: dict[str, pl.Expr] = {}
+    if book.has("debit") or book.has("credit"):
+        gross["credits"] = as_float(pl.col("credit").fill_null(0).abs() - pl.col("debit").fill_null(0).abs())
+        gross["debits"] = -gross["credits"]
+    if book.has("amount"):
+        gross["amounts"] = AMOUNT
+        if book.layout.has("side"):
+            gross["received"] = AMOUNT.abs() * pl.col("sign").replace(0, None)
+            gross["paid"] = -gross["received"]
+        if not (book.events["amount"] < 0).any():  # only its words say which way an amount goes
+            gross["either"] = AMOUNT * as_float(pl.col("balance")).forward_fill().diff().sign()
+    if book.has("change"):
+        held = pl.when("inverted").then(-CHANGE * (1 - pl.col("price"))).otherwise(CHANGE * pl.col("price"))
+        gross["cash"] = -held * pl.col("multiplier").fill_null(1)
+        gross["units"] = CHANGE
+    if book.has("profit"):
+        gross["profits"] = as_float(pl.col("profit")).fill_null(pl.when(IS_FILL).then(0))
+    movements = gross | ({f"{name} net": each - fee for name, each in gross.items()} if book.has("fee") else {})
+    if not movements:
+        return
+    owners = [name for name in ("account", "currency", "market", "strategy") if book.has(name)]
+    unknown = pl.all_horizontal(pl.col("amount", "debit", "credit").is_null()) | book.has("change") & ~pl.lit(
+        book.layout.roles.get("amount") == book.layout.roles.get("quantity")
+    )
+    rebases = (~IS_FILL & unknown & states("apart", "none")) | pl.col("corrects").is_not_null()
+    rows = book.events.select(
+        *owners, **_common(book, 0), **movements, record=as_float(pl.col("balance")), rebases=rebases
+    )
+    usual = tuple(name for name in owners if name in ("account", "currency"))
+    keys = dict.fromkeys([usual, *((name,) for name in owners), ()])
+    readings = [Reading(movement, key) for key, movement in product(keys, movements)]
+    _state_breaks([book], "balance", rows, readings, _decimals(book, "balance"), facts)
+
+
+def _state_breaks(
+    books: list[Book], quantity: str, rows: pl.DataFrame, readings: list[Reading], decimals: int, facts: Witnesses
+) -> None:
+    reading, checked = best_reckoning(rows, readings, decimals)
+    checked = checked.with_row_index("index")
+    agrees = ~pl.col("opens") & ~pl.col("parts") & (pl.col("moves") != pl.col("moves").shift())
+    agreements = checked.select(agrees.sum()).item()
+    breaks = checked.filter("parts")
+    if quantity == "position":
+        breaks = pl.concat([breaks, _unexplained_openings(checked, alone=len(books) == 1)])
+    explained = (pl.col("step") - pl.col("twice")).abs() <= pl.col("tolerance")
+    cases = breaks.filter(~explained).height
+    for _, each in breaks.sort("time", "rank").group_by(explained, maintain_order=True):
+        for row in each.unique("key", keep="first", maintain_order=True).head(FIRST).iter_rows(named=True):
+            total = checked.filter(KEY == row["key"])
+            _state_break(books, quantity, reading, total, row, facts, cases=cases, agreements=agreements)
+
+
+def _unexplained_openings(checked: pl.DataFrame, *, alone: bool) -> pl.DataFrame:
+    """A first report of a position that differs from the fills before it. The ledger may have opened with one."""
+    only = pl.col("opens").shift(-1, fill_value=True)
+    firsts = checked.filter(pl.col("opens"), pl.col("era") == 0, pl.col("moves") > 0, pl.lit(True)).with_columns()
+    flat = OFFSET.abs() <= pl.col("tolerance")
+    reported = checked.filter(
+        pl.col("opens")
+        & (pl.col("era") == 0)
+        & (pl.col("moves") > 0)
+        & pl.col("own").is_null()
+        & ~flat
+        & (firsts.select(flat.any()).item() | (only & alone))
+    )
+    return reported.with_columns(step=OFFSET, twice=pl.col("repeated"), opening=0.0)
+
+
+def _state_break(
+    books: list[Book], quantity: str, reading: Reading, total: pl.DataFrame, row: Row, facts: Witnesses, **counts: int
+) -> None:
+    book, index = books[row["book"]], row["index"] - total["index"][0]
+    earlier, last = total.row(max(index - 1, 0), named=True), total.row(-1, named=True)
+    lasting = abs(last["offset"] - row["opening"]) > last["tolerance"]
+    names = [book.row(row["rank"])[name] for name in reading.keys if name != "inverted"]
+    drawn = around(total, index).with_columns(across(book))
+    added = "the fills" if quantity == "position" else "the rows"
+    series = {"recorded": drawn.select("x", y=RECORD), f"sum of {added}": drawn.select("x", y=MOVED + row["opening"])}
+    facts.summary(
+        book,
+        "Reckoning",
+        f"{quantity}:{row['rank']}",
+        name=" ".join(filter(None, names)) or "the account",
+        quantity=quantity,
+        against=added if len(books) == 1 else f"the fills in {books[0].name}",
+        recorded=plain(row["record"]),
+        expected=plain(row["record"] - row["step"], row["record"]),
+        bookedTwice=plain(row["twice"], row["record"]),
+        tolerance=plain(row["tolerance"]),
+        assumesFlatStart=row["opens"],
+        fromRow=facts.row(books[earlier["book"]], earlier["rank"]),
+        toRow=facts.row(book, row["rank"], quantity),
+        lastRow=facts.row(book, last["rank"] if lasting else row["rank"], quantity),
+        plot=plot(quantity, series, drawn.filter(pl.col("index") == row["index"])),
+        cases=counts["cases"],
+        agreements=counts["agreements"],
+    )
+
+
+def _reconciliations(book: Book, facts: Witnesses) -> None:
+    """Rows that set the ledger's position beside the venue's. A fill in flight parts the two for one reading."""
+    own, venue = as_float(pl.col("position")), as_float(pl.col("venue_position"))
+    rows = book.rows(
+        (own - venue).is_not_null(), "rank", "market", across(book), own.alias("own"), venue.alias("venue")
+    )
+    rows = rows.with_columns(differs=(pl.col("own") - pl.col("venue")).abs() > ROUNDING * (1 + pl.col("own").abs()))
+    differs = pl.col("differs")
+    lasts = differs.shift(-1, fill_value=True).over("market") | (not book.has("change"))
+    breaks = rows.filter(differs & ~differs.shift(fill_value=False).over("market") & lasts)
+    for each in breaks.unique("market", keep="first", maintain_order=True).head(FIRST).iter_rows(named=True):
+        total = rows.filter(pl.col("market").eq_missing(each["market"]))
+        index = total["rank"].search_sorted(each["rank"])
+        drawn = around(total, index)
+        series = {"recorded": drawn.select("x", y="own"), "the venue's": drawn.select("x", y="venue")}
+        facts.summary(
+            book,
+            "Reckoning",
+            f"venue:{each['rank']}",
+            name=each["market"] or "the account",
+            quantity="position",
+            against="the venue's own figures",
+            recorded=plain(each["own"]),
+            expected=plain(each["venue"]),
+            bookedTwice=plain(
+                book.rows(
+                    pl.col("repeats").is_not_null()
+                    & pl.col("market").eq_missing(each["market"])
+                    & (pl.col("rank") <= each["rank"]),
+                    CHANGE.sum(),
+                ).item()
+            ),
+            tolerance=plain(ROUNDING),
+            fromRow=facts.row(book, total["rank"][max(index - 1, 0)]),
+            toRow=facts.row(book, each["rank"], "position"),
+            lastRow=facts.row(book, total.filter("differs")["rank"][-1], "position"),
+            plot=plot("position", series, total.slice(index, 1)),
+            cases=breaks.height,
+        )

@@ -1,0 +1,259 @@
+"""From a recognised table to its events: typed, given a meaning, and oldest first."""
+
+from __future__ import annotations
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+from decimal import Decimal
+from functools import reduce
+
+import polars as pl
+
+from graphlens.ledgers import cells
+from graphlens.ledgers.book import IDS, STATE, TYPES, Book, Part, keyed, states
+from graphlens.ledgers.cells import AMOUNT, TIME
+from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, UnreadableError
+from graphlens.ledgers.lexicon import find_column, words
+from graphlens.ledgers.meanings import FINAL, OPEN, Label, is_true, meanings
+from graphlens.ledgers.recognition import TIMES, Layout
+from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
+
+FLAGS = ("is_buy", "is_sell", "is_snapshot", "simulated", "in_quote")
+LABELS = (*Label._fields, *FLAGS)
+#: A cell of these that cannot be read changes a result, and is reported.
+VITAL = (*TIMES, "quantity", "executed", "filled", "price", "debit", "credit", "position", "balance", "sequence")
+MOST_LABELS = 20_000
+
+
+def load(part: Part) -> Book:
+    layout = part.layout
+    filters = [find_column(name, layout.sheet.sample) for name in (*layout.format.keep, *layout.format.needs)]
+    wanted = list(dict.fromkeys(filter(None, [*(name for names in layout.roles.values() for name in names), *filters])))
+    # The next batch is read while this one is converted, a column a thread.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        batches = [_typed(_kept(batch, layout), part, pool) for batch in layout.sheet.batches(wanted, part.problems)]
+    if not sum(map(len, batches)):
+        raise UnreadableError("it has no rows")
+    events = pl.concat(batches, rechunk=False)
+    del batches
+    part.rows = events.height
+    events, in_order = _dated(events, part)
+    events = _meant(events, part)
+    for name in events.columns:  # one at a time, so that the table is never held twice
+        column = events[name].rechunk()
+        if column.dtype == pl.Categorical:
+            column = cells.names(column, fold_case=name in ("market", "currency"))
+        events = events.with_columns(column)
+    absent = {name: pl.lit(None, kind) for name, kind in TYPES.items() if name not in events.columns}
+    events = _oldest_first(events.with_columns(**absent, part=pl.lit(0, pl.UInt16)), layout)
+    if (
+        "orders" in layout.kinds
+        and not events.select((states(*OPEN, *FINAL) & ~states("partial", "done") & ~pl.col("settling")).any()).item()
+    ):
+        layout.kinds.remove("orders")  # its statuses only describe fills
+    return Book([part], events, in_order)
+
+
+def _kept(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """Without the rows that the format is known to repeat."""
+    sample = layout.sheet.sample
+    for name, choices in layout.format.keep.items():
+        if column := find_column(name, sample):
+            present = {cell.lower() for cell in sample[column] if cell}
+            if choice := next((each.lower() for each in choices if each.lower() in present), None):
+                batch = batch.filter(batch[column].str.strip_chars().str.to_lowercase() == choice)
+    for name in layout.format.needs:
+        if column := find_column(name, sample):
+            batch = batch.filter(batch[column].str.strip_chars() != "")
+    return batch
+
+
+def _text(batch: pl.DataFrame, layout: Layout, role: str) -> pl.Series:
+    def either(first: pl.Series, second: pl.Series) -> pl.Series:
+        return first.zip_with(~first.is_in(cells.NO_IDS) & first.is_not_null(), second)
+
+    text = reduce(either, (batch[name] for name in layout.roles[role])).alias(role)
+    if role in TIMES and layout.has("clock") and role == next(each for each in TIMES if layout.has(each)):
+        text = text + " " + _text(batch, layout, "clock").fill_null("")
+    return text.replace(layout.format.values[role]) if role in layout.format.values and role in IDS else text
+
+
+def _waits_for_date_order(layout: Layout, role: str) -> bool:
+    sample = layout.sheet.sample[layout.roles[role][0]]
+    return not layout.dates and any(needs_date_order(cell) for cell in sample[:100] if cell)
+
+
+def _typed(batch: pl.DataFrame, part: Part, pool: ThreadPoolExecutor) -> pl.DataFrame:
+    layout = part.layout
+    roles = [role for role in layout.roles if role in TYPES or role in LABELS]
+    texts = {role: _text(batch, layout, role) for role in layout.roles if role != "clock"}
+    texts |= _without_units(texts, layout)
+    roles += ["fee_currency"] if "fee_currency" in texts and "fee_currency" not in roles else []
+    convert = pool.map if batch.height > 10_000 else map
+    typed = dict(zip(roles, convert(lambda role: _converted(texts[role], role, layout), roles), strict=True))
+    for role in (*VITAL, *(("amount",) if "entries" in layout.kinds else ())):
+        if role in typed:
+            _report(part, role, batch[LINE], texts[role], typed[role])
+    if "reason" in texts:
+        typed["ambiguous"] = texts["reason"].str.contains(words().fills["ambiguous"]).fill_null(False)
+    return pl.DataFrame({"line": batch[LINE], **typed})
+
+
+def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.Series]:
+    """Parts `5.51INCH` into 5.5 and 1INCH by the row's market, and takes a fee's unit for its currency."""
+    changed = {}
+    for role in ("quantity", "filled", "size", "fee"):
+        sample = layout.sheet.sample[layout.roles[role][0]] if role in texts else []
+        if "market" not in texts or not any(cell and re.search(r"\d ?[A-Z]{2,}$", cell) for cell in sample[:50]):
+            continue
+        text, lead = pl.lit(texts[role]), pl.lit(texts["market"]).str.extract(r"^\d+[A-Za-z]", 0)
+        apart = text.str.split(lead).list.join(" ").str.replace(r" .*", "")
+        glued = text.str.contains(lead, literal=True).fill_null(False)
+        changed[role] = pl.select(pl.when(glued).then(apart).otherwise(text)).to_series()
+        if role == "fee" and "fee_currency" not in texts:
+            unit = pl.when(glued).then(lead).otherwise(text.str.extract(r"[A-Za-z]{2,}$", 0))
+            changed["fee_currency"] = pl.select(unit).to_series()
+    return changed
+
+
+def _converted(text: pl.Series, role: str, layout: Layout) -> pl.Series:
+    kind = TYPES.get(role, pl.Categorical())
+    name = layout.roles.get(role, [""])[0]
+    sample = layout.sheet.sample.get(name, [])
+    if kind == pl.Categorical:
+        if role in LABELS and len(set(sample)) > 50:  # a message, of which only the words matter
+            text = text.str.replace_all(r"\S*\d\S*", "")
+        return text.cast(pl.Categorical)
+    if kind == pl.String:
+        return cells.ids(text, sample)
+    if kind == TIME:
+        return text if _waits_for_date_order(layout, role) else cells.times(text, layout.dates or DATE_ORDERS[0])
+    if kind == pl.Int64:
+        whole = text.cast(kind, strict=False)
+        return cells.numbers(text, ".", AMOUNT).cast(kind, strict=False) if len(cells.failed(text, whole)) else whole
+    number = cells.numbers(text, layout.marks[name], kind)
+    power = layout.format.scale.get(role)
+    if power and not any(cell and "." in cell for cell in sample):
+        number = number * Decimal(1).scaleb(-power) if kind == AMOUNT else number / 10**power
+    return number.cast(kind)
+
+
+def _report(part: Part, role: str, lines: pl.Series, text: pl.Series, parsed: pl.Series) -> None:
+    bad = cells.failed(text, parsed)
+    first = bad.head(MOST_PROBLEMS)
+    column, kind = part.layout.roles[role][0], "a time" if role in TIMES else "a number"
+    causes = (f"'{cell[:40]}' in '{column}' is not {kind}, and is taken as empty" for cell in text.gather(first))
+    part.problems.add_many(zip(lines.gather(first), causes, strict=True), len(bad))
+
+
+def _dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
+    """Reads dates such as 01/02/2025 in the one order that fits the whole file. Says whether rows can be ordered."""
+    waiting = [role for role in TIMES if events.schema.get(role) == pl.String]
+    if not waiting:
+        return events, True
+    text = events[waiting[0]]
+    days = pl.concat([events[role].str.extract(r"\d+\D+\d+\D+\d+", 0) for role in waiting]).unique(maintain_order=True)
+    readings = {order: cells.times(days, order) for order in DATE_ORDERS}
+    fewest = min(each.null_count() for each in readings.values())
+    orders = [order for order, each in readings.items() if each.null_count() == fewest]
+    if len(orders) > 1 and days.str.contains(r"\d\.\d").any():
+        orders = orders[:1]  # no country writes the month first with dots
+    parsed = {order: cells.times(text, order) for order in orders}
+    sorting = [order for order, each in parsed.items() if _is_monotonic(each.drop_nulls())]
+    orders = sorting or orders
+    if all(readings[order].equals(readings[orders[0]]) for order in orders):
+        for role in waiting:
+            read = parsed[orders[0]] if role == waiting[0] else cells.times(events[role], orders[0])
+            _report(part, role, events["line"], events[role], read)
+            events = events.with_columns(read.alias(role))
+        return events, True
+    first = (parsed[orders[0]] != parsed[orders[1]]).arg_max() or 0
+    part.problems.add(
+        events["line"][first],
+        f"day and month cannot be told apart in '{text[first]}', so times are not used; "
+        f"set ledgers.dates in graphlens.toml to {' or '.join(orders)}",
+    )
+    directions = {_is_newest_first(parsed[order]) for order in orders}
+    events = events.drop(waiting)
+    return events.reverse() if directions == {True} else events, bool(sorting) and len(directions) == 1
+
+
+def _is_monotonic(times: pl.Series) -> bool:
+    return times.is_sorted() or times.is_sorted(descending=True)
+
+
+def _is_newest_first(times: pl.Series) -> bool:
+    steps = times.drop_nulls().to_physical().diff()
+    return bool((steps < 0).sum() > (steps > 0).sum())
+
+
+def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
+    """Replaces the columns that describe a row by what they mean, worked out once for each distinct wording."""
+    present = [name for name in LABELS if name in events.columns]
+    wording = events.select(keyed(pl.col("line") * 0, *(pl.col(name).to_physical() for name in present))).to_series()
+    firsts = wording.arg_unique()
+    if len(firsts) > MOST_LABELS:
+        raise UnreadableError(f"over {MOST_LABELS:,} kinds of event; set ledgers.columns.event in graphlens.toml")
+    rows = events.select("line", *present)[firsts].to_dicts()
+    read = [_label(row, part.layout) for row in rows]
+    part.labels = [Label(*((row.get(name) or "").strip() for name in Label._fields)) for row in rows]
+    meant = pl.DataFrame([asdict(each) for each in meanings(read)], schema_overrides={"state": STATE, "sign": pl.Int8})
+    flags = {name: pl.Series([is_true(row.get(name) or "") for row in rows]) for name in ("simulated", "in_quote")}
+    if not flags["simulated"].all():  # trial runs that leaked into a real ledger
+        real = ~pl.lit(flags["simulated"])
+        meant = meant.with_columns(
+            state=pl.when(real).then("state").otherwise(pl.lit("apart", STATE)), executes=pl.col("executes") & real
+        )
+    label = wording.replace_strict(wording.gather(firsts), pl.int_range(len(rows), dtype=pl.UInt16, eager=True))
+    meant = meant.with_columns(in_quote=flags["in_quote"])
+    spread = [pl.lit(each[0], each.dtype) if each.n_unique() == 1 else pl.lit(each.gather(label)) for each in meant]
+    events = events.drop(present).with_columns(**dict(zip(meant.columns, spread, strict=True)), label=label)
+    if "ambiguous" in events.columns:
+        doubted = pl.when(states("error") & pl.col("ambiguous")).then(pl.lit("doubt", STATE))
+        events = events.with_columns(state=doubted.otherwise("state")).drop("ambiguous")
+    return events
+
+
+def _label(row: dict[str, str | None], layout: Layout) -> Label:
+    def said(role: str) -> str:
+        value = (row.get(role) or "").strip()
+        codes = layout.format.values.get(role, {})
+        coded = next((word for code, word in codes.items() if code.lower() == value.lower()), value)
+        return layout.words.get(value.lower(), coded)
+
+    label = Label(*map(said, Label._fields))
+    for flag, (if_set, if_not) in {"is_buy": ("buy", "sell"), "is_sell": ("sell", "buy")}.items():
+        if row.get(flag) and not label.side:
+            label = label._replace(side=if_set if is_true(said(flag)) else if_not)
+    if layout.has("is_snapshot") and not label.event:
+        label = label._replace(event="snapshot" if is_true(said("is_snapshot")) else "delta")
+    return label
+
+
+def _oldest_first(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    def first_of(*roles: str) -> pl.Expr:
+        return pl.coalesce([role for role in roles if layout.has(role)] or ["time"])
+
+    filling = pl.col("executes") | states("partial", "done")
+    written = first_of("time", "opened_at", "executed_at", "updated_at", "closed_at")
+    happened = first_of("updated_at", "closed_at", "time", "opened_at", "executed_at")
+    if layout.has("executed_at"):
+        happened = pl.when(filling).then(pl.col("executed_at").fill_null(happened)).otherwise(happened)
+    if layout.has("opened_at") and "orders" not in layout.kinds and not layout.has("closed_at"):
+        happened = written
+    elif layout.has("opened_at", "closed_at") and layout.has("time") and "orders" not in layout.kinds:
+        happened = pl.col("time")
+    events = events.with_columns(time=happened, created=written)
+    if _is_newest_first(events["time"]):
+        stable = layout.format.ties == "oldest-first"
+        events = events.sort("time", maintain_order=True) if stable else events.reverse()
+    return ranked(events.with_row_index("place"))
+
+
+def ranked(events: pl.DataFrame) -> pl.DataFrame:
+    """In order of time, with each row's index as its rank. A row without a time stays behind the one before it."""
+    time = events["time"].fill_null(strategy="forward").fill_null(strategy="backward")
+    if not time.has_nulls() and not time.is_sorted():
+        events = events[time.to_frame().select(pl.arg_sort_by("time", maintain_order=True)).to_series()]
+    return events.drop("rank", strict=False).with_row_index("rank")

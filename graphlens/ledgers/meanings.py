@@ -1,0 +1,175 @@
+"""What a row's event, status and side say happened."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from graphlens.ledgers.lexicon import says, spaced, words
+
+#: States of an order that may still fill, and those after which it should not.
+OPEN = ("submit", "accept", "amend", "partial", "cancelling", "doubt")
+FINAL = ("done", "cancel", "reject", "replaced", "error")
+STATES = (*OPEN, *FINAL, "snapshot", "delta", "resync", "reading", "apart", "success", "none")
+
+
+class Label(NamedTuple):
+    """The describing cells of a row. A column that the ledger lacks is empty text."""
+
+    event: str = ""
+    status: str = ""
+    side: str = ""
+    outcome: str = ""
+    succeeded: str = ""
+
+
+@dataclass(slots=True)
+class Meaning:
+    state: str
+    #: 1 for a buy, -1 for a sale, 0 where the words do not say.
+    sign: int
+    #: The row is an execution, as against a status that only implies one.
+    executes: bool
+    #: It trades the "no" of a yes-or-no market, which counts as the opposite trade in "yes".
+    inverted: bool
+    #: It is one of the stages through which a trade is reported again and again.
+    settling: bool
+    #: It gives a stream's whole state.
+    refreshes: bool
+    takes_back: bool
+
+
+@lru_cache(maxsize=4096)
+def state_of(value: str) -> str:
+    text = spaced(value)
+    return next((each.state for each in words().states if says(each.words, text)), "none")
+
+
+def side_says(kind: str, value: str) -> bool:
+    return says(words().sides[kind], spaced(value))
+
+
+def _fill_says(kind: str, value: str) -> bool:
+    return says(words().fills[kind], spaced(value))
+
+
+def is_execution(value: str) -> bool:
+    return _fill_says("execution", value) and state_of(value) in (
+        "none",
+        "partial",
+        "done",
+        "delta",
+        "accept",
+        "submit",
+    )
+
+
+@lru_cache(maxsize=4096)
+def sign_of(side: str, event: str = "") -> int:
+    buys, sells = side_says("buy", side), side_says("sell", side)
+    if buys != sells:
+        sign = 1 if buys else -1
+    else:
+        sign = side_says("long", side) - side_says("short", side)
+        if side_says("closing", side) or side_says("closing", event):
+            sign = -sign
+    return -sign if side_says("bust", side) or side_says("bust", event) else sign
+
+
+def is_position_word(value: str) -> bool:
+    """Whether a value tells of entering or leaving a position."""
+    return side_says("closing", value) or side_says("opening", value)
+
+
+def is_flag(value: str) -> bool:
+    return is_true(value) or value.lower() in ("false", "0", "no", "n", "f", "0.0")
+
+
+def is_true(value: str) -> bool:
+    return value.lower() in ("true", "1", "yes", "y", "t", "1.0")
+
+
+class Habits(NamedTuple):
+    """What a ledger's words show as a whole. Some words depend on which others it uses."""
+
+    #: Beside "cancelled", a bare "cancel" is the request.
+    confirms_cancels: bool
+    #: Beside "close", "open" opens a position and not an order.
+    opens_positions: bool
+    names_executions: bool
+    follows_orders: bool = False
+
+
+def meanings(labels: Sequence[Label]) -> list[Meaning]:
+    """The meaning of each distinct label of one ledger."""
+    events = {label.event for label in labels}
+    habits = Habits(
+        confirms_cancels=any(state_of(event) == "cancel" and not _is_bare_cancel(event) for event in events),
+        opens_positions=any(side_says("closing", event) for event in events),
+        names_executions=any(is_execution(event) and not sign_of(event) for event in events),
+    )
+    states = [_state(label, habits) for label in labels]
+    habits = habits._replace(follows_orders=any(state in ("submit", "accept") for state in states))
+    return [_meaning(label, state, habits) for label, state in zip(labels, states, strict=True)]
+
+
+def _is_bare_cancel(event: str) -> bool:
+    return set(spaced(event).split()) - {"order"} == {"cancel"}
+
+
+def _moves_position(event: str, habits: Habits) -> bool:
+    opens = habits.opens_positions and spaced(event).removeprefix("position ") in ("open", "opened")
+    return (opens or is_position_word(event)) and state_of(event) in ("none", "accept", "reading", "done")
+
+
+def _state(label: Label, habits: Habits) -> str:
+    event, status = state_of(label.event), state_of(label.status)
+    if _moves_position(label.event, habits) and not _fill_says("status", label.event):
+        event = "none"
+    if is_execution(label.event) and status in ("accept", "submit"):
+        status = "none"
+    failed = bool(label.succeeded) and not is_true(label.succeeded)
+    if event == "apart" or (failed and event in ("delta", "none")):
+        return "apart"
+    if event in ("cancel", "cancelling") and status != "cancel":
+        refused = failed or status in ("reject", "error", "doubt", "submit", "cancelling")
+        asked = habits.confirms_cancels and _is_bare_cancel(label.event) and status != "success"
+        return "cancelling" if refused or asked else event
+    if event == "amend" and status in ("reject", "error", "accept"):
+        return "amend"
+    if failed and event == "submit" and status == "none":
+        return "error"
+    if status == "success":
+        return {"submit": "accept", "none": "done"}.get(event, event)
+    if event in ("submit", "accept") and status == "accept":
+        return "accept"
+    if status in ("none", "reading") or event in ("reading", "snapshot") and status not in OPEN + FINAL:
+        return event
+    return status
+
+
+def _meaning(label: Label, state: str, habits: Habits) -> Meaning:
+    inverted = side_says("no", label.outcome or label.side)
+    sign = sign_of(label.side, label.event)
+    if label.outcome and not label.side:
+        sign = -1 if side_says("closing", label.event) else 1
+    named = is_execution(label.event) or is_execution(label.status)
+    worded = not label.event or bool(sign_of(label.event)) or _moves_position(label.event, habits)
+    if habits.names_executions:
+        plain_trade = worded and not habits.follows_orders and bool(sign) and not label.event
+    else:
+        plain_trade = worded or not habits.follows_orders
+    if habits.names_executions and not habits.follows_orders and label.event and label.event == label.side:
+        plain_trade = bool(sign)
+    executes = state not in ("reject", "apart", "error") if named else state == "none" and plain_trade
+    return Meaning(
+        state="none" if executes and state in ("delta", "accept", "submit", "reading") else state,
+        sign=-sign if inverted else sign,
+        executes=executes,
+        inverted=inverted,
+        settling=_fill_says("settling", label.status),
+        refreshes=_fill_says("refreshing", label.event) or state == "snapshot",
+        takes_back=side_says("bust", label.side) or side_says("bust", label.event),
+    )

@@ -1,0 +1,226 @@
+"""Which column plays which role: by the settings, a known format, its name, and at last its values."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from functools import cached_property
+
+from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
+from graphlens.ledgers.lexicon import Format, columns, find_column, roles_hinted, roles_named
+from graphlens.ledgers.meanings import OPEN, is_execution, is_flag, is_position_word, side_says, sign_of, state_of
+from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
+
+Roles = dict[str, list[str]]
+#: A value's kind is judged on so many of a column's distinct values.
+JUDGED = 40
+AMOUNTS = ("quantity", "executed", "filled", "size")
+_MARKET = re.compile(r"[A-Z\d]{2,12}[-/_][A-Z]{3,5}(?:[-:_]\w+)?|[A-Z\d]{2,10}USD[TC]?|[A-Z]{2}[A-Z\d]{9}\d").fullmatch
+
+
+class Matcher:
+    def __init__(self, sheet: Sheet, format: Format, fixed: Roles, words: dict[str, str]) -> None:
+        self.sample = sheet.sample
+        self.roles = dict(fixed)
+        self._fixed = set(fixed)
+        self._format = format
+        self._words = words
+        self._counts = {name: Counter(filter(None, cells)) for name, cells in self.sample.items()}
+
+    def match(self) -> Roles:
+        for role in columns().roles:
+            self._by_name(role, roles_named)
+        self._by_values("side", lambda name: self._share(name, _is_plain_side) > 0.6)
+        self._by_values("time", lambda name: self._share(name, lambda text: ":" in text and is_time(text)) > 0.9)
+        if self.has("side", "order_id", "account", "sequence"):
+            for role in ("market", "price", "fee", *(() if self.has(*AMOUNTS) else ("quantity",))):
+                self._by_name(role, roles_hinted)
+            self._by_values("market", lambda name: self._share(name, _MARKET) > 0.8)
+            if not self.has("event", "status"):
+                self._by_values("event", self._tells_states)
+        self._settle_side_as_event()
+        self._settle_quantity()
+        self._settle_transaction()
+        self._settle_own_id()
+        return {role: names for role, names in self.roles.items() if names}
+
+    def has(self, *roles: str) -> bool:
+        return any(self.roles.get(role) for role in roles)
+
+    def values(self, role: str) -> set[str]:
+        return {self._word(value) for name in self.roles.get(role, ()) for value in self._counts[name]}
+
+    def numbers(self, name: str) -> list[Decimal | None]:
+        cells = self.sample[name][: 5 * JUDGED]
+        mark = usual_mark(filter(None, cells)) or "."
+        return [parse_number(cell, mark) if cell else None for cell in cells]
+
+    @cached_property
+    def states(self) -> set[str]:
+        return {state_of(value) for value in [*self.values("event"), *self.values("status")][:500]}
+
+    def _word(self, value: str) -> str:
+        return self._words.get(value.lower(), value)
+
+    def _free(self, role: str) -> list[str]:
+        shared = columns().roles[role].shares
+        taken = {name for other, names in self.roles.items() if other not in shared for name in names}
+        return [name for name, counts in self._counts.items() if counts and name not in taken]
+
+    def _by_name(self, role: str, ranks: Callable[[str], dict[str, float]]) -> None:
+        if role in self._fixed or self.roles.get(role):
+            return
+        named = [name for name in self._free(role) if role in ranks(name) and self._holds(role, name)]
+        named.sort(key=lambda name: (ranks(name)[role], -self._counts[name].total()))
+        chosen = named[:1]
+        for name in named[1:]:
+            # Rows of different events often keep the same thing under different keys.
+            if (
+                role in ("price", "market")
+                and ranks(name)[role] < 4.5
+                or not any(self._overlap(name, c) for c in chosen)
+            ):
+                chosen.append(name)
+        if role == "market" and chosen and self._counts[chosen[0]].total() == len(self.sample[chosen[0]]):
+            del chosen[1:]
+        self.roles[role] = chosen
+
+    def _overlap(self, one: str, other: str) -> bool:
+        return any(a and b for a, b in zip(self.sample[one], self.sample[other], strict=True))
+
+    def _by_values(self, role: str, fits: Callable[[str], bool]) -> None:
+        rivals = {"time": ("executed_at", "opened_at", "closed_at", "updated_at"), "side": ("is_buy", "is_sell")}
+        if role not in self._fixed and not self.has(role, *rivals.get(role, ())):
+            self.roles[role] = next(([name] for name in self._free(role) if fits(name)), [])
+
+    def _share(self, name: str, test: Callable[[str], object]) -> float:
+        judged = self._counts[name].most_common(JUDGED)
+        return sum(count for value, count in judged if test(self._word(value))) / sum(count for _, count in judged)
+
+    def _holds(self, role: str, name: str) -> bool:
+        match columns().roles[role].holds:
+            case "number":
+                return self._share(name, lambda text: parse_number(text) is not None) >= 0.5
+            case "time":
+                return self._share(name, is_time) >= 0.5
+            case "clock":
+                return self._share(name, is_clock) >= 0.5
+            case "flag":
+                return self._share(name, is_flag) == 1
+            case "outcome":
+                return self._share(name, lambda text: side_says("yes", text) or side_says("no", text)) > 0.8
+            case "side":
+                return self._share(name, sign_of) > 0
+            case "state":
+                return self._share(name, _says_what_happened) > 0
+            case _:
+                return self._share(name, lambda text: text.lower() in ("true", "false")) < 1
+
+    def _tells_states(self, name: str) -> bool:
+        return self._share(name, _says_what_happened) > 0.6 and 1 < len(self._counts[name]) < JUDGED
+
+    def _settle_side_as_event(self) -> None:
+        """One column may say both, as in `BUY_FILLED`, or hold `Dividend` among its buys and sells."""
+        if "event" not in self._fixed and not self.has("event") and any(map(_says_what_happened, self.values("side"))):
+            self.roles["event"] = self.roles["side"]
+
+    def _settle_quantity(self) -> None:
+        """Of two columns that could be the quantity, it is the one that the price turns into the other."""
+        if "quantity" in self._fixed or not self.has("quantity"):
+            return
+        best = self.roles["quantity"][0]
+        rivals = [name for name in self._free("quantity") if "quantity" in roles_named(name)]
+        for rival in rivals:
+            if not self._holds("quantity", rival) or self._is_product(best, rival):
+                continue
+            if self._is_product(rival, best):
+                self.roles["quantity"] = [rival]
+                return
+            pairs = zip(self.numbers(best), self.numbers(rival), strict=True)
+            differ = any(a and b and abs(a) != abs(b) for a, b in pairs)
+            if differ and self.has("side") and roles_named(rival)["quantity"] == roles_named(best).get("quantity"):
+                raise UnreadableError(
+                    f"either '{best}' or '{rival}' could be the quantity; set ledgers.columns.quantity in graphlens.toml"
+                )
+
+    def _is_product(self, factor: str, product: str) -> bool:
+        if not self.has("price"):
+            return False
+        rows = zip(self.numbers(factor), self.numbers(self.roles["price"][0]), self.numbers(product), strict=True)
+        close = [abs(abs(a * price / b) - 1) < 0.02 for a, price, b in rows if a and price and b and abs(a) != abs(b)]
+        return 2 * sum(close) > len(close)
+
+    def _settle_transaction(self) -> None:
+        """The column that ties legs together is the one under which they cancel out, whatever its name."""
+        legs = self._legs()
+        if "transaction" in self._fixed or not any(legs):
+            return
+        taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
+        named = self.roles["transaction"]
+        others = [name for name in self._counts if name not in taken] if self.has("account", "debit") else []
+        ids = [name for name in others if re.search(r"(?i)(id|no|num|number|nr|ref|#)\W*$", name)]
+        balanced = {name: _balanced_groups(self.sample[name], legs) for name in [*named, *ids]}
+        best = max(balanced, key=balanced.__getitem__, default="")
+        self.roles["transaction"] = [best] if best and balanced[best] else named if self.has("account") else []
+
+    def _legs(self) -> list[Decimal]:
+        def first(role: str) -> list[Decimal]:
+            return [number or Decimal() for name in self.roles[role][:1] for number in self.numbers(name)]
+
+        if self.has("debit") and self.has("credit"):
+            return [abs(debit) - abs(credit) for debit, credit in zip(first("debit"), first("credit"), strict=True)]
+        if self.has("side"):
+            sides = [self._word(side or "") for side in self.sample[self.roles["side"][0]]]
+            pairs = zip(first("amount"), sides, strict=False)
+            return [abs(amount) * sign_of(side) * side_says("leg", side) for amount, side in pairs]
+        return first("amount")
+
+    def _settle_own_id(self) -> None:
+        """A bare id is an order's in a table of orders, and a fill's in a table of fills."""
+        own = self.roles.pop("id", [])
+        labels = [*self.values("event"), *self.values("status")][:500]
+        executions = any(map(is_execution, labels))
+        of_orders = not self.states.isdisjoint(OPEN) or (
+            self.has("status") and (self.has("size", "filled", "remaining") or "cancel" in self.states)
+        )
+        if not own or self.has("transaction") and not self.has("price"):
+            return
+        if of_orders and not self.has("order_id"):
+            repeats = any(count > 1 for count in self._counts[own[0]].values())
+            if repeats or not (self.has("client_id") and self.has("event")):
+                self.roles["order_id"] = own
+        elif of_orders and not executions:
+            if not self.has("client_id") and len(self.values("order_id")) == self._rows_with("order_id"):
+                self.roles["client_id"] = own
+        elif not self.has("fill_id") and "fill_id" not in self._fixed:
+            self.roles["fill_id"] = own
+        if of_orders and executions and self.has("order_id") and self.roles["order_id"] != own:
+            # Where an order's own rows call it `id` and its fills call it `order_id`.
+            if not self.values("order_id").isdisjoint(self._counts[own[0]]):
+                self.roles["order_id"] = [*self.roles["order_id"], *own]
+
+    def _rows_with(self, role: str) -> int:
+        return self._counts[self.roles[role][0]].total()
+
+
+def _is_plain_side(text: str) -> bool:
+    return 2 < len(text) < 20 and bool(sign_of(text)) and not side_says("leg", text)
+
+
+def _says_what_happened(text: str) -> bool:
+    return state_of(text) != "none" or is_execution(text) or is_position_word(text)
+
+
+def _balanced_groups(keys: Iterable[str | None], legs: Iterable[Decimal]) -> int:
+    totals: dict[str, Decimal] = defaultdict(Decimal)
+    for key, leg in zip(keys, legs, strict=False):
+        if key and leg:
+            totals[key] += leg
+    return sum(not total for total in totals.values())
+
+
+def declared_roles(sheet: Sheet, format: Format) -> Roles:
+    found = {role: [find_column(name, sheet.sample) for name in names] for role, names in format.columns.items()}
+    return {role: [name for name in names if name and any(sheet.sample[name])] for role, names in found.items()}
