@@ -74,7 +74,7 @@ def _start(work: Work, stack: ExitStack) -> Popen[bytes] | None:
     if not sys.executable or getattr(sys, "frozen", False):  # the executable is then not an interpreter
         return None
     # The working directory is usually the project under analysis: nothing may be imported from it.
-    path = [entry for entry in sys.path if Path(entry).absolute() != Path.cwd()]
+    path = [entry for entry in sys.path if Path(entry).absolute() != Path.cwd() or entry == _PACKAGE_HOME]
     command = [sys.executable, "-P", "-S", "-c", _START, work.__module__, work.__name__, *path, _PACKAGE_HOME]
     try:
         worker = stack.enter_context(Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL))

@@ -26,7 +26,7 @@ class Packed(msgspec.Struct, array_like=True, gc=False):
     outline: ir.Outline | None
     body: memoryview = memoryview(b"")
     refusal: str = ""
-    #: Of the content, where all of it was read.
+    #: Of the content. Empty where another try may end differently, so that it is not cached.
     digest: bytes = b""
 
 
@@ -48,7 +48,10 @@ def pack_file(place: bytes) -> bytes:
         return msgspec.msgpack.encode(Packed(None, refusal=f"cannot be read: {error.strerror}"))
     if len(content) > LARGEST_FILE:
         return msgspec.msgpack.encode(Packed(None, refusal=f"larger than {LARGEST_FILE // 1_000_000} MB"))
-    packed = pack(content, path.suffix.lower())
+    try:
+        packed = pack(content, path.suffix.lower())
+    except TimeoutError:
+        return msgspec.msgpack.encode(Packed(None, refusal="too slow to parse: it may not be source"))
     packed.digest = digest_of(content)
     return msgspec.msgpack.encode(packed)
 

@@ -1,8 +1,9 @@
-"""Keeps a syntax error from spoiling more of a file than the declaration that it stands in."""
+"""Keeps a syntax error from hanging the parser, or spoiling more than the declaration that it stands in."""
 
 from __future__ import annotations
 
 import re
+import time
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 
@@ -10,6 +11,23 @@ from tree_sitter import Node, Parser, Range
 
 #: A declaration may seem to start inside a string or after a decorator, so this many are tried together.
 _MOST_JOINED = 4
+#: Some text takes the parser quadratic time. Below this size that is still quick.
+_UNWATCHED = 50_000
+#: The processor time allowed is over twenty times what source needs.
+_SECONDS = 2.0
+_SECONDS_A_BYTE = 4e-6
+_CHUNK = 2048
+
+
+def parse(parser: Parser, source: bytes) -> Node:
+    """Raises TimeoutError."""
+    if len(source) < _UNWATCHED:
+        return parser.parse(source).root_node
+    deadline = time.thread_time() + _SECONDS + _SECONDS_A_BYTE * len(source)
+    tree = parser.parse(lambda at, _: source[at : at + _CHUNK] if time.thread_time() < deadline else b"")
+    if time.thread_time() >= deadline:
+        raise TimeoutError
+    return parser.parse(source, tree).root_node  # the same tree, but one whose text is quick to get
 
 
 def parse_apart(parser: Parser, source: bytes, whole: Node, start: re.Pattern[bytes]) -> list[Node]:
@@ -22,13 +40,13 @@ def parse_apart(parser: Parser, source: bytes, whole: Node, start: re.Pattern[by
     for first, last in pairwise(cuts):
         rows.append(rows[-1] + source.count(b"\n", first, last))
 
-    def parse(first: int, last: int) -> Node:
+    def piece(first: int, last: int) -> Node:
         parser.included_ranges = [Range((rows[first], 0), (rows[last] + 1, 0), cuts[first], cuts[last])]
         return parser.parse(source).root_node
 
     roots, at = [], 0
     while at < len(cuts) - 1:
-        tries = ((end, parse(at, end)) for end in range(at + 1, min(at + 1 + _MOST_JOINED, len(cuts))))
+        tries = ((end, piece(at, end)) for end in range(at + 1, min(at + 1 + _MOST_JOINED, len(cuts))))
         alone = next(tries)
         at, root = next((each for each in tries if not each[1].has_error), alone) if alone[1].has_error else alone
         roots.append(root)

@@ -75,9 +75,8 @@ def _function(script: Script, node: Node, name: str, is_method: bool) -> ir.Func
     function.returns = type_of(node.child_by_field_name("return_type"))
     script.scope.locals = dict.fromkeys(param.name for param in params)
     # It sees the variables of a comprehension around it, but not the attributes of a class.
-    script.visible = {
-        text: value for text, value in outer.items() if isinstance(value, ir.Name) and text not in script.scope.locals
-    }
+    script.visible = {text: name for text, name in outer.items() if text not in script.scope.locals}
+    attributes, script.attributes = script.attributes, {}
     if is_method and params and not params[0].gathers:
         function.receiver = "first"
         script.scope.building = params[0].name if name == "constructor" else ""
@@ -86,7 +85,7 @@ def _function(script: Script, node: Node, name: str, is_method: bool) -> ir.Func
     else:
         function.body = script.block(body) or [ir.Return(NOTHING, function.end)]
     script.leave()
-    script.visible = outer
+    script.visible, script.attributes = outer, attributes
     return function
 
 
@@ -105,7 +104,7 @@ def _class(script: Script, node: Node, name: str, marks: set[str]) -> ir.Expr:
     bases = [script.expr(base.child_by_field_name("value") if base.type == "subscript" else base) for base in given]
     names = set(map(last_name, bases))
     bases = [base for base in bases if last_name(base) not in _EMPTY_BASES]
-    outer, script.visible = script.visible, dict(script.visible)
+    outer, script.attributes = script.attributes, {}
     members: list[ir.Member] = []
     annotated: list[ir.Member] = []
     for statement in _class_statements(node.child_by_field_name("body")):
@@ -113,8 +112,8 @@ def _class(script: Script, node: Node, name: str, marks: set[str]) -> ir.Expr:
             members.append(member)
             if value := member.value:  # later statements of the class may name it
                 is_small = isinstance(value, ir.Const) and len(str(value.value)) < 100
-                script.visible[member.name] = value if is_small else ir.Attr(ir.Name(name), member.name)
-    script.visible = outer
+                script.attributes[member.name] = value if is_small else ir.Attr(ir.Name(name), member.name)
+    script.attributes = outer
     if names & _ENUM_BASES:
         return _enum(members, line_of(node))
     built = any(member.name == "constructor" for member in members)

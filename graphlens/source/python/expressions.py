@@ -38,7 +38,8 @@ EXPRESSIONS.on("ellipsis", "slice")(computed)
 
 @EXPRESSIONS.on("identifier")
 def _name(script: Script, node: Node) -> ir.Expr:
-    return script.name(text_of(node))
+    text = text_of(node)
+    return script.attributes[text] if text in script.attributes and text not in script.visible else script.name(text)
 
 
 @EXPRESSIONS.on(*_CONSTANTS)

@@ -20,7 +20,7 @@ _CALL_OF_TYPE = re.compile(r"^([ \t]*)type(?=\()", re.MULTILINE)
 def lower_file(text: str) -> tuple[ir.Outline, ir.Function]:
     source = (_CALL_OF_TYPE.sub(r"\1(type)", text) if "type(" in text else text).encode(errors="replace")
     parser, script = Parser(_LANGUAGE), Script()
-    root = parser.parse(source).root_node
+    root = recovery.parse(parser, source)
     roots = recovery.parse_apart(parser, source, root, _DECLARATION) if root.has_error else [root]
     for node in recovery.top_level(roots):
         script.statement(node, script.module.function.body)

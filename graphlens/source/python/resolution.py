@@ -37,7 +37,8 @@ class Resolver:
         return self.resolve(importer, specifier + name if specifier.endswith(".") else f"{specifier}.{name}")
 
     def is_local(self, importer: str, specifier: str) -> bool:
-        return specifier.startswith(".") or self._locate(importer, specifier) is not None
+        top = specifier.partition(".")[0]
+        return not top or bool(self._locate(importer, specifier)) or self._is_package(self._locate(importer, top) or "")
 
     def _search(self, importer: str, specifier: str) -> str | None:
         folder, inner = dirname(importer), specifier.lstrip(".").replace(".", "/")
@@ -62,11 +63,27 @@ class Resolver:
             return False
         if top == specifier and top in sys.stdlib_module_names:
             return home == dirname(importer) and not self._files.get(home)
-        if not self._files.get(home) or home.endswith("/src"):
+        if top == specifier and importer.startswith(f"{module}/") and self._files.get(home):
+            return False  # a wrapper that is named after its library
+        outline, package = self._outline_of(importer), self._package_around(home)
+        if home.endswith("/src"):
             return True
-        # Only a script that is started inside a package sees its modules at the top.
-        is_wrapper = top == specifier and importer.startswith(f"{module}/")
-        return importer.startswith(f"{home}/") and not is_wrapper and not self._runs_as_package(home, importer)
+        if package and top == specifier and any(each.partition(".")[0] in ("", package) for each in outline.specifiers):
+            return False  # only a script that is started inside a package sees its modules at the top
+        if importer.startswith(f"{home}/") or ("sys" in outline.specifiers and "path" in outline.mentions):
+            return True
+        return not package and (top != specifier or self._is_package(module))
+
+    def _package_around(self, folder: str) -> str:
+        """The name of the outermost package that holds a folder."""
+        name = ""
+        while folder != dirname(folder):
+            name = folder.rpartition("/")[2] if self._is_package(folder) else name
+            folder = dirname(folder)
+        return name
+
+    def _is_package(self, module: str) -> bool:
+        return self._files.get(module) == f"{module}/__init__.py"
 
     def _is_entered(self, module: str, importer: str, specifier: str) -> bool:
         """A folder with no `__init__.py` counts only if the importer takes something from it that is there."""
@@ -74,13 +91,6 @@ class Resolver:
         names = [each.name for each in outline.imports.values() if each.specifier == specifier and each.name]
         names += [each[len(specifier) + 1 :] for each in outline.specifiers if each.startswith(f"{specifier}.")]
         return any(f"{module}/{name.replace('.', '/')}" in self._files for name in names)
-
-    def _runs_as_package(self, home: str, importer: str) -> bool:
-        while self._files.get(dirname(home)) and home != dirname(home):
-            home = dirname(home)
-        outline, package = self._outline_of(importer), home.rpartition("/")[2]
-        changes_path = "sys" in outline.specifiers and "path" in outline.mentions
-        return not changes_path and any(each.partition(".")[0] in ("", package) for each in outline.specifiers)
 
     def _preference(self, home: str, folder: str, inner: str) -> tuple[bool, int, bool, int, str]:
         shared = commonprefix([f"{home}/", f"{folder}/"]).count("/")

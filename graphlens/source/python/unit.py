@@ -14,6 +14,8 @@ STATEMENTS = Table()
 class Script(Unit):
     def __init__(self) -> None:
         super().__init__("python", EXPRESSIONS, STATEMENTS)
+        #: In the body of a class, what its attributes so far stand for.
+        self.attributes: dict[str, ir.Expr] = {}
         #: The names that a `global` or `nonlocal` gives to an outer scope.
         self.foreign: set[tuple[Scope, str]] = set()
 

@@ -110,6 +110,7 @@ def _alias(script: Script, node: Node, name: str) -> ir.Expr | None:
 
 @STATEMENTS.on("enum_declaration")
 def _enum(script: Script, node: Node, out: list[ir.Stmt]) -> None:
+    script.records.add(member_name(node))
     entries = []
     for member in parts(node.child_by_field_name("body")):
         name = ir.Const(member_name(member) or text_of(member).strip("'\""))

@@ -102,11 +102,10 @@ def _namespace(script: Script, node: Node, out: list[ir.Stmt]) -> None:
     for key in reversed(inner):
         value = ir.Record([ir.Entry(ir.Const(key), value)], line)
     variable = script.variable(name) if name in script.visible else script.declare(name)
-    if any(isinstance(each, ir.Assign) and each.target == variable for each in out) or (
-        name in script.outline.classes or name in script.outline.functions
-    ):
+    if name in script.records or name in script.outline.classes or name in script.outline.functions:  # they merge
         out += [ir.Assign(script.index(variable, entry.key or value), entry.value, line) for entry in value.entries]
     else:
+        script.records.add(name)
         out.append(ir.Assign(variable, value, line))
 
 

@@ -44,9 +44,9 @@ def lower_file(text: str, suffix: str) -> tuple[ir.Outline, ir.Function]:
 
 def _parse(source: bytes, jsx: bool) -> tuple[bytes, list[Node]]:
     parser = Parser(_language(jsx))
-    root = parser.parse(source).root_node
+    root = recovery.parse(parser, source)
     if root.has_error and (mended := repaired(source, jsx)) != source:
-        source, root = mended, parser.parse(mended).root_node
+        source, root = mended, recovery.parse(parser, mended)
     return source, recovery.parse_apart(parser, source, root, _DECLARATION) if root.has_error else [root]
 
 

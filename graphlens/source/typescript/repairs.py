@@ -16,6 +16,7 @@ _NEEDLESS = [
 ]
 #: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
 _MEMBER_START = re.compile(rb"\n[ \t]+(?=<[\n\w]|in\??:)")
+_MOST_COMMENTS = 12
 _TYPE_END = re.compile(rb"(?:[^=]>|[\w\])}\"'`])(?<!return)\Z")
 
 
@@ -35,14 +36,16 @@ def _end_members(source: bytes) -> bytes:
 
 
 def _code_before(source: bytes, end: int) -> int:
-    """Where the code before a line break ends, passing over one comment."""
-    start = source.rfind(b"\n", 0, end) + 1
-    if source.endswith(b"*/", 0, end):
-        end = max(source.rfind(b"/**", 0, end), 0)
-    elif source[start:end].lstrip().startswith(b"//"):
-        end = start
-    while source[end - 1 : end].isspace():
-        end -= 1
+    """Where the code before a line break ends."""
+    for _ in range(_MOST_COMMENTS):
+        while source[end - 1 : end].isspace():
+            end -= 1
+        if source.endswith(b"*/", 0, end):
+            end = max(source.rfind(b"/**", 0, end), source.rfind(b"/* ", 0, end), 0)
+        elif (comment := source.find(b" //", source.rfind(b"\n", 0, end) + 1, end)) >= 0:
+            end = comment
+        else:
+            break
     return end
 
 

@@ -20,6 +20,8 @@ class Script(Unit):
         self.break_label = ""
         #: The exported names of the module or namespace being lowered, each with its variable.
         self.exports = self.outline.exports
+        #: The names of the enums and namespaces so far.
+        self.records: set[str] = set()
         #: Type arguments and `!` marks that led the grammar astray.
         self.misleading: list[Node] = []
         self._hidden: list[tuple[str, ir.Expr | None]] = []
