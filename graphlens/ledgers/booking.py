@@ -105,7 +105,7 @@ def _amounts(book: Book) -> None:
     if not book.has("executed") and not book.has("quantity") and not book.has("filled"):
         amount = _first(book, "size")
     about_order = states(*OPEN, *FINAL) & ~executes
-    telling_size = states("submit", "accept", "amend", "doubt") & ~executes
+    telling_size = states("submit", "accept", "amend", "replaced", "doubt") & ~executes
     if sized or book.has("executed") or (book.has("filled") and not book.events["executes"].any()):
         telling_size = about_order | sized
     ordered = _first(book, "size")
@@ -200,7 +200,9 @@ def _report_unbooked(book: Book) -> None:
     """A row that looks like a trade and books nothing is not passed over in silence."""
     unsigned = pl.col("amount_").is_not_null() & (pl.col("sign") == 0)
     if book.layout.has("side") and book.layout.roles["side"] == book.layout.roles.get("event"):
-        unsigned &= pl.col("order").is_not_null()  # the column lists other kinds of transaction too
+        unsigned = pl.lit(False)  # the column lists other kinds of transaction too
+    elif book.layout.has("got"):
+        unsigned = pl.lit(False)
     no_amount = pl.all_horizontal(pl.col("quantity", "executed", "filled", "size").is_null())
     empty = pl.col("executes") & (pl.col("sign") != 0) & no_amount & pl.col("price").is_not_null()
     rows = book.rows(unsigned | empty, "part", "line", unsigned.alias("unsigned"))

@@ -16,6 +16,7 @@ from graphlens.ledgers.containers import DATA_SUFFIXES, open_sheets, read_head
 from graphlens.ledgers.containers.sheet import UnreadableError
 from graphlens.ledgers.lexicon import columns, roles_named, says, spaced, words
 from graphlens.ledgers.recognition import Layout, check_columns, recognise
+from graphlens.ledgers.roles import AMOUNTS
 from graphlens.project.files import NEVER_ENTERED, File, Project, display_name, repository_of
 from graphlens.project.patterns import Patterns
 from graphlens.settings import Settings
@@ -31,6 +32,7 @@ NOT_RECORDS = re.compile(
     r"|[-._](?:lock|abi|schema|fixture|mock)\.\w+$",
     re.IGNORECASE,
 )
+TELLING_ROLES = (*AMOUNTS, "amount", "debit", "got", "sequence", "position", "order_id", "client_id")
 MOST_IGNORED_ENTRIES, MOST_IGNORED_TRIED = 20_000, 100
 NEEDS = (
     "no ledger was recognised in it: that takes columns such as a time, a market, a side and a quantity. "
@@ -127,7 +129,7 @@ def _promising(file: File, head: bytes) -> bool:
         return True
     keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})"\s*:', head))
     roles = {role for key in islice(keys, 200) for role in roles_named(key.decode())}
-    return len(roles) > 2 and not roles.isdisjoint(("quantity", "executed", "filled", "debit", "sequence", "position"))
+    return len(roles) > 1 and not roles.isdisjoint(TELLING_ROLES)
 
 
 def passed_over(project: Project) -> list[str]:

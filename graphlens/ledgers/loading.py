@@ -14,7 +14,8 @@ from graphlens.ledgers import cells
 from graphlens.ledgers.book import IDS, STATE, TYPES, Book, Part, keyed, states
 from graphlens.ledgers.cells import AMOUNT, TIME
 from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, UnreadableError
-from graphlens.ledgers.lexicon import find_column, words
+from graphlens.ledgers.lexicon import PATH, find_column, words
+from graphlens.ledgers.markets import is_pair
 from graphlens.ledgers.meanings import FINAL, OPEN, Label, is_true, meanings
 from graphlens.ledgers.recognition import TIMES, Layout
 from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
@@ -86,14 +87,16 @@ def _waits_for_date_order(layout: Layout, role: str) -> bool:
 
 def _typed(batch: pl.DataFrame, part: Part, pool: ThreadPoolExecutor) -> pl.DataFrame:
     layout = part.layout
-    roles = [role for role in layout.roles if role in TYPES or role in LABELS]
     texts = {role: _text(batch, layout, role) for role in layout.roles if role != "clock"}
     texts |= _without_units(texts, layout)
-    roles += ["fee_currency"] if "fee_currency" in texts and "fee_currency" not in roles else []
+    texts |= _as_trades(texts, layout) if "got" in texts else {}
+    if "market" not in texts and is_pair(key := layout.sheet.table.rpartition(PATH)[2]):
+        texts["market"] = pl.repeat(key, batch.height, eager=True)
+    roles = [role for role in texts if role in TYPES or role in LABELS]
     convert = pool.map if batch.height > 10_000 else map
     typed = dict(zip(roles, convert(lambda role: _converted(texts[role], role, layout), roles), strict=True))
     for role in (*VITAL, *(("amount",) if "entries" in layout.kinds else ())):
-        if role in typed:
+        if role in typed and role in layout.roles:
             _report(part, role, batch[LINE], texts[role], typed[role])
     if "reason" in texts:
         typed["ambiguous"] = texts["reason"].str.contains(words().fills["ambiguous"]).fill_null(False)
@@ -117,9 +120,29 @@ def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.
     return changed
 
 
-def _converted(text: pl.Series, role: str, layout: Layout) -> pl.Series:
+def _as_trades(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.Series]:
+    """An exchange against cash is a buy or a sale of the other leg. Any other is a conversion."""
+    got, gave = (pl.lit(_converted(texts[role], "quantity", layout, role)).abs() for role in ("got", "gave"))
+    assets = [pl.lit(texts[role]).str.strip_chars().str.to_uppercase() for role in ("got_asset", "gave_asset")]
+    got_cash, gave_cash = (asset.str.contains(f"^(?:{words().markets.cash})$") for asset in assets)
+    buys, sells = gave_cash & ~got_cash & (got > 0) & (gave > 0), got_cash & ~gave_cash & (got > 0) & (gave > 0)
+
+    def either(bought: pl.Expr, sold: pl.Expr) -> pl.Expr:
+        return pl.when(buys).then(bought).when(sells).then(sold).cast(pl.String)
+
+    rate = cells.as_float(gave) / cells.as_float(got)
+    return pl.select(
+        side=either(pl.lit("buy"), pl.lit("sell")),
+        market=either(*assets),
+        currency=either(*reversed(assets)),
+        quantity=either(got, gave),
+        price=either(rate, 1 / rate),
+    ).to_dict()
+
+
+def _converted(text: pl.Series, role: str, layout: Layout, read_as: str = "") -> pl.Series:
     kind = TYPES.get(role, pl.Categorical())
-    name = layout.roles.get(role, [""])[0]
+    name = layout.roles.get(read_as or role, [""])[0]
     sample = layout.sheet.sample.get(name, [])
     if kind == pl.Categorical:
         if role in LABELS and len(set(sample)) > 50:  # a message, of which only the words matter
@@ -132,7 +155,7 @@ def _converted(text: pl.Series, role: str, layout: Layout) -> pl.Series:
     if kind == pl.Int64:
         whole = text.cast(kind, strict=False)
         return cells.numbers(text, ".", AMOUNT).cast(kind, strict=False) if len(cells.failed(text, whole)) else whole
-    number = cells.numbers(text, layout.marks[name], kind)
+    number = cells.numbers(text, layout.marks.get(name, "."), kind)
     power = layout.format.scale.get(role)
     if power and not any(cell and "." in cell for cell in sample):
         number = number * Decimal(1).scaleb(-power) if kind == AMOUNT else number / 10**power

@@ -24,6 +24,13 @@ def quote_of(market: str) -> str | None:
     return found[1] if found else None
 
 
+def is_pair(name: str) -> bool:
+    """Whether a name can only be a market's, as `BTC-USD`, `ETHUSDT` and an ISIN can."""
+    return bool(
+        re.fullmatch(r"[A-Z\d]{2,12}[-/_][A-Z]{3,5}(?:[-:_]\w+)?|[A-Z\d]{2,10}USD[TC]?|[A-Z]{2}[A-Z\d]{9}\d", name)
+    )
+
+
 def is_base(currency: str, market: str) -> bool:
     """Whether a fee in this currency is taken from what the market trades."""
     plain, name = currency.upper(), market.upper()

@@ -99,6 +99,10 @@ class Habits(NamedTuple):
     #: Beside "close", "open" opens a position and not an order.
     opens_positions: bool
     names_executions: bool
+    #: Beside buys and sales, a debit is no trade.
+    names_trades: bool
+    #: Beside deposits and dividends, a bare "order" is a trade.
+    is_statement: bool
     follows_orders: bool = False
 
 
@@ -109,6 +113,10 @@ def meanings(labels: Sequence[Label]) -> list[Meaning]:
         confirms_cancels=any(state_of(event) == "cancel" and not _is_bare_cancel(event) for event in events),
         opens_positions=any(side_says("closing", event) for event in events),
         names_executions=any(is_execution(event) and not sign_of(event) for event in events),
+        names_trades=any(sign_of(label.side) and not side_says("leg", label.side) for label in labels),
+        is_statement={state_of(event) for event in events if spaced(event) != "order"} - {"none", "reading"}
+        == {"apart"}
+        and not any(map(is_execution, events)),
     )
     states = [_state(label, habits) for label in labels]
     habits = habits._replace(follows_orders=any(state in ("submit", "accept") for state in states))
@@ -127,6 +135,8 @@ def _moves_position(event: str, habits: Habits) -> bool:
 def _state(label: Label, habits: Habits) -> str:
     event, status = state_of(label.event), state_of(label.status)
     if _moves_position(label.event, habits) and not _fill_says("status", label.event):
+        event = "none"
+    if habits.is_statement and spaced(label.event) == "order":
         event = "none"
     if is_execution(label.event) and status in ("accept", "submit"):
         status = "none"
@@ -153,6 +163,8 @@ def _state(label: Label, habits: Habits) -> str:
 def _meaning(label: Label, state: str, habits: Habits) -> Meaning:
     inverted = side_says("no", label.outcome or label.side)
     sign = sign_of(label.side, label.event)
+    if habits.names_trades and side_says("leg", label.side):
+        sign = 0
     if label.outcome and not label.side:
         sign = -1 if side_says("closing", label.event) else 1
     named = is_execution(label.event) or is_execution(label.status)

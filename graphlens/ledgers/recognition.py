@@ -13,7 +13,7 @@ from graphlens.ledgers.spelling import mark_shown, usual_mark
 from graphlens.settings.ledgers import Reading
 
 TIMES = ("time", "executed_at", "updated_at", "opened_at", "closed_at")
-SIDES = ("side", "is_buy", "is_sell", "outcome")
+SIDES = ("side", "got", "is_buy", "is_sell", "outcome")
 
 
 @dataclass(slots=True)
@@ -92,7 +92,7 @@ def _kinds(found: Matcher, *, holdings: bool, trusted: bool) -> list[str]:
     lifecycle = found.states & {*OPEN, *FINAL} - {"done"}
     kinds = {
         "round trips": trips and (has(*AMOUNTS) or has("profit")),
-        "trades": trades and not trips,
+        "trades": (trades and not trips) or has("got"),
         "orders": bool(lifecycle) and has("order_id", "client_id") and (sided or has("market")) and not trips,
         "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
         "balances": has("balance") and (has("amount", "debit", "credit") or trades),

@@ -9,7 +9,8 @@ from decimal import Decimal
 from functools import cached_property
 
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.lexicon import Format, columns, find_column, roles_hinted, roles_named
+from graphlens.ledgers.lexicon import Format, columns, find_column, roles_hinted, roles_named, words
+from graphlens.ledgers.markets import is_pair, underlying_of
 from graphlens.ledgers.meanings import OPEN, is_execution, is_flag, is_position_word, side_says, sign_of, state_of
 from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
 
@@ -17,30 +18,34 @@ Roles = dict[str, list[str]]
 #: A value's kind is judged on so many of a column's distinct values.
 JUDGED = 40
 AMOUNTS = ("quantity", "executed", "filled", "size")
-_MARKET = re.compile(r"[A-Z\d]{2,12}[-/_][A-Z]{3,5}(?:[-:_]\w+)?|[A-Z\d]{2,10}USD[TC]?|[A-Z]{2}[A-Z\d]{9}\d").fullmatch
+_ID_NAME = re.compile(r"(?:(?i:id|no|num|number|nr|ref|tag|key)|#)\W*$")
+EXCHANGE = ("got", "gave", "got_asset", "gave_asset")
 
 
 class Matcher:
-    def __init__(self, sheet: Sheet, format: Format, fixed: Roles, words: dict[str, str]) -> None:
+    def __init__(self, sheet: Sheet, format: Format, fixed: Roles, own_words: dict[str, str]) -> None:
         self.sample = sheet.sample
         self.roles = dict(fixed)
         self._fixed = set(fixed)
-        self._format = format
-        self._words = words
+        self._words = own_words
+        self._codes = format.values
         self._counts = {name: Counter(filter(None, cells)) for name, cells in self.sample.items()}
 
     def match(self) -> Roles:
         for role in columns().roles:
             self._by_name(role, roles_named)
-        self._by_values("side", lambda name: self._share(name, _is_plain_side) > 0.6)
+        self._settle_exchange()
+        self._by_values("side", lambda name: self._is_wording(name) and self._share(name, _is_plain_side) > 0.15)
         self._by_values("time", lambda name: self._share(name, lambda text: ":" in text and is_time(text)) > 0.9)
-        if self.has("side", "order_id", "account", "sequence"):
-            for role in ("market", "price", "fee", *(() if self.has(*AMOUNTS) else ("quantity",))):
+        if self.has("side", "order_id", "client_id", "account", "sequence", "quantity", "position"):
+            for role in ("market", "price", "fee", *(() if self.has(*AMOUNTS, "got") else ("quantity",))):
                 self._by_name(role, roles_hinted)
-            self._by_values("market", lambda name: self._share(name, _MARKET) > 0.8)
+            self._by_values("market", lambda name: self._share(name, is_pair) > 0.8)
             if not self.has("event", "status"):
                 self._by_values("event", self._tells_states)
+            self._by_values("status", self._tells_outcomes)
         self._settle_side_as_event()
+        self._settle_market()
         self._settle_quantity()
         self._settle_transaction()
         self._settle_own_id()
@@ -50,7 +55,8 @@ class Matcher:
         return any(self.roles.get(role) for role in roles)
 
     def values(self, role: str) -> set[str]:
-        return {self._word(value) for name in self.roles.get(role, ()) for value in self._counts[name]}
+        codes = self._codes.get(role, {})
+        return {self._word(codes.get(cell, cell)) for name in self.roles.get(role, ()) for cell in self._counts[name]}
 
     def numbers(self, name: str) -> list[Decimal | None]:
         cells = self.sample[name][: 5 * JUDGED]
@@ -73,19 +79,28 @@ class Matcher:
         if role in self._fixed or self.roles.get(role):
             return
         named = [name for name in self._free(role) if role in ranks(name) and self._holds(role, name)]
-        named.sort(key=lambda name: (ranks(name)[role], -self._counts[name].total()))
+        named.sort(key=lambda name: (self._is_title(role, name), ranks(name)[role], -self._counts[name].total()))
         chosen = named[:1]
         for name in named[1:]:
             # Rows of different events often keep the same thing under different keys.
-            if (
-                role in ("price", "market")
-                and ranks(name)[role] < 4.5
-                or not any(self._overlap(name, c) for c in chosen)
-            ):
+            apart = not any(self._overlap(name, other) for other in chosen)
+            if apart or (role in ("price", "market") and ranks(name)[role] < 6 and self._fills_gaps(name, chosen)):
                 chosen.append(name)
-        if role == "market" and chosen and self._counts[chosen[0]].total() == len(self.sample[chosen[0]]):
-            del chosen[1:]
         self.roles[role] = chosen
+
+    def _is_title(self, role: str, name: str) -> bool:
+        """A market's code is preferred to its name in words."""
+        return role == "market" and self._share(name, lambda text: re.search(r"[^\W\d]{3} [^\W\d]{2}", text)) > 0.5
+
+    def _is_wording(self, name: str) -> bool:
+        """Whether a column holds a few short labels, as against notes."""
+        counts = self._counts[name]
+        few = len(counts) < min(JUDGED, max(8, 0.7 * counts.total()))
+        return few and self._share(name, lambda text: len(text) < 36 and not re.search(r"\d\d", text)) > 0.8
+
+    def _fills_gaps(self, name: str, others: list[str]) -> bool:
+        rows = zip(*(self.sample[each] for each in (name, *others)), strict=True)
+        return any(own and not any(rest) for own, *rest in rows)
 
     def _overlap(self, one: str, other: str) -> bool:
         return any(a and b for a, b in zip(self.sample[one], self.sample[other], strict=True))
@@ -115,11 +130,36 @@ class Matcher:
                 return self._share(name, sign_of) > 0
             case "state":
                 return self._share(name, _says_what_happened) > 0
+            case "id" if role == "id" and self._share(name, _is_listed_market) > 0.8:
+                return False
+            case "id" if role in ("fill_id", "order_id", "transaction", "id"):
+                return self._share(name, lambda text: re.search(r"\d", text) or not _is_label(text)) > 0.5
             case _:
                 return self._share(name, lambda text: text.lower() in ("true", "false")) < 1
 
     def _tells_states(self, name: str) -> bool:
-        return self._share(name, _says_what_happened) > 0.6 and 1 < len(self._counts[name]) < JUDGED
+        return self._share(name, _says_what_happened) > 0.6 and len(self._counts[name]) > 1 and self._is_wording(name)
+
+    def _tells_outcomes(self, name: str) -> bool:
+        """A second column of events, or one that says what was done with a stream's message."""
+        if self.has("sequence") and any(state_of(value) in ("apart", "resync") for value in self._counts[name]):
+            return self._is_wording(name)
+        return "event" in roles_named(name) and self.has("order_id", "client_id") and self._tells_states(name)
+
+    def _settle_exchange(self) -> None:
+        """The legs of an exchange count only all together, and where no column gives a side."""
+        whole = all(self.has(role) for role in EXCHANGE)
+        if not whole or (self.has("side") and self.has("market") and self.has(*AMOUNTS)):
+            self.roles |= {role: [] for role in EXCHANGE}
+        else:
+            self.roles |= {role: [] for role in ("side", "market", "price", *AMOUNTS)}
+            self._fixed |= {"side", "market", "price"}
+
+    def _settle_market(self) -> None:
+        """A currency that is bought and sold at a price is the market."""
+        if "market" not in self._fixed and not self.has("market") and self.has("side") and self.has("price"):
+            if not all(re.fullmatch(words().markets.cash, name.upper()) for name in self.values("currency")):
+                self.roles["market"] = self.roles["currency"]
 
     def _settle_side_as_event(self) -> None:
         """One column may say both, as in `BUY_FILLED`, or hold `Dividend` among its buys and sells."""
@@ -155,12 +195,15 @@ class Matcher:
     def _settle_transaction(self) -> None:
         """The column that ties legs together is the one under which they cancel out, whatever its name."""
         legs = self._legs()
-        if "transaction" in self._fixed or not any(legs):
+        if "transaction" in self._fixed:
+            return
+        if not any(legs):
+            self.roles["transaction"] = []
             return
         taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
         named = self.roles["transaction"]
         others = [name for name in self._counts if name not in taken] if self.has("account", "debit") else []
-        ids = [name for name in others if re.search(r"(?i)(id|no|num|number|nr|ref|#)\W*$", name)]
+        ids = [name for name in others if _ID_NAME.search(name)]
         balanced = {name: _balanced_groups(self.sample[name], legs) for name in [*named, *ids]}
         best = max(balanced, key=balanced.__getitem__, default="")
         self.roles["transaction"] = [best] if best and balanced[best] else named if self.has("account") else []
@@ -185,6 +228,8 @@ class Matcher:
         of_orders = not self.states.isdisjoint(OPEN) or (
             self.has("status") and (self.has("size", "filled", "remaining") or "cancel" in self.states)
         )
+        if of_orders and not own and not self.has("order_id", "client_id") and "order_id" not in self._fixed:
+            own = self._any_id()
         if not own or self.has("transaction") and not self.has("price"):
             return
         if of_orders and not self.has("order_id"):
@@ -201,12 +246,33 @@ class Matcher:
             if not self.values("order_id").isdisjoint(self._counts[own[0]]):
                 self.roles["order_id"] = [*self.roles["order_id"], *own]
 
+    def _any_id(self) -> list[str]:
+        """In a log of orders, whichever id stands on the rows that open them."""
+        labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]
+        opening = [any(state_of(self._word(each or "")) in OPEN for each in row) for row in zip(*labels, strict=True)]
+        for name in [*self._free("order_id"), *self.roles["fill_id"]]:
+            cells = zip(self.sample[name], opening, strict=True)
+            if _ID_NAME.search(name) and len(self._counts[name]) > 1 and any(cell and opens for cell, opens in cells):
+                self.roles["fill_id"] = [each for each in self.roles["fill_id"] if each != name]
+                return [name]
+        return []
+
     def _rows_with(self, role: str) -> int:
         return self._counts[self.roles[role][0]].total()
 
 
 def _is_plain_side(text: str) -> bool:
     return 2 < len(text) < 20 and bool(sign_of(text)) and not side_says("leg", text)
+
+
+def _is_listed_market(text: str) -> bool:
+    return is_pair(text) and underlying_of(text) != text
+
+
+def _is_label(text: str) -> bool:
+    return text.lower() != "unknown" and (
+        is_flag(text) or _says_what_happened(text) or (len(text) > 2 and bool(sign_of(text)))
+    )
 
 
 def _says_what_happened(text: str) -> bool:

@@ -61,7 +61,7 @@ def follow(group: list[Book], comparisons: list[Comparison]) -> Lives:
     return Lives(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
 
 
-def _is_table(book: Book) -> bool:
+def is_table(book: Book) -> bool:
     """Whether each order has one row, which bears its last status and the time at which it was sent."""
     if book.layout.has("updated_at", "closed_at") and book.has("time"):
         return False
@@ -76,7 +76,7 @@ def _rows(book: Book, number: int, ahead: int, *, alone: bool) -> pl.DataFrame:
     if book.has("repeats"):  # a total may have counted the repeat
         total = pl.when(~ORDER.is_in(ORDER.filter(pl.col("repeats").is_not_null()).implode())).then(total)
     # Beside another book's fills, a cancel of unknown time shows only whether it admits to them.
-    cancels = states("cancel") & (total.is_not_null() if not alone and _is_table(book) else pl.lit(True))
+    cancels = states("cancel") & (total.is_not_null() if not alone and is_table(book) else pl.lit(True))
     bare = states("partial", "done") & pl.col("ordered").is_null()
     return book.events.select(
         "rank",
@@ -113,7 +113,7 @@ def _exactly(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(reached=pl.col("reached").cum_max().over("life"))
     reached = pl.col("reached")
     # After an amendment, a size is either the whole order's or what is left of it.
-    amended = pl.when(states("amend")).then(SIZE + reached).last(ignore_nulls=True)
+    amended = pl.when(states("amend", "replaced")).then(SIZE + reached).last(ignore_nulls=True)
     rows = rows.with_columns(
         rises=reached > reached.shift(fill_value=0).over("life") * (1 + SLACK),
         end=pl.when("ends").then(TURN).min().over("life"),

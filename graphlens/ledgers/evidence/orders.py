@@ -9,15 +9,15 @@ import polars as pl
 from graphlens.graph.store import Node, Term, Values
 from graphlens.ledgers.book import Book, Row, states
 from graphlens.ledgers.comparing import Comparison
-from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, follow
+from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, follow, is_table
 from graphlens.ledgers.evidence.witnesses import FIRST, STATE_TERMS, Witnesses
 from graphlens.ledgers.spelling import plain
 
 FILLED, TIME = pl.col("filled"), pl.col("time")
 #: Orders sent within a burst are the rungs of one ladder. A moment is how long a replacement overlaps what it replaces.
 BURST, MOMENT = timedelta(seconds=1), timedelta(seconds=5)
-#: A replacement's price is within this share of the order's.
-NEARBY = 0.01
+#: A replacement's price is within this share of the order's, or within the second if its size is the same.
+NEARBY, WITHIN_REACH = 0.01, 0.1
 
 
 def state(group: list[Book], comparisons: list[Comparison], facts: Witnesses) -> None:
@@ -128,7 +128,9 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
 
     size, price = pl.col("next_size"), pl.col("next_price")
     remainder = (FILLED > 0) & about_equal(size, SIZE - FILLED, SLACK)
-    alike = about_equal(size, SIZE, SLACK).fill_null(True) | about_equal(price, pl.col("price"), NEARBY)
+    # A table that calls an order open speaks of now, so more is needed to doubt it than in a log of events.
+    close = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
+    alike = (about_equal(size, SIZE, SLACK).fill_null(True) & close) | about_equal(price, pl.col("price"), NEARBY)
     rung = pl.col("laddered") & (price != pl.col("price"))
     overdue = (pl.lit(rows["time"].max()) - pl.col("seen") > MOMENT).fill_null(True)
     in_its_place = (
@@ -162,7 +164,8 @@ def _starts(lives: Lives, markets: pl.Series) -> pl.DataFrame:
         "next": pl.col("first")
     }
     rows = rows.with_columns(**{name: each.shift(-1).over("market", "sign") for name, each in following.items()})
-    together = pl.col("next_sent") - pl.col("sent") <= BURST
-    overlaps = pl.col("settled") & (pl.col("until") - pl.col("next_sent") > MOMENT)
-    rung = (together & ~(pl.col("settled") & (pl.col("last") < pl.col("next")))) | overlaps
-    return rows.with_columns(laddered=(rung & (pl.col("price") != pl.col("next_price"))).any().over("market", "sign"))
+    settled, apart = pl.col("settled"), pl.col("price") != pl.col("next_price")
+    burst = (apart & (pl.col("next_sent") - pl.col("sent") <= BURST) & ~(settled & (pl.col("last") < pl.col("next")))).fill_null(False)
+    overlaps = apart & settled & (pl.col("until") - pl.col("next_sent") > MOMENT)
+    usual = (overlaps | (burst & (settled | pl.col("next_settled")))).any()
+    return rows.with_columns(laddered=(burst | burst.shift(fill_value=False) | usual).over("market", "sign"))
