@@ -96,6 +96,10 @@ class Models:
                     return library.ancestors(name)
         return ()
 
+    def knows(self, package: str, language: str = "") -> bool:
+        """Whether a model describes a package."""
+        return bool(package) and any(self._providers(package, language))
+
     def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
         """A test of whether a name could be that of an effect or a raw request, given what the project imports."""
         names = {plain(name.rpartition(".")[2]) for name in self._declarations.effects}

@@ -161,3 +161,9 @@ def test_guessing_an_unknown_receiver(models, path, imported, expected):
 def test_a_library_s_own_source_has_no_effects_by_guesswork(models, path):
     operation = models.guess(tuple(path.split(".")), frozenset({"node:fs", "ws"}), "typescript")
     assert operation is None or operation.kind not in EFFECTS
+
+
+def test_which_packages_are_known(models):
+    assert models.knows("ccxt.async_support", "python")
+    assert not models.knows("ccxt_helpers", "python")
+    assert not models.knows("", "python")
