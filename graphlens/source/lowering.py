@@ -279,8 +279,8 @@ def joined(operator: ir.Operator, operands: list[ir.Expr], line: int) -> ir.Expr
 
 
 def union(types: Iterable[ir.Expr | None]) -> ir.Expr | None:
-    known = [each for each in types if each]
-    return joined("or", known, 0) if known else None
+    known = [one for each in types if each for one in (each.operands if isinstance(each, ir.Op) else [each])]
+    return ir.Op("or", known, 0) if len(known) > 1 else next(iter(known), None)
 
 
 def template(pieces: list[ir.Expr], line: int) -> ir.Expr:

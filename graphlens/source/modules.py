@@ -56,9 +56,6 @@ class Modules:
             project.unread(file, "minified, or a bundle")
         if self._tests and not self.all:
             project.coverage.notes.append("The only source found was tests. Name their folder to have them analysed.")
-        if selection.foreign:
-            counts = ", ".join(f"{count:,} in {language}" for language, count in selection.foreign.most_common())
-            project.coverage.notes.append(f"Source files in other languages were not read: {counts}.")
 
     @cached_property
     def tests(self) -> list[Module]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -14,11 +13,6 @@ TYPESCRIPT = (".ts", ".tsx", ".mts", ".cts")
 JAVASCRIPT = (".js", ".jsx", ".mjs", ".cjs")
 PYTHON = (".py",)
 
-_OTHER_LANGUAGES = {
-    ".go": "Go", ".rs": "Rust", ".java": "Java", ".kt": "Kotlin", ".scala": "Scala", ".cs": "C#", ".cpp": "C++",
-    ".rb": "Ruby", ".php": "PHP", ".ex": "Elixir", ".sol": "Solidity", ".mq4": "MQL", ".mq5": "MQL", ".vue": "Vue",
-    ".svelte": "Svelte", ".ipynb": "notebooks", ".pyx": "Cython",
-}  # fmt: skip
 _TEST_FOLDER = re.compile(
     r"(?:^|/)(?:(?:(?:unit|integration|e2e|smoke|functional|acceptance|load)[-_]?)?tests?|test[-_]?(?:data|utils)"
     r"|specs?|e2e|cypress|__(?:tests?|mocks|fixtures)__)(?:/|$)"
@@ -39,8 +33,6 @@ class Selection:
     tests: list[File] = field(default_factory=list)
     backups: list[File] = field(default_factory=list)
     bundles: list[File] = field(default_factory=list)
-    #: How many files there are in each language that no front end reads.
-    foreign: Counter[str] = field(default_factory=Counter)
 
 
 class _Name(NamedTuple):
@@ -56,9 +48,7 @@ def select(files: Iterable[File]) -> Selection:
         folder, _, base = file.inner.lower().rpartition("/")
         stem, dot, ending = base.rpartition(".")
         name = _Name(folder, stem, dot + ending)
-        if name.suffix in _OTHER_LANGUAGES:
-            selection.foreign[_OTHER_LANGUAGES[name.suffix]] += 1
-        elif name.suffix in JAVASCRIPT + PYTHON or (name.suffix in TYPESCRIPT and not stem.endswith(".d")):
+        if name.suffix in JAVASCRIPT + PYTHON or (name.suffix in TYPESCRIPT and not stem.endswith(".d")):
             found.append((file, name))
     twins = _Twins([name for _, name in found])
     for file, name in found:

@@ -113,11 +113,11 @@ def test_what_is_source(load):
     source = "src/bot.ts src/lib/hand.js src/paper.py src/backup.py copy-trading/bot.ts bot-test/a.py backtest.py"
     tests = "src/bot.test.ts test_bot.py tests/util.py"
     listed = "backup/bot.ts src/paper_old.py vendor/chart.min.js"
-    modules, coverage = load(empty(f"{source} {tests} {listed} src/bot.js dist/esm/bot.js types.d.ts main.go"))
+    modules, coverage = load(empty(f"{source} {tests} {listed} src/bot.js dist/esm/bot.js types.d.ts"))
     assert [each.name for each in modules.all] == sorted(source.split())
     assert [each.name for each in modules.tests] == tests.split()
     assert sorted(each.file for each in coverage.unread) == listed.split()
-    assert (coverage.files, coverage.notes) == (7, ["Source files in other languages were not read: 1 in Go."])
+    assert coverage.files == 7
 
 
 def test_a_file_that_source_imports_is_source_whatever_its_name(load):

@@ -25,6 +25,7 @@ LOWERED = {
     "(function again() { later(again) })()": "(again = fn:this again() {later(again)} -> again)()",
     # Assignments.
     "let x; let y: Map<string, Order> | null": "x = None; y = (None as [Order])",
+    "let x: A | (B & C) | import('m').D": "x = (None as or(A, B, C, import(m).D))",
     "const { a, b: c = 1, ...d } = f()": "%1 = f(); a = %1.a; c = ??(%1.b, 1); d = {...%1}",
     "const [a, , b, ...c] = f()": "%1 = f(); a = %1[0]; b = %1[2]; c = %1.slice(3)",
     "a.b ||= c; f().n ??= 0": "a.b = or(a.b, c); %1 = f(); %1.n = ??(%1.n, 0)",

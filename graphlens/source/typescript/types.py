@@ -59,7 +59,7 @@ def _named(script: Script, node: Node) -> ir.Expr | None:
 def _qualified(script: Script, node: Node) -> ir.Expr | None:
     first, *rest = (name.strip() for name in text_of(node).split("."))
     if not first.isidentifier():
-        return None
+        return script.expr(node) if first.startswith("import(") else None
     named: ir.Expr = script.variable(first)
     for name in rest:
         named = ir.Attr(named, name)
