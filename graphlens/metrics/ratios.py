@@ -21,9 +21,9 @@ def excess(returns: Numbers, hurdle: float, periods: int) -> Numbers:
 
 
 def sharpe(returns: Numbers, hurdle: float, periods: int, added_variance: float = 0) -> float:
-    """`added_variance` is noise that each period has beyond what `returns` shows."""
+    """`added_variance` is what each period has beyond the variance that `returns` shows."""
     above = excess(returns, hurdle, periods)
-    mean, deviation = float(above.mean()), math.sqrt(above.var(ddof=1) + added_variance)
+    mean, deviation = float(above.mean()), math.sqrt(max(above.var(ddof=1) + added_variance, 0))
     if deviation <= abs(mean) * ROUNDING:
         raise UndefinedError("the daily returns do not vary")
     return mean / deviation * math.sqrt(periods)

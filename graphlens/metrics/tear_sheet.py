@@ -64,6 +64,9 @@ def tear_sheet(
     account = _Account(trades)
     sortino, curve = measure(account.sortino), account.curve()
     notes = [*notes, *trades.notes]
+    expected = measure(lambda: account.expected(per_size=False))
+    if (expected.low or 0) < 0 < (expected.value or 0):
+        notes.append("The interval of the expected profit reaches below zero, so the profit may be luck.")
     if sortino.value is not None and len(curve) < FEW_DAYS:
         notes.append(f"The ratios scale {len(curve)} days up to a year.")
     if trades.records("depth_consumed") and (shallow := trades.frame["depth_consumed"].null_count()):
@@ -78,7 +81,7 @@ def tear_sheet(
         profit=measure(lambda: trades.profit.sum()),
         total_return=measure(lambda: trades.profit.sum() / trades.capital),
         win_rate=measure(account.win_rate),
-        expected_profit=measure(lambda: account.expected(per_size=False)),
+        expected_profit=expected,
         expected_return=measure(lambda: account.expected(per_size=True)),
         sharpe=measure(account.sharpe),
         sortino=sortino,

@@ -67,6 +67,8 @@ class Trades:
         self.currencies: list[str] = sorted(frame["currency"].drop_nulls().unique())
         # The caller's peak counts open positions too, but it spans all currencies.
         self._known_peak = None if self.notes else peak_exposure
+        if len(self.currencies) == 1 and (unnamed := frame["currency"].null_count()):
+            self.notes.append(f"Trades whose currency is unknown are taken to be in {self.currencies[0]}: {unnamed:,}.")
         known = frame.filter(pl.col("profit").is_finite())
         if known.height < frame.height:
             self.notes.append(f"{frame.height - known.height:,} of {frame.height:,} trades have no profit recorded.")

@@ -65,6 +65,15 @@ def test_agrees_with_empyrical(seed):
     assert sheet.trade_drawdown.value <= sheet.drawdown.value + 1e-12
 
 
+def test_reference_values_from_a_ledger_file(project, cli):
+    rows = ["time,market,side,quantity,price"]
+    for day, profit in zip(days(*range(8)), profits_for(RETURNS), strict=True):
+        rows += [f"{day:%F} 09:00,SOL-USD,buy,1,100", f"{day:%F} 15:00,SOL-USD,sell,1,{100 + profit:.8f}"]
+    project({"fills.csv": "\n".join(rows)})
+    sheet = cli("ledger", "fills.csv", "--capital", 1000, "--format", "json").json["tear_sheet"]
+    assert [sheet[name]["value"] for name in RATIOS] == pytest.approx([3.426141, 6.137851, 74.816097, -0.015])
+
+
 def test_a_weekend_trade_counts_on_monday_in_a_year_of_252_days():
     sheet = sheet_of([5, -2, 1], days(4, 5, 7), settings={"days_per_year": 252})
     assert [(day.isoformat(), total) for day, total in sheet.curve] == [("2026-01-09", 5), ("2026-01-12", 4)]
@@ -121,6 +130,7 @@ def test_one_currency_can_be_chosen():
     sheet = sheet_of([1, -2, -3], currency=["USD", "BTC", "USD"], settings={"currency": "usd"})
     assert (sheet.profit.value, sheet.currency) == (-2, "USD")
     assert "left out: 1" in sheet.notes[0]
+    assert "taken to be in USD: 1" in sheet_of([1, -2], currency=["USD", None]).notes[0]
     with pytest.raises(GraphlensError, match="did you mean 'USD'"):
         sheet_of([1], currency=["USD"], settings={"currency": "USDT"})
 
@@ -160,6 +170,11 @@ def test_intervals_are_as_wide_as_theory_says(size):
     assert sheet.expected_profit.high - sheet.expected_profit.low == pytest.approx(width, rel=0.1)
     assert sheet.expected_return.high == pytest.approx(sheet.expected_profit.high / 100)
     assert sheet.sharpe.high - sheet.sharpe.low == pytest.approx(2 * 1.96 * (365 / size) ** 0.5, rel=0.1)
+
+
+def test_a_profit_that_may_be_luck_says_so():
+    assert "may be luck" in "".join(sheet_of([5, -4] * 20).notes)
+    assert sheet_of([5, -1] * 20).notes == []
 
 
 def test_a_run_of_wins_does_not_prove_a_perfect_win_rate():
