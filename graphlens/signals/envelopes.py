@@ -169,12 +169,14 @@ def _reading(row: dict[str, Any]) -> tuple[Reading, list[str]]:
         raise _ShapeError("it has no 'pattern' or 'signals'")
     if not (isinstance(pattern, dict) and isinstance(signals, dict)):
         raise _ShapeError("'pattern' and 'signals' must be objects")
-    names, present_weight, total_weight = [], ZERO, ZERO
+    names, present_weight, total_weight, weighed = [], ZERO, ZERO, 0
     for name, signal in signals.items():
         if isinstance(signal, dict):
-            given = signal.get("weight")
-            weight = _exact(given) if type(given) in (float, int) else ZERO
-            total_weight += weight
+            weight = ZERO
+            if type(given := signal.get("weight")) in (float, int):
+                weight = _exact(given)
+                total_weight += weight
+                weighed += 1
             if signal.get("present") is True:
                 names.append(name)
                 present_weight += weight
@@ -186,6 +188,7 @@ def _reading(row: dict[str, Any]) -> tuple[Reading, list[str]]:
         len(names),
         present_weight,
         total_weight if signals else None,
+        len(signals) - weighed,
     )
     return reading, names
 
@@ -195,7 +198,8 @@ def _exact(weight: float) -> Decimal:
     """The weight as it was written, to the 18 places that a query can compare."""
     if abs(weight) >= LARGEST_WEIGHT:
         raise _ShapeError(f"a weight is {LARGEST_WEIGHT:,} or more")
-    return round(Decimal(repr(weight)), 18)
+    written = Decimal(repr(weight))
+    return written if weight >= 0.01 else round(written, 18)  # a float has 17 digits
 
 
 def _ideas(row: dict[str, Any]) -> Ideas:

@@ -48,11 +48,12 @@ def state_facts(envelopes: Envelopes, settings: SignalSettings) -> Facts:
         graph.add(
             node,
             patternPresent=reading.present,
-            patternClaimed=reading.claimed,
+            patternClaimed=reading.claimed or None,
             classification=reading.label,
             presentSignals=reading.present_signals,
             presentWeight=reading.present_weight,
             totalWeight=reading.total_weight,
+            weightlessSignals=reading.weightless or None,
         )
     for node, ideas in facts.share("StrategyResult", (row.ideas for row in envelopes.strategies)):
         convictions = (min(conviction, LARGEST_CONVICTION) for conviction, _ in ideas.convictions)
@@ -64,7 +65,7 @@ def state_facts(envelopes: Envelopes, settings: SignalSettings) -> Facts:
     for node, outline in facts.share("SkillTimeline", outlines):
         for number, (tf, claimed, label) in enumerate(outline):
             view = graph.node(f"{node}:{number}", "TimeframeView")
-            graph.add(view, timeframe=tf, patternClaimed=claimed, classification=label, viewOf=node)
+            graph.add(view, timeframe=tf, patternClaimed=claimed or None, classification=label, viewOf=node)
     return facts
 
 

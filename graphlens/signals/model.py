@@ -27,6 +27,8 @@ class Reading(NamedTuple):
     present_weight: Decimal
     #: None where there are no sub-signals.
     total_weight: Decimal | None
+    #: How many sub-signals have no number for a weight.
+    weightless: int
 
 
 class Ideas(NamedTuple):

@@ -83,6 +83,11 @@ def test_calibration_skew(convictions, skewed):
     assert shapes(row, "strategies") == ({"l3_calibration_skew": "low"} if skewed else {})
 
 
+def test_drift_names_weights_that_are_not_numbers():
+    (found,) = findings({"A": {"skills": {"k": skill(off=["0.5", 0.5])}}})
+    assert found["summary"].endswith("sum to 0.50 (target 1.0 +/- 0.05); weights that are not numbers count as 0 (1)")
+
+
 def test_ideas_of_two_strategies_are_not_added():
     row = {"ideas": [{"conviction": 1}] * 3}
     assert findings({"A": {"strategies": {"a": row, "b": row}}}) == []
