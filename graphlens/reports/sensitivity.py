@@ -254,7 +254,7 @@ def _conclusions(curve: Curve, robustness: Robustness) -> list[str]:
     if places:
         crossing = f"{curve.metric} crosses 0 at {' and '.join(places)}"
     elif metrics:
-        crossing = f"none found; {curve.metric} is {'above' if min(metrics) > 0 else 'at most'} 0 in every result"
+        crossing = f"none found; {curve.metric} stays from {amount(min(metrics))} to {amount(max(metrics))}"
     else:
         crossing = "unknown"
     at = f", at {_value(robustness.pessimistic)}" if robustness.pessimistic is not None else ""

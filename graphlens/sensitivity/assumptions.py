@@ -83,7 +83,9 @@ def resolve(
     if check.sweep_multipliers and assumed is None and not replaying:
         cause = f"sweep_multipliers needs the assumed value; give --assume {check.param_path}=VALUE"
         raise error_at(plan.place(check, "sweep_multipliers"), cause)
-    observed = recorded if record and record.fill_rate is not None and kind in ("fill", "cost") else None
+    observed = None
+    if record and record.fill_rate is not None:
+        observed = recorded if kind == "fill" or (kind == "cost" and unit and record.trades.records("fees")) else None
     assumption = Assumption(check, target, kind, unit, assumed, place, stated, observed, swept)
     if kind == "fill" and replaying and not all(0 <= value <= 1 for value in assumption.values):
         raise error_at(plan.place(check), f"{check.param_path} is a probability, so its values run from 0 to 1")
@@ -125,7 +127,7 @@ def _recorded(kind: Kind | None, unit: Unit | None, record: Record) -> float | N
             return _tidy(record.trades.fees.sum() / cost_base(record.trades, unit).sum())
         if kind == "size":
             return _tidy(record.trades.notional.mean())
-    return 0.0 if kind == "slippage" else None
+    return 0.0 if kind in ("cost", "slippage") else None
 
 
 def _tidy(value: float) -> float:

@@ -55,6 +55,13 @@ def _fill_models(assumption: Assumption, days: Days) -> list[Model]:
     order = np.argsort(profit, kind="stable")
     worst_first, day_of = profit[order], days.day_of[order]
 
+    variance = float(whole.var(ddof=1)) if days.count > 1 else 0
+
+    def noise(value: float) -> float:
+        """Misses add chance to each day. Further fills average some of it out, at best as independent trades do."""
+        scale = value / recorded
+        return scale * (1 - scale) * (squares if scale < 1 else min(squares, variance))
+
     def without_the_best(value: float) -> Numbers:
         if value >= recorded:
             return whole * (value / recorded)
@@ -69,14 +76,15 @@ def _fill_models(assumption: Assumption, days: Days) -> list[Model]:
         Model(
             "random misses",
             f"The ledger is what fills at {basis}. Each trade is as likely to be missed as any other, "
-            "which scales the profit and cannot turn it into a loss.",
+            "which scales the profit and cannot turn it into a loss. Further fills are like the recorded ones.",
             lambda value: whole * (value / recorded),
-            lambda value: max(value / recorded * (1 - value / recorded), 0) * squares,
+            noise,
         ),
         Model(
             "adverse selection",
             f"Below {recorded:.4g} the trades that are missed are the most profitable ones. This is the worst case.",
             without_the_best,
+            lambda value: min(noise(value), 0),
             worst_case=True,
         ),
     ]

@@ -117,6 +117,8 @@ def _convert(file: LabFile, trail: Trail, given: object, shape: type[Shape]) -> 
     for key in given if isinstance(given, dict) else ():
         if key not in shape.__struct_fields__:
             raise file.error([*trail, key], f"unknown key '{key}'{nearest(str(key), shape.__struct_fields__)}")
+    if isinstance(given, dict):  # a key that is left empty says nothing
+        given = {key: value for key, value in given.items() if value is not None}
     try:
         return msgspec.convert(given, shape, strict=False)
     except msgspec.ValidationError as error:

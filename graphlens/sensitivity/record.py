@@ -14,6 +14,7 @@ from graphlens.graph.store import Place
 from graphlens.ledgers.meanings import FINAL
 from graphlens.ledgers.reading import read_ledgers
 from graphlens.ledgers.trips import DUST
+from graphlens.metrics.from_ledgers import caveats
 from graphlens.metrics.trades import Trades
 from graphlens.settings import Settings
 
@@ -41,7 +42,9 @@ def read_record(paths: Sequence[Path], settings: Settings) -> Record:
         raise GraphlensError(f"{', '.join(map(str, paths))}: cannot be replayed: no trade has closed")
     first = (orders if orders.height else trips).select("file", "line").row(0)
     fill_rate = orders.select((filled / size).clip(0, 1).mean()).item()
-    return Record(Trades(trips, settings.metrics), Place(*first), fill_rate, ledgers.unread)
+    trades = Trades(trips, settings.metrics)
+    trades.notes += caveats(ledgers)
+    return Record(trades, Place(*first), fill_rate, ledgers.unread)
 
 
 def _entries(orders: pl.DataFrame, fills: pl.DataFrame) -> pl.DataFrame:

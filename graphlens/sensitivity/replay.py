@@ -78,7 +78,7 @@ class Replay:
     def _point(self, model: Model, value: float) -> Point:
         profits = model.profits(value)
         figures = {
-            "sharpe": measure(lambda: self._sharpe(profits, model.noise(value))),
+            "sharpe": measure(lambda: self._sharpe(profits, model.noise(value)) if profits.any() else 0),
             "return": measure(lambda: profits.sum() / self.trades.capital),
             "profit": measure(profits.sum),
         }

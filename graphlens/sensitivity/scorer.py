@@ -74,6 +74,8 @@ class Scorer:
         tasks = [(assumption, value) for assumption in assumptions for value in assumption.values]
         runs = _Runs(self, assumptions)
         results: list[Any] = []
+        # The runs have process groups of their own, so they would outlive a plain end of ours.
+        on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
         with ThreadPoolExecutor(self.jobs) as pool:
             try:
                 for result in pool.map(runs.attempt, *zip(*tasks, strict=True)):
@@ -81,6 +83,7 @@ class Scorer:
                     progress("Scoring", len(results), len(tasks))
             finally:
                 runs.stop()
+                signal.signal(signal.SIGTERM, on_terminate)
         # One path for all runs, or a row that lacks the metric would show another in its place.
         found = (path for path in METRIC_PATHS if any(dig(each, path.split(".")) is not None for each in results))
         path = metric or next(found, "metric")

@@ -48,7 +48,7 @@ def run_plan(plan: Plan, record: Record | None, choices: Choices) -> Sensitivity
         except UndefinedError as error:
             raise GraphlensError(f"{record.place.file}: cannot be replayed: {error}") from error
         sweeps = [_replayed(replay, assumption) for assumption in assumptions]
-        method = f"Replayed {len(record.trades):,} closed trades of {record.place.file}, with no compounding."
+        method = f"Replayed the closed trades of {record.place.file} ({len(record.trades):,}), with no compounding."
         notes = [*record.trades.notes, *replay.notes]
     else:
         raise GraphlensError(f"{file}: a sweep needs a ledger or a scorer")

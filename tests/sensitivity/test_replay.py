@@ -88,6 +88,7 @@ def test_the_sharpe_of_random_misses_is_that_of_a_simulation(sweep):
     curve = curve_of(sweep(plan(FILL), ledger=fills(exits)))
     draws = (exits - 101) * (chance.random((200, len(exits))) < 0.5)
     assert column(curve)[0.3] == pytest.approx(np.mean(draws.mean(1) / draws.std(1)) * 365**0.5, rel=0.02)
+    assert column(curve)[0.9] == pytest.approx(column(curve)[0.6] * 1.5**0.5)
 
 
 def test_size_needs_depth_or_an_impact_model(sweep):
@@ -165,6 +166,22 @@ def test_a_ledger_with_no_losses_is_measured_by_profit(sweep):
     report = sweep(plan(COST), ledger=fills([103, 104, 105]))
     assert curve_of(report)["metric"] == "profit"
     assert "Sharpe is undefined: no trade has lost" in report["notes"][0]
+
+
+def test_an_open_position_is_mentioned(sweep):
+    assert not any("still open" in note for note in sweep(plan(COST))["notes"])
+    assert "still open (1)" in sweep(plan(COST), ledger=fills() + "2026-02-01T09:00:00Z,ETH-USD,buy,1,9,0")["notes"][0]
+
+
+def test_no_fills_at_all_earn_nothing(sweep):
+    curve = curve_of(sweep(plan("param_path: execution.fill_probability, sweep_values: [0, 1]")))
+    assert (column(curve)[0], curve["robustness_discount"]["value"]) == (0, 0)
+
+
+def test_profits_in_two_currencies_are_not_added(project, cli):
+    project({"b.yaml": plan(COST), "fills.csv": fills().replace("SOL-USD", "ETH-BTC", 2)})
+    assert "profits are in BTC, USD" in cli("sensitivity", "b.yaml").refusal
+    assert "(19)" in cli("sensitivity", "b.yaml", "--currency", "USD", "-f", "json").json["method"]
 
 
 def test_every_format_of_the_sample(cli):
