@@ -198,6 +198,11 @@ class Unit:
             self._importers.append(self.scope)
         self.scope.imported.setdefault(local, ir.Imported(specifier, name))
 
+    def anonymous_import(self, imported: ir.Imported) -> ir.Name:
+        self.outline.imports[alias := self.label()] = imported
+        self.mention(alias)
+        return ir.Name(alias)
+
     def enter(self, name: str, node: Node) -> ir.Function:
         function = ir.Function(name, [], [], line_of(node), node.end_point[0] + 1, [])
         self.scope.function.encloses = True
@@ -229,9 +234,7 @@ class Unit:
         imports, function = self.outline.imports, scope.function
         for local, imported in scope.imported.items():
             if local in scope.locals or local in self.module.locals or imports.setdefault(local, imported) != imported:
-                imports[alias := self.label()] = imported
-                self.mention(alias)
-                function.body.insert(0, ir.Assign(ir.Name(local), ir.Name(alias), function.line))
+                function.body.insert(0, ir.Assign(ir.Name(local), self.anonymous_import(imported), function.line))
                 if local not in scope.locals:
                     function.locals.append(local)
 

@@ -75,13 +75,15 @@ def test_imports():
         try:
             from optional import L
         except ImportError:
+            from fallback import L
+        except OSError:
             L = None
         def f():
             from . import m
         """,
         ".py",
     )
-    assert {local: (each.specifier, each.name) for local, each in outline.imports.items()} == {
+    assert {local: (each.specifier, each.name) for local, each in outline.imports.items() if local[0] != "%"} == {
         "a": ("a", ""),
         "e": ("c.d", ""),
         "h": ("..f", "g"),
@@ -96,6 +98,12 @@ def test_two_imports_under_one_name_stay_apart():
     outline, module = lower("def f():\n from a import C\n C()\ndef g():\n from b import C\n C()", ".py")
     assert show(module.body) == "f = fn f() {C()}; g = fn g() {C = %1; C()}"
     assert outline.imports == {"C": ir.Imported("a", "C"), "%1": ir.Imported("b", "C")}
+
+
+def test_each_branch_imports_its_own_module():
+    outline, module = lower("if a:\n from x import C\nelse:\n from y import C", ".py")
+    assert show(module.body) == "C = %2; if a {} else {C = %1}"
+    assert outline.imports == {"%1": ir.Imported("y", "C"), "%2": ir.Imported("x", "C")}
 
 
 def test_scopes():

@@ -55,6 +55,7 @@ LOWERED = {
         "v = get fn:this v() {return 1}}"
     ),
     "interface I extends J { c: C; f(o: O[]): Promise<R> }": "I = interface I(J) {.c: C; f = fn:this f(o: [O]): R {}}",
+    "x = { get(k) {}, set(k) {} }": "x = {'get': fn:this get(k) {return None}, 'set': fn:this set(k) {return None}}",
     "const A = f(); type A = { b: B }": "A = f()",
     "enum E { A, B = 'b' }": "E = {'A': 'A', 'B': 'b'}",
     "namespace N { export const a = 1; const b = 2 }": "a = 1; b = 2; N = {'a': a}",
@@ -101,19 +102,30 @@ def test_es_modules():
     assert (module.locals, show(module.body)) == (["k"], "k = 1")
 
 
-def test_commonjs():
+def test_commonjs_by_name():
     outline, module = lower(
         """
         const m = require("m"), { a: b } = require("n");
         exports.f = () => exports.g(import("late"));
-        module.exports = { b };
+        module.exports.g = b;
         """,
         ".js",
     )
     assert outline.imports == {"m": ir.Imported("m", ""), "b": ir.Imported("n", "a")}
-    f, g, default = (outline.exports[name] for name in ("f", "g", "default"))
-    assert show(module.body) == f"{f} = fn f() {{return {g}(import(late))}}; {default} = {{'b': b}}"
-    assert outline.exports["b"] == "b"
+    f, g = outline.exports["f"], outline.exports["g"]
+    assert show(module.body) == f"{f} = fn f() {{return {g}(import(late))}}; {g} = b"
+
+
+def test_commonjs_as_one_object():
+    outline, module = lower("module.exports = { a, b: () => module.exports.a() }; exports.c = 1", ".js")
+    whole = outline.exports.pop("default")
+    assert show(module.body) == f"{whole} = {{'a': a, 'b': fn b() {{return {whole}.a()}}}}; {whole}.c = 1"
+    assert outline.exports == {"a": "a"}
+
+
+def test_each_branch_requires_its_own_module():
+    source = "if (a) { const m = require('x'); m() } else { const m = require('y'); m() }"
+    assert listing(source, ".js") == "m = %1; if a {m()} else {m = import(y); m()}"
 
 
 def test_a_required_name_that_is_reassigned_is_a_variable():

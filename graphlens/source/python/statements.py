@@ -202,7 +202,7 @@ def _import(script: Script, node: Node, out: list[ir.Stmt]) -> None:
         specifier = _dotted(each.child_by_field_name("name") or each)
         script.require(specifier, node)
         alias, top = text_of(each.child_by_field_name("alias")), specifier.partition(".")[0]
-        script.bind_import(alias or top, specifier if alias else top, "")
+        script.import_as(alias or top, ir.Imported(specifier if alias else top, ""), line_of(node), out)
 
 
 @STATEMENTS.on("import_from_statement")
@@ -211,6 +211,7 @@ def _import_from(script: Script, node: Node, out: list[ir.Stmt]) -> None:
     script.require(specifier, node)
     for each in names:
         name = _dotted(each.child_by_field_name("name") or each)
-        script.bind_import(text_of(each.child_by_field_name("alias")) or name, specifier, name)
+        local = text_of(each.child_by_field_name("alias")) or name
+        script.import_as(local, ir.Imported(specifier, name), line_of(node), out)
     if not names:
         script.outline.stars.append(specifier)

@@ -29,6 +29,14 @@ class Script(Unit):
             self.scope.locals[text] = None
         return ir.Name(text)
 
+    def import_as(self, local: str, imported: ir.Imported, line: int, out: list[ir.Stmt]) -> None:
+        """Where the name has another value already, or belongs to an outer scope, the import assigns it."""
+        is_taken = local in self.scope.locals or self.scope.imported.get(local, imported) != imported
+        if is_taken or (self.scope, local) in self.foreign:
+            out.append(ir.Assign(self.variable(local), self.anonymous_import(imported), line))
+        else:
+            self.bind_import(local, imported.specifier, imported.name)
+
     def block(self, node: Node | None) -> list[ir.Stmt]:
         out: list[ir.Stmt] = []
         for child in node.named_children if node else ():

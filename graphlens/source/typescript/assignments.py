@@ -18,11 +18,12 @@ from graphlens.source.lowering import (
     text_of,
     typed,
 )
-from graphlens.source.typescript.expressions import LOGICAL, is_exports
+from graphlens.source.typescript.expressions import LOGICAL
 from graphlens.source.typescript.types import declared_type
-from graphlens.source.typescript.unit import EXPRESSIONS, STATEMENTS, Script
+from graphlens.source.typescript.unit import EXPORT, EXPRESSIONS, STATEMENTS, Script
 
 _NAMES = ("identifier", "shorthand_property_identifier_pattern")
+_DEFAULT_EXPORT = ir.Name(f"{EXPORT}default")
 _WITH_DEFAULT = ("assignment_pattern", "object_assignment_pattern")
 
 
@@ -61,15 +62,15 @@ def _target(script: Script, node: Node | None) -> ir.Expr:
 def _store(
     script: Script, target: ir.Expr, value: ir.Expr, line: int, out: list[ir.Stmt], operator: ir.Operator | None = None
 ) -> None:
-    if is_exports(script, target):
+    if target == _DEFAULT_EXPORT:
         _export_all(script, value)
-        target = script.export_variable("default")
     if not isinstance(target, ir.Name | ir.Attr | ir.Index):
         evaluate(value, line, out)
         return
     if isinstance(value, ir.Function | ir.Class):
-        exported = isinstance(target, ir.Name) and target.id.startswith("%export%")
-        script.named(value, target.id[8:] if isinstance(target, ir.Name) and exported else last_name(target))
+        script.named(
+            value, last_name(ir.Name(target.id.removeprefix(EXPORT)) if isinstance(target, ir.Name) else target)
+        )
     script.written(target)
     out.append(ir.Assign(target, value, line, operator))
 
@@ -125,7 +126,7 @@ def _assignment(script: Script, node: Node, out: list[ir.Stmt]) -> None:
 def _assigned_value(script: Script, node: Node) -> ir.Expr:
     left, line = node.child_by_field_name("left"), line_of(node)
     value, body = script.expr(node.child_by_field_name("right")), list[ir.Stmt]()
-    if left and left.type == "identifier" and text_of(left) != "exports":
+    if left and left.type == "identifier":
         assign(script, left, value, line, body)
         return ir.Block(body, script.expr(left))
     value = script.hold(value, line, body)
@@ -205,8 +206,10 @@ def _binds_import(script: Script, pattern: Node | None, value: ir.Expr) -> bool:
             names[text_of(local)] = text_of(child.child_by_field_name("key") or child).strip("'\"")
     else:
         return False
-    for local_name, name in names.items():
-        variable = script.variable(local_name).id
+    variables = {script.variable(local_name).id: name for local_name, name in names.items()}
+    if any(each in script.scope.imported or each in script.scope.assigned for each in variables):
+        return False  # an earlier block gave the name another value
+    for variable, name in variables.items():
         script.scope.locals.pop(variable, None)
         script.bind_import(variable, module.specifier, name)
     return True

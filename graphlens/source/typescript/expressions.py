@@ -34,7 +34,7 @@ _CONSTANTS = {"true": ir.Const(True), "false": ir.Const(False), "null": NOTHING,
 #: These cannot stand before a call or a `!` without brackets, so the grammar has misread what follows.
 _LOOSE = frozenset({"await_expression", "unary_expression", "binary_expression", "update_expression"})
 _EXPORTS = ir.Name("exports")
-_MODULE_EXPORTS = ir.Attr(ir.Name("module"), "exports")
+_MODULE = ir.Name("module")
 
 EXPRESSIONS.on("meta_property", "jsx_expression", "jsx_element", "jsx_self_closing_element")(computed)
 
@@ -116,16 +116,13 @@ def _angle_cast(script: Script, node: Node) -> ir.Expr:
 @EXPRESSIONS.on("member_expression")
 def _member(script: Script, node: Node) -> ir.Expr:
     owner, name = script.expr(node.child_by_field_name("object")), text_of(node.child_by_field_name("property"))
-    if is_exports(script, owner):
-        return script.export_variable(name)
+    if owner == _MODULE and name == "exports" and "module" not in script.visible:
+        return script.export_variable("default") if script.replaces_exports else _EXPORTS
+    if owner == _EXPORTS and "exports" not in script.visible:
+        if not script.replaces_exports:
+            return script.export_variable(name)
+        owner = script.export_variable("default")
     return script.attr(owner, name, _is_optional(node, owner))
-
-
-def is_exports(script: Script, value: ir.Expr) -> bool:
-    """Whether this is CommonJS's `exports` or `module.exports`."""
-    if value == _EXPORTS:
-        return "exports" not in script.visible
-    return value == _MODULE_EXPORTS and "module" not in script.visible
 
 
 def _is_optional(node: Node, owner: ir.Expr) -> bool:

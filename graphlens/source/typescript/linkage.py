@@ -85,8 +85,7 @@ def _export_from(script: Script, specifier: str, marks: dict[str, Node]) -> None
         names = []
         script.outline.stars.append(specifier)
     for name, alias in names:
-        script.exports[alias] = script.label()
-        script.bind_import(script.exports[alias], specifier, name)
+        script.exports[alias] = script.anonymous_import(ir.Imported(specifier, name)).id
 
 
 @STATEMENTS.on("internal_module", "module")

@@ -22,6 +22,7 @@ _INERT = frozenset({
 })  # fmt: skip
 _DECLARATION = re.compile(rb"^(?:export|import|const|let|var|function|async|class|interface|type|@\w+)\b", re.MULTILINE)
 _TYPE_DECLARATION = re.compile(rb"(?:export )?(?:type|interface) \w")
+_EXPORTS_ASSIGNED = re.compile(r"module\.exports\s*=[^=]")
 _MOST_REPARSES = 3
 
 
@@ -32,8 +33,9 @@ def _language(jsx: bool) -> Language:
 
 def lower_file(text: str, suffix: str) -> tuple[ir.Outline, ir.Function]:
     source = text.encode(errors="replace")
+    replaces_exports = bool(_EXPORTS_ASSIGNED.search(text))
     for _ in range(_MOST_REPARSES):
-        (source, roots), script = _parse(source, suffix not in WITHOUT_JSX), Script()
+        (source, roots), script = _parse(source, suffix not in WITHOUT_JSX), Script(replaces_exports)
         script.module.function.body = statements.sequence(script, recovery.top_level(roots), in_block=False)
         if not script.misleading:
             break

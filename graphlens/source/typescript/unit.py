@@ -7,13 +7,17 @@ from tree_sitter import Node
 from graphlens.source import ir
 from graphlens.source.lowering import Table, Unit
 
+#: Starts the name of an export that has no variable in the source.
+EXPORT = "%export%"
 EXPRESSIONS = Table()
 STATEMENTS = Table()
 
 
 class Script(Unit):
-    def __init__(self) -> None:
+    def __init__(self, replaces_exports: bool) -> None:
         super().__init__("typescript", EXPRESSIONS, STATEMENTS)
+        #: Whether `module.exports` is assigned. If not, each `exports.name` is a variable of its own.
+        self.replaces_exports = replaces_exports
         #: The type parameters in sight, each with its constraint.
         self.generics: dict[str, ir.Expr | None] = {}
         #: What a plain `break` leaves: a switch's label, or "" in a loop.
@@ -58,6 +62,6 @@ class Script(Unit):
 
     def export_variable(self, name: str) -> ir.Name:
         """The variable that holds an export which has none in the source."""
-        variable = self.outline.exports[name] = f"%export%{name}"
+        variable = self.outline.exports[name] = EXPORT + name
         self.module.locals[variable] = None
         return ir.Name(variable)
