@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import xor
 from typing import Any, cast
 
 import polars as pl
@@ -115,10 +116,9 @@ class Book:
 
 def keyed(*columns: str | pl.Expr) -> pl.Expr:
     """One number for the values of several columns, by which rows are grouped far more quickly than by text."""
-    key = pl.lit(0, pl.UInt64)
-    for seed, column in enumerate(columns):
-        key = key ^ (pl.col(column) if isinstance(column, str) else column).hash(seed)
-    return key
+    values = (pl.col(column).to_physical() if isinstance(column, str) else column for column in columns)
+    hashes = [value.hash(seed) for seed, value in enumerate(values)]
+    return reduce(xor, hashes) if hashes else pl.repeat(0, pl.len(), dtype=pl.UInt64)
 
 
 def states(*names: str) -> pl.Expr:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from graphlens.ledgers import runs
 from graphlens.ledgers.book import IS_FILL, Book, keyed, states
 from graphlens.ledgers.cells import AMOUNT, as_float
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
@@ -33,7 +34,7 @@ def book_fills(book: Book) -> None:
 
 
 def _signed(amount: pl.Expr) -> pl.Expr:
-    return pl.when(pl.col("sign") > 0).then(amount).when(pl.col("sign") < 0).then(-amount)
+    return pl.when(pl.col("sign") != 0).then(pl.when(pl.col("sign") > 0).then(amount).otherwise(-amount))
 
 
 def _first(book: Book, *columns: str) -> pl.Expr:
@@ -108,9 +109,10 @@ def _amounts(book: Book) -> None:
     telling_size = states("submit", "accept", "amend", "replaced", "doubt") & ~executes
     if sized or book.has("executed") or (book.has("filled") and not book.events["executes"].any()):
         telling_size = about_order | sized
-    ordered = _first(book, "size")
-    if book.has("quantity"):
-        ordered = ordered.fill_null(pl.when(telling_size).then(QUANTITY))
+    sizes = [pl.col("size").abs()] if book.has("size") else []
+    if book.has("quantity") and book.events.select(telling_size.any()).item():
+        sizes.append(pl.when(telling_size).then(QUANTITY))
+    ordered = pl.coalesce(sizes) if sizes else NONE
     total = pl.when(about_order | cumulative).then(FILLED) if book.has("filled") else NONE
     if book.has("remaining"):
         left = pl.col("remaining")
@@ -173,27 +175,39 @@ def _has_bare_statuses(book: Book) -> bool:
 
 def _infer_from_statuses(book: Book) -> None:
     """Where no row is an execution, a fill is each rise in how much of an order has filled."""
-    filling = states("partial", "done") & pl.col("amount_").is_null()
-    alone = pl.when(ORDER.is_null()).then(pl.col("rank").cast(pl.UInt64)).otherwise(ORDER)
-    rows = book.events.select("rank", "state", "quantity", "amount_", "ordered", "total", "executes", order=alone)
-    rows = rows.sort("order", maintain_order=True)
+    book.implied = not book.events["executes"].any()
+    if not book.events.select((states("partial", "done") | (pl.col("total") > 0)).any()).item():
+        return
+    alone = ORDER.fill_null(pl.col("rank").cast(pl.UInt64))
+    rows = book.events.select("rank", "state", "quantity", "amount_", "ordered", "total", order=alone)
+    rows = runs.together(rows, "order")
     # An id that is used again after its order filled is a new order.
     again = states("submit", "accept") & (pl.col("state").shift() == "done") & (pl.col("total").fill_null(0) == 0)
-    rows = rows.with_columns(order=(ORDER.ne_missing(ORDER.shift()) | again).fill_null(True).cum_sum())
-    size = pl.col("ordered").forward_fill().over("order")
-    rows = rows.with_columns(size=size, told=pl.when(filling & pl.col("total").is_null()).then(QUANTITY))
-    whole = (states("done") & (pl.col("told").fill_null(pl.col("size")) == pl.col("size"))).fill_null(False)
-    partly = pl.when(~(states("partial") & (pl.col("told") == pl.col("size"))).fill_null(False)).then("told")
-    rows = rows.with_columns(step=pl.coalesce("amount_", pl.when(~whole).then(partly)), whole=whole)
-    so_far = pl.col("step").fill_null(0).cum_sum().over("order")
-    capped = pl.when(pl.col("whole").any().over("order")).then(pl.min_horizontal(so_far, "size")).otherwise(so_far)
-    reached = pl.coalesce("total", pl.when(pl.col("whole") & filling).then("size"), capped)
-    rows = rows.with_columns(reached=reached).with_columns(reached=pl.col("reached").cum_max().over("order"))
-    before = pl.when(ORDER == ORDER.shift()).then(pl.col("reached").shift()).otherwise(0)
-    rise = pl.col("reached") - before
-    rises = rows.select("rank", amount_=pl.when(rise > 0).then(rise).cast(AMOUNT)).sort("rank")
-    book.implied = not book.events["executes"].any()
-    book.events = book.events.with_columns(rises["amount_"])
+    rows = rows.with_columns(first=runs.starts("order") | again.fill_null(False))
+    reached = pl.col("total")
+    if not book.events.select((~states("partial", "done") | reached.is_not_null()).all()).item():
+        rows = _with_untold_totals(rows)
+    rows = rows.select("rank", "first", total=runs.highest(reached.fill_null(0), "first"))
+    rise = reached - pl.when("first").then(0).otherwise(reached.shift())
+    rises = rows.select("rank", amount_=pl.when(rise > 0).then(rise).cast(AMOUNT))
+    places = rises["rank"].clone().scatter(rises["rank"], pl.int_range(rises.height, dtype=pl.UInt32, eager=True))
+    book.events = book.events.with_columns(rises["amount_"].gather(places))
+
+
+def _with_untold_totals(rows: pl.DataFrame) -> pl.DataFrame:
+    """A status that gives no total gives the amount of its own fill, or repeats the order's size."""
+    size, told, whole = pl.col("size"), pl.col("told"), pl.col("whole")
+    filling = states("partial", "done") & pl.col("amount_").is_null()
+    rows = rows.with_columns(
+        order=pl.col("first").cum_sum(),
+        size=runs.carried(pl.col("ordered"), "first"),
+        told=pl.when(filling & pl.col("total").is_null()).then(QUANTITY),
+    )
+    rows = rows.with_columns(whole=(states("done") & filling & (told.fill_null(size) == size)).fill_null(False))
+    step = pl.coalesce("amount_", pl.when(~whole & told.ne_missing(size)).then(told)).fill_null(0)
+    so_far = runs.summed(step, "first")
+    capped = pl.when(ORDER.is_in(ORDER.filter(whole).implode())).then(pl.min_horizontal(so_far, size)).otherwise(so_far)
+    return rows.with_columns(total=pl.coalesce("total", pl.when(whole).then(size), capped))
 
 
 def _report_unbooked(book: Book) -> None:
@@ -248,7 +262,7 @@ def mark_repeats(book: Book) -> None:
         return
     scope = [name for name in ("market", "account", "venue") if book.has(name)]
     # Both halves of a trade with oneself have its id.
-    same = keyed("fill_id", "sign", *(pl.col(name).to_physical() for name in scope)).alias("same")
+    same = keyed("fill_id", "sign", *scope).alias("same")
     fills = book.rows(IS_FILL & pl.col("fill_id").is_not_null(), "rank", same)
     keys = fills["same"].sort()
     shared = keys.filter(keys == keys.shift())

@@ -18,6 +18,7 @@ TIME = pl.Datetime("us")
 NO_IDS = [spelled for word in (*BLANKS, "unknown", "pending", "?") for spelled in {word, word.upper(), word.title()}]
 #: Below so many values, Python is quicker than finding the pattern.
 FEW = 200
+MOST_AHEAD = 14 * 3600 * 10**6
 _CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M:%S%.f UTC", " %H:%M:%S%.f%#z", " %H:%M", " %I:%M:%S %p", "")
 _DATES = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y", "year-first": "%y-%m-%d"}
 
@@ -61,28 +62,49 @@ def numbers(text: pl.Series, mark: str, kind: pl.DataType) -> pl.Series:
 
 
 def times(text: pl.Series, order: str) -> pl.Series:
-    quick = _quick_times(text, order) if len(text) - text.null_count() > FEW else None
-    parsed = text.clear(len(text)).cast(pl.Int64) if quick is None else quick
+    parsed = pl.repeat(None, len(text), dtype=pl.Int64, eager=True)
+    rest = text
+    for fixed in (True, False):
+        if rest.count() > FEW and (quick := _quick_times(rest, order, fixed=fixed)) is not None:
+            parsed = quick if rest is text else parsed.zip_with(parsed.is_not_null(), quick)
+            if parsed.null_count() == text.null_count():
+                break
+            rest = text.set(parsed.is_not_null(), None)
     return _completed(text, parsed, lambda cell: parse_time(cell, order), pl.Int64).cast(TIME)
 
 
-def _quick_times(text: pl.Series, order: str) -> pl.Series | None:
-    """The times by the one pattern that reads the first of them as `parse_time` does."""
-    first = text.head(FEW).drop_nulls().head(5) if text[0] else text.drop_nulls().head(5)
-    expected = [parse_time(cell, order) for cell in first]
-    if expected[0] is None:
+def _quick_times(text: pl.Series, order: str, *, fixed: bool) -> pl.Series | None:
+    """The times by a pattern that reads the first of them as `parse_time` does. One of fixed width is far quicker."""
+    first = text.slice(text.is_not_null().arg_max() or 0, 1)
+    expected = parse_time(first[0], order)
+    if expected is None:
         return None
-    if re.fullmatch(r"\d{9,19}", first[0]) and len(first[0]) != 14:
-        count = text.cast(pl.Int64, strict=False)
-        power = 16 - len(first[0])
-        micros = count * 10**power if power >= 0 else count // 10**-power
-        return pl.select(pl.when(count.is_between(10 ** (15 - power), 5 * 10 ** (15 - power))).then(micros)).to_series()
-    separator = re.search(r"[-/.]|$", first[0])[0]  # type: ignore[index]
-    dates = ["%Y-%m-%d", _DATES[order], _DATES[order].replace("Y", "y")]
-    for pattern in ["%+", *(date.replace("-", separator) + clock for date in dates for clock in _CLOCKS)]:
-        if _by_pattern(first, pattern).to_list() == expected:
-            return _by_pattern(text, pattern)
+    if found := re.fullmatch(r"(\d{9,13}|\d{15,19})(\.\d+)?", first[0]):
+        return _from_epoch(text, len(found[1]), whole=not found[2])
+    separator = "".join(re.findall(r"[-/.]", first[0])[:1])
+    dates = [date.replace("-", separator) for date in ("%Y-%m-%d", _DATES[order], _DATES[order].replace("Y", "y"))]
+    clocks: tuple[str, ...] = _CLOCKS
+    if fixed:
+        shape = re.fullmatch(r"[-/.\d]+([T ])\d\d:\d\d:\d\d(\.\d{9}|\.\d{6}|\.\d{3})?(Z| UTC|[-+][\d:]+|)", first[0])
+        if not shape:
+            return None
+        clocks = (f"{shape[1]}%H:%M:%S{f'.%{len(shape[2]) - 1}f' if shape[2] else ''}{shape[3]}",)
+    for pattern in [*(() if fixed else ("%+",)), *(date + clock for date in dates for clock in clocks)]:
+        read = _by_pattern(first, pattern)[0]
+        # A pattern of fixed width spells the zone out, and so leaves it to be taken off.
+        if read == expected or (fixed and read is not None and 0 < abs(read - expected) <= MOST_AHEAD):
+            return _by_pattern(text, pattern) + (expected - read)
     return None
+
+
+def _from_epoch(text: pl.Series, digits: int, *, whole: bool) -> pl.Series:
+    scale = 10.0 ** (16 - digits)
+    count = text.cast(pl.Int64 if whole else pl.Decimal(38, 6), strict=False)
+    exact = count if whole else count.to_physical()
+    power = 16 - digits - (0 if whole else 6)
+    micros = (exact * 10**power if power >= 0 else exact // 10**-power).cast(pl.Int64, strict=False)
+    plausible = (count.cast(pl.Float64) * scale).is_between(1e15, 5e15)
+    return pl.select(pl.when(plausible).then(micros)).to_series()
 
 
 def _by_pattern(text: pl.Series, pattern: str) -> pl.Series:

@@ -39,13 +39,13 @@ def load(part: Part) -> Book:
     events = pl.concat(batches, rechunk=False)
     del batches
     part.rows = events.height
-    events, in_order = _dated(events, part)
-    events = _meant(events, part)
     for name in events.columns:  # one at a time, so that the table is never held twice
         column = events[name].rechunk()
-        if column.dtype == pl.Categorical:
+        if column.dtype == pl.Categorical and name not in LABELS:
             column = cells.names(column, fold_case=name in ("market", "currency"))
         events = events.with_columns(column)
+    events, in_order = _dated(events, part)
+    events = _meant(events, part)
     absent = {name: pl.lit(None, kind) for name, kind in TYPES.items() if name not in events.columns}
     events = _oldest_first(events.with_columns(**absent, part=pl.lit(0, pl.UInt16)), layout)
     if (
@@ -214,7 +214,7 @@ def _is_newest_first(times: pl.Series) -> bool:
 def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
     """Replaces the columns that describe a row by what they mean, worked out once for each distinct wording."""
     present = [name for name in LABELS if name in events.columns]
-    wording = events.select(keyed(pl.col("line") * 0, *(pl.col(name).to_physical() for name in present))).to_series()
+    wording = events.select("line", *present).select(keyed(*present)).to_series()
     firsts = wording.arg_unique()
     if len(firsts) > MOST_LABELS:
         raise UnreadableError(f"over {MOST_LABELS:,} kinds of event; set ledgers.columns.event in graphlens.toml")

@@ -115,7 +115,9 @@ def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tupl
         if rows:
             yield PATH.join(trail), [(row, row) for row in rows]
     elif isinstance(value, dict) and value and len(trail) < DEEPEST_TABLE:
-        if all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(r"[\d/-]|^[A-Z]+$", min(value)):
+        if all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(
+            r"[\d/-]|^[A-Z]+$", min(value)
+        ):
             yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
         elif not trail and _is_flat(value) and _tells_a_trade(value):
             yield "", [(value, value)]
@@ -126,7 +128,9 @@ def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tupl
 
 def _is_flat(record: Record) -> bool:
     nested = [key.lower() for key, value in record.items() if value and isinstance(value, dict | list)]
-    tables = any(key in BATCHES and isinstance(record.get(key), list) and isinstance(record[key][0], dict) for key in nested)
+    tables = any(
+        key in BATCHES and isinstance(record.get(key), list) and isinstance(record[key][0], dict) for key in nested
+    )
     return 2 * len(nested) < len(record) > 1 and not tables
 
 

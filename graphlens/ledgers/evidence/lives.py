@@ -35,30 +35,34 @@ def follow(group: list[Book], comparisons: list[Comparison]) -> Lives:
         phase = pl.when(AMOUNT.is_not_null()).then(1).when(states(*FINAL)).then(2).otherwise(0)
         rows = pl.concat(frames).sort("time", phase, maintain_order=True)
     rows = rows.with_row_index("turn")
+    every = _roughly(rows, len(group))
+    odd = (pl.col("filled") > SIZE * (1 + SLACK)) | (pl.col("fill") > pl.col("end")) | ~pl.col("settled")
+    odd |= ~pl.col("about") & (pl.col("filled") > 0) & every["about"].any()
+    keys = every.filter(odd)["order"]
+    return Lives(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
+
+
+def _roughly(rows: pl.DataFrame, books: int) -> pl.DataFrame:
+    """What one pass tells of each order. Books that tell the same fills are not added together."""
+    amounts = {f"amount {number}": pl.when(pl.col("book") == number).then(AMOUNT) for number in range(books)}
     fills = AMOUNT.is_not_null() | (TOTAL > 0)
-    every = (
+    filled = pl.max_horizontal(*amounts, "total")
+    return (
         rows.lazy()
         .drop_nulls("order")
-        .with_columns(fill=pl.when(fills).then(TURN), end=pl.when("ends").then(TURN), final=states(*FINAL))
+        .with_columns(**amounts, fill=pl.when(fills).then(TURN), end=pl.when("ends").then(TURN), final=states(*FINAL))
         .group_by("order")
         .agg(
             pl.col("fill", "total", "about", "final").max(),
             pl.col("end", "size").min(),
-            AMOUNT.sum(),
+            pl.col(*amounts).sum(),
             first=TURN.min(),
             last=TURN.max(),
         )
-        .with_columns(filled=pl.max_horizontal(AMOUNT, TOTAL))
-        .with_columns(
-            settled=pl.col("final") | (pl.col("filled") >= SIZE * (1 - SLACK)).fill_null(pl.col("filled") > 0)
-        )
-        .drop("amount", "total", "final")
+        .with_columns(filled=filled, settled=pl.col("final") | (filled >= SIZE * (1 - SLACK)).fill_null(filled > 0))
+        .drop(*amounts, "total", "final")
         .collect(engine="streaming")
     )
-    odd = (pl.col("filled") > SIZE * (1 + SLACK)) | (pl.col("fill") > pl.col("end")) | ~pl.col("settled")
-    odd |= ~pl.col("about") & (pl.col("filled") > 0) & every["about"].any()
-    keys = every["order"] if len(group) > 1 else every.filter(odd)["order"]
-    return Lives(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
 
 
 def is_table(book: Book) -> bool:

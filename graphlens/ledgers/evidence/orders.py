@@ -165,7 +165,9 @@ def _starts(lives: Lives, markets: pl.Series) -> pl.DataFrame:
     }
     rows = rows.with_columns(**{name: each.shift(-1).over("market", "sign") for name, each in following.items()})
     settled, apart = pl.col("settled"), pl.col("price") != pl.col("next_price")
-    burst = (apart & (pl.col("next_sent") - pl.col("sent") <= BURST) & ~(settled & (pl.col("last") < pl.col("next")))).fill_null(False)
+    burst = (
+        apart & (pl.col("next_sent") - pl.col("sent") <= BURST) & ~(settled & (pl.col("last") < pl.col("next")))
+    ).fill_null(False)
     overlaps = apart & settled & (pl.col("until") - pl.col("next_sent") > MOMENT)
     usual = (overlaps | (burst & (settled | pl.col("next_settled")))).any()
     return rows.with_columns(laddered=(burst | burst.shift(fill_value=False) | usual).over("market", "sign"))

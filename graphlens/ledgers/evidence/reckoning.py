@@ -2,71 +2,93 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
 import polars as pl
 
 from graphlens.ledgers.book import keyed
+from graphlens.ledgers.runs import starts, together
 
 KEY, RECORD, MOVED, OFFSET = pl.col("key"), pl.col("record"), pl.col("moved"), pl.col("offset")
 #: Readings are compared on so many rows around the first break.
 JUDGED = 4_000
+#: So many rows on either side of anything notable are kept.
+CONTEXT = 150
+KEPT = ("book", "rank", "time", "record", "rebases", "repeats")
 #: What a float's rounding can do to a total: an amount, and a share of it.
 ROUNDING, RELATIVE_ROUNDING = 1e-8, 1e-12
 
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    #: The column of movements, and those that tell one total from another.
+    #: The name of a way to work out each row's movement, and the columns that tell one total from another.
     movement: str
     keys: tuple[str, ...]
     #: Whether a row's total is from before its own movement, or is written without its sign.
     before: bool = False
     unsigned: bool = False
-    order: tuple[str, ...] = ()
+    order: str = "by time"
 
 
-def reckon(rows: pl.DataFrame, reading: Reading, decimals: int) -> pl.DataFrame:
-    """The rows that record a total, each total's together. `parts` marks those that their movements do not explain.
+@dataclass(frozen=True, slots=True)
+class Totals:
+    #: book, rank, place, time, record, rebases (the total moves here by an unknown amount), repeats, and whatever
+    #: the movements and keys need.
+    rows: pl.DataFrame
+    movements: dict[str, pl.Expr]
+    #: How many decimals the totals are written with.
+    decimals: int
 
-    `rows` has time, record, rebases (the total moves here by an unknown amount), repeat, and the reading's columns.
-    """
-    movement = pl.col(reading.movement)
-    rows = rows.with_columns(key=keyed(pl.col("rank") * 0, *(pl.col(name).to_physical() for name in reading.keys)))
-    rows = rows.select(
-        "book", "rank", "time", "record", "rebases", "repeat", "key", *reading.order[1:], movement.alias("own")
-    )
-    if reading.order:
-        rows = rows.sort(reading.order, maintain_order=True)
-    own = pl.col("own").fill_null(0)
-    running = {"moved": pl.when(~pl.col("repeat")).then(own).otherwise(0), "moves": pl.col("own").is_not_null()}
-    running |= {"repeated": pl.when("repeat").then(own).otherwise(0)} if rows["repeat"].any() else {}
-    running |= {"era": pl.col("rebases")} if rows["rebases"].any() else {}
-    rows = rows.sort("key", maintain_order=True) if reading.keys else rows
-    first = KEY.ne_missing(KEY.shift())
-    sums = {name: step.cum_sum() - (step if reading.before and name != "era" else 0) for name, step in running.items()}
-    starts = {name: pl.when(first).then(step.cum_sum() - step).forward_fill() for name, step in running.items()}
-    rows = rows.with_columns(**{"repeated": 0.0, "era": 0} | {name: sums[name] - starts[name] for name in running})
+
+def reckon(totals: Totals, reading: Reading) -> pl.DataFrame:
+    """The rows that record a total, each total's together. `parts` marks those that their movements do not explain."""
+    rows = totals.rows
+    if reading.order == "written":
+        rows = rows.sort("place")
+    elif reading.order == "ties reversed":
+        rows = rows.reverse().sort("time", maintain_order=True)
+    own, repeat = pl.col("own"), pl.col("repeats").is_not_null()
+    rows = rows.select(*KEPT, key=keyed(*reading.keys), own=totals.movements[reading.movement])
+    running = {"moved": own.fill_null(0), "moves": own.is_not_null()}
+    if rows["repeats"].count():
+        running |= {
+            "moved": pl.when(~repeat).then(own).fill_null(0),
+            "repeated": pl.when(repeat).then(own).fill_null(0),
+        }
+    sums = {name: step.cum_sum() - step if reading.before else step.cum_sum() for name, step in running.items()}
+    sums |= {"era": pl.col("rebases").cum_sum()} if rows["rebases"].any() else {}
+    sums = {"repeated": pl.lit(0.0), "era": pl.lit(0)} | {name: each.over("key") for name, each in sums.items()}
+    rows = rows.select("book", "rank", "time", "record", "key", reports=own.is_null(), **sums)
     if reading.unsigned:
         rows = rows.with_columns(record=RECORD * MOVED.round(9).sign().replace(0, 1))
-    rows = rows.drop_nulls("record").with_columns(offset=RECORD - MOVED)
-    checked = _checked(rows, decimals)
+    rows = rows.drop_nulls("record") if rows["record"].has_nulls() else rows
+    checked = _checked(_eventful(rows), totals.decimals)
     if checked["parts"].any() and _has_ties(checked):
-        return _checked(_settled(checked, reading.before), decimals)
+        return _checked(_settled(checked, reading.before), totals.decimals)
     return checked
 
 
+def _eventful(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each total's rows together, with a long stretch in which all is well cut down to a count of rows `skipped`."""
+    offsets = together(rows.select("key", offset=RECORD - MOVED).with_row_index("source"), "key")
+    notable = starts("key") | starts("key").shift(-1, fill_value=True) | (OFFSET.diff().abs() > ROUNDING)
+    passed = notable.cum_sum()
+    near = passed.shift(-CONTEXT).ne_missing(passed.shift(CONTEXT)) | notable
+    offsets = offsets.with_row_index("at").filter(near) if rows.height > 2 * CONTEXT else offsets.with_row_index("at")
+    return rows[offsets["source"]].hstack(offsets.select("offset", skipped=(pl.col("at").diff() - 1).fill_null(0)))
+
+
 def _checked(rows: pl.DataFrame, decimals: int) -> pl.DataFrame:
-    opens = KEY.ne_missing(KEY.shift()) | (pl.col("era") != pl.col("era").shift())
+    opens = starts("key") | starts("era")
     unit = 10.0**-decimals
     units = (MOVED.diff() / unit).abs()
     rounded = (units - units.round()).abs() > 1e-3  # the movement has digits that the total cannot show
     scale = pl.max_horizontal(RECORD.abs(), RECORD.shift().abs(), MOVED.abs())
     rows = rows.with_columns(
         opens=opens,
-        step=OFFSET.diff(),
+        step=pl.when(pl.col("skipped") == 0).then(OFFSET.diff()).otherwise(0),
         twice=pl.col("repeated").diff(),
         tolerance=pl.when(rounded).then(1.01 * unit).otherwise(0) + ROUNDING + RELATIVE_ROUNDING * scale,
         opening=pl.when(opens).then(OFFSET).forward_fill(),
@@ -103,29 +125,33 @@ def _near(one: pl.Expr, other: pl.Expr) -> pl.Expr:
     return (one - other).abs() <= pl.col("tolerance")
 
 
-def best_reckoning(rows: pl.DataFrame, readings: Sequence[Reading], decimals: int) -> tuple[Reading, pl.DataFrame]:
+def best_reckoning(totals: Totals, readings: Sequence[Reading]) -> tuple[Reading, pl.DataFrame]:
     """The reckoning under the reading with the fewest breaks. The first reading is the usual one, and wins a tie."""
-    usual = reckon(rows, readings[0], decimals)
-    if not usual["parts"].any():
-        return readings[0], usual
-    first = usual.filter("parts").sort("time", "rank").row(0, named=True)
+    rows = totals.rows
+    opening = _fittest(replace(totals, rows=rows.head(JUDGED)), readings)
+    checked = reckon(totals, opening)
+    if rows.height <= JUDGED or not checked["parts"].any():
+        return opening, checked
+    first = checked.filter("parts").sort("time", "rank").row(0, named=True)
     index = rows.select(((pl.col("rank") == first["rank"]) & (pl.col("book") == first["book"])).arg_max()).item()
-    judged = rows.slice(max(index - JUDGED // 2, 0), JUDGED)
-    best, fewest = readings[0], None
-    for reading in _in_each_order(readings, judged):
-        checked = reckon(judged, reading, decimals)
+    best = _fittest(replace(totals, rows=rows.slice(max(index - JUDGED // 2, 0), JUDGED)), [opening, *readings])
+    if best == opening:
+        return opening, checked
+    return min((opening, checked), (best, reckon(totals, best)), key=lambda each: each[1]["parts"].sum())
+
+
+def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
+    rows, best, fewest = totals.rows, readings[0], 0
+    orders = ["by time"]
+    if rows["book"].n_unique() == 1:
+        orders += [] if rows["place"].is_sorted() else ["written"]
+        orders += ["ties reversed"] if rows["time"].is_duplicated().any() else []
+    others = (replace(reading, order=order) for order, reading in product(orders, readings))
+    for reading in dict.fromkeys([best, *others]):
+        checked = reckon(totals, reading)
         breaks = int(checked["parts"].sum())
-        if (fewest is None or breaks < fewest) and (fewest is None or not checked["opens"].all()):
+        if reading == readings[0] or (breaks < fewest and not checked["opens"].all()):
             best, fewest = reading, breaks
         if not fewest:
             break
-    return best, usual if best == readings[0] else reckon(rows, best, decimals)
-
-
-def _in_each_order(readings: Sequence[Reading], rows: pl.DataFrame) -> Iterator[Reading]:
-    """By time; as written; and with the rows of one instant the other way round."""
-    orders: list[tuple[str, ...]] = [()]
-    if rows["book"].n_unique() == 1:
-        orders += [] if rows["place"].is_sorted() else [("book", "place")]
-        orders += [("time", "backwards")] if rows["time"].is_duplicated().any() else []
-    return (replace(reading, order=order) for order, reading in product(orders, readings))
+    return best

@@ -8,6 +8,7 @@ import polars as pl
 
 from graphlens.ledgers.book import Book, keyed, states
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
+from graphlens.ledgers.runs import together
 
 NUMBER, BEFORE, STREAM = pl.col("sequence"), pl.col("before"), pl.col("stream")
 #: A snapshot that comes within so many deltas and seconds of a gap is the answer to it.
@@ -18,9 +19,9 @@ JUDGED = 20_000
 
 def _steps(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     """Each stream's rows together, with the number before each and whether it follows from that."""
-    stream = keyed(pl.col("rank") * 0, *(pl.col(name).to_physical() for name in keys))
+    stream = keyed(*keys)
     rows = rows.with_columns(stream=stream).drop_nulls("sequence")
-    rows = rows.sort("stream", maintain_order=True) if keys else rows
+    rows = together(rows, "stream")
     rows = rows.with_columns(
         before=pl.when(STREAM == STREAM.shift()).then(NUMBER.shift()), earlier=pl.col("rank").shift()
     )

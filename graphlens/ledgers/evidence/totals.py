@@ -10,7 +10,7 @@ import polars as pl
 
 from graphlens.ledgers.book import IS_FILL, Book, Row, states
 from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.evidence.reckoning import KEY, MOVED, OFFSET, RECORD, ROUNDING, Reading, best_reckoning
+from graphlens.ledgers.evidence.reckoning import KEY, MOVED, OFFSET, RECORD, ROUNDING, Reading, Totals, best_reckoning
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, across, around, plot
 from graphlens.ledgers.linking import nearness
 from graphlens.ledgers.markets import is_base, same_markets
@@ -52,15 +52,6 @@ def _decimals(book: Book, *roles: str) -> int:
     return min(max([2, *(len(each[1]) for each in fractions if each)]), 9)
 
 
-def _common(book: Book, number: int) -> dict[str, pl.Expr]:
-    return {
-        "book": pl.lit(number, pl.UInt8),
-        "backwards": -pl.col("rank").cast(pl.Int64),
-        "repeat": pl.col("repeats").is_not_null(),
-        **{name: pl.col(name) for name in ("rank", "place", "time")},
-    }
-
-
 def _recorded_position(book: Book) -> pl.Expr | None:
     named = [name for name in ("position", "venue_position") if book.has(name)]
     reports = states("reading", "snapshot") & pl.col("market").is_not_null() & ~IS_FILL
@@ -78,46 +69,41 @@ def _recorded_position(book: Book) -> pl.Expr | None:
 def _positions(books: list[Book], facts: Witnesses) -> None:
     trader, keeper = books[0], books[-1]
     record = _recorded_position(keeper)
-    before = record is None or (keeper.has("position_before") and not keeper.has("position"))
-    if record is None and not keeper.has("position_before"):
+    before = keeper.has("position_before") and not keeper.has("position")
+    if before:
+        record = as_float(pl.col("position_before"))
+    if record is None:
         return
-    record = as_float(pl.col("position_before")) if before or record is None else record
     movements = {"plain": CHANGE}
     if trader.has("fee"):
-        fee = as_float(fee_paid(trader)).fill_null(0)
         in_base = paid_in(trader, is_base) if trader.has("fee_currency") else CHANGE > 0
-        movements["net"] = CHANGE - pl.when(in_base).then(fee).otherwise(0)
+        movements["net"] = CHANGE - pl.when(in_base).then(as_float(fee_paid(trader))).fill_null(0)
     if trader.events["inverted"].any():
         movements["held"] = pl.when("inverted").then(-CHANGE).otherwise(CHANGE)
-    owners = [name for name in ("account", "strategy", "venue", "leg") if all(book.has(name) for book in books)]
-    rebases = (states("apart") & pl.col("market").is_not_null() & pl.col("quantity").is_not_null()) | pl.col(
-        "corrects"
-    ).is_not_null()
+    transfers = states("apart") & pl.col("market").is_not_null() & pl.col("quantity").is_not_null()
     frames = [
-        book.events.select(
-            "market",
-            "inverted",
-            *owners,
-            **_common(book, number),
-            **movements,
+        book.events.with_columns(
+            book=pl.lit(number, pl.UInt8),
             record=record if book is keeper else pl.lit(None, pl.Float64),
-            rebases=rebases,
+            rebases=transfers | pl.col("corrects").is_not_null(),
         )
         for number, book in enumerate(books)
     ]
     rows = frames[0] if len(books) == 1 else _merged(frames, trader, keeper)
-    if trader.has("market"):  # of a market without fills, nothing can be said
-        rows = rows.filter(
-            pl.col("market").is_in(trader.rows(IS_FILL, pl.col("market").unique()).to_series().implode())
+    traded = trader.rows(IS_FILL, pl.col("market").unique()).to_series()
+    if len(traded) < rows["market"].n_unique():  # of a market without fills, nothing can be said
+        rows = rows.with_columns(
+            record=pl.when(pl.col("market").is_in(traded.implode(), nulls_equal=True)).then(RECORD)
         )
+    owners = [name for name in ("account", "strategy", "venue", "leg") if all(book.has(name) for book in books)]
     keys = [("market",), *(("market", name) for name in owners), ("market", *owners)]
-    unsigned = not rows.select((RECORD < 0).any()).item()
+    unsigned = not (rows["record"] < 0).any()
     readings = [
         Reading(movement, (*key, "inverted") if movement == "held" else key, early, bare)
         for early, bare, movement, key in product((before, True), (False, unsigned), movements, keys)
     ]
     decimals = _decimals(keeper, "position", "position_before", "venue_position")
-    _state_breaks(books, "position", rows, list(dict.fromkeys(readings)), decimals, facts)
+    _state_breaks(books, "position", Totals(rows, movements, decimals), readings, facts)
 
 
 def _merged(frames: list[pl.DataFrame], trader: Book, keeper: Book) -> pl.DataFrame:
@@ -131,7 +117,7 @@ def _merged(frames: list[pl.DataFrame], trader: Book, keeper: Book) -> pl.DataFr
         pl.col("market").cast(pl.String).replace(names).cast(pl.Categorical),
         time=pl.when(dated).then(time + timedelta(days=1, microseconds=-1)).otherwise(time).fill_null(end),
     )
-    return pl.concat([frames[0], held]).sort("time", maintain_order=True)
+    return pl.concat([frames[0], held], how="diagonal").sort("time", maintain_order=True)
 
 
 def _balances(book: Book, facts: Witnesses) -> None:
@@ -157,26 +143,25 @@ def _balances(book: Book, facts: Witnesses) -> None:
     if not movements:
         return
     owners = [name for name in ("account", "currency", "market", "strategy") if book.has(name)]
-    unknown = pl.all_horizontal(pl.col("amount", "debit", "credit").is_null()) | book.has("change") & ~pl.lit(
-        book.layout.roles.get("amount") == book.layout.roles.get("quantity")
-    )
-    rebases = (~IS_FILL & unknown & states("apart", "none")) | pl.col("corrects").is_not_null()
-    rows = book.events.select(
-        *owners, **_common(book, 0), **movements, record=as_float(pl.col("balance")), rebases=rebases
+    # Beside trades, a deposit or a settlement moves the balance by an amount that no column is sure to give.
+    listed = book.layout.roles.get("amount") == book.layout.roles.get("quantity") or not book.has("change")
+    unknown = pl.all_horizontal(pl.col("amount", "debit", "credit").is_null()) | (not listed)
+    rows = book.events.with_columns(
+        book=pl.lit(0, pl.UInt8),
+        record=as_float(pl.col("balance")),
+        rebases=(~IS_FILL & unknown & ~states("reading", "snapshot")) | pl.col("corrects").is_not_null(),
     )
     usual = tuple(name for name in owners if name in ("account", "currency"))
     keys = dict.fromkeys([usual, *((name,) for name in owners), ()])
     readings = [Reading(movement, key) for key, movement in product(keys, movements)]
-    _state_breaks([book], "balance", rows, readings, _decimals(book, "balance"), facts)
+    _state_breaks([book], "balance", Totals(rows, movements, _decimals(book, "balance")), readings, facts)
 
 
-def _state_breaks(
-    books: list[Book], quantity: str, rows: pl.DataFrame, readings: list[Reading], decimals: int, facts: Witnesses
-) -> None:
-    reading, checked = best_reckoning(rows, readings, decimals)
+def _state_breaks(books: list[Book], quantity: str, totals: Totals, readings: list[Reading], facts: Witnesses) -> None:
+    reading, checked = best_reckoning(totals, readings)
     checked = checked.with_row_index("index")
     agrees = ~pl.col("opens") & ~pl.col("parts") & (pl.col("moves") != pl.col("moves").shift())
-    agreements = checked.select(agrees.sum()).item()
+    agreements = checked.select(agrees.sum() + pl.col("skipped").sum()).item()
     breaks = checked.filter("parts")
     if quantity == "position":
         breaks = pl.concat([breaks, _unexplained_openings(checked, alone=len(books) == 1)])
@@ -191,16 +176,9 @@ def _state_breaks(
 def _unexplained_openings(checked: pl.DataFrame, *, alone: bool) -> pl.DataFrame:
     """A first report of a position that differs from the fills before it. The ledger may have opened with one."""
     only = pl.col("opens").shift(-1, fill_value=True)
-    firsts = checked.filter(pl.col("opens"), pl.col("era") == 0, pl.col("moves") > 0, pl.lit(True)).with_columns()
+    first = pl.col("opens") & (pl.col("era") == 0) & (pl.col("moves") > 0)
     flat = OFFSET.abs() <= pl.col("tolerance")
-    reported = checked.filter(
-        pl.col("opens")
-        & (pl.col("era") == 0)
-        & (pl.col("moves") > 0)
-        & pl.col("own").is_null()
-        & ~flat
-        & (firsts.select(flat.any()).item() | (only & alone))
-    )
+    reported = checked.filter(first, pl.col("reports"), ~flat, (first & flat).any() | (only & alone))
     return reported.with_columns(step=OFFSET, twice=pl.col("repeated"), opening=0.0)
 
 
