@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import csv
+import json
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -30,22 +31,42 @@ def syntax_of(file: str) -> str:
 
 
 def excerpts(steps: Iterable[Step], lines: Lines) -> dict[str, Json]:
-    """For each file, its syntax and its shown lines by number. A table's lines are lists of cells."""
-    files: dict[str, Json] = {}
+    """For each file, its syntax and its shown lines by number. A ledger's are lists of cells, under a heading."""
+    shown: dict[str, dict[int, str]] = {}
+    cited = set()
     for step in steps:
-        shown = files.setdefault(step.file, {"syntax": syntax_of(step.file), "lines": {}})["lines"]
-        for number, text in lines.excerpt(step.file, step.line, CONTEXT[step.role]).items():
-            if number == step.line:
-                shown[number] = text
-            else:
-                shown.setdefault(number, shorten(text, LONGEST_CONTEXT))
-    for file, entry in files.items():
-        if entry["syntax"] == "csv" and entry["lines"]:
-            entry.update(_as_table(entry["lines"], lines.excerpt(file, 1, HEADING_WITHIN)))
+        shown.setdefault(step.file, {}).update(lines.excerpt(step.file, step.line, CONTEXT[step.role]))
+        cited.add((step.file, step.line))
+    files = {}
+    for file, texts in shown.items():
+        syntax, table = syntax_of(file), None
+        if texts and syntax == "csv":
+            table = _csv_table(texts, lines.excerpt(file, 1, HEADING_WITHIN))
+        elif syntax == "json":
+            table = _json_table(texts)
+        plain = {at: text if (file, at) in cited else shorten(text, LONGEST_CONTEXT) for at, text in texts.items()}
+        files[file] = table or {"syntax": syntax, "lines": plain}
     return files
 
 
-def _as_table(shown: dict[int, str], top: dict[int, str]) -> Json:
+def _json_table(shown: dict[int, str]) -> Json | None:
+    """Where each line is one record. Numbers keep their spelling."""
+    try:
+        records = {at: json.loads(line.rstrip(","), parse_float=str) for at, line in shown.items() if line.strip(" []")}
+    except (ValueError, RecursionError):
+        return None
+    if not records or not all(isinstance(record, dict) for record in records.values()):
+        return None
+    heading = list(dict.fromkeys(key for record in records.values() for key in record))
+    rows = {at: [_cell(record.get(key, "")) for key in heading] for at, record in records.items()}
+    return {"lines": rows, "heading": heading}
+
+
+def _cell(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False).replace('"', "")
+
+
+def _csv_table(shown: dict[int, str], top: dict[int, str]) -> Json:
     delimiter = max(",;\t|", key="".join(shown.values()).count)
 
     def cells(line: str) -> list[str]:
@@ -53,5 +74,5 @@ def _as_table(shown: dict[int, str], top: dict[int, str]) -> Json:
 
     rows = {number: cells(line) for number, line in shown.items()}
     columns = max(map(len, rows.values()))
-    heading = next((number for number, line in top.items() if len(cells(line)) >= columns), 1)
-    return {"lines": rows | {heading: cells(top[heading])}, "heading": heading}
+    at = next((number for number, line in top.items() if len(cells(line)) >= columns), 1)
+    return {"lines": {number: row for number, row in rows.items() if number > at}, "heading": cells(top[at])}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
@@ -37,8 +38,8 @@ class Axis:
     def at(self, value: float) -> float:
         return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
 
-    def ticks(self, least_step: float = 0) -> list[float]:
-        rough = (self.high - self.low) / 5
+    def ticks(self, least_step: float = 0, most: int = 6) -> list[float]:
+        rough = (self.high - self.low) / most
         unit = 10.0 ** math.floor(math.log10(rough))
         step = max(least_step, next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough))
         return [step * n for n in range(math.ceil(self.low / step), math.floor(self.high / step) + 1)]
@@ -58,11 +59,12 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     ]
     limit = None if plot.get("limit") is None else float(plot["limit"])
     xs, ys = [x for line in lines for x, _ in line], [y for line in lines for _, y in line]
-    across = Axis.over(xs, LEFT, WIDTH - RIGHT, margin=0.02)
+    across = Axis.over(xs, LEFT, WIDTH - RIGHT, margin=0.04)
     up = Axis.over(ys if limit is None else [*ys, limit], HEIGHT - BOTTOM, TOP, margin=0.08)
 
+    labels, day = _without_shared_day(labels)
     parts = _frame(across, up, labels, whole=all(x.is_integer() for x in xs))
-    parts.append(_text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 6, plot.get("x", ""), "middle"))
+    parts.append(_text((LEFT + WIDTH - RIGHT) / 2, HEIGHT - 6, f"{plot.get('x', '')} {day}".strip(), "middle"))
     parts.append(_text(WIDTH - RIGHT, 16, plot.get("y", ""), "end"))
     if limit is not None:
         parts.append(_path(f"M{LEFT} {up.at(limit)}H{WIDTH - RIGHT}", ALARM, "8 4"))
@@ -87,6 +89,14 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     )
 
 
+def _without_shared_day(labels: list[str]) -> tuple[list[str], str]:
+    """Times of one day are labelled by the clock, and their date is said once."""
+    days = {label[:10] for label in labels}
+    if len(days) == 1 and all(re.match(r"[\d-]{10}[ T]\d", label) for label in labels):
+        return [label[11:19] for label in labels], f"on {days.pop()}"
+    return labels, ""
+
+
 def _thin(points: list[Point], most: int) -> list[Point]:
     """Few enough points to draw, keeping the ends and the extremes of each stretch."""
     points = [point for point in points if math.isfinite(point[1])]
@@ -103,10 +113,11 @@ def _frame(across: Axis, up: Axis, labels: list[str], whole: bool) -> list[str]:
     for tick in up.ticks():
         parts.append(_path(f"M{LEFT} {up.at(tick)}H{WIDTH - RIGHT}", GRID))
         parts.append(_text(LEFT - 8, up.at(tick) + 4, _number(tick), "end"))
-    for tick in across.ticks(least_step=whole):
+    for tick in across.ticks(least_step=whole, most=4 if len(max(labels, key=len, default="")) > 10 else 6):
         if not labels or 0 <= tick < len(labels):
             label = labels[int(tick)][:16] if labels else _number(tick)
-            parts.append(_text(across.at(tick), HEIGHT - BOTTOM + 16, label, "middle"))
+            x = min(across.at(tick), WIDTH - 3.6 * len(label))  # or its end would be cut off
+            parts.append(_text(x, HEIGHT - BOTTOM + 16, label, "middle"))
     return parts
 
 
@@ -119,7 +130,11 @@ def _mark(x: float, label: str) -> list[str]:
 def _trace(points: list[Point], across: Axis, up: Axis, steps: bool) -> str:
     placed = [(across.at(x), up.at(y)) for x, y in points]
     start = [f"M{x} {y}h0.1" for x, y in placed[:1]]
-    return "".join(start + [f"H{x}V{y}" if steps else f"L{x} {y}" for x, y in placed[1:]])
+    return "".join(
+        start
+        + [f"H{x}V{y}" if steps else f"L{x} {y}" for x, y in placed[1:]]
+        + [f"H{across.end}"] * (steps and bool(placed))
+    )
 
 
 def _number(value: float) -> str:

@@ -97,7 +97,7 @@ def test_a_ledger_finding_has_its_plot_and_its_rows_under_their_heading(explore)
     page = explore("fills.csv", changes={"fills.csv": 'My fills\n\nid,market,size\nf1,"BTC,USD",1\nf2,"BTC,USD",1\n'})
     listed(page).first.click()
     expect(page.locator("#detail .plot")).to_contain_text("limit 2.5")
-    expect(page.locator(".step.silence th")).to_have_text(["3", "id", "market", "size"])
+    expect(page.locator(".step.silence th")).to_have_text(["", "id", "market", "size"])
     expect(page.locator(".step.silence .cited td")).to_have_text(["▸ 5", "f2", "BTC,USD", "1"])
 
 

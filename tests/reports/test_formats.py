@@ -10,6 +10,9 @@ import pydot
 import pytest
 from markdown_it import MarkdownIt
 
+from graphlens.findings import Step
+from graphlens.project.lines import Lines
+from graphlens.reports.excerpts import excerpts
 from graphlens.reports.plot import line_plot
 from graphlens.reports.terminal import printable
 from tests.planted import HOSTILE, SECRET, SWEEP, VENUE
@@ -115,3 +118,13 @@ def test_a_long_series_is_thinned_and_keeps_its_spike():
     picture = line_plot({"series": [{"name": "size", "points": points}]})
     assert len(picture) < 20_000
     assert ">1,000<" in picture
+
+
+def test_records_in_json_lines_are_shown_as_a_table(project):
+    project({"a.jsonl": '{"id": "a", "size": 0.10}\n{"id": "b", "fee": {"cost": 1}}\n', "b.json": '{\n"id": 1\n}\n'})
+    shown = excerpts([Step("silence", "a.jsonl", 1, ""), Step("silence", "b.json", 2, "")], Lines())
+    assert shown["a.jsonl"] == {
+        "heading": ["id", "size", "fee"],
+        "lines": {1: ["a", "0.10", ""], 2: ["b", "", "{cost: 1}"]},
+    }
+    assert shown["b.json"]["lines"] == {1: "{", 2: '"id": 1', 3: "}"}

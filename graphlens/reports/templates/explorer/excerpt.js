@@ -39,9 +39,10 @@ function excerpt(step) {
   const cited = (number) => (number === step.line ? "cited" : null);
   const gutter = (number) => html("i", {}, `${cited(number) ? "▸ " : ""}${number}`);
   if (heading) {
-    const cells = (number) => [gutter(number), ...lines[number]].map((cell) => html(number === heading ? "th" : "td", {}, cell));
-    const rows = [...new Set([heading, ...numbers])].map((number) => html("tr", { class: cited(number) }, cells(number)));
-    return html("div", { class: "code", tabindex: 0 }, html("table", {}, rows));
+    const filled = heading.map((_, column) => numbers.some((number) => lines[number][column]));
+    const cells = (tag, row) => row.map((cell, column) => filled[column] !== false && html(tag, {}, cell));
+    const rows = numbers.map((number) => html("tr", { class: cited(number) }, html("td", {}, gutter(number)), cells("td", lines[number])));
+    return html("div", { class: "code", tabindex: 0 }, html("table", {}, html("tr", {}, html("th", {}), cells("th", heading)), rows));
   }
   const indent = Math.min(...numbers.filter((number) => lines[number]).map((number) => lines[number].search(/\S|$/)));
   const drawn = numbers.some((number) => /[│┌└├─]|\+--/.test(lines[number]));

@@ -61,7 +61,7 @@ function pathScene(finding) {
     kind: "step",
     tone: step.role === "impact" ? finding.severity : step.role,
     eyebrow: `${marks[step.role]} ${step.role}`,
-    name: parts[step.part]?.name ?? baseName(step.file),
+    ...(parts[step.part] && parts[step.part].name !== step.file ? { name: parts[step.part].name } : { name: step.text, sentence: true }),
     place: `${baseName(step.file)}:${step.line}`,
     hint: step.text,
     action: () => revealStep(step),

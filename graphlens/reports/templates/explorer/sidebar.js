@@ -11,7 +11,7 @@ function listItem(item, tone, top, title, where) {
 function findingItem(finding) {
   const { file, line } = finding.silence;
   const top = [severityLabel(finding), html("span", {}, finding.rule), html("span", {}, finding.index + 1)];
-  const where = [`${baseName(file)}:${line}`, ...finding.components.slice(0, 2)].join(" · ");
+  const where = [`${baseName(file)}:${line}`, ...finding.components.filter((name) => !file.includes(name)).slice(0, 2)].join(" · ");
   return listItem(finding, finding.severity, top, prose(finding.title), where);
 }
 

@@ -30,7 +30,7 @@ function drawBox(box) {
     svg("title", {}, box.hint ?? box.name),
     svg("path", { class: "shape", d: outline(box) }),
     box.eyebrow && svg("text", { class: "eyebrow", x: 13, y: 17 }, box.eyebrow.toUpperCase()),
-    svg("text", { class: "name", ...nameAt }, fitted(box.name, NAME_FONT, room)),
+    svg("text", { class: "name", ...nameAt }, fitted(box.name, NAME_FONT, room, box.sentence)),
     box.place && svg("text", { class: "place", x: 13, y: 49 }, fitted(box.place, PLACE_FONT, room)),
     box.badge && drawBadge(box.badge, box.width),
   );
