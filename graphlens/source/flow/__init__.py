@@ -1,0 +1,1 @@
+"""The flow analysis: an interpreter that runs the project on abstract values, and walks each ending of its calls."""

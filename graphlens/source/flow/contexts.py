@@ -1,0 +1,182 @@
+"""Which calls share a frame.
+
+Calls with the same arguments do. Past a number of frames for one function, so do all those whose arguments differ only
+in data, and that frame is run on stand-ins.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from graphlens.source.flow.events import Frame, Invoke
+from graphlens.source.flow.run import Run
+from graphlens.source.flow.values import (
+    ANYTHING,
+    SIGN,
+    Arguments,
+    Closure,
+    Obj,
+    Opaque,
+    Promise,
+    Routine,
+    Site,
+    Value,
+    computed,
+    is_scratch,
+    join_all,
+    links,
+    marks,
+    parts,
+)
+
+DEEPEST = 70
+MOST_NESTED = 6
+
+
+def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
+    machine, routine = run.machine, closure.routine
+    if machine.active[routine] and (running := _recursion(run, closure, arguments)):
+        return running
+    if len(machine.stack) > DEEPEST:
+        return None
+    if run.walk:
+        return _in_walk(run, closure, arguments)
+    place = (run.frame, run.spot) if routine.module is None or routine.makes else None
+    key: tuple[Any, ...] = closure, arguments, place
+    frame = machine.frames.get(key)
+    if frame is None and routine.module and len(routine.frames) >= _most_frames(routine):
+        key = closure, _linking_part(arguments)
+        frame = machine.frames.get(key)
+        arguments = arguments if frame else _stand_ins(routine, arguments)
+    if frame is None and machine.budget > 0:
+        frame = machine.frames[key] = Frame(closure, arguments, _site(run, closure), False)
+        routine.frames.append(frame)
+        if len(key) == 2:
+            frame.made["shared"] = True
+        elif place is None:  # it may turn out to need a frame for each call, and this one is this call's
+            machine.frames[closure, arguments, (run.frame, run.spot)] = frame
+    return frame
+
+
+def _most_frames(routine: Routine) -> int:
+    size = routine.code.end
+    if "outside" in routine.does:
+        return max(3, min(64, 1500 // size))
+    return max(2, min(12, (200 if routine.does else 60) // size))
+
+
+def _site(run: Run, closure: Closure) -> Site:
+    """The prelude has no lines of its own, and is cited where the project asks for it."""
+    scope = closure.scope
+    if closure.routine.module is None and scope and scope.parent and scope.frame:
+        return scope.frame.site
+    return closure.site or run.site()
+
+
+def _recursion(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
+    running = [frame for frame in run.machine.stack if frame.routine is closure.routine]
+    linked = _linking_part(arguments)
+    same = (frame for frame in running if frame.closure == closure and _linking_part(frame.arguments) == linked)
+    if closure.routine.module is None and not any(linked):
+        return None
+    return next(same, running[-1] if len(running) >= MOST_NESTED else None)
+
+
+def _linking_part(arguments: Arguments) -> tuple[Any, ...]:
+    named = [*enumerate(arguments.positional), *arguments.keywords]
+    return tuple((name, atom) for name, value in named for atom in value.atoms if _is_code(atom))
+
+
+def _is_code(atom: object) -> bool:
+    return isinstance(atom, Arguments) or links(atom)
+
+
+def _stand_ins(routine: Routine, arguments: Arguments) -> Arguments:
+    def general(position: int | str, value: Value) -> Value:
+        kept = tuple(filter(_is_code, value.atoms))
+        params = routine.function.params
+        name = position if isinstance(position, str) else params[position].name if position < len(params) else ""
+        stand_in = Opaque(None, name)
+        stand_in.path, stand_in.label = (name,), f"%{position}"
+        return Value(kept) if kept else Value((stand_in,), frozenset((stand_in,)))
+
+    positional = tuple(general(*each) for each in enumerate(arguments.positional))
+    return Arguments(positional, tuple((name, general(name, value)) for name, value in arguments.keywords), ANYTHING)
+
+
+def specialised(frame: Frame, result: Value, arguments: Arguments) -> Value:
+    """A shared frame's result, as one call gets it."""
+    if "shared" not in frame.made:
+        return result
+    given = {f"%{name}": value for name, value in (*enumerate(arguments.positional), *arguments.keywords)}
+    found = (given.get(atom.label) if isinstance(atom, Opaque) else None for atom in result.atoms)
+    joined = join_all(value or Value((atom,)) for atom, value in zip(result.atoms, found, strict=True)) or result
+    own = frozenset(source for source in result.sources if not _is_stand_in(source))
+    return joined.tagged(own | computed(*arguments.values()).sources)
+
+
+def _is_stand_in(source: object) -> bool:
+    while isinstance(source, Opaque):
+        if source.owner is None:
+            return source.label[:1] == "%"
+        source = source.owner
+    return False
+
+
+def makes_anew(frame: Frame) -> bool:
+    """Whether two calls with the same arguments must be told apart: it returns a new component, or a new key."""
+    if frame.result is None:
+        return False
+    for atom in frame.result.atoms:
+        if isinstance(atom, Closure) and atom.scope is frame.scope is not None:
+            return True
+        if isinstance(atom, Opaque) and atom.root == "package" and atom in frame.made.values():
+            return not any(isinstance(source, Opaque) or getattr(source, "volatile", False) for source in frame.result.sources)
+        if isinstance(atom, Obj) and atom.frame is frame and links(atom):
+            return all(cell.owner is frame.scope for cell in atom.holders)
+    return any(marks(part.sources, "fresh") for _, part in parts(frame.result, depth=1))
+
+
+def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
+    """The survey's frame serves, unless the ending under study reaches the callee."""
+    assert run.walk
+    surveyed = _surveyed(run, closure) or run.machine.frames.get((closure, arguments, None))
+    given = arguments.values()
+    is_reached = is_scratch(closure.scope) or any(map(_is_touched, (*given, closure.this or ANYTHING)))
+    if surveyed and (not is_reached or run.walk.budget < 0):
+        for atom in (atom for value in given for atom in value.atoms if is_scratch(atom)):
+            atom.rest = atom.rest or (None if atom.cells else ANYTHING)  # the callee may fill it
+        return surveyed
+    if run.walk.budget < 0:
+        return None
+    template = surveyed or next(iter(closure.routine.frames), None)
+    return Frame(closure, arguments, _site(run, closure), True, resumes=template)
+
+
+def _surveyed(run: Run, closure: Closure) -> Frame | None:
+    original = run.frame.resumes
+    if original is None:
+        return None
+    by_pc: dict[int, list[Frame]] | None = original.made.get("callees")
+    if by_pc is None:
+        by_pc = original.made["callees"] = {}
+        for event in original.events:
+            if isinstance(event, Invoke):
+                by_pc.setdefault(event.pc, []).append(event.callee)
+    callees = [frame for frame in by_pc.get(run.pc, ()) if frame.routine is closure.routine]
+    return next((frame for frame in callees if frame.closure == closure), callees[0] if callees else None)
+
+
+def _is_touched(value: Value, depth: int = 3) -> bool:
+    return SIGN in value.sources or any(_holds_sign(atom, depth) for atom in value.atoms)
+
+
+def _holds_sign(atom: Any, depth: int) -> bool:
+    if isinstance(atom, Obj):
+        held = (cell.value for cell in atom.cells.values() if cell.value)
+        return atom.scratch and (atom.kind == "instance" or (depth > 0 and any(_is_touched(each, depth - 1) for each in held)))
+    if isinstance(atom, Closure):
+        return is_scratch(atom.scope)
+    if isinstance(atom, Arguments):
+        return any(_is_touched(value, depth) for value in atom.values())
+    return isinstance(atom, Promise) and atom.studied

@@ -1,0 +1,35 @@
+"""How the call under study is made to end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphlens.source.models import Shape
+
+#: A shape of which nothing is known. None is a value that is known to be absent.
+UNLISTED = "%unlisted"
+#: A record of which only that it is there is known.
+PRESENT: Shape = {"%": "?"}
+
+
+@dataclass(frozen=True, slots=True)
+class Script:
+    #: done, resting, refused, ambiguous, throttled or empty.
+    ending: str
+    #: The kind of call.
+    kind: str
+    shape: Shape = UNLISTED
+    classes: tuple[str, ...] = ()
+    #: Whether it is an HTTP response, whose shape holds the body.
+    is_response: bool = False
+    #: The kind of field that it lacks, such as `reply.filled`.
+    lacks: str = ""
+    guessed: bool = False
+
+    @property
+    def present(self) -> bool:
+        return self.shape == "?" or (isinstance(self.shape, dict) and bool(self.shape)) or bool(self.classes)
+
+    @property
+    def failed(self) -> bool:
+        return self.ending in ("refused", "ambiguous", "throttled")

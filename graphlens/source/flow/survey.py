@@ -1,0 +1,96 @@
+"""Runs the whole project once, from its modules' bodies and then from whatever nothing has called."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from graphlens.source.flow import classes, declared, frames, linking
+from graphlens.source.flow.events import Event, Frame, Invoke
+from graphlens.source.flow.machine import Machine
+from graphlens.source.flow.values import Closure, Obj, Routine, Site
+from graphlens.source.modules import Module
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+
+@dataclass
+class Survey:
+    machine: Machine
+    #: Every frame that a root leads to, callers first.
+    frames: list[Frame]
+
+    @cached_property
+    def _events(self) -> dict[type, list[Event]]:
+        found: dict[type, list[Event]] = {}
+        for frame in self.frames:
+            for event in frame.events:
+                found.setdefault(type(event), []).append(event)
+        return found
+
+    def events(self, kind: type[AnyEvent]) -> list[AnyEvent]:
+        return self._events.get(kind, [])  # type: ignore[return-value]
+
+
+def survey(machine: Machine, modules: list[Module]) -> Survey:
+    for module in modules:
+        linking.scope_of(machine, module)
+    _drain(machine)
+    mentioned = set().union(*(module.outline.mentions for module in machine.modules.all))
+    wanted, tried = set(modules), set[Routine]()
+    while idle := [each for each in machine.closures if not each.frames and each not in tried and each.module in wanted]:
+        # What others may call comes last, so that it is seen with its real arguments.
+        idle.sort(key=lambda each: (not each.registration and each.function.name in mentioned, each.function.name[:1] == "_"))
+        for routine in idle:
+            tried.add(routine)
+            if not routine.frames and routine.function.body:
+                _enter(machine, routine)
+                _drain(machine)
+    return Survey(machine, _connect(machine))
+
+
+def _drain(machine: Machine) -> None:
+    while machine.waiting:
+        frames.run_frame(machine, next(iter(machine.waiting)))
+
+
+def _enter(machine: Machine, routine: Routine) -> None:
+    assert routine.module
+    run = frames.from_outside(machine, Site(routine.module.name, routine.function.line, routine))
+    closures, owner = [machine.closures[routine]], routine.owner
+    if owner and owner.blueprint and routine.function.receiver and closures[0].this is None:
+        instances = declared.instances(run, [owner]) or classes.some_instance(run, owner)
+        closures = [
+            atom
+            for instance in instances.atoms
+            if isinstance(instance, Obj) and (cell := owner.cells.get(routine.function.name)) and cell.value
+            for atom in classes.bind(run, cell.value, instance, owner, routine.function.name).atoms
+            if isinstance(atom, Closure)
+        ][:2]
+    trigger, topic = routine.registration or ("outside", "")
+    for closure in closures if not routine.frames else ():
+        frames.invoke(run, closure, classes.UNSEEN, "spawn", trigger=trigger, topic=topic)
+
+
+def _connect(machine: Machine) -> list[Frame]:
+    """Link each frame to the calls that lead to it, and let what it does count for its callers too."""
+    reached = dict.fromkeys([*machine.roots, *machine.outsiders])
+    ordered = list(reached)
+    for frame in ordered:
+        for event in frame.events:
+            if isinstance(event, Invoke):
+                event.callee.callers.append(event)
+                if event.callee not in reached:
+                    reached[event.callee] = None
+                    ordered.append(event.callee)
+    changed = list(ordered)
+    while changed:
+        frame = changed.pop()
+        for call in frame.callers:
+            if call.how != "spawn" and not frame.does <= call.frame.does:
+                call.frame.does |= frame.does
+                changed.append(call.frame)
+    return ordered
+
+

@@ -1,0 +1,59 @@
+"""What names usually mean. The words themselves are data."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from functools import cache, lru_cache
+
+from graphlens.resources import ONTOLOGIES
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+STATUSES = ("doubt", "rejected", "cancelled", "resting", "filled", "good")
+QUANTITIES = ("position", "order", "balance", "payment", "book", "price")
+
+
+def split(name: str) -> tuple[str, ...]:
+    """The lower-case words of a name, without a plural `s`."""
+    words = (word.lower() for word in _WORD.findall(name[:200]))
+    return tuple(word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "su" else word for word in words)
+
+
+@cache
+def _entries() -> dict[tuple[str, ...], set[str]]:
+    entries: dict[tuple[str, ...], set[str]] = {}
+    for table, lists in tomllib.loads((ONTOLOGIES / "source" / "words.toml").read_text(encoding="utf-8")).items():
+        for kind, listed in lists.items():
+            for entry in listed.split():
+                whole = ("=",) if entry.startswith("=") else ()
+                entries.setdefault(whole + split(entry), set()).add(f"{table}.{kind}")
+    return entries
+
+
+@lru_cache(maxsize=100_000)
+def kinds(name: str) -> frozenset[str]:
+    """The kinds that a name is of, such as `reply.filled` for `executedQty`."""
+    words, entries = split(name), _entries()
+    runs = [words[start : start + length] for start in range(len(words)) for length in (1, 2, 3)]
+    return frozenset(kind for run in [("=", *words), *runs] for kind in entries.get(run, ()))
+
+
+def means(name: str, *any_of: str) -> bool:
+    return not kinds(name).isdisjoint(any_of)
+
+
+def status_of(word: str) -> str:
+    """Which of STATUSES a status word is, or "" for a word that is no status or for a sentence."""
+    found = kinds(word) if len(word) < 32 else frozenset()
+    return next((status for status in STATUSES if f"status.{status}" in found), "")
+
+
+def quantity_of(name: str) -> str:
+    """Which of QUANTITIES a name speaks of. The last word decides: `positionOrders` holds orders."""
+    if "quantity.book" in kinds(name) and split(name)[-1] in ("book", "orderbook", "level", "depth"):
+        return "book"
+    for part in (*reversed(split(name)), name):
+        for quantity in QUANTITIES:
+            if f"quantity.{quantity}" in kinds(part):
+                return quantity
+    return ""
