@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphlens.graph.store import Term
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.mirrors import names_of
-from graphlens.source.facts.program import guard_sources
+from graphlens.source.facts.program import ACCOUNT, guard_sources, replies_in
 from graphlens.source.facts.requests import Request, opens
 from graphlens.source.flow.events import Check, Event, Outside, Visit
 from graphlens.source.flow.values import ELEMENT, Cell, Mark, Opaque, Routine, Site, Sources, computed, marks, words_of
@@ -179,16 +179,16 @@ def _state_checks(facts: Facts, paths: list[Visit], checks: list[list[RiskCheck]
     passing: dict[Site, dict[tuple[object, ...], Visit]] = {}
     for path, found in zip(paths, checks, strict=True):
         for check in found:
-            if _is_guardian(facts, check.site.routine):
+            if _weighs_state(facts, check):
                 passing.setdefault(check.site, {})[_tail(functions(path))] = path
     if not passing:
         return
     site, checked = max(passing.items(), key=lambda item: (len(item[1]), item[0].place))
-    on_checked = {step.frame.routine for path, found in zip(paths, checks, strict=True) if found for step in (*path.through, path.event)}
+    on_checked = {step.frame.routine for path, found in zip(paths, checks, strict=True) if any(_weighs_state(facts, check) for check in found) for step in (*path.through, path.event)}
     bypasses: dict[Site, Visit] = {}
     for path, found in zip(paths, checks, strict=True):
         own = [step for step in (*path.through, path.event) if step.frame.routine not in on_checked and step.frame.routine.module and step.frame.function.body]
-        if own and not any(_is_guardian(facts, check.site.routine) for check in found) and _same_program(path, checked.values()):
+        if own and not any(_weighs_state(facts, check) for check in found) and _same_program(path, checked.values()):
             bypasses.setdefault(own[-1].site, path)
     for place, path in bypasses.items():
         assert isinstance(path.event, Outside)
@@ -202,6 +202,13 @@ def _state_checks(facts: Facts, paths: list[Visit], checks: list[list[RiskCheck]
             checkedWays=len(checked),
             uncheckedWays=len({each.routine for each in bypasses}),
         )
+
+
+def _weighs_state(facts: Facts, check: RiskCheck) -> bool:
+    """Whether a check is of the account's risk, rather than of one order's form."""
+    kept = (source for source in check.sources if isinstance(source, Cell) and source in facts.program.writes)
+    is_of_account = replies_in(check.sources, *ACCOUNT) or any(quantity_of(name) in ("position", "balance") for cell in kept for name in names_of(cell))
+    return bool(is_of_account) or _is_guardian(facts, check.site.routine)
 
 
 def _tail(functions: tuple[object, ...]) -> tuple[object, ...]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphlens.graph.store import Node, Term
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.mirrors import Claim, holders, names_of, written_sources
-from graphlens.source.facts.program import before, guard_sources, messages_in, replies_in
+from graphlens.source.facts.program import before, dominates, guard_sources, messages_in, repeating_loop, replies_in
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Event, Guard, Invoke, Outside, Visit, Write, visits
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, Site, Sources, computed, deep_sources, marks
@@ -189,10 +189,10 @@ def _follows_clearing(facts: Facts, path: Visit, write: Write) -> bool:
     """Whether the levels are written into a book that has just been emptied, as from a snapshot."""
     home = set(holders(write.cell))
     for step in (*path.through, write):
-        earlier = [event for event in step.frame.events if event.pc < step.pc and set(event.guards) <= set(step.guards)]
+        earlier = [event for event in step.frame.events if dominates(event, step)]
         for visit in visits(earlier, "write", depth=2):
             other = visit.event
-            if isinstance(other, Write) and other.cell in home and not (visit.through and other.guards) and not messages_in(other.address.sources - write.address.sources) and (other.how == "delete" or other.cell is not write.cell) and not other.instruction.loop is step.instruction.loop is not None:
+            if isinstance(other, Write) and other.cell in home and not (visit.through and other.guards) and not messages_in(other.address.sources - write.address.sources) and (other.how == "delete" or other.cell is not write.cell) and repeating_loop(visit.top) is repeating_loop(step):
                 return True
     return False
 

@@ -62,7 +62,7 @@ def _holder(cell: Cell) -> Cell | None:
         return cell.holder
     if isinstance(owner, Opaque):
         return owner
-    if owner is None or owner.kind in ("scope", "class", "table") or (owner.kind == "instance" and not is_data(owner) and len(owner.cells) > 2):
+    if owner is None or owner.kind in ("scope", "class", "table") or (owner.kind == "instance" and not is_data(owner) and sum(bool(each.value) for each in owner.cells.values()) > 1):
         return None
     lasting = [each for each in owner.holders if not isinstance(each.owner, Obj) or heap.is_lasting(each.owner)]
     return min(lasting or owner.holders, key=_is_variable, default=None)

@@ -171,6 +171,16 @@ def before(event: Event) -> list[Event]:
     return [each for each in event.frame.events if each.pc < event.pc and code.reaches(each.pc, event.pc)]
 
 
+def dominates(earlier: Event, later: Event) -> bool:
+    """Whether one event of a frame has always happened when another does."""
+    sides = {(guard.frame, guard.pc, guard.holds) for guard in later.guards}
+    return earlier.pc < later.pc and all(
+        (guard.frame, guard.pc, guard.holds) in sides and (guard.frame, guard.pc, not guard.holds) not in sides
+        for guard in earlier.guards
+        if not any(other.pc == guard.pc and other.holds != guard.holds for other in earlier.guards)
+    )
+
+
 def in_project(event: Event) -> Event:
     """The event, or the project's call of the prelude function that it happens in."""
     while event.frame.routine.module is None and event.frame.callers:

@@ -64,7 +64,7 @@ class Trace:
             ours, theirs = (_writes(level, ending) for ending in (self.ending, self.successes[0]))
             found.update(cell for cell, *_ in ours ^ theirs)
             found.update(cell for cell, _, is_told, _ in ours if is_told)
-        return frozenset(found)
+        return frozenset(cell for cell in found if cell.owner is not None)
 
     def verifies(self, guard: Guard) -> bool:
         """Whether a test could go either way on what the venue said, or on what was noted of it."""

@@ -7,7 +7,7 @@ from graphlens.source.flow import classes, evaluation, heap, linking, operators
 from graphlens.source.flow.code import written_path
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
-from graphlens.source.flow.values import ANYTHING, ELEMENT, KEY, Cell, Closure, Namespace, Obj, Value, computed
+from graphlens.source.flow.values import ANYTHING, ELEMENT, KEY, Cell, Closure, Namespace, Obj, Value, computed, is_constant
 
 _BUILDERS = ("constructor", "__post_init__")
 
@@ -15,12 +15,15 @@ _BUILDERS = ("constructor", "__post_init__")
 def remember(run: Run, name: str, value: Value) -> None:
     """Give a local its value, here and for the closures that can see it."""
     scope = run.frame.scope
-    if name not in run.routine.shared:
-        run.state.variables[name] = value
-    if name[0] != "%" or (scope and scope.parent is None):
+    if name[0] != "%" or name.startswith("%export"):
         run.unsaved = True
         if scope:
-            heap.put(run, heap.cell_of(run, scope, name), value)
+            cell = heap.cell_of(run, scope, name)
+            heap.put(run, cell, value)
+            if scope.parent is None and is_constant(value):  # a setting is known by its name, even in its own module
+                value = value.tagged(frozenset((cell,)))
+    if name not in run.routine.shared:
+        run.state.variables[name] = value
 
 
 def carrier(run: Run, name: str) -> Cell:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from graphlens.source import ir
 from graphlens.source.flow import calls, classes, frames, heap, members, runtime
 from graphlens.source.flow.behaviours import behaviour
 from graphlens.source.flow.code import Do
@@ -159,6 +160,7 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
         return given.at(0)
     following = run.code.instructions[run.pc + 1]
     is_used = run.instruction.do is Do.CALL and following.do in (Do.AWAIT, Do.RETURN)
+    is_used = is_used and following.expr == ir.Name(run.instruction.name)
     if is_used and trigger == "callback" and len(functions) == 1 and not functions[0][0]:
         # A transaction's client is the database's own.
         client = Value((callee.owner,)) if isinstance(callee.owner, Opaque) and means(callee.name, "call.transaction") else None

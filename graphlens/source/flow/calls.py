@@ -87,7 +87,13 @@ def _arguments(run: Run, expr: ir.Call) -> Arguments:
 def call(run: Run, callee: Value, arguments: Arguments, guessed: bool = False) -> Value | None:
     known = [atom for atom in callee.atoms if links(atom)]
     if known:
-        return join_all([_call_known(run, atom, arguments, guessed) for atom in known])
+        results, before, after = [], run.state.guards, run.state.guards
+        for atom in known:  # what one of them tests does not guard the others
+            run.state.guards = before
+            results.append(_call_known(run, atom, arguments, guessed))
+            after += run.state.guards[len(before) :]
+        run.state.guards = after
+        return join_all(results)
     opaque = next((atom for atom in callee.atoms if isinstance(atom, Opaque)), None)
     if opaque is None:
         return computed(callee, *arguments.values())
@@ -149,7 +155,7 @@ def _method(run: Run, atom: Any, name: str) -> Value | None:
             return members.attribute(run, of(atom), name)
         if atom.kind in ("instance", "record"):
             heap.read(run, heap.cell_of(run, atom, name))  # it may be given one later
-        if runtime.is_inherited(name):
+        if runtime.is_universal(name):
             return None
         return join_all(of(base.child(name)) for base in classes.foreign_bases(atom))
     if not isinstance(atom, Opaque) or atom.script:
@@ -159,7 +165,7 @@ def _method(run: Run, atom: Any, name: str) -> Value | None:
     child = atom.child(name)
     if child.value:
         return heap.read(run, child)
-    is_library = atom.root == "package" and (atom.arguments is None or not runtime.method(name))
+    is_library = atom.root == "package" and not (runtime.is_universal(name) or (atom.arguments and runtime.method(name)))
     return of(child) if is_library else None
 
 

@@ -131,7 +131,7 @@ def makes_anew(frame: Frame) -> bool:
         if isinstance(atom, Closure) and atom.scope is frame.scope is not None:
             return True
         if isinstance(atom, Opaque) and atom.root == "package" and atom in frame.made.values():
-            return not any(isinstance(source, Opaque) or getattr(source, "volatile", False) for source in frame.result.sources)
+            return not any(getattr(source, "volatile", False) for source in frame.result.sources)
         if isinstance(atom, Obj) and atom.frame is frame and links(atom):
             return all(cell.owner is frame.scope for cell in atom.holders)
     return any(marks(part.sources, "fresh") for _, part in parts(frame.result, depth=1))

@@ -200,7 +200,9 @@ def _finally(run: Run, instruction: Instruction) -> bool:
 
 
 def _return(run: Run, instruction: Instruction) -> bool:
-    frame, value = run.frame, guards.chosen(run, evaluation.evaluate(run, instruction.expr))
+    frame, value = run.frame, evaluation.evaluate(run, instruction.expr)
+    if run.walk or run.pc + 1 < run.code.end:
+        value = guards.chosen(run, value)
     yields = frame.made.get(("list", "yields"))
     value = of(yields) if yields else value
     frame.result = join(frame.result, value) if frame.result else value

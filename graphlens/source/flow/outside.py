@@ -31,6 +31,7 @@ from graphlens.source.flow.values import (
     Opaque,
     Promise,
     Routine,
+    Site,
     Value,
     computed,
     of,
@@ -60,11 +61,11 @@ def call(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, g
     if operation.kind in ("sql", "store", "load"):
         return storage.call(run, operation, callee, arguments)
     if operation.kind == "http" and (wrappers := _wrappers(run, callee)):
-        result = Value((Native("send", of((operation, callee, arguments, guessed))),))
+        result = Value((Native("send", of((operation, callee, arguments, guessed, run.site()))),))
         for wrapper in wrappers[:-1]:
             result = of(wrapper._replace(bound=Arguments((*wrapper.bound.positional, result))))
         return frames.invoke(run, wrappers[-1], Arguments((result,))) or NEVER
-    return _send(run, operation, callee, arguments, guessed)
+    return _send(run, operation, callee, arguments, guessed, run.site())
 
 
 @behaviour
@@ -88,7 +89,7 @@ def named_fields(operation: Operation, arguments: Arguments) -> Fields:
     return [field for name, value in given for field in parts(value, name)]
 
 
-def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, guessed: bool) -> Value | None:
+def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, guessed: bool, site: Site) -> Value | None:
     fields = named_fields(operation, arguments)
     if operation.variants:
         operation = _variant(run, operation, [*_settings(callee), *fields])
@@ -109,6 +110,7 @@ def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, 
         run.forced = None
         return _ended(run, origin, script)
     event = record(run, operation, callee, fields, guessed)
+    event.site = site
     assert event.reply
     if operation.kind == "connect":
         event.reply.arguments = event.reply.arguments or arguments
@@ -120,7 +122,7 @@ def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, 
 
 
 def record(run: Run, operation: Operation, callee: Opaque, fields: Fields, guessed: bool) -> Outside:
-    label = operation.method if " " in operation.method else f"{callee.name or operation.method}()"
+    label = operation.method if " " in operation.method else f"{callee.name or operation.method or callee.package}()"
     event = run.emit(Outside, operation, fields, run.state.copy(), label, callee, _is_deferred(run, operation), guessed)
     # A function that is run again makes the same call, which its reply goes on pointing to.
     known: Outside = run.frame.made.setdefault((operation, run.spot), event)

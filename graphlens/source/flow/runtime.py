@@ -52,9 +52,9 @@ def method(name: str) -> str:
     return _names("methods").get(name, "")
 
 
-def is_inherited(name: str) -> bool:
-    """Whether a method that a class has from a library is one of an emitter or a thread."""
-    return method(name) in ("listen", "listen_once", "emit", "start")
+def is_universal(name: str) -> bool:
+    """Whether a method means the same on any library's object, as those of emitters and threads do."""
+    return method(name) in ("listen", "listen_once", "emit", "start", "intercept", "mount")
 
 
 def from_prelude(run: Run, name: str, *bound: Value) -> Closure:

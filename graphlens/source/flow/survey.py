@@ -68,6 +68,10 @@ def _enter(machine: Machine, routine: Routine) -> None:
             for atom in classes.bind(run, cell.value, instance, owner, routine.function.name).atoms
             if isinstance(atom, Closure)
         ][:2]
+    elif routine.parent and routine.parent.parent is None and not routine.registration:
+        # It is called through its decorators.
+        cell = machine.scopes[routine.module].cells.get(routine.function.name)
+        closures = [atom for atom in (cell.value.atoms if cell and cell.value else ()) if isinstance(atom, Closure)] or closures
     trigger, topic = routine.registration or ("outside", "")
     for closure in closures if not routine.frames else ():
         frames.invoke(run, closure, classes.UNSEEN, "spawn", trigger=trigger, topic=topic)

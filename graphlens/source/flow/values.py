@@ -43,7 +43,7 @@ class Routine:
         self.registration: tuple[str, str] | None = None
         self.is_python = module is not None and module.outline.language == "python"
         #: Its variables that other functions assign.
-        self.shared = self.locals & module.outline.rebound if module else frozenset()
+        self.shared = self.locals & module.outline.rebound if module and function.encloses else frozenset()
 
     @cached_property
     def code(self) -> Code:

@@ -137,7 +137,8 @@ def _differ(failed: Value | None, done: Value | None) -> bool:
         return failed is not done
     return _looks(failed) != _looks(done) or any(
         SIGN in part.sources and not all(isinstance(atom, (*CONSTANTS, Obj, Promise)) for atom in part.atoms)
-        for _, part in parts(_settled(failed), depth=2)
+        for value in (failed, done)
+        for _, part in parts(_settled(value), depth=2)
     )
 
 
