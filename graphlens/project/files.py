@@ -49,6 +49,8 @@ class Project:
     progress: Callable[[str, int, int], None] = lambda stage, done, total: None
     #: The names of the files that some reader took.
     taken: set[str] = field(default_factory=set)
+    #: What a reader worked out beyond its facts, by kind of input, for the joins and the audit to ask.
+    studied: dict[str, object] = field(default_factory=dict)
 
     def take(self, file: File) -> None:
         """Count a file as read."""

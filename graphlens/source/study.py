@@ -48,6 +48,7 @@ def study(project: Project, modules: Modules, graph: Graph) -> None:
     imported = frozenset(specifier for module in modules.all for specifier in module.outline.specifiers if specifier[:1] != ".")
     machine = Machine(modules, load_models(project.settings), imported)
     facts = Facts(Program(survey(machine, modules.all)), graph)
+    project.studied["source"] = facts
     for done, stage in enumerate(_STAGES):
         project.progress("Following failures", done, len(_STAGES))
         stage(facts)
