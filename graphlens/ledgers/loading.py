@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from decimal import Decimal
 from functools import reduce
@@ -13,7 +15,7 @@ import polars as pl
 from graphlens.ledgers import cells
 from graphlens.ledgers.book import IDS, STATE, TYPES, Book, Part, keyed, states
 from graphlens.ledgers.cells import AMOUNT, TIME
-from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, UnreadableError
+from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, Problems, UnreadableError
 from graphlens.ledgers.lexicon import PATH, find_column, words
 from graphlens.ledgers.markets import is_pair
 from graphlens.ledgers.meanings import FINAL, OPEN, Label, is_true, meanings
@@ -25,15 +27,14 @@ LABELS = (*Label._fields, *FLAGS)
 #: A cell of these that cannot be read changes a result, and is reported.
 VITAL = (*TIMES, "quantity", "executed", "filled", "price", "debit", "credit", "position", "balance", "sequence")
 MOST_LABELS = 20_000
+AT_ONCE = 3
 
 
 def load(part: Part) -> Book:
     layout = part.layout
     filters = [find_column(name, layout.sheet.sample) for name in (*layout.format.keep, *layout.format.needs)]
     wanted = list(dict.fromkeys(filter(None, [*(name for names in layout.roles.values() for name in names), *filters])))
-    # The next batch is read while this one is converted, a column a thread.
-    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        batches = [_typed(_kept(batch, layout), part, pool) for batch in layout.sheet.batches(wanted, part.problems)]
+    batches = list(_typed_batches(part, wanted))
     if not sum(map(len, batches)):
         raise UnreadableError("it has no rows")
     events = pl.concat(batches, rechunk=False)
@@ -54,6 +55,25 @@ def load(part: Part) -> Book:
     ):
         layout.kinds.remove("orders")  # its statuses only describe fills
     return Book([part], events, in_order)
+
+
+def _typed_batches(part: Part, wanted: list[str]) -> Iterator[pl.DataFrame]:
+    """Batches are converted while the next are read, and their problems are noted in the file's order."""
+    layout = part.layout
+    pending: deque[Future[tuple[pl.DataFrame, Problems]]] = deque()
+
+    def oldest() -> pl.DataFrame:
+        typed, problems = pending.popleft().result()
+        part.problems.add_many(problems.first, problems.count)
+        return typed
+
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        for batch in layout.sheet.batches(wanted, part.problems):
+            pending.append(pool.submit(_typed, _kept(batch, layout), layout))
+            if len(pending) > AT_ONCE:
+                yield oldest()
+        while pending:
+            yield oldest()
 
 
 def _kept(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -85,22 +105,21 @@ def _waits_for_date_order(layout: Layout, role: str) -> bool:
     return not layout.dates and any(needs_date_order(cell) for cell in sample[:100] if cell)
 
 
-def _typed(batch: pl.DataFrame, part: Part, pool: ThreadPoolExecutor) -> pl.DataFrame:
-    layout = part.layout
+def _typed(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Problems]:
+    problems = Problems()
     texts = {role: _text(batch, layout, role) for role in layout.roles if role != "clock"}
     texts |= _without_units(texts, layout)
     texts |= _as_trades(texts, layout) if "got" in texts else {}
     if "market" not in texts and is_pair(key := layout.sheet.table.rpartition(PATH)[2]):
         texts["market"] = pl.repeat(key, batch.height, eager=True)
     roles = [role for role in texts if role in TYPES or role in LABELS]
-    convert = pool.map if batch.height > 10_000 else map
-    typed = dict(zip(roles, convert(lambda role: _converted(texts[role], role, layout), roles), strict=True))
+    typed = {role: _converted(texts[role], role, layout) for role in roles}
     for role in (*VITAL, *(("amount",) if "entries" in layout.kinds else ())):
         if role in typed and role in layout.roles:
-            _report(part, role, batch[LINE], texts[role], typed[role])
+            _report(problems, layout, role, batch[LINE], texts[role], typed[role])
     if "reason" in texts:
         typed["ambiguous"] = texts["reason"].str.contains(words().fills["ambiguous"]).fill_null(False)
-    return pl.DataFrame({"line": batch[LINE], **typed})
+    return pl.DataFrame({"line": batch[LINE], **typed}), problems
 
 
 def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.Series]:
@@ -162,12 +181,14 @@ def _converted(text: pl.Series, role: str, layout: Layout, read_as: str = "") ->
     return number.cast(kind)
 
 
-def _report(part: Part, role: str, lines: pl.Series, text: pl.Series, parsed: pl.Series) -> None:
+def _report(
+    problems: Problems, layout: Layout, role: str, lines: pl.Series, text: pl.Series, parsed: pl.Series
+) -> None:
     bad = cells.failed(text, parsed)
     first = bad.head(MOST_PROBLEMS)
-    column, kind = part.layout.roles[role][0], "a time" if role in TIMES else "a number"
+    column, kind = layout.roles[role][0], "a time" if role in TIMES else "a number"
     causes = (f"'{cell[:40]}' in '{column}' is not {kind}, and is taken as empty" for cell in text.gather(first))
-    part.problems.add_many(zip(lines.gather(first), causes, strict=True), len(bad))
+    problems.add_many(zip(lines.gather(first), causes, strict=True), len(bad))
 
 
 def _dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
@@ -188,7 +209,7 @@ def _dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
     if all(readings[order].equals(readings[orders[0]]) for order in orders):
         for role in waiting:
             read = parsed[orders[0]] if role == waiting[0] else cells.times(events[role], orders[0])
-            _report(part, role, events["line"], events[role], read)
+            _report(part.problems, part.layout, role, events["line"], events[role], read)
             events = events.with_columns(read.alias(role))
         return events, True
     first = (parsed[orders[0]] != parsed[orders[1]]).arg_max() or 0
@@ -216,6 +237,7 @@ def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
     present = [name for name in LABELS if name in events.columns]
     wording = events.select("line", *present).select(keyed(*present)).to_series()
     firsts = wording.arg_unique()
+    firsts = firsts.gather(wording.gather(firsts).arg_sort())
     if len(firsts) > MOST_LABELS:
         raise UnreadableError(f"over {MOST_LABELS:,} kinds of event; set ledgers.columns.event in graphlens.toml")
     rows = events.select("line", *present)[firsts].to_dicts()
@@ -228,7 +250,7 @@ def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
         meant = meant.with_columns(
             state=pl.when(real).then("state").otherwise(pl.lit("apart", STATE)), executes=pl.col("executes") & real
         )
-    label = wording.replace_strict(wording.gather(firsts), pl.int_range(len(rows), dtype=pl.UInt16, eager=True))
+    label = wording.gather(firsts).search_sorted(wording).cast(pl.UInt16)
     meant = meant.with_columns(in_quote=flags["in_quote"])
     spread = [pl.lit(each[0], each.dtype) if each.n_unique() == 1 else pl.lit(each.gather(label)) for each in meant]
     events = events.drop(present).with_columns(**dict(zip(meant.columns, spread, strict=True)), label=label)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 SEPARATORS = ",;\t|"
 MOST_TITLE_ROWS = 30
-CHUNK = 32 << 20
+CHUNK, LONGEST_LINE = 8 << 20, 32 << 20
 #: Below this size the standard library is as quick as polars.
 SMALL_CHUNK = 64 << 10
 Row = tuple[int, list[str]]
@@ -106,16 +106,20 @@ def _chunks(path: Path, header_line: int) -> Iterator[bytes]:
     with path.open(encoding="latin-1", newline="") as lines:
         start = sum(map(len, islice(lines, header_line)))
     with path.open("rb") as stream:
-        stream.seek(start)
-        while chunk := stream.read(CHUNK):
-            rest = [stream.readline(CHUNK)]
-            quotes = chunk.count(b'"') + rest[0].count(b'"') if b'"' in chunk else rest[0].count(b'"')
-            while quotes % 2 and len(rest) < 1_000 and rest[-1]:
-                rest.append(stream.readline(CHUNK))
-                quotes += rest[-1].count(b'"')
-            if len(rest[0]) == CHUNK:
-                raise UnreadableError(f"a line is longer than {CHUNK >> 20} MB")
-            yield b"".join([chunk, *rest])
+        while True:
+            stream.seek(start + CHUNK)
+            rest = len(stream.readline(LONGEST_LINE))
+            if rest == LONGEST_LINE:
+                raise UnreadableError(f"a line is longer than {LONGEST_LINE >> 20} MB")
+            stream.seek(start)
+            if not (pieces := [stream.read(CHUNK + rest)])[0]:
+                return
+            quotes = pieces[0].count(b'"') if b'"' in pieces[0] else 0
+            while quotes % 2 and len(pieces) < 1_000 and pieces[-1]:  # a quoted cell goes on below
+                pieces.append(stream.readline(LONGEST_LINE))
+                quotes += pieces[-1].count(b'"')
+            start = stream.tell()
+            yield b"".join(pieces)
 
 
 def _batches(

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 from graphlens.graph.store import Graph
 from graphlens.ledgers.evidence import books, entries, exposures, orders, repeats, streams, totals
+from graphlens.ledgers.evidence.lives import follow
 from graphlens.ledgers.evidence.witnesses import Witnesses
 from graphlens.ledgers.reading import Ledgers, reported
 from graphlens.project.files import Project
@@ -12,7 +15,8 @@ from graphlens.project.files import Project
 def state_facts(ledgers: Ledgers, project: Project, graph: Graph) -> None:
     facts = Witnesses(graph)
     for group in ledgers.groups:
-        with reported(project, group[0].parts[0].file):
+        with reported(project, group[0].parts[0].file), ThreadPoolExecutor(1) as pool:
+            lives = pool.submit(follow, group, ledgers.comparisons)  # the longest job runs beside the others
             for book in group:
                 facts.ledger(book)
                 repeats.state(book, facts)
@@ -20,7 +24,8 @@ def state_facts(ledgers: Ledgers, project: Project, graph: Graph) -> None:
                 if book.in_order:
                     totals.state(book, ledgers.books, facts)
                     streams.state(book, facts)
-            orders.state(group, ledgers.comparisons, facts)
+            if followed := lives.result():
+                orders.state(group, followed, facts)
     for comparison in ledgers.comparisons:
         books.state(comparison, facts)
     exposures.state(ledgers, project.settings, facts)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from itertools import combinations, pairwise
-from statistics import StatisticsError, correlation
 
 import polars as pl
 
@@ -75,11 +72,12 @@ def found(book: Book, markets: list[str], threshold: float) -> list[Cluster]:
 
 def _correlated(book: Book, markets: list[str], threshold: float) -> list[list[str]]:
     """Groups in which each market's returns correlate with those of most of the others."""
-    prices = _prices(book, markets)
-    alike = {pair for pair in combinations(prices, 2) if _move_together(prices[pair[0]], prices[pair[1]], threshold)}
+    closes = _closes(book, markets)
+    alike = set(_moving_together(closes, threshold).iter_rows()) if not closes.is_empty() else set()
     alike |= {(other, one) for one, other in alike}
+    partners = Counter(one for one, _ in alike)
     groups: list[list[str]] = []
-    for market in sorted(prices, key=lambda name: (-sum((name, other) in alike for other in prices), name)):
+    for market in sorted(partners, key=lambda name: (-partners[name], name)):
         for group in groups:
             if 2 * sum((market, member) in alike for member in group) >= len(group):
                 group.append(market)
@@ -89,7 +87,7 @@ def _correlated(book: Book, markets: list[str], threshold: float) -> list[list[s
     return [sorted(group) for group in groups]
 
 
-def _prices(book: Book, markets: list[str]) -> dict[str, dict[int, float]]:
+def _closes(book: Book, markets: list[str]) -> pl.DataFrame:
     """Each market's last price in each period, for the length of period in which most markets are seen together."""
     quoted = (
         (IS_FILL | states("none", "apart", "reading", "delta")) & (pl.col("price") > 0) & pl.col("time").is_not_null()
@@ -101,7 +99,7 @@ def _prices(book: Book, markets: list[str]) -> dict[str, dict[int, float]]:
         rows.group_by("market").len().filter(pl.col("len") > FEWEST_RETURNS).sort("len", "market").tail(MOST_MARKETS)
     )
     if busiest.height < FEWEST_MARKETS:
-        return {}
+        return rows.clear()
     rows = rows.filter(pl.col("market").is_in(busiest["market"].implode()))
     span = rows.select(pl.col("second").max() - pl.col("second").min()).item()
     best, most = rows.clear(), 0
@@ -113,18 +111,14 @@ def _prices(book: Book, markets: list[str]) -> dict[str, dict[int, float]]:
         closes = closes.filter(pl.col("period").rank("dense") <= MOST_PERIODS)
         if closes.height > most:
             best, most = closes, closes.height
-    prices: dict[str, dict[int, float]] = defaultdict(dict)
-    for market, period, price in best.sort("market", "period").iter_rows() if most else ():
-        prices[market][period] = math.log(price)
-    return prices
+    return best
 
 
-def _move_together(one: dict[int, float], other: dict[int, float], threshold: float) -> bool:
-    steps = list(pairwise(period for period in one if period in other))
-    if len(steps) < FEWEST_RETURNS:
-        return False
-    try:
-        r = correlation(*([prices[end] - prices[start] for start, end in steps] for prices in (one, other)))
-    except StatisticsError:  # a price that never moves
-        return False
-    return r >= threshold and r * math.sqrt(len(steps) - 2) >= SIGNIFICANT * math.sqrt(max(1 - r * r, 0))
+def _moving_together(closes: pl.DataFrame, threshold: float) -> pl.DataFrame:
+    """The pairs of markets whose returns correlate, between the periods in which both are seen."""
+    pair, r = ("market", "market_other"), pl.col("r")
+    both = closes.join(closes, on="period", suffix="_other").filter(pl.col(pair[0]) < pl.col(pair[1]))
+    returns = both.sort(*pair, "period").with_columns(pl.col("price", "price_other").log().diff().over(pair))
+    pairs = returns.drop_nulls().group_by(pair).agg(r=pl.corr("price", "price_other").fill_nan(0), count=pl.len())
+    significant = r**2 * (pl.col("count") - 2) >= SIGNIFICANT**2 * (1 - r**2)
+    return pairs.filter(pl.col("count") >= FEWEST_RETURNS, r >= threshold, significant).select(pair)

@@ -26,7 +26,9 @@ class Lives:
     irregular: pl.DataFrame
 
 
-def follow(group: list[Book], comparisons: list[Comparison]) -> Lives:
+def follow(group: list[Book], comparisons: list[Comparison]) -> Lives | None:
+    if not any(book.has("order") and (book.records("orders") or book.has("ordered")) for book in group):
+        return None
     ahead = {each.second: each.ahead for each in comparisons if each.first in group}
     frames = [_rows(book, number, ahead.get(book, 0), alone=len(group) == 1) for number, book in enumerate(group)]
     rows = frames[0]

@@ -8,8 +8,7 @@ import polars as pl
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.ledgers.book import Book, Row, states
-from graphlens.ledgers.comparing import Comparison
-from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, follow, is_table
+from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, is_table
 from graphlens.ledgers.evidence.witnesses import FIRST, STATE_TERMS, Witnesses
 from graphlens.ledgers.spelling import plain
 
@@ -20,10 +19,7 @@ BURST, MOMENT = timedelta(seconds=1), timedelta(seconds=5)
 NEARBY, WITHIN_REACH = 0.01, 0.1
 
 
-def state(group: list[Book], comparisons: list[Comparison], facts: Witnesses) -> None:
-    if not any(book.has("order") and (book.records("orders") or book.has("ordered")) for book in group):
-        return
-    lives = follow(group, comparisons)
+def state(group: list[Book], lives: Lives, facts: Witnesses) -> None:
     writer = _Writer(group, lives, facts)
     known = lives.every.select(
         orders=pl.col("about").sum(),
