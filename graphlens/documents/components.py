@@ -87,9 +87,6 @@ class Components:
         self._local: dict[str, dict[str, Component]] = {}
         self._openers: set[str] = set()
 
-    def __len__(self) -> int:
-        return len(self.all())
-
     def all(self) -> list[Component]:
         return list(dict.fromkeys(self._by_key.values()))
 
@@ -121,7 +118,12 @@ class Components:
             first = alike.setdefault((_core(component.name), component.is_resource), component)
             is_free = key_of(component.name) not in self._preferred and first.drawn_in.isdisjoint(component.drawn_in)
             if first is not component and is_free:
+                product = first.name.split()[0]
+                is_many_sided = " " in first.name and " " in component.name and lexicon().is_all(product, "PRODUCT")
                 self._merge(component, first)
+                if is_many_sided and key_of(product) == _core(first.name):
+                    first.name, first.aliases = product, list(dict.fromkeys([first.name, *first.aliases]))
+                    self._by_key.setdefault(key_of(product), first)
         meanings = self._meanings()
         for short in sorted(self.all(), key=lambda each: len(each.name)):
             key = key_of(short.name)

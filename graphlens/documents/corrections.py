@@ -46,10 +46,8 @@ class Corrections:
                 continue
             if fact.holds:
                 text = fact.because or f"stated in {self.file}"
-                added = make_statement(
-                    fact.says, self._place(fact.says), text, Section("", 0), *named, about=fact.quantity
-                )
-                added.traits = set(fact.traits)
+                place, section = self._place(fact.says), Section("", 0)
+                added = make_statement(fact.says, place, text, section, *named, about=fact.quantity, traits=fact.traits)
                 statements.append(added)
             else:
                 statements = [

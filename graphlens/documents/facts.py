@@ -1,6 +1,8 @@
-"""Writes components, flows and statements into the graph."""
+"""Writes components, flows and statements into the graph. `ontologies/vocabulary/documents.ttl` describes the facts."""
 
 from __future__ import annotations
+
+from itertools import permutations
 
 from graphlens.documents.components import Component, key_of
 from graphlens.documents.flows import Flow, Network
@@ -37,18 +39,21 @@ def _cite(statement: Statement) -> str:
 
 
 class Facts:
-    def __init__(self, graph: Graph, network: Network, ties: Ties) -> None:
+    def __init__(self, graph: Graph, network: Network, ties: Ties, components: list[Component]) -> None:
         self.graph, self.network, self.ties = graph, network, ties
         self._ids = {each: Node(f"document:statement:{number}") for number, each in enumerate(ties.statements)}
+        shown = {each for statement in ties.statements for each in statement.named}
+        shown.update(network.leaving, network.entering)
+        self.components = {
+            each: Node(f"document:{key_of(each.name)}")
+            for each in components
+            if each in shown or not each.is_incidental
+        }
 
-    def write(self, components: list[Component]) -> None:
-        spoken_of = {each for statement in self.ties.statements for each in statement.named}
-        spoken_of.update(self.network.leaving, self.network.entering)
-        for component in components:
-            if component.is_incidental and component not in spoken_of:
-                continue
+    def write(self) -> None:
+        for component, node in self.components.items():
             self.graph.node(
-                self._component(component),
+                node,
                 "Resource" if component.is_resource else "Component",
                 component.place,
                 name=component.name,
@@ -57,102 +62,121 @@ class Facts:
                 trait=_traits(component.name, NAME_TRAITS),
             )
         for flow in self.network:
-            self._write_flow(flow)
+            self._write_edge(flow, silent=False)
+            self._write_hop(flow)
         for statement in self.ties.statements:
             self._write_statement(statement)
 
-    def _component(self, component: Component) -> Node:
-        return Node(f"document:{key_of(component.name)}")
-
     def _hop(self, flow: Flow) -> Node:
-        return Node(f"document:hop:{key_of(flow.start.name)}:{key_of(flow.end.name)}")
+        return Node(f"{self.components[flow.start]}:to:{self.components[flow.end]}")
 
-    def _write_flow(self, flow: Flow, *, silent: bool = False) -> None:
-        start, end = self._component(flow.start), self._component(flow.end)
+    def _write_edge(self, flow: Flow, *, silent: bool) -> None:
+        start, end = self.components[flow.start], self.components[flow.end]
         self.graph.edge(start, "uses" if flow.depends else "flowsTo", end, flow.place, silent=silent)
         if flow.end.is_resource and not flow.start.is_resource and flow.shown != "reply":
-            self.graph.edge(start, "uses", end, flow.place, silent=silent)
-        concepts = lexicon().concepts_in(flow.label)
+            self.graph.edge(start, "uses", end, flow.place)
+
+    def _write_hop(self, flow: Flow) -> None:
+        concepts, labels = lexicon().concepts_in(flow.label), self.network.labels[flow.start, flow.end]
+        shape = {
+            "Drawn": flow.shown == "flow",
+            "Unlabelled": not flow.label,
+            "TellsOfRejections": any("REJECTED" in lexicon().concepts_in(label) for label in labels),
+        }
         self.graph.node(
             self._hop(flow),
             "Hop",
             flow.place,
             text=_quote(f"{flow.start.name} → {flow.end.name}" + (f": {flow.label}" if flow.label else "")),
-            component=start,
-            hopFrom=start,
-            hopTo=end,
+            component=self.components[flow.start],
+            hopFrom=self.components[flow.start],
+            hopTo=self.components[flow.end],
             quantity=[name.lower() for name in frames()["Acts"].about if name in concepts],
-            trait=[*_traits(flow.label, LABEL_TRAITS), *[Term("Drawn")] * (flow.shown == "flow")],
+            trait=[*_traits(flow.label, LABEL_TRAITS), *(Term(name) for name, holds in shape.items() if holds)],
         )
-        self.graph.add(self._hop(flow), trait=None if flow.label else Term("Unlabelled"))
 
     def _write_statement(self, statement: Statement) -> None:
+        named, passage = statement.named[:MOST_NAMED], statement.passage
+        between = (self.network.leaving.get(start, {}).get(end) for start, end in permutations(named, 2))
+        traits = statement.traits | {name for name in ("Hinted",) if statement.is_hint}
         node = self.graph.node(
             self._ids[statement],
             "Statement",
             statement.place,
             text=_quote(statement.text),
-            scope=statement.passage.section.title,
-            component=statement.component and self._component(statement.component),
-            mentions=[self._component(each) for each in statement.named[:MOST_NAMED]],
+            scope=passage.section.title,
+            component=self.components[statement.component] if statement.component else None,
+            mentions=[self.components[each] for each in named],
+            hop=[self._hop(flow) for flow in between if flow],
             quantity=statement.quantities,
-            trait=[Term(trait) for trait in sorted(statement.traits | ({"Hinted"} if statement.is_hint else set()))],
+            trait=[Term(trait) for trait in sorted(traits | ({"General"} if statement.is_general else set()))],
             rank=statement.rank,
-            procedure=f"{statement.place.file}:{statement.passage.procedure}",
-            speaker=statement.component.name if statement.component else f"line {statement.passage.line}",
+            procedure=f"{statement.place.file}:{passage.procedure}",
+            speaker=statement.component.name if statement.component else f"line {passage.line}",
             tiedTo=[self._ids[other] for other in statement.ties],
         )
         self.graph.add(node, **{statement.stance: Term(statement.kind)})
         if statement.first:
             self._write_chain(node, statement, statement.first)
-        if (
-            statement.kind == "KeepsCopy"
-            and statement.stance == "says"
-            and statement.component
-            and statement.quantities
-        ):
-            self._write_mirror(statement, statement.component, statement.quantities[0])
+            if statement.kind == "KeepsCopy" and statement.component and statement.quantities:
+                self._write_mirror(node, statement, statement.component)
 
-    def _write_mirror(self, statement: Statement, component: Component, quantity: str) -> None:
-        owner = self._component(component)
+    def _write_mirror(self, node: Node, statement: Statement, component: Component) -> None:
+        owner, quantity = self.components[component], statement.quantities[0]
         facts = {"name": f"{component.name}'s {quantity}", "quantity": quantity, "input": "documents"}
         mirror = self.graph.node(f"{owner}:{quantity}", "Mirror", statement.place, component=owner, **facts)
         self.graph.edge(owner, "writes", mirror, statement.place)
+        self.graph.add(node, mentions=mirror)
 
     def _write_chain(self, node: Node, statement: Statement, first: Statement) -> None:
         """What a finding would cite: the gaps that the document admits, and the way on to the step that acts."""
         safeguards = [other for other in statement.ties if other.frame.role == "safeguard"]
         gaps = [other for other in safeguards if other.stance != "says"]
-        claims = [other for other in statement.ties if other.kind.startswith("Claims")]
+        claims = [other for other in first.ties if other.kind.startswith("Claims")]
         act, route = self._consequence(statement)
         self.graph.add(
             node,
-            sameAs=self._ids[first],
+            topic=f"{first.place.file} {first.kind} {''.join(first.quantities[:1])}",
             evidence=[node, *(self._ids[gap] for gap in gaps)],
             confidence="high" if gaps else "medium",
             consequence=self._ids[act],
-            involves=[self._component(each) for each in (*statement.named[:MOST_NAMED], *act.named[:1])],
+            involves=[self.components[each] for each in (*statement.named[:MOST_NAMED], *act.named[:2])],
             remark=[f"It breaks the claim at {_cite(claim)}" for claim in claims[:1]],
         )
         if route:
             self.graph.add(node, route=self.graph.node(f"{node}:route", "Trail", step=list(map(self._hop, route))))
         if statement.frame.role == "hazard" and len(gaps) == len(safeguards):
-            self.graph.add(node, remark=self._caveat(statement))
-            for flow in route[:1]:
-                self._write_flow(flow, silent=True)
+            self.graph.add(node, remark=self._caveat(first))
+            for flow in self._silenced(statement, route):
+                self._write_edge(flow, silent=True)
+
+    def _silenced(self, statement: Statement, route: list[Flow]) -> list[Flow]:
+        """The flows that an unanswered hazard crosses with nobody told. A resource passes it to all that it feeds."""
+        needed, component = statement.frame.silent_with, statement.component
+        if needed is None or not needed <= statement.traits or not component:
+            return []
+        return list(self.network.leaving.get(component, {}).values()) if component.is_resource else route[:1]
 
     def _consequence(self, statement: Statement) -> tuple[Statement, list[Flow]]:
-        """The nearest step that acts on the world, and the flows that lead there."""
-        acts = (each for each in self.ties.nearest(statement, "Acts", _TOWARDS_AN_ACT) if each.stance == "says")
-        act = next((each for each in acts if each.place != statement.place), statement)
+        """The nearest later or downstream step that acts on the world, and the flows that lead there."""
         routes = self.network.routes(statement.component) if statement.component else {}
+
+        def remoteness(act: Statement) -> int | None:
+            is_later = act.passage.section is statement.passage.section and act.place > statement.place
+            is_onward = bool(act.component and routes.get(act.component))
+            is_alike = not {*act.quantities}.isdisjoint(statement.quantities) or len(act.terms & statement.terms) > 1
+            return 4 - is_later - is_onward - 2 * is_alike if is_later + is_onward + is_alike else None
+
+        acts = (each for each in self.ties.nearest(statement, "Acts", _TOWARDS_AN_ACT) if each.stance == "says")
+        ranked = {
+            each: rank for each in acts if each.place != statement.place and (rank := remoteness(each)) is not None
+        }
+        act = min(ranked, key=ranked.__getitem__, default=statement)
         return act, next((routes[end] for end in (*act.named, *statement.named) if routes.get(end)), [])
 
     def _caveat(self, statement: Statement) -> str | None:
-        """Says why the safeguard that the document does describe is of no help here."""
-        kinds = (kind for kind in statement.frame.ties if frames()[kind].role == "safeguard")
-        for kind in list(kinds)[:1]:
-            for other in self.ties.nearest(statement, kind, frozenset({"document"})):
-                if other.stance == "says" and not other.is_hint:
-                    return f"The document describes {other.frame.noun} for another step, at {_cite(other)}"
-        return None
+        """Says that the safeguard which the document does describe is of no help here."""
+        kinds = [kind for kind in statement.frame.ties if frames()[kind].role == "safeguard"]
+        others = (other for kind in kinds[:1] for other in self.ties.nearest(statement, kind, frozenset({"document"})))
+        other = next((each for each in others if each.stance == "says" and each not in statement.ties), None)
+        return f"The document describes {other.frame.noun} for something else, at {_cite(other)}" if other else None

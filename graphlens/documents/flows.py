@@ -138,9 +138,12 @@ class Network:
     def __init__(self, flows: Iterable[Flow]) -> None:
         self.leaving: dict[Component, dict[Component, Flow]] = {}
         self.entering: dict[Component, dict[Component, Flow]] = {}
+        #: Every label on the flows from one component to another.
+        self.labels: dict[tuple[Component, Component], list[str]] = {}
         self._routes: dict[Component, dict[Component, list[Flow]]] = {}
         for flow in sorted(flows, key=lambda each: each.shown in ("text", "reply")):
             if flow.start is not flow.end:
+                self.labels.setdefault((flow.start, flow.end), []).append(flow.label)
                 self.leaving.setdefault(flow.start, {}).setdefault(flow.end, flow)
                 self.entering.setdefault(flow.end, {}).setdefault(flow.start, flow)
 

@@ -113,7 +113,7 @@ class Sketch:
         self.box(start, line)
         self.box(end, line)
         self.arrows.append(Arrow(start, end, line, label))
-        if label and self.kind == "flow":
+        if label:
             self.remarks.append(Remark(label, line, (start, end)))
 
     def skip(self, line: Line, notation: str) -> None:

@@ -42,6 +42,10 @@ def _is_verb(word: str) -> bool:
     return words.is_all(word, "IMPERATIVE") or (is_inflected and not words.is_all(word, "PLURAL_NOUN"))
 
 
+def _is_agent(word: str) -> bool:
+    return word.lower().endswith(("er", "or", "ers", "ors", "engine")) or lexicon().is_all(word, "PRODUCT")
+
+
 def _trimmed(name: str) -> str:
     """A name without the praise before it, or the word "class" after it."""
     words = name.split()
@@ -58,7 +62,9 @@ def looks_like_component(name: str) -> bool:
     bare = re.sub(r"\.\w{1,4}$", "", family_of(name))
     if (" " in bare and _is_verb(bare.split()[0])) or re.search(r"(?:ing|[^eE]ed)$", bare, re.IGNORECASE):
         return False
-    return words.ends_with(bare, "ROLE") or words.ends_with(bare, "PRODUCT")
+    return any(words.ends_with(bare, concept) for concept in ("ROLE", "PRODUCT", "AGGREGATOR")) or (
+        " " in bare and words.ends_with(bare, "GUARD")
+    )
 
 
 def chains(text: str) -> Iterator[list[str]]:
@@ -127,8 +133,8 @@ def _is_component(box: Box, is_procedure: bool) -> bool:
 
 def _under_components(passage: Passage) -> bool:
     section = passage.section.parent if passage.form == "heading" else passage.section
-    above = passage.leads[0] if passage.leads else section.title if section else ""
-    return len(above.split()) <= 4 and lexicon().ends_with(split_name(above)[0], "COMPONENTS")
+    above = split_name(passage.leads[0] if passage.leads else section.title if section else "")[0]
+    return len(above.split()) <= 4 and above.lower().endswith("s") and lexicon().ends_with(above, "COMPONENTS")
 
 
 def _names_in(passage: Passage) -> Iterator[str]:
@@ -141,6 +147,7 @@ def _names_in(passage: Passage) -> Iterator[str]:
     title, listed = passage.term, _under_components(passage)
     if passage.form == "heading":
         title = passage.text if passage.section.parent and passage.section.parent.line else ""
+        title = title if listed or " " in title or not lexicon().is_all(title, "ROLE") or _is_agent(title) else ""
     elif passage.cells:
         title, listed = passage.cells[0][1], lexicon().is_all(passage.cells[0][0], "COMPONENTS")
     elif passage.form == "item" and not title and listed:
@@ -155,7 +162,8 @@ def _names_in(passage: Passage) -> Iterator[str]:
     for chain in chains(passage.text):
         items = chain[::2]
         plain = [item for item in items if looks_like_component(item)]
-        yield from [item for item in items if _is_sayable(item) and item[0].isupper()] if len(plain) > 2 else plain
+        is_route = len(plain) * 2 >= len(items) > 2
+        yield from (item for item in items if item in plain or (is_route and _is_sayable(item) and item[0].isupper()))
     if passage.form != "heading":
         yield from _capitalised(passage)
         yield from _FILE.findall(passage.text) if "STATE_FILE" in lexicon().concepts_in(passage.text) else ()

@@ -44,8 +44,9 @@ def review(chosen: list[Chosen], project: Project, graph: Graph) -> None:
     network = Network(flows)
     ties = Ties(statements, network)
     ties.make()
-    Facts(graph, network, ties).write(components.all())
-    coverage.counts.update(documents=len(documents), components=len(components), statements=len(statements))
+    facts = Facts(graph, network, ties, components.all())
+    facts.write()
+    coverage.counts.update(documents=len(documents), components=len(facts.components), statements=len(statements))
     if network.leaving or any(map(_is_substantial, statements)):
         coverage.followed.add("documents")
 
@@ -63,7 +64,8 @@ def _read(document: Document, components: Components, project: Project) -> tuple
         if sketch.kind == "states":
             statements += structure.of_states(document.file, sketch, section)
         elif sketch.kind == "flow":
-            statements += structure.of_flows(drawn, section)
+            statements += [*structure.of_fans(drawn, section), *structure.of_rivals(drawn, section)]
+            statements += structure.of_steps(document.file, sketch, section)
     reader = SentenceReader(document, components)
     for sentence in reader.read():
         flows += [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]

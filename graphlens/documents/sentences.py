@@ -45,13 +45,18 @@ class Sentence:
     def quote(self) -> str:
         return " ".join((self.passage.text if self.passage.cells else self.text).split())
 
+    @property
+    def refers_back(self) -> bool:
+        return any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in self.reading.chart.get(name, ()))
+
     def subject_at(self, span: Span) -> Component | None:
         """Who does what the span tells of: the nearest subject before it, or the agent of a passive."""
         for mention in self.mentions:
             lead = [word.text for word in self.words[span.end : mention.span.start]]
             if mention.span.start >= span.end and lead in (["by"], ["by", "the"]):
                 return mention.component
-        before = [each for each in self.mentions if each.span.start <= span.start and self.is_subject(each)]
+        earlier = (each for each in self.mentions if each.span.start <= span.start)
+        before = [each for each in earlier if self.is_subject(each) or self._has_relative(each, span)]
         return before[-1].component if before else self.subject
 
     def is_subject(self, mention: Mention) -> bool:
@@ -60,8 +65,24 @@ class Sentence:
         lead = [index for index in range(max(0, start - 4), start) if clauses.number[index] == clauses.number[start]]
         fillers = {span.start for name in ("JOINT", "SUBJECT") for span in self.reading.chart.get(name, ())}
         if not all(index in fillers or self.words[index].text == "," for index in lead):
-            return False
+            return self._precedes_verb(mention)
         return start < 2 or self.words[mention.span.end].text.isalpha()
+
+    def _has_relative(self, mention: Mention, span: Span) -> bool:
+        """Whether the span follows "the Builder, which"."""
+        return "which" in [word.text for word in self.words[mention.span.end : min(mention.span.end + 2, span.start)]]
+
+    def _precedes_verb(self, mention: Mention) -> bool:
+        """Whether a name acts although a phrase comes before it, as in "in that mode the Router refuses"."""
+        start, after = mention.span.start, self.words[mention.span.end]
+        lead = self.words[start - 2 if self.words[start - 1].text == "the" else start - 1]
+        is_verb = after.text.endswith("s") and after.stem in lexicon().verbs
+        return is_verb and not lexicon().is_all(lead.text, "FUNCTION_WORD") and lead.stem not in lexicon().verbs
+
+
+def _concludes(sentence: Sentence) -> bool:
+    """Whether its point lies in its last clause, so that a pronoun after it stands for that clause's subject."""
+    return any(word.text == "so" for word in sentence.words) or sentence.words[0].text in ("if", "when", "because")
 
 
 def _pieces(passage: Passage) -> Iterator[tuple[int, str]]:
@@ -94,6 +115,7 @@ class SentenceReader:
         self.everywhere: set[str] = set()
         #: The line of each sentence that was cut short.
         self.cut: list[int] = []
+        self._scenes: dict[tuple[int, tuple[str, ...]], set[str]] = {}
         self._named_in: dict[str, Component | None] = {}
 
     def read(self) -> list[Sentence]:
@@ -113,7 +135,9 @@ class SentenceReader:
         words = [*words[:LONGEST_SENTENCE], Word(".", ".", len(text))]
         file = self.document.file
         mentions = self.components.mentions(words, file)
-        chart = lexicon().chart(words, [("COMPONENT", mention.span) for mention in mentions])
+        names = [("COMPONENT", mention.span) for mention in mentions]
+        names += [("NAMED_AGGREGATOR", span) for span, component in mentions if component.is_a("AGGREGATOR")]
+        chart = lexicon().chart(words, names)
         context = {passage.form.upper(), *heading_concepts(passage.section)}
         for lead in passage.leads:
             context.update(lexicon().concepts_in(lead))
@@ -130,8 +154,13 @@ class SentenceReader:
             context.update(lexicon().concepts_in(component.name))
         if before and before.passage is passage:
             context.update(before.reading.stated())
-            if any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ())):
+            if sentence.refers_back:
                 before.reading.context.update(stated)
+        if passage.form in ("prose", "label"):
+            # "On restart" sets the scene for the rest of its paragraph, or of its branch of a diagram.
+            scene = self._scenes.setdefault((passage.block, passage.leads), set())
+            scene.update(stated.intersection(lexicon().families["scene"]))
+            context.update(scene if passage.form == "prose" or passage.step is not None else ())
         if passage.step is not None:
             context.add("STEP")
         if passage.form == "label" and passage.leads:
@@ -151,7 +180,9 @@ class SentenceReader:
         pronoun = next(iter(sentence.reading.chart.get("PRONOUN", ())), None)
         before = sentence.previous
         if before and before.subject and pronoun and (not own or pronoun.start < own.span.start):
-            return before.subject
+            return (
+                before.subject_at(Span(len(before.words), len(before.words))) if _concludes(before) else before.subject
+            )
         if own:
             return own.component
         if sentence.passage.cells and sentence.mentions:

@@ -33,9 +33,12 @@ class Statement:
     is_hint: bool = False
     #: It names nothing in particular, and so holds for the whole document.
     is_general: bool = False
+    #: It opens with a pronoun or the like, or has no subject, and so goes on with what came before.
+    refers_back: bool = False
     #: The stems of its nouns and verbs.
     terms: frozenset[str] = frozenset()
     sentence: int = -1
+    clause: int = 0
     #: Within one procedure, a lower rank happens earlier.
     rank: int = 0
     #: The statements that bear on this one.
@@ -93,7 +96,7 @@ def _is_incidental(sentence: Sentence, head: Span) -> bool:
     clause = sentence.reading.clauses.number
     in_row = bool(sentence.passage.cells)
     return any(
-        (in_row and span.start < head.start and clause[span.start] <= 1)
+        (span.start < head.start and clause[span.start] <= in_row)
         or (clause[span.start] == clause[head.start] and span.start <= head.end + OBJECT_REACH)
         for span in sentence.reading.chart.get("INCIDENTAL", ())
         if span.end <= head.start or span.start >= head.end
@@ -106,10 +109,9 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
     mentioned = [*sentence.ends, *(mention.component for mention in sentence.mentions)]
     named = list(dict.fromkeys(filter(None, [component, *mentioned])))
     quantities = _quantities(sentence, frame, head)
-    clause = reading.clauses.number
-    subject = [word for index, word in enumerate(sentence.words[: head.start]) if clause[index] == clause[head.start]]
-    is_plain = all(word.stem in lexicon().known or not word.text.isalpha() for word in subject)
     fillers = {span.start for span in reading.chart.get("FUNCTION_WORD", ())}
+    vague = fillers | {index for span in reading.chart.get("ANYTHING", ()) for index in range(*span)}
+    is_plain = all(index in vague or not word.text.isalpha() for index, word in enumerate(sentence.words[: head.start]))
     return Statement(
         frame,
         sentence.place(head),
@@ -121,9 +123,11 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         quantities,
         reading.traits(frame, head),
         match.is_hint,
-        is_general=is_plain and not named and not quantities,
+        is_general=is_plain and not named and not quantities and sentence.passage.step is None,
+        refers_back=is_plain or sentence.refers_back,
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         sentence=sentence.number,
+        clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,
     )
 
@@ -131,6 +135,8 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
 def _quantities(sentence: Sentence, frame: Frame, head: Span) -> list[str]:
     """What the sentence is about, nearest first; or else what the text before it, or its heading, is about."""
     chart = sentence.reading.chart
+    if any(max(span.start - head.end, head.start - span.end) <= OBJECT_REACH for span in chart.get("NOTICE", ())):
+        return ["notice"]  # "payment emails are deduplicated" says nothing of payments
     found = [(min(abs(span.start - head.end) for span in chart[name]), name) for name in frame.about if name in chart]
     if found:
         return [name.lower() for _, name in sorted(found)]

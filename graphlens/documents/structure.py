@@ -1,8 +1,8 @@
-"""Statements that a document makes by its shape: in state diagrams, in a table's columns and in how boxes are joined."""
+"""Statements that a document makes by its shape: in charts, in a table's columns and in how boxes are joined."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from graphlens.documents.components import Component
@@ -15,11 +15,13 @@ from graphlens.documents.statements import Statement
 from graphlens.graph.store import Place
 
 #: Producers that can stand in for each other, by the concepts in their names.
-ALTERNATIVES = (("PRIMARY", "STANDBY"), ("LIVE", "REPLAYED"))
+ALTERNATIVES = (("PRIMARY_PRODUCER", "STANDBY"), ("LIVE_PRODUCER", "REPLAYING_NAME"), ("PUSHED", "POLLED"))
 
 
-def make_statement(kind: str, place: Place, text: str, section: Section, *named: Component, about: str) -> Statement:
-    """A statement that no one sentence makes. Its quantities are those of the words in `about`."""
+def make_statement(
+    kind: str, place: Place, text: str, section: Section, *named: Component, about: str = "", traits: Iterable[str] = ()
+) -> Statement:
+    """A statement that no one sentence makes. Its quantities and terms are those of the words in `about`."""
     frame, concepts = frames()[kind], lexicon().concepts_in(about)
     return Statement(
         frame,
@@ -29,6 +31,8 @@ def make_statement(kind: str, place: Place, text: str, section: Section, *named:
         component=named[0] if named else None,
         named=list(named),
         quantities=[name.lower() for name in frame.about if name in concepts],
+        traits=set(traits),
+        terms=frozenset(word.stem for word in lexicon().stemmer.words(about)),
     )
 
 
@@ -45,12 +49,29 @@ def of_states(file: str, sketch: Sketch, section: Section) -> Iterator[Statement
         place, start, end = Place(file, arrow.line), sketch.boxes[arrow.start], sketch.boxes[arrow.end]
         text = f"{start.name} → {end.name}: {arrow.label}".removesuffix(": ")
         if arrow.end in blocking and arrow.start not in (OUTSIDE, arrow.end):
-            latch = make_statement("Latches", place, text, section, about=end.name)
-            cause = lexicon().concepts_in(f"{arrow.label}, {end.name}")
-            latch.traits = {"Deliberate"} if "DELIBERATE" in cause else {"Passing"}
-            yield latch
+            cause = "Deliberate" if "DELIBERATE" in lexicon().concepts_in(f"{arrow.label}, {end.name}") else "Passing"
+            yield make_statement("Latches", place, text, section, about=end.name, traits=[cause])
+        if "RECONCILE" in lexicon().concepts_in(end.name) and arrow.start != arrow.end:
+            is_first = arrow.start == OUTSIDE or "STARTING" in lexicon().concepts_in(start.name)
+            timing = "AtStart" if is_first else "Recurring"
+            yield make_statement("Reconciles", place, text, section, about=arrow.label, traits=[timing])
         if arrow.start in blocking and (arrow.end in free or free & onward.get(arrow.end, set())):
             yield make_statement("Clears", place, text, section, about=start.name)
+
+
+def of_steps(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
+    """In a chart of steps, a failure is absorbed where its branch leads on to the step that records success."""
+    concepts = {key: lexicon().concepts_in(box.name) for key, box in sketch.boxes.items()}
+    recording = {key for key, found in concepts.items() if "MARK" in found and "FAILED_STATE" not in found}
+    about = ", ".join(box.name for box in list(sketch.boxes.values())[:8])
+    traits = ["GoesOn", "Effectful"] if "EFFECTFUL" in lexicon().concepts_in(about) else ["GoesOn"]
+    for arrow in sketch.arrows:
+        start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
+        is_logged = "LOG" in concepts[arrow.start] and "FAILURE" in concepts[arrow.start]
+        is_failure = is_logged or lexicon().is_all(arrow.label, "FAILURE")
+        if is_failure and arrow.end in recording and "DOUBT" not in concepts[arrow.end]:
+            text = f"{start.name} → {end.name}"
+            yield make_statement("Absorbs", Place(file, arrow.line), text, section, about=about, traits=traits)
 
 
 def of_tables(document: Document) -> Iterator[Statement]:
@@ -59,18 +80,15 @@ def of_tables(document: Document) -> Iterator[Statement]:
         rows = list(group)
         if len(rows) < 2 or not lexicon().ends_with(rows[0].cells[0][0], "OWNER"):
             continue
-        for column, (header, _) in enumerate(rows[0].cells[1:], 1):
+        for column, (header, first) in enumerate(rows[0].cells[1:], 1):
             cells = [row.cells[column][1] for row in rows]
-            if "RESOURCE" not in lexicon().concepts_in(f"{header}, {cells[0]}") or not all(cells):
+            about = first if "RESOURCE" in lexicon().concepts_in(first) else header
+            if "RESOURCE" not in lexicon().concepts_in(about) or not all(cells):
                 continue
-            is_own = len(set(cells)) == len(cells) or "OWN" in lexicon().concepts_in(cells[0])
-            for row, cell in list(zip(rows, cells, strict=True))[:3]:
-                place, about = Place(document.file, row.line), f"{header}, {cell}"
-                statement = make_statement(
-                    "Partitions" if is_own else "Shares", place, row.text, row.section, about=about
-                )
-                statement.traits = {"ByAll"}
-                yield statement
+            is_own = len(set(cells)) == len(cells) or "OWN" in lexicon().concepts_in(first)
+            for row in rows[:3]:
+                kind, place = "Partitions" if is_own else "Shares", Place(document.file, row.line)
+                yield make_statement(kind, place, row.text, row.section, about=about, traits={"ByAll", "Contended"})
 
 
 def _is_owned(component: Component) -> bool:
@@ -79,25 +97,28 @@ def _is_owned(component: Component) -> bool:
     return framed or (component.is_a("OWNER") and len(component.instances) > 1) or component.is_a("EACH_OWNER")
 
 
-def of_flows(flows: list[Flow], section: Section) -> Iterator[Statement]:
-    """One resource that every owner's box is joined to is shared. Two like producers of one consumer alternate."""
+def of_fans(flows: list[Flow], section: Section) -> Iterator[Statement]:
+    """One resource that every owner's box is joined to is shared."""
     seen: set[Component] = set()
+    for owned, other in (ends for flow in flows for ends in ((flow.start, flow.end), (flow.end, flow.start))):
+        is_resource = any(map(other.is_a, ("BUS", "CONTENDED", "LINK", "CACHE_STORE")))
+        if is_resource and other not in seen and _is_owned(owned) and not _is_owned(other) and not other.instances:
+            seen.add(other)
+            text = f"every {owned.name} is joined to the one {other.name}"
+            traits = {"ByAll", "Contended"} if other.is_a("CONTENDED") else {"ByAll"}
+            yield make_statement("Shares", other.place, text, section, other, owned, about=other.name, traits=traits)
+
+
+def of_rivals(flows: list[Flow], section: Section) -> Iterator[Statement]:
+    """Two producers of one consumer alternate where their names say that one stands in for the other."""
     feeding: dict[Component, list[Flow]] = {}
     for flow in flows:
-        feeding.setdefault(flow.end, []).append(flow)
-        for owned, other in ((flow.start, flow.end), (flow.end, flow.start)):
-            is_common = not _is_owned(other) and not other.instances and (other.stores or other.is_a("RESOURCE"))
-            if _is_owned(owned) and is_common and other not in seen:
-                seen.add(other)
-                text = f"every {owned.name} is joined to the one {other.name}"
-                statement = make_statement("Shares", flow.place, text, section, other, owned, about=other.name)
-                statement.traits = {"ByAll", "Drawn"}
-                yield statement
+        if not flow.start.is_resource and not flow.start.is_a("BYSTANDER"):
+            feeding.setdefault(flow.end, []).append(flow)
     for consumer, incoming in feeding.items():
-        for concepts in ALTERNATIVES:
-            one, other = (next((f for f in incoming if f.start.is_a(name)), None) for name in concepts)
-            if one and other and one.start is not other.start and not (one.start.stores or other.start.stores):
+        for usual, stand_in in ALTERNATIVES:
+            other = next((flow for flow in incoming if flow.start.is_a(stand_in)), None)
+            one = next((flow for flow in incoming if flow.start.is_a(usual) and not flow.start.is_a(stand_in)), None)
+            if one and other:
                 text = f"{one.start.name} and {other.start.name} both feed {consumer.name}"
-                yield make_statement(
-                    "Alternates", other.place, text, section, other.start, one.start, consumer, about=""
-                )
+                yield make_statement("Alternates", other.place, text, section, other.start, one.start, consumer)

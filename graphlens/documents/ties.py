@@ -1,6 +1,10 @@
 """Ties each hazard to the safeguards, claims and steps that bear on it.
 
-A frame lists the ways in which each tie may be made; `ontologies/lexicon/frames.toml` explains them.
+A frame lists the ways in which each tie may be made. The other statement may stand in the same `sentence`, `passage`,
+`procedure` (numbered steps, a sequence diagram, a paragraph) or `section`; concern the same `component` or one
+`downstream` of it; share a `quantity` or a `term`; be `general`; or stand anywhere in the `document`, or `anywhere`.
+Two more words narrow these. `agreeing`: they are not about different quantities. `own`: a safeguard that names its
+two sides must name this one.
 """
 
 from __future__ import annotations
@@ -14,10 +18,10 @@ from graphlens.documents.statements import Statement
 #: Of the statements that share one thing with a hazard, this many on either side of it are considered.
 NEIGHBOURS = 8
 MOST_TIES = 4
-#: A hint counts this many sentences from the hazard.
-HINT_REACH = 6
-WAYS = ("sentence", "passage", "procedure", "section", "component", "downstream", "quantity", "term", "general")
-WAYS += ("document", "anywhere")
+#: A hint counts this many lines from the hazard.
+HINT_REACH = 14
+REMOTE_WAYS = ("quantity", "term", "general", "document", "anywhere")
+WAYS = ("sentence", "passage", "procedure", "section", "component", "downstream", *REMOTE_WAYS)
 
 
 def _keys(statement: Statement, way: str) -> list[Hashable]:
@@ -128,24 +132,50 @@ def _distance(statement: Statement, other: Statement) -> tuple[bool, int, tuple[
 def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]) -> bool:
     if other is statement:
         return False
-    is_beside = other.passage.section is statement.passage.section
-    if other.is_hint and not (is_beside or way == "component"):
+    if other.is_hint and (way in REMOTE_WAYS or not _is_beside(statement, other)):
         return False
-    if (
-        other.is_hint
-        and statement.sentence >= 0
-        and is_beside
-        and abs(other.sentence - statement.sentence) > HINT_REACH
-    ):
+    is_answer = other.frame.role == "safeguard"
+    if is_answer and way == "downstream" and not _shares_a_topic(statement, other):
+        return False
+    if is_answer and way == "component" and not _shares_a_subject(statement, other):
         return False
     if "agreeing" in ways and _apart(statement.quantities, other.quantities):
         return False
     if "own" in ways and way in ("quantity", "section") and len(other.named) > 1:
         return not _apart(statement.named[:1], other.named)
-    if way == "section" and other.passage is not statement.passage and other.passage.form != "prose":
-        # The items of a list and the rows of a table each have their own subject.
-        return not _apart(statement.named, other.named) or not {*statement.quantities}.isdisjoint(other.quantities)
-    return True
+    return way != "section" or not is_answer or _is_related(statement, other)
+
+
+def _is_beside(statement: Statement, hint: Statement) -> bool:
+    """Whether a hint stands a few lines on, or just before under the same heading. No clause answers itself."""
+    ahead = hint.place.line - statement.place.line
+    if hint.place.file != statement.place.file or (hint.sentence, hint.clause) == (
+        statement.sentence,
+        statement.clause,
+    ):
+        return False
+    return abs(ahead) <= HINT_REACH and (ahead > 0 or hint.passage.section is statement.passage.section)
+
+
+def _shares_a_subject(statement: Statement, other: Statement) -> bool:
+    """Whether one names the other's subject. That both name a third component says little."""
+    return statement.component in (None, *other.named) or other.component in statement.named
+
+
+def _shares_a_topic(statement: Statement, other: Statement) -> bool:
+    """Whether a safeguard further down the flow is for these very items: it names them, or neither names any."""
+    return not {*statement.quantities}.isdisjoint(other.quantities) or not (statement.quantities or other.quantities)
+
+
+def _is_related(statement: Statement, other: Statement) -> bool:
+    """Whether two statements under one heading speak of the same thing."""
+    if other.passage is statement.passage or other.is_general:
+        return True
+    if not {*statement.quantities}.isdisjoint(other.quantities) or not {*statement.named}.isdisjoint(other.named):
+        return True
+    if other.passage.form != "prose" and _apart(statement.named, other.named):
+        return False  # the items of a list and the rows of a table each have their own subject
+    return other.refers_back or not statement.terms.isdisjoint(other.terms)
 
 
 def _believed(members: list[Statement], found: list[Statement]) -> list[Statement]:

@@ -57,7 +57,7 @@ def name_box(sketch: Sketch, key: str, lines: list[Line], *, narrow: bool = Fals
     if rest and _NAME_LIKE.fullmatch(second := rest[0].text.strip("()[]")) and len(second.split()) <= 3:
         aliases.append(second)
     box.aliases += [*others, *aliases]
-    if "(" in title or len(title.split()) > 3:
+    if "(" in title or len(title.split()) > 2:
         rest = [Line(lines[0].number, title), *rest]
     for number, text in rest:
         sketch.remarks.append(Remark(text.lstrip(BULLETS + " "), number, (key,)))

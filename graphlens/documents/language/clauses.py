@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from graphlens.documents.language.lexicon import Chart, Span
+from graphlens.documents.language.lexicon import Chart, Span, lexicon
 from graphlens.documents.language.words import Word
 
 #: How many words after a concept "is not implemented" may stand and still deny it.
@@ -87,10 +87,13 @@ def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[in
 def read_clauses(words: list[Word], chart: Chart) -> Clauses:
     boundaries = _boundaries(words, chart)
     earlier, later, then = _starts(chart, "EARLIER"), _starts(chart, "LATER"), _starts(chart, "THEN")
+    openers = {index for name in ("SUBJECT", "AUXILIARY", "NOT", "THEN") for index in _starts(chart, name)}
+    openers.update(index for index, word in enumerate(words) if word.stem in lexicon().verbs)
     numbers, phases = [], []
     number = base = shift = 0
     for index, word in enumerate(words):
-        if index in boundaries:
+        # "Symbols and ids" is one phrase, although a negation stops at its `and`.
+        if index in boundaries and (word.text != "and" or index + 1 in openers):
             number += 1
             if word.text != "and":
                 shift = (index in later) - (index in earlier)

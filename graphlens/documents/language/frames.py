@@ -39,6 +39,8 @@ class Frame:
     about: tuple[str, ...]
     #: For each kind of statement that bears on this one, the ways in which the two may be tied.
     ties: dict[str, frozenset[str]]
+    #: With these traits, and unanswered, it makes the next hop a silent one.
+    silent_with: frozenset[str] | None
     in_names: bool
     in_code: bool
 
@@ -117,6 +119,7 @@ def _frame(kind: str, data: dict[str, Any]) -> Frame:
         {name: _patterns(text) for name, text in data.get("traits", {}).items()},
         lexicon().families[data.get("about", "state")],
         {other: frozenset(ways.split()) for other, ways in data.get("ties", {}).items()},
+        frozenset(data["silent-with"]) if "silent-with" in data else None,
         data.get("in-names", False),
         data.get("in-code", False),
     )

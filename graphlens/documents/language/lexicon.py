@@ -1,4 +1,4 @@
-"""The lexicon: which phrases express which concept. `ontologies/lexicon/concepts/grammar.toml` explains the notation."""
+"""The lexicon: which phrases express which concept. `ontologies/lexicon/concepts/grammar.toml` has the notation."""
 
 from __future__ import annotations
 
@@ -56,6 +56,7 @@ class Lexicon:
         irregular = {form: base for base, *forms in map(str.split, entries(grammar["irregular"])) for form in forms}
         self.stemmer = Stemmer(irregular, entries(grammar["compounds"]))
         self._articles = frozenset(entries(grammar["articles"]))
+        self._prepositions = frozenset(entries(grammar["prepositions"]))
         self._phrases: dict[str, list[Phrase]] = {}
         #: Every stem that some phrase uses.
         self.known: set[str] = set()
@@ -85,10 +86,20 @@ class Lexicon:
                 gap = GAPS[part]
                 continue
             names = part.removesuffix("?").split("|")
-            choices = frozenset(name if name[0] == "=" or name.isupper() else self.stemmer.stem(name) for name in names)
+            choices = frozenset(choice for name in names for choice in self._choices(name))
             self.known |= choices
             yield Element(choices, gap, part.endswith("?"))
             gap = 0
+
+    def _choices(self, name: str) -> tuple[str, ...]:
+        if name[0] == "=" or name.isupper():
+            return (name,)
+        # Marketing is no market.
+        return (
+            (f"={name}", f"={name}s")
+            if name.endswith(("ing", "ed")) and name[-3:] != "eed"
+            else (self.stemmer.stem(name),)
+        )
 
     def chart(self, words: list[Word], given: Iterable[tuple[str, Span]] = ()) -> Chart:
         """Find every phrase. The given spans are names, which hold no verbs.
@@ -100,6 +111,11 @@ class Lexicon:
         ]
         chart: Chart = {}
         nouns = {index for index, word in enumerate(words, 1) if word.text in self._articles}
+        nouns.update(
+            index
+            for index, word in enumerate(words[1:], 1)
+            if words[index - 1].text in self._prepositions and not word.text.endswith("ing")
+        )
         for concept, span in given:
             nouns.update(range(*span))
             ends[span.start].setdefault(concept, []).append(span.end)
@@ -111,7 +127,7 @@ class Lexicon:
             while waiting:
                 name, after = waiting.pop()
                 for phrase in self._phrases.get(name, ()):
-                    if is_noun and phrase.is_verb:
+                    if is_noun and phrase.is_verb and not name.isupper():
                         continue
                     end = _match(phrase.rest, after, words, ends) if phrase.rest else after
                     if end is not None and end not in here.setdefault(phrase.concept, []):

@@ -13,6 +13,8 @@ _TOKEN = re.compile(
     r"|\d+(?:[.,]\d+)*|-+>|=>|[→⟶]|\+\+|(?<=\s)[-–](?=\s)|[.!?](?!\w)|[,;:|()—$%+↔❌✅]"
 )
 _SAME_MARK = {"->": "→", "=>": "→", "⟶": "→", "-": "—", "–": "—", "!": ".", "?": ".", "❌": "none", "✅": "yes"}
+#: Without it, each would be another word.
+_KEEPS_ITS_E = frozenset({"theme", "stale", "plane", "state", "suite"})
 _CONTRACTED = {"ca": "can", "wo": "will", "sha": "shall"}
 _SHORT_SYLLABLE = re.compile(r"[^aeiou]?[aeiou][^aeiouwxy]").fullmatch
 
@@ -55,7 +57,7 @@ class Stemmer:
         if (known := self._stems.get(word)) is None:
             known = self._irregular.get(word) or _without_ending(word)
             known = known.replace("iz", "is").replace("yz", "ys") if len(known) > 5 else known
-            if len(known) > 4:
+            if len(known) > 4 and known not in _KEEPS_ITS_E:
                 known = known.removesuffix("e")
             if len(known) > 3 and known[-1] == known[-2]:
                 known = known[:-1]
