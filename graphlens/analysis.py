@@ -89,7 +89,14 @@ def analyze(
     if settings.extensions is not None:
         _note_misspellings(rules, graph, project.coverage)
     found = run_rules(to_run, graph, lines, settings.severities)
-    findings, ignored, problems = apply_ignores(found, project, lines, {rule.name for rule in rules})
+    names = {rule.name for rule in rules}
+    findings, ignored, problems = apply_ignores(found, project, lines, names)
+    if project.coverage.followed > {"source"}:
+        from graphlens.joins import join
+
+        # What a comment sets aside joins with nothing, and a comment may in turn set a joined finding aside.
+        found = [*join(findings, rules, project, graph, lines), *(each.finding for each in ignored)]
+        findings, ignored, problems = apply_ignores(found, project, lines, names)
     return Analysis(findings, graph, project, lines, rules, ignored, problems)
 
 

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 from graphlens.errors import GraphlensError, nearest
 from graphlens.graph.overview import Overview, Part
+from graphlens.graph.routes import Route
 from graphlens.graph.store import Edge
 
 #: A failure travels against these edges, from what is depended on to what depends on it, and along all others.
 DEPENDENCIES = ("calls", "uses", "reads")
+#: The kind of a hop that only a chain shows.
+CARRIED = "chain"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,14 +44,28 @@ class Blast:
     silent: list[Hop]
 
 
-def hops_of(overview: Overview) -> list[Hop]:
-    """Silent hops come first, so that of two equally short ways the silent one is shown."""
-    edges = sorted((edge for edge in overview.edges if edge.start != edge.end), key=lambda edge: not edge.silent)
-    return [Hop(e.end, e.start, e) if e.kind in DEPENDENCIES else Hop(e.start, e.end, e) for e in edges]
+def hops_of(overview: Overview, routes: Sequence[Route] = ()) -> list[Hop]:
+    """Silent hops come first, so that of two equally short ways the silent one is shown.
+
+    A chain shows more than the edges do: each edge that it crosses past its silence is a silent hop, even
+    against the usual direction, as when a caller hands a wrong value down.
+    """
+    edges = [edge for edge in overview.edges if edge.start != edge.end]
+    hops = [Hop(e.end, e.start, e) if e.kind in DEPENDENCIES else Hop(e.start, e.end, e) for e in edges]
+    crossed = {(leg.start, leg.end) for route in routes for leg in route.legs if leg.silent}
+    unusual = crossed - {(hop.start, hop.end) for hop in hops}
+    against = {(hop.end, hop.start): hop.edge for hop in hops if (hop.end, hop.start) in unusual}
+    hops += [Hop(*ends, replace(edge, kind=CARRIED)) for ends, edge in against.items()]
+    hops = [_silenced(hop) if (hop.start, hop.end) in crossed else hop for hop in hops]
+    return sorted(hops, key=lambda hop: not hop.edge.silent)
 
 
-def blast_radius(overview: Overview, name: str) -> Blast:
-    sources, hops = find_parts(overview, name), hops_of(overview)
+def _silenced(hop: Hop) -> Hop:
+    return replace(hop, edge=replace(hop.edge, silent=True))
+
+
+def blast_radius(overview: Overview, name: str, routes: Sequence[Route] = ()) -> Blast:
+    sources, hops = find_parts(overview, name), hops_of(overview, routes)
     leaving: dict[str, list[Hop]] = {}
     for hop in hops:
         leaving.setdefault(hop.start, []).append(hop)

@@ -41,18 +41,18 @@ def route_of(finding: Finding, graph: Graph, overview: Overview) -> Route:
     before = [[resource], parts_in("origin"), parts_in("silence")[:1]]
     after = [*([part] for part in parts_in("via")), parts_in("impact"), [mirror]]
     before, after = ([stage for stage in stages if any(stage)] for stages in (before, after))
-    legs = [*_legs(before, silent=False), *_legs([*before[-1:], *after], silent=True)]
+    legs = [*_legs(before, graph, silent=False), *_legs([*before[-1:], *after], graph, silent=True)]
     parts = frozenset([*step_parts, resource, mirror]) - {""}
     return Route(finding, step_parts, resource, mirror, list(dict.fromkeys(legs)), parts)
 
 
-def _legs(stages: list[list[str]], silent: bool) -> list[Leg]:
-    """From each part of a stage to the next stage's first, and from its own first to each of the next."""
+def _legs(stages: list[list[str]], graph: Graph, silent: bool) -> list[Leg]:
+    """From each stage's first part to the next one's, and between their others where an edge joins them."""
     return [
         Leg(start, end, silent)
         for starts, ends in pairwise(stages)
         for start, end in product(starts, ends)
-        if start != end and (start == starts[0] or end == ends[0])
+        if start != end and ((start, end) == (starts[0], ends[0]) or graph.joins(start, end))
     ]
 
 

@@ -128,6 +128,11 @@ class Graph:
         """The nodes that any of this one's facts link to."""
         return [link for name in self._facts.get(Node(node), ()) for link in self.links(node, name)]
 
+    def joins(self, one: str, other: str) -> bool:
+        """Whether a fact of either node links to the other."""
+        pairs = ((Node(one), other), (Node(other), one))
+        return any((node, name, link) in self._stated for node, link in pairs for name in self._facts.get(node, ()))
+
     def terms(self) -> set[str]:
         """The words of the vocabulary that the facts use."""
         properties = {name for _, name, _ in self._stated} - {"type"}

@@ -5,21 +5,23 @@ from __future__ import annotations
 import base64
 import hashlib
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
+from graphlens.analysis import Analysis
 from graphlens.graph.blast import hops_of
 from graphlens.graph.overview import overview_of
 from graphlens.graph.routes import Route, route_of
 from graphlens.project.files import display_name
-from graphlens.project.lines import Lines
-from graphlens.reports.excerpts import CONTEXT, excerpts
+from graphlens.project.secrets import mask
+from graphlens.reports.excerpts import CONTEXT, excerpts, syntax_of
 from graphlens.reports.html import asset, render
 from graphlens.reports.impact import relation
 from graphlens.reports.json_v1 import Json, finding_json, part_json
-from graphlens.reports.pictures.scene import scene_of
+from graphlens.reports.pictures.scene import legible_scene
 from graphlens.reports.pictures.subjects import failure_map
 from graphlens.reports.plot import MOST_POINTS, line_plot
 from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered, story
@@ -54,7 +56,7 @@ def _data(report: Report, folder: Path) -> Json:
     overview = overview_of(analysis.graph)
     routes = [route_of(finding, analysis.graph, overview) for finding in report.findings]
     numbers = {id: number for number, id in enumerate(overview.parts)}
-    scene = scene_of(failure_map(overview, routes))
+    scene = legible_scene(partial(failure_map, overview, routes))
     for box in scene["boxes"]:
         box["parts"] = [numbers[id] for id in box["parts"]]
     summaries = {(rule.input, rule.name): rule.summary for rule in analysis.rules}
@@ -62,7 +64,7 @@ def _data(report: Report, folder: Path) -> Json:
         "root": display_name(Path.cwd(), folder.resolve()),
         "marks": ROLE_MARKS,
         "findings": [
-            _finding(route, numbers, analysis.lines)
+            _finding(route, numbers, analysis)
             | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
             for route in routes
         ],
@@ -70,21 +72,23 @@ def _data(report: Report, folder: Path) -> Json:
         "parts": [part_json(part) for part in overview.parts.values()],
         "hops": [
             [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), *hop.edge.place]
-            for hop in hops_of(overview)
+            for hop in hops_of(overview, routes)
         ],
         "map": scene,
     }
 
 
-def _finding(route: Route, numbers: dict[str, int], lines: Lines) -> Json:
+def _finding(route: Route, numbers: dict[str, int], analysis: Analysis) -> Json:
     finding = route.finding
     data = finding_json(finding)
-    for step, part in zip(data["steps"], route.step_parts, strict=True):
-        step.update(part=numbers.get(part), context=CONTEXT[step["role"]])
+    for told, step, part in zip(data["steps"], finding.steps, route.step_parts, strict=True):
+        function = analysis.graph.text(step.node, "scope") if syntax_of(step.file) in ("ts", "python") else ""
+        told.update(part=numbers.get(part), context=CONTEXT[step.role], scope=mask(function))
+    beats = story(finding, analysis.lines)
     for spelled_out in ("fix", "question", "remarks", "doubts"):
         del data[spelled_out]
     return data | {
-        "beats": [[finding.steps.index(step) for step in (beat.step, *beat.others)] for beat in story(finding, lines)],
+        "beats": [[finding.steps.index(step) for step in (beat.step, *beat.others)] for beat in beats],
         "afterwords": afterwords(finding),
         "resource": numbers.get(route.resource),
         "mirror": numbers.get(route.mirror),

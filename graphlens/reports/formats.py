@@ -61,9 +61,10 @@ def render_impact(analysis: Analysis, name: str, format: str, max_boxes: int | N
     from graphlens.reports.impact import impact_json, impact_text
 
     overview = overview_of(analysis.graph)
-    blast = blast_radius(overview, name)
+    routes = [route_of(finding, analysis.graph, overview) for finding in analysis.findings]
+    blast = blast_radius(overview, name, routes)
     sources = {part.id for part in blast.sources}
-    chains = [each for each in analysis.findings if sources & route_of(each, analysis.graph, overview).parts]
+    chains = [route.finding for route in routes if sources & route.parts]
     match format:
         case "text":
             return impact_text(blast, overview, chains)

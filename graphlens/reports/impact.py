@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from graphlens.findings import Finding
-from graphlens.graph.blast import Blast, Hop, Reached
+from graphlens.graph.blast import CARRIED, Blast, Hop, Reached
 from graphlens.graph.overview import Overview
 from graphlens.reports.json_v1 import SCHEMA, Json, finding_json, part_json
 from graphlens.reports.terminal import location, printable, style, table
@@ -13,7 +13,7 @@ from graphlens.reports.text import COLOURS
 from graphlens.reports.wording import count, spaced
 
 #: How a part stands to the one before it on the failure's way.
-RELATIONS = {"flowsTo": "is fed by", "writes": "is written by"}
+RELATIONS = {"flowsTo": "is fed by", "writes": "is written by", CARRIED: "is misled by"}
 DEEPEST_INDENT = 12
 
 
@@ -69,7 +69,7 @@ def impact_text(blast: Blast, overview: Overview, chains: list[Finding]) -> str:
     for finding in chains:
         silence = finding.step("silence")
         severity = style(finding.severity.ljust(8), COLOURS[finding.severity])
-        lines.append(f"  {severity}  {printable(finding.title)}  {location(silence.file, silence.line)}")
+        lines += [f"  {severity}  {printable(finding.title)}", " " * 12 + location(silence.file, silence.line)]
     return "\n".join(lines)
 
 

@@ -74,7 +74,7 @@ def finding_section(finding: Finding, source: Lines, heading: str = "###", folde
         lines += _fenced(beat)
         for other in beat.others:
             words = shorten(gist(other, beat, source), LONGEST_QUOTE)
-            lines.append(f"  - Also {link(other.file, other.line, folder)}: {escape(words)}")
+            lines.append(f"  - {beat.link_word.capitalize()} {link(other.file, other.line, folder)}: {escape(words)}")
     for label, text in afterwords(finding):
         lines += ["", f"**{label.capitalize()}:** {escape(text)}"]
     return [*lines, ""]

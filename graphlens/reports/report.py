@@ -109,15 +109,20 @@ class Beat:
     #: Further places in the same role, which get one line each.
     others: list[Step]
 
+    @property
+    def link_word(self) -> str:
+        """The steps on the way follow one another; the others stand side by side."""
+        return "then" if self.step.role == "via" else "also"
+
 
 def story(finding: Finding, lines: Lines) -> list[Beat]:
-    """One beat for each role, and one for each step on the way."""
+    """One beat for each role."""
     beats: list[Beat] = []
     silences = {(step.file, step.line) for step in finding.steps if step.role == "silence"}
     for step in finding.steps:
         last = beats[-1].step if beats else None
-        if last and last.role == step.role != "via":
-            if step.role == "silence" or (step.file, step.line) not in silences:
+        if last and last.role == step.role:
+            if step.role in ("silence", "via") or (step.file, step.line) not in silences:
                 beats[-1].others.append(step)
         else:
             code = cited_line(step, lines)
@@ -131,8 +136,9 @@ def cited_line(step: Step, lines: Lines) -> str:
 
 
 def gist(other: Step, beat: Beat, lines: Lines) -> str:
-    """What sets a further place apart: its text or, where that is the same, its line."""
-    return other.text if other.text != beat.step.text else cited_line(other, lines)
+    """What sets a further place apart: its text or, where that has been said, its line."""
+    said = [step.text for step in (beat.step, *beat.others[: beat.others.index(other)])]
+    return cited_line(other, lines) if other.text in said else other.text
 
 
 def _quotes(text: str, code: str) -> bool:

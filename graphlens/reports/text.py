@@ -16,6 +16,7 @@ COLOURS = {
     "silence": "magenta",
 }
 MARGIN = 13
+MOST_OTHERS = 3
 MOST_UNREAD = 12
 
 
@@ -56,9 +57,12 @@ def _beat_lines(beat: Beat, source: Lines, last: bool) -> list[str]:
         body.append(style(shorten(code, screen_width() - MARGIN), "dim"))
     elif code:
         body[-1] += "  " + style(code, "dim")
-    for other in beat.others:
-        words = shorten(printable(gist(other, beat, source)), max(_room_beside(other) - len("also "), 30))
-        body.append(f"{style('also', 'dim')} {location(other.file, other.line)}  {style(words, 'dim')}")
+    listed = beat.others if step.role == "via" else beat.others[:MOST_OTHERS]
+    for other in listed:
+        words = shorten(printable(gist(other, beat, source)), max(_room_beside(other) - len(beat.link_word) - 1, 30))
+        body.append(f"{style(beat.link_word, 'dim')} {location(other.file, other.line)}  {style(words, 'dim')}")
+    if rest := len(beat.others) - len(listed):
+        body.append(style(f"and {rest} more, which the other formats list", "dim"))
     head = style(f"  {ROLE_MARKS[step.role]} {step.role:<8}", COLOURS.get(step.role, "dim"))
     # The rail breaks up where the failure stops being visible.
     return _hanging(head, body, rail="" if last else "  │" if step.role == "origin" else "  ┆")

@@ -29,11 +29,14 @@ def test_impact_follows_a_failure_and_marks_the_silent_hop(planted, cli):
     blast = cli("impact", "Exchange", "-f", "json").json
     reached = [(each["name"], each["depth"], each["unnoticed"]) for each in blast["reached"]]
     assert reached == [("Venue", 1, False), ("Sweeper", 2, True), ("Sweeper.orders", 3, True)]
-    assert [(hop["from"], hop["to"], hop["line"]) for hop in blast["silent_hops"]] == [("Venue", "Sweeper", 3)]
+    assert [(hop["from"], hop["to"], hop["line"]) for hop in blast["silent_hops"]] == [
+        ("Venue", "Sweeper", 3),
+        ("Sweeper", "Sweeper.orders", 4),
+    ]
     assert [finding["rule"] for finding in blast["findings"]] == ["lost-cancel"]
     text = cli("impact", "Exchange").out
-    assert text.startswith("A failure of Exchange reaches 3 parts, over 1 silent hop.")
-    assert [line.split()[1] for line in text.splitlines() if "SILENT" in line] == ["Sweeper"]
+    assert text.startswith("A failure of Exchange reaches 3 parts, over 2 silent hops.")
+    assert [line.split()[1] for line in text.splitlines() if "SILENT" in line] == ["Sweeper", "Sweeper.orders"]
 
 
 def test_a_failure_travels_with_a_documents_flows_and_not_against_them(planted, cli):

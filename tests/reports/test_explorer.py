@@ -88,7 +88,7 @@ def test_a_component_shows_its_blast_radius_and_its_chains(explore):
     page = explore()
     page.locator("#world .box", has_text="Exchange").click()
     expect(page.locator("#detail")).to_contain_text("Its failure reaches 3 parts, 2 with nobody told.")
-    expect(page.locator("#detail tr", has_text="silent hop")).to_contain_text("Sweeper")
+    expect(page.locator("#detail tr", has_text="silent hop")).to_contain_text(["calls Venue", "is written by Sweeper"])
     page.click("#detail .chain")
     expect(page.locator("#detail h2")).to_contain_text("A failed cancel")
 

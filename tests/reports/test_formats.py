@@ -72,7 +72,7 @@ def test_hostile_text_adds_nothing_to_dot_or_mermaid(hostile, cli):
     (graph,) = pydot.graph_from_dot_data(cli("graph", "src", "-f", "dot").out)
     assert len(graph.get_edges()) == 3
     labels = re.findall('"(.*)"', cli("graph", "src", "-f", "mermaid").out)
-    assert len(labels) == 4 + 3
+    assert len(labels) == 4 + 1
     assert not re.search(r'["<>`|\[\]{}\\]', "".join(labels))
 
 

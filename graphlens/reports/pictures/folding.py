@@ -13,9 +13,10 @@ from graphlens.reports.pictures.model import Arrow, Box, Picture
 from graphlens.reports.wording import count, spaced
 
 MOST_BOXES = 36
-ARROWS_A_BOX = 1.8
+#: Where chains are drawn over them, fewer plain arrows can be borne.
+ARROWS_A_BOX, ARROWS_A_BOX_WITH_CHAINS = 1.7, 1.2
 #: The share of the boxes that the most important parts keep for themselves.
-UNFOLDED_SHARE = 0.7
+UNFOLDED_SHARE = 0.8
 
 
 @dataclass(slots=True)
@@ -56,7 +57,9 @@ def folded(
             box.findings.append(index)
             box.tone = box.tone or route.finding.severity
     arrows = _arrows(box_of, links, routes)
-    picture.arrows = _most_telling(arrows, int(most * ARROWS_A_BOX))
+    leaps = [arrow for arrow in arrows if links and not arrow.weight]  # a map shows these for one chain at a time
+    drawn = [arrow for arrow in arrows if arrow.weight or not links]
+    picture.arrows = _most_telling(drawn, int(most * (ARROWS_A_BOX_WITH_CHAINS if routes else ARROWS_A_BOX))) + leaps
     if len(picture.boxes) < len(parts):
         picture.captions.append(f"{count(len(parts), 'part')} folded into {count(len(picture.boxes), 'box', 'boxes')}.")
     if len(picture.arrows) < len(arrows):
@@ -142,6 +145,7 @@ def _paired(arrows: list[Arrow]) -> list[Arrow]:
     for arrow in sorted(arrows, key=_importance):
         back = kept.get((arrow.end, arrow.start))
         if back and not arrow.findings and back.silent >= arrow.silent:
+            back.weight += arrow.weight
             back.both, back.label = True, back.label if back.label == arrow.label else ""
         else:
             kept[arrow.start, arrow.end] = arrow
@@ -154,11 +158,12 @@ def _importance(arrow: Arrow) -> tuple[bool, list[int], bool, int]:
 
 
 def _most_telling(ranked: list[Arrow], most: int) -> list[Arrow]:
-    """The first arrows. A box keeps one arrow if it has any."""
-    kept = ranked[:most]
-    linked = {box for arrow in kept for box in (arrow.start, arrow.end)}
-    for arrow in ranked[most:]:
-        if not linked >= {arrow.start, arrow.end}:
-            kept.append(arrow)
-            linked |= {arrow.start, arrow.end}
-    return kept
+    """The arrows that hold the picture together, and then the first of the others, up to `most`."""
+    island = {box: box for arrow in ranked for box in (arrow.start, arrow.end)}
+    needed, others = [], []
+    for arrow in ranked:
+        one, other = island[arrow.start], island[arrow.end]
+        (others if one == other else needed).append(arrow)
+        if one != other:
+            island = {box: one if each == other else each for box, each in island.items()}
+    return sorted(needed + others[: max(most - len(needed), 0)], key=_importance)

@@ -21,7 +21,7 @@ from graphlens.reports.terminal import printable
 FONT = "Helvetica,Arial,sans-serif"
 SHAPES = {"resource": "cylinder", "mirror": "note", "folder": "folder"}
 #: The room in which a picture is looked at, in points.
-SCREEN = (1100, 720)
+SCREEN = (1040, 600)
 LARGEST_PNG_INCHES = 40
 
 
@@ -53,10 +53,15 @@ def best_layout(build: Callable[[str], pydot.Dot]) -> tuple[pydot.Dot, dict[str,
     def trial(direction: str, favour: float) -> tuple[float, pydot.Dot, dict[str, Any]]:
         graph = build(direction)
         layout = json.loads(run(graph, "json0"))
-        size = map(float, layout["bb"].split(",")[2:])
-        return favour * min(1, *(room / max(need, 1) for room, need in zip(SCREEN, size, strict=True))), graph, layout
+        return favour * fitted_scale(layout), graph, layout
 
-    return max(trial("LR", 1.15), trial("TB", 1), key=lambda each: each[0])[1:]
+    return max(trial("LR", 1.08), trial("TB", 1), key=lambda each: each[0])[1:]
+
+
+def fitted_scale(layout: dict[str, Any]) -> float:
+    """How far a layout must shrink to fit a screen."""
+    size = map(float, layout["bb"].split(",")[2:])
+    return min(1, *(room / max(need, 1) for room, need in zip(SCREEN, size, strict=True)))
 
 
 def run(graph: pydot.Dot, format: str) -> bytes:
@@ -82,27 +87,38 @@ def _quiet() -> Iterator[None]:
 def _graph(picture: Picture, direction: str) -> pydot.Dot:
     heading = [_row(picture.title, 17, "ink", bold=True), *(_row(each, 11, "soft") for each in picture.captions)]
     graph = pydot.Dot("graphlens", rankdir=direction, nodesep=0.28, ranksep=0.5, pad=0.3, fontname=_quoted(FONT))
-    graph.set_graph_defaults(label=_table([*heading, _row(" ", 8, "ink")]), labelloc="t", labeljust="l")
+    graph.set_graph_defaults(label=_table(_legend(picture)), labelloc="b", labeljust="l")
     graph.set_node_defaults(fontname=_quoted(FONT), margin=_quoted("0.14,0.07"))
     graph.set_edge_defaults(fontname=_quoted(FONT), arrowsize=0.7)
+    # A graph has one label, which the legend takes, so the heading is that of a frameless cluster around all.
+    body = pydot.Subgraph("cluster", label=_table([*heading, _row(" ", 8, "ink")]), labelloc="t", peripheries=0)
     for lane in reversed(picture.lanes):  # Graphviz stacks them upwards
         label = _table([_row(lane.title, 12, lane.tone, bold=True)])
         cluster = pydot.Subgraph(
-            f"cluster{lane.boxes[0]}", label=label, style="rounded", color=_colour("rule"), margin=12
+            f"cluster{lane.boxes[0]}", label=label, style="rounded", peripheries=1, color=_colour("rule"), margin=12
         )
         for index in lane.boxes:
             cluster.add_node(pydot.Node(f"n{index}"))
-        graph.add_subgraph(cluster)
+        body.add_subgraph(cluster)
     for index, box in enumerate(picture.boxes):
-        graph.add_node(_node(index, box))
+        body.add_node(_node(index, box))
+    graph.add_subgraph(body)
     for arrow in picture.arrows:
         graph.add_edge(_edge(arrow))
     return graph
 
 
+def _legend(picture: Picture) -> list[str]:
+    rows = [_row(" ", 6, "ink")]
+    for number, (severity, title, place) in enumerate(picture.legend, 1):
+        cells = ((number, "soft"), (severity, severity), (title, "ink"), (place, "soft"))
+        rows.append(f"<tr>{''.join(_cell(f'  {text}', 11, colour) for text, colour in cells)}</tr>")
+    return rows
+
+
 def _node(index: int, box: Box) -> pydot.Node:
     is_step = box.kind == "step"
-    name = textwrap.wrap(box.name, 42 if is_step else 24, max_lines=4, placeholder="…") or [" "]
+    name = textwrap.wrap(box.name, 46 if is_step else 32, max_lines=4, placeholder="…") or [" "]
     rows = [
         *([_row(box.eyebrow, 9, box.tone or "soft")] if box.eyebrow else []),
         *(_row(line, 12, "ink", bold=not is_step) for line in name),
@@ -111,7 +127,7 @@ def _node(index: int, box: Box) -> pydot.Node:
     dashes = ",dashed" if box.tone == "silence" else ""
     return pydot.Node(
         f"n{index}",
-        label=_table(rows, width=270 if is_step else 0),
+        label=_table(rows, width=290 if is_step else 0),
         shape=SHAPES.get(box.kind, "box"),
         style=_quoted(("filled" if box.kind in SHAPES else "filled,rounded") + dashes),
         color=_colour(box.tone or "line"),
@@ -137,10 +153,14 @@ def _table(rows: list[str], width: int = 0) -> str:
 
 
 def _row(text: str, size: int, colour: str, bold: bool = False) -> str:
+    return f"<tr>{_cell(text, size, colour, bold)}</tr>"
+
+
+def _cell(text: str, size: int, colour: str, bold: bool = False) -> str:
     """The one place where untrusted text enters DOT. Ids are generated."""
     inert = html.escape(printable(text).replace("\\", "\\\\")) or " "
     font = f'<font point-size="{size}" color="{COLOURS[colour]}">{f"<b>{inert}</b>" if bold else inert}</font>'
-    return f'<tr><td align="left">{font}</td></tr>'
+    return f'<td align="left">{font}</td>'
 
 
 def _colour(name: str) -> str:

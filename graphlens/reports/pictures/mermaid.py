@@ -25,6 +25,8 @@ def to_mermaid(picture: Picture) -> str:
     lines += [f"linkStyle {at} stroke:{COLOURS[each.tone]}" for at, each in enumerate(picture.arrows) if each.tone]
     for tone in sorted({box.tone for box in picture.boxes} - {""}):
         lines.append(f"classDef {tone} fill:{TINTS[tone]},stroke:{COLOURS[tone]},color:{COLOURS['ink']}")
+    legend = [f"{number}. {severity}: {title}" for number, (severity, title, _) in enumerate(picture.legend, 1)]
+    lines += [f'legend["{"<br>".join(map(_escape, legend))}"]'] if legend else []
     comments = [f"%% {_escape(text)}" for text in (REPORT_MARK, picture.title, *picture.captions)]
     return "\n".join([*comments, "flowchart TB" if picture.lanes else "flowchart LR", *(f"  {line}" for line in lines)])
 

@@ -44,7 +44,7 @@ class Arrow:
     #: Whether it also stands for a plain arrow that runs back.
     both: bool = False
     tone: str = ""
-    #: How many edges it stands for.
+    #: How many edges it stands for. With none, it is a chain's leap between two parts that no edge joins.
     weight: int = 0
     findings: list[int] = field(default_factory=list)
 
@@ -64,3 +64,5 @@ class Picture:
     lanes: list[Lane] = field(default_factory=list)
     #: Lines under the title: how to read the picture, and what it leaves out.
     captions: list[str] = field(default_factory=list)
+    #: Under the picture: the severity, title and silence of each chain, numbered from 1.
+    legend: list[tuple[str, str, str]] = field(default_factory=list)

@@ -2,21 +2,34 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pydot
 
-from graphlens.reports.pictures.graphviz import best_layout
+from graphlens.reports.pictures.graphviz import best_layout, fitted_scale
 from graphlens.reports.pictures.model import Box, Picture
 from graphlens.reports.terminal import cells_wide
 
+BOX_COUNTS = (40, 34, 28, 24, 20)
+LEGIBLE_SCALE = 0.78
 BOX_HEIGHT = 32
 POINTS_AN_INCH = 72
 
 
-def scene_of(picture: Picture) -> dict[str, Any]:
-    """Boxes by their top left corner, and arrows as SVG paths."""
-    layout = best_layout(lambda direction: _skeleton(picture, direction))[1]
+def legible_scene(picture_in: Callable[[int], Picture]) -> dict[str, Any]:
+    """The most detailed picture that can still be read on a laptop. `picture_in` takes the most boxes."""
+    for most in BOX_COUNTS:
+        picture = picture_in(most)
+        layout = best_layout(partial(_skeleton, picture))[1]
+        if fitted_scale(layout) >= LEGIBLE_SCALE:
+            break
+    return _scene(picture, layout)
+
+
+def _scene(picture: Picture, layout: dict[str, Any]) -> dict[str, Any]:
+    """Boxes by their top left corner, and arrows as SVG paths. A leap has no path, and does not bend the layout."""
     width, height = map(float, layout["bb"].split(",")[2:])
 
     def point(text: str) -> tuple[int, int]:
@@ -31,23 +44,26 @@ def scene_of(picture: Picture) -> dict[str, Any]:
     courses = {(edge["tail"], edge["head"]): edge["pos"].split() for edge in layout.get("edges", ())}
     arrows = []
     for arrow in picture.arrows:
-        tip, first, *curve = ("{} {}".format(*point(each)) for each in courses[arrow.start, arrow.end])
         facts = {key: getattr(arrow, key) for key in ("start", "end", "silent", "both", "findings")}
-        arrows.append({"path": f"M{first}C{' '.join(curve)}L{tip}", **facts})
+        if course := courses.get((arrow.start, arrow.end)):
+            tip, first, *curve = ("{} {}".format(*point(each)) for each in course)
+            facts["path"] = f"M{first}C{' '.join(curve)}L{tip}"
+        arrows.append(facts)
     return {"width": width, "height": height, "boxes": boxes, "arrows": arrows, "captions": picture.captions}
 
 
 def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
     """It holds no text, so the layout does not depend on the machine's fonts."""
-    graph = pydot.Dot(rankdir=direction, nodesep=0.26, ranksep=0.55, mclimit=4)
+    graph = pydot.Dot(rankdir=direction, nodesep=0.26, ranksep=0.55 if direction == "LR" else 0.4, mclimit=4)
     graph.set_node_defaults(shape="box", label='""', fixedsize="true", height=BOX_HEIGHT / POINTS_AN_INCH)
     for index, box in enumerate(picture.boxes):
         graph.add_node(pydot.Node(f"n{index}", width=_width(box) / POINTS_AN_INCH))
     for arrow in picture.arrows:
-        graph.add_edge(pydot.Edge(f"n{arrow.start}", f"n{arrow.end}", weight=4 if arrow.findings else 1))
+        if arrow.weight:
+            graph.add_edge(pydot.Edge(f"n{arrow.start}", f"n{arrow.end}", weight=4 if arrow.findings else 1))
     return graph
 
 
 def _width(box: Box) -> int:
-    capitals = sum(map(str.isupper, box.name))
-    return min(max(round(cells_wide(box.name) * 7.3 + capitals * 2.2) + 28, 64), 232)
+    broad = sum(map(str.isupper, box.name)) + 2 * sum(map(box.name.lower().count, "mw"))
+    return min(max(round(cells_wide(box.name) * 7.3 + broad * 2.2) + 28, 64), 232)

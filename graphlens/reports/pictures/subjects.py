@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from graphlens.findings import Finding
+from graphlens.findings import Finding, Step
 from graphlens.graph.blast import Blast, Hop, hops_of
 from graphlens.graph.overview import Overview, Part, overview_of
 from graphlens.graph.routes import Route, route_of
@@ -15,7 +15,9 @@ from graphlens.reports.report import Report
 from graphlens.reports.wording import count, shorten
 
 MOST_LANES = 8
-MOST_LISTED = 16
+MOST_LISTED = 20
+MOST_CHAIN_BOXES = 28
+MAP_KEY = "Arrows are calls and flows; a dashed one hides a failure. Drums are resources, and sheets are mirrors."
 FAILURE_KEY = "Arrows show the way a failure travels. Along a dashed one, nobody is told."
 
 
@@ -30,14 +32,20 @@ def chains_picture(report: Report) -> Picture:
     overview = overview_of(graph)
     routes = [route_of(finding, graph, overview) for finding in report.findings]
     on_chains = {id for route in routes for id in route.parts}
-    picture = folded(title, [part for part in overview.parts.values() if part.id in on_chains], [], routes)
+    parts = [part for part in overview.parts.values() if part.id in on_chains]
+    picture = folded(title, parts, [], routes, MOST_CHAIN_BOXES)
     for box in picture.boxes:
-        box.detail = "chain " + _numbers(box.findings)
-    for arrow in picture.arrows:
-        arrow.label = _numbers(arrow.findings)
-    listed = [_heading(number, finding) for number, finding in enumerate(report.findings[:MOST_LISTED], 1)]
-    more = [f"and {len(routes) - MOST_LISTED:,} more"] if len(routes) > MOST_LISTED else []
-    picture.captions = [" ".join([FAILURE_KEY, *picture.captions]), *listed, *more]
+        box.detail = f"chain{'s' * (len(box.findings) > 1)} {_numbers(box.findings)}"
+    picture.legend = [
+        (each.severity, _title(each), _place(each.step("silence"))) for each in report.findings[:MOST_LISTED]
+    ]
+    if len(routes) > MOST_LISTED:
+        picture.captions.append(f"The first {MOST_LISTED} chains are listed.")
+    return _with_key(picture, FAILURE_KEY)
+
+
+def _with_key(picture: Picture, key: str) -> Picture:
+    picture.captions = [key, *filter(None, [" ".join(picture.captions)])]
     return picture
 
 
@@ -48,16 +56,19 @@ def _lanes(title: str, findings: list[Finding]) -> Picture:
         for role, tone in (("origin", "note"), ("silence", "silence"), ("impact", finding.severity)):
             step = finding.step(role)
             eyebrow = " · ".join(filter(None, [role, shorten(step.component, 30)]))
-            place = "/".join(step.file.split("/")[-2:])
-            picture.boxes.append(Box("step", eyebrow, step.text.replace("`", ""), f"{place}:{step.line}", tone))
+            picture.boxes.append(Box("step", eyebrow, step.text.replace("`", ""), _place(step), tone))
         for start, end in pairwise(lane):
             picture.arrows.append(Arrow(start, end, silent=start != lane[0], tone=finding.severity))
-        picture.lanes.append(Lane(_heading(number, finding), finding.severity, lane))
+        picture.lanes.append(Lane(f"{number}. {finding.severity.upper()}  {_title(finding)}", finding.severity, lane))
     return picture
 
 
-def _heading(number: int, finding: Finding) -> str:
-    return f"{number}. {finding.severity.upper()}  {shorten(finding.title.replace('`', ''), 120)}"
+def _title(finding: Finding) -> str:
+    return shorten(finding.title.replace("`", ""), 120)
+
+
+def _place(step: Step) -> str:
+    return f"{'/'.join(step.file.split('/')[-2:])}:{step.line}"
 
 
 def _numbers(indexes: list[int]) -> str:
@@ -69,15 +80,14 @@ def map_picture(overview: Overview, most: int | None = None) -> Picture:
     links = [Hop(edge.start, edge.end, edge) for edge in overview.edges]
     picture = _connected("What graphlens understood", overview, links, (), most)
     for arrow in picture.arrows:
-        arrow.label = "" if arrow.label in ("flows to", "several") else arrow.label
+        arrow.label = arrow.label if arrow.label in ("reads", "writes") else ""  # the boxes make the others plain
         arrow.tone = "silence" if arrow.silent else ""
-    picture.captions.insert(0, "Drums are resources and sheets are mirrors. A dashed arrow hides a failure.")
-    return picture
+    return _with_key(picture, MAP_KEY)
 
 
-def failure_map(overview: Overview, routes: Sequence[Route]) -> Picture:
+def failure_map(overview: Overview, routes: Sequence[Route], most: int) -> Picture:
     """Every edge in the direction in which a failure crosses it, with the chains over them."""
-    return _connected("", overview, hops_of(overview), routes, None)
+    return _connected("", overview, hops_of(overview), routes, most)
 
 
 def _connected(title: str, overview: Overview, links: list[Hop], routes: Sequence[Route], most: int | None) -> Picture:
@@ -103,5 +113,4 @@ def impact_picture(blast: Blast, overview: Overview, most: int | None = None) ->
             box.tone, box.detail = "silence", "not told"
     for arrow in picture.arrows:
         arrow.label, arrow.tone = ("silent", "silence") if arrow.silent else ("", "")
-    picture.captions.insert(0, FAILURE_KEY)
-    return picture
+    return _with_key(picture, FAILURE_KEY)

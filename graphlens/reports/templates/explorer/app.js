@@ -108,7 +108,7 @@ function shapeKey(kind) {
   return html("span", {}, svg("svg", { class: `box ${kind}`, viewBox: "0 0 46 28" }, shape), kind);
 }
 
-byId("shapes").append(...[...new Set(map.boxes.map((box) => box.kind))].sort().map(shapeKey));
+byId("shapes").append(...[...new Set(map.boxes.map((box) => box.kind))].sort().map(shapeKey), MIXED ? html("i", {}, "in a document") : "");
 byId("captions").textContent = map.captions.join(" ");
 for (const tab of byId("views").children) tab.addEventListener("click", () => switchView(tab.dataset.view === "map"));
 window.addEventListener("hashchange", show);

@@ -23,7 +23,7 @@ function stepItem([step, ...others], finding, before) {
     "li",
     { class: classes("step", step.role, step.role === "impact" && finding.severity) },
     html("span", { class: "mark", "aria-hidden": true }, marks[step.role]),
-    html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), parts[step.part]?.name !== step.file && parts[step.part]?.name, placeLink(step)),
+    html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), holderOf(step), placeLink(step)),
     html("p", {}, prose(step.text)),
     (before?.file !== step.file || before.line !== step.line) && excerpt(step),
     others.map(otherItem),

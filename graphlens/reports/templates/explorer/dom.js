@@ -16,8 +16,9 @@ const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS(byId("canvas").namespaceURI, tag), attributes, children);
 const classes = (...names) => names.filter(Boolean).join(" ");
 
-/** A sentence whose `code spans` are set as code. */
-const prose = (text) => text.split(/`([^`]+)`/).map((piece, index) => (index % 2 ? html("code", {}, piece) : piece));
+/** A sentence whose `code spans` and calls() are set as code. */
+const prose = (text) =>
+  text.split(/(`[^`]+`|[\w.$#]+\(\))/).map((piece, index) => (index % 2 ? html("code", {}, piece.replaceAll("`", "")) : piece));
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 const baseName = (file) => file.slice(file.lastIndexOf("/") + 1);
 

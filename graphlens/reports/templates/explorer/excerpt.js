@@ -49,5 +49,5 @@ function excerpt(step) {
   const row = (number) =>
     html("div", { class: cited(number) }, gutter(number), html("span", {}, highlighted(lines[number].slice(indent), syntax)));
   const style = `--gutter: ${String(numbers.at(-1)).length + 5}ch`;
-  return html("div", { class: classes("code", drawn && "drawn"), style }, numbers.map(row));
+  return html("div", { class: classes("code", drawn && "drawn", TOKENS[syntax] && "source"), style }, numbers.map(row));
 }

@@ -19,7 +19,7 @@ for (const [start, end, silent, relation, file, line] of hops) {
   parts[start].hops.push({ start: parts[start], end: parts[end], silent, relation, file, line });
 }
 findings.forEach((finding, index) => {
-  const told = finding.steps.flatMap((step) => [step.text, `${step.file}:${step.line}`, parts[step.part]?.name]);
+  const told = finding.steps.flatMap((step) => [step.text, step.scope, `${step.file}:${step.line}`, parts[step.part]?.name]);
   const words = [finding.title, finding.rule, ...finding.also, ...finding.components, ...told].join(" ").toLowerCase();
   const silence = finding.steps.find((step) => step.role === "silence") ?? finding.steps[0];
   const beats = finding.beats.map((beat) => beat.map((step) => finding.steps[step]));
@@ -38,6 +38,9 @@ function blastRadius(source) {
   }
   return [...reached.values()];
 }
+
+/** The function or the part that a step lies in, where that says more than its file does. */
+const holderOf = ({ scope, part, file }) => scope || (parts[part] && parts[part].name !== file ? parts[part].name : "");
 
 const encodedPath = (path) => path.split(/[\\/]/).map(encodeURIComponent).join("/").replace(/^(\/?\w)%3A/, "$1:");
 const FOLDER_PREFERENCE = `folder.${location.pathname}`;

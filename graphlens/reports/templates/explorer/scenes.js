@@ -1,6 +1,19 @@
 // What the stage shows: the whole map, one finding's path, or one part's blast radius.
 
 const GAP = { across: 34, down: 12 };
+/** With source beside them, a document's parts are set in italics: each may have a namesake in the code. */
+const MIXED = ["source", "documents"].every((input) => parts.some((part) => part.input === input));
+
+/** A bow between two boxes that no edge joins. */
+function leap(start, end) {
+  const [from, to] = [start, end].map((box) => [box.x + box.width / 2, box.y + box.height / 2]);
+  const bend = [(from[0] + to[0]) / 2 + (to[1] - from[1]) / 5, (from[1] + to[1]) / 2 - (to[0] - from[0]) / 5];
+  const rim = (box, [x, y]) => {
+    const share = Math.min(box.width / Math.abs(bend[0] - x), box.height / Math.abs(bend[1] - y)) / 2;
+    return `${x + (bend[0] - x) * share} ${y + (bend[1] - y) * share}`;
+  };
+  return `M${rim(start, from)}Q${bend.join(" ")} ${rim(end, to)}`;
+}
 
 /** The laid-out map, coloured by the findings that pass the filters. What is not selected fades. */
 function mapScene(visible, { finding, part }, openFolder) {
@@ -17,14 +30,16 @@ function mapScene(visible, { finding, part }, openFolder) {
       badge: severity && `${SEVERITY_MARKS[severity]} ${chains.length}`,
       hint: `${box.name} (${box.kind}): ${count(chains.length, "chain")}`,
       faded: lit.size > 0 && !box.parts.some((index) => lit.has(index)),
+      described: MIXED && members.every((each) => each.input === "documents"),
       chosen: members.includes(part),
       ...(box.kind === "folder" ? { action: () => openFolder(box.name, members) } : { link: members[0].link }),
     };
   });
-  const arrows = map.arrows.map((arrow) => {
+  const drawn = map.arrows.filter((arrow) => arrow.path || (finding && chainsOf(arrow).length));
+  const arrows = drawn.map((arrow) => {
     const tone = chainsOf(arrow)[0]?.severity ?? (arrow.silent && !arrow.findings.length ? "silence" : null);
     const faded = finding ? !chainsOf(arrow).length : boxes[arrow.start].faded || boxes[arrow.end].faded;
-    return { ...arrow, tone, faded, both: arrow.both && !finding };
+    return { path: leap(boxes[arrow.start], boxes[arrow.end]), ...arrow, tone, faded, both: arrow.both && !finding };
   });
   return { ...map, boxes, arrows };
 }
@@ -61,7 +76,8 @@ function pathScene(finding) {
     kind: "step",
     tone: step.role === "impact" ? finding.severity : step.role,
     eyebrow: `${marks[step.role]} ${step.role}`,
-    ...(parts[step.part] && parts[step.part].name !== step.file ? { name: parts[step.part].name } : { name: step.text, sentence: true }),
+    name: holderOf(step) || step.text,
+    sentence: !holderOf(step),
     place: `${baseName(step.file)}:${step.line}`,
     hint: step.text,
     action: () => revealStep(step),

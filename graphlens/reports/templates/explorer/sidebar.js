@@ -11,14 +11,14 @@ function listItem(item, tone, top, title, where) {
 function findingItem(finding) {
   const { file, line } = finding.silence;
   const top = [severityLabel(finding), html("span", {}, finding.rule), html("span", {}, finding.index + 1)];
-  const where = [`${baseName(file)}:${line}`, ...finding.components.filter((name) => !file.includes(name)).slice(0, 2)].join(" · ");
+  const where = [`${baseName(file)}:${line}`, holderOf(finding.silence)].filter(Boolean).join(" · ");
   return listItem(finding, finding.severity, top, prose(finding.title), where);
 }
 
 function partItem(part) {
   const tone = part.chains[0]?.severity;
   const chains = html("span", { class: "severity" }, tone && `${SEVERITY_MARKS[tone]} ${count(part.chains.length, "chain")}`);
-  return listItem(part, tone, [html("span", {}, part.kind), chains], part.name, part.file);
+  return listItem(part, tone, [html("span", {}, part.kind + (MIXED && part.input === "documents" ? " in a document" : "")), chains], part.name, part.file);
 }
 
 const sidebar = {

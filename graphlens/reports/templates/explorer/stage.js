@@ -16,7 +16,7 @@ function outline({ kind, width: w, height: h }) {
 }
 
 function drawBox(box) {
-  const style = classes("box", box.kind, box.tone, box.tone && "toned", box.faded && "faded", box.chosen && "chosen");
+  const style = classes("box", box.kind, box.tone, box.tone && "toned", ...["faded", "chosen", "described"].filter((name) => box[name]));
   const room = box.width - 22;
   const nameAt = box.eyebrow ? { x: 13, y: 33 } : { x: box.width / 2, y: box.height / 2 + 5, "text-anchor": "middle" };
   const onclick = (event) => {
