@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 NOTHING = ir.Const(None)
 TRUE = ir.Const(True)
+#: Stands for a name that a syntax error left out.
+MISSING = "%missing"
 LONGEST_CHAIN = 8
 DEEPEST = 300
 TOO_DEEP = f"nested more than {DEEPEST} levels deep"
@@ -100,7 +102,7 @@ class Unit:
 
     def name(self, text: str) -> ir.Expr:
         self.mention(text)
-        return self.visible.get(text) or ir.Name(text)
+        return self.visible.get(text) or ir.Name(text or MISSING)
 
     def attr(self, owner: ir.Expr, name: str, optional: bool = False) -> ir.Attr:
         self.mention(name)
@@ -161,7 +163,7 @@ class Unit:
     def shadow(self, text: str) -> ir.Name:
         """Declare a block's variable under a name that differs from the one that it hides."""
         hidden = self.visible.get(text)
-        depth = int(hidden.id.partition("%")[2] or 1) if isinstance(hidden, ir.Name) else 1
+        depth = int(hidden.id[len(text) + 1 :] or 1) if isinstance(hidden, ir.Name) else 1
         name = self.visible[text] = ir.Name(f"{text}%{depth + 1}")
         self.scope.locals[name.id] = None
         return name

@@ -23,7 +23,9 @@ def test_mangled_source_lowers_and_spares_what_stands_before_it(suffix):
             tokens[at : at + chance.randint(0, 2)] = chance.choices(chance.choice(words), k=chance.randint(0, 2))
         text = first + start + "".join(tokens)
         packed = pack(text.encode(), suffix)
-        assert "first() {spared()}" in show(unpack_body(packed.body).body), text
+        module = unpack_body(packed.body)
+        assert "first() {spared()}" in show(module.body), text
+        assert "Name(id='')" not in repr(module) and "" not in module.locals, text
         assert all(1 <= line <= packed.outline.lines + 1 for line, _ in packed.outline.problems), text
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tree_sitter import Node
 
 from graphlens.source import ir
-from graphlens.source.lowering import Scope, Table, Unit
+from graphlens.source.lowering import MISSING, Scope, Table, Unit
 
 EXPRESSIONS = Table()
 STATEMENTS = Table()
@@ -21,6 +21,7 @@ class Script(Unit):
 
     def variable(self, text: str) -> ir.Name:
         """A name as the target of an assignment, which declares it."""
+        text = text or MISSING
         if isinstance(name := self.visible.get(text), ir.Name):
             return name
         if (self.scope, text) in self.foreign:

@@ -14,6 +14,7 @@ _NEEDLESS = [
     re.compile(rb"[:<|&] ?(import\([^()\n]*\)\.)(?=[A-Z])"),
     re.compile(rb"\b[a-z]\w*(<(?:\{[^`]{0,2000}?\}(?:\[\])?|[A-Z][\w.\[\]]*|any)>)`"),  # a typed tag of a template
 ]
+_TYPE_AS_NAME = re.compile(rb"type(?<!\wtype)(?= extends\b)")
 #: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
 _MEMBER_START = re.compile(rb"\n[ \t]+(?=<[\n\w]|in\??:)")
 _MOST_COMMENTS = 12
@@ -23,6 +24,7 @@ _TYPE_END = re.compile(rb"(?:[^=]>|[\w\])}\"'`])(?<!return)\Z")
 def repaired(source: bytes, jsx: bool) -> bytes:
     for pattern in _NEEDLESS:
         source = _blank(source, [match.span(1) for match in pattern.finditer(source)])
+    source = _TYPE_AS_NAME.sub(b"Type", source)
     return source if jsx else _end_members(source)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from tree_sitter import Node
 
 from graphlens.source import ir
-from graphlens.source.lowering import Table, Unit
+from graphlens.source.lowering import MISSING, Table, Unit
 
 #: Starts the name of an export that has no variable in the source.
 EXPORT = "%export%"
@@ -31,6 +31,7 @@ class Script(Unit):
         self._hidden: list[tuple[str, ir.Expr | None]] = []
 
     def declare(self, text: str, in_block: bool = False) -> ir.Name:
+        text = text or MISSING
         self._hidden.append((text, self.visible.get(text)))
         if in_block and text in self.visible:
             return self.shadow(text)
@@ -58,7 +59,7 @@ class Script(Unit):
     def variable(self, text: str) -> ir.Name:
         """A name as the target of an assignment."""
         name = self.visible.get(text)
-        return name if isinstance(name, ir.Name) else ir.Name(text)
+        return name if isinstance(name, ir.Name) else ir.Name(text or MISSING)
 
     def export_variable(self, name: str) -> ir.Name:
         """The variable that holds an export which has none in the source."""
