@@ -1,0 +1,72 @@
+"""The source as the joins see it: its modules, their components, and which of them a file can be about."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphlens.graph.store import Graph, Node
+from graphlens.project.files import Project
+
+if TYPE_CHECKING:
+    from graphlens.source.modules import Module, Modules
+
+
+class Code:
+    def __init__(self, project: Project, graph: Graph) -> None:
+        self._modules: Modules = project.studied["source"].program.machine.modules
+        self._graph = graph
+        self._components: dict[str, list[Node]] = {}
+        for node in graph.nodes("Component"):
+            if graph.text(node, "input") == "source":
+                self._components.setdefault(graph.text(node, "file"), []).append(node)
+        acting = {graph.text(node, "file") for node in graph.nodes("Effect", "Mirror")}
+        self._acting = {module for module in self._modules.all if module.name in acting}
+        self._homes = {folder for module in self._acting for folder in _path(module.name).parents}
+        self._territories: dict[Path | None, tuple[Module, ...]] = {None: tuple(self._modules.all)}
+
+    def near(self, file: str) -> tuple[Module, ...]:
+        """The modules under the nearest folder above a file in which something trades or keeps a mirror.
+
+        So a document or ledger in one project of a monorepo says nothing of another.
+        """
+        home = next((folder for folder in _path(file).parents if folder in self._homes), None)
+        if home not in self._territories:
+            assert home
+            self._territories[home] = tuple(each for each in self._modules.all if _path(each.name).is_relative_to(home))
+        return self._territories[home]
+
+    def components(self, module: Module, class_name: str = "") -> list[Node]:
+        """Those of a module that have a part in the graph, or the one for a class."""
+        nodes = self._components.get(module.name, [])
+        return [node for node in nodes if not class_name or self._graph.text(node, "name") == class_name]
+
+    def program_of(self, module: Module) -> set[Module] | None:
+        """The modules that imports connect to this one, unless none of them trades."""
+        waiting, found = [module], {module}
+        for each in waiting:
+            waiting += (new := self._neighbours[each] - found)
+            found |= new
+        return None if found.isdisjoint(self._acting) else found
+
+    @cached_property
+    def _neighbours(self) -> dict[Module, set[Module]]:
+        modules = self._modules
+        neighbours: dict[Module, set[Module]] = {module: set() for module in modules.all}
+        for module in modules.all:
+            outline = module.outline
+            imported = [modules.resolve(module, specifier) for specifier in outline.specifiers]
+            if outline.language == "python":
+                imported += [modules.submodule(module, each.specifier, each.name) for each in outline.imports.values()]
+            for other in imported:
+                if other and other in neighbours:
+                    neighbours[module].add(other)
+                    neighbours[other].add(module)
+        return neighbours
+
+
+def _path(name: str) -> Path:
+    """Without `..`, which `Path.absolute` would keep."""
+    return Path(os.path.abspath(name))

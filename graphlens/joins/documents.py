@@ -1,0 +1,90 @@
+"""States which documents describe the code, and which part of the code each of their statements is about."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from graphlens.graph.store import Graph, Node, Place
+from graphlens.joins.code import Code
+from graphlens.joins.names import Match, Names, code_names
+from graphlens.project.files import Project
+from graphlens.project.lines import SMALL_FILE, Lines
+
+MOST_NAMED = 3
+
+
+def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
+    names_near = cache(Names)
+    matched: set[Node] = set()
+    strangers = []
+    for file, nodes in _by_file(graph).items():
+        modules = code.near(file)
+        names = names_near(modules)
+        parts = dict.fromkeys(part for node in nodes for part in _parts_named(node, graph))
+        matches = {part: _match(part, names, graph, project) for part in parts}
+        spelled = {name: names.match(name) for name in code_names("\n".join(lines.span(file, 1, SMALL_FILE)))}
+        statements = [node for node in nodes if "Statement" in graph.values(node, "type")]
+        if not describes(list(matches.values()), list(spelled.values())):
+            strangers += [file] if statements else []
+            continue
+        covered = [component for module in modules for component in code.components(module)]
+        document = graph.node(f"document:file:{file}", "Document", Place(file, 1), covers=covered)
+        for part, match in matches.items():
+            graph.add(part, implementedBy=_components(match, code))
+            matched.update([part] if match else [])
+        for statement in statements:
+            text = f"{graph.text(statement, 'text')} {graph.text(statement, 'scope')}"
+            meant = [*map(matches.get, _parts_named(statement, graph)), *map(spelled.get, code_names(text))]
+            concerned = [component for match in meant for component in _components(match, code)]
+            subjects = [*graph.links(statement, "component"), *filter(None, meant)]
+            graph.add(statement, document=document, concerns=concerned, systemWide=not subjects)
+    if matched:
+        project.coverage.counts["matched_components"] = len(matched)
+    if strangers:
+        more = f" and {len(strangers) - MOST_NAMED} more" if len(strangers) > MOST_NAMED else ""
+        project.coverage.notes.append(
+            f"Not checked against the source, which has too few of the same names: {', '.join(strangers[:MOST_NAMED])}"
+            f"{more}. [aliases] can give a component the name of its class or file."
+        )
+
+
+def describes(components: list[Match | None], spelled: list[Match | None]) -> bool:
+    """Whether a document is about this code, given what its components and the identifiers in its text match.
+
+    Any two trading systems share an `Order Manager` or a `risk` module, so a few matches count only as a large share.
+    """
+    return any(_are_enough(matches) for matches in (components, spelled))
+
+
+def _are_enough(matches: list[Match | None]) -> bool:
+    found = [match for match in matches if match]
+    distinctive = sum(match.is_distinctive for match in found)
+    share = len(found) / max(len(matches), 1)
+    return share >= 1 / 2 or (share >= 1 / 3 and distinctive >= 1) or (share >= 1 / 6 and distinctive >= 5)
+
+
+def _by_file(graph: Graph) -> dict[str, list[Node]]:
+    found: dict[str, list[Node]] = {}
+    parts = (node for node in graph.nodes("Component") if graph.text(node, "input") == "documents")
+    for node in (*parts, *graph.nodes("Statement", "Hop")):
+        found.setdefault(graph.text(node, "file"), []).append(node)
+    return dict(sorted(found.items()))
+
+
+def _parts_named(node: Node, graph: Graph) -> list[Node]:
+    """The components that a node is or speaks of. A database or a queue is seldom the project's own code."""
+    named = [node, *(part for link in ("mentions", "hopFrom", "hopTo") for part in graph.links(node, link))]
+    return [part for part in named if "Component" in graph.values(part, "type")]
+
+
+def _match(part: Node, names: Names, graph: Graph, project: Project) -> Match | None:
+    name = graph.text(part, "name")
+    for alias in project.settings.aliases.get(name, ()):
+        if match := names.match(alias):
+            return match._replace(is_distinctive=True)
+    found = [match for each in (name, *graph.values(part, "alias")) if (match := names.match(str(each)))]
+    return max(found, key=lambda match: match.is_distinctive, default=None)
+
+
+def _components(match: Match | None, code: Code) -> list[Node]:
+    return [component for part in (match.parts if match else ()) for component in code.components(*part)]
