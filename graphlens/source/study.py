@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 
 from graphlens.graph.store import Graph
@@ -44,6 +45,7 @@ _STAGES = (
 
 
 def study(project: Project, modules: Modules, graph: Graph) -> None:
+    gc.disable()
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
     imported = frozenset(specifier for module in modules.all for specifier in module.outline.specifiers if specifier[:1] != ".")
     machine = Machine(modules, load_models(project.settings), imported)

@@ -62,17 +62,19 @@ def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
     for level, alive in climb(facts.program.machine, walk, read, done, ways, patience=0):
         for ending in list(alive):
             trace = Trace(facts, level, ending, [done])
-            acts = [visit for visit in trace.visits if isinstance(visit.event, Write) or (isinstance(visit.event, Outside) and visit.event.kind in ("submit", "transfer"))]
-            if acts and trace.halts:
+            acting = [visit for visit in trace.visits if isinstance(visit.event, Write) or (isinstance(visit.event, Outside) and visit.event.kind in ("submit", "transfer"))]
+            if acting and trace.halts:
                 alive.remove(ending)
                 continue
-            for visit in acts:
+            for visit in acting:
                 _state(facts, read, trace, visit)
             _state_skipped_load(facts, read, trace)
 
 
 def _state(facts: Facts, read: Outside, trace: Trace, visit: Visit) -> None:
     event = visit.event
+    if isinstance(event, Write) and not facts.mirrors.claim(event):
+        return
     if any(TOLD in guard.value.sources and not guard.decided and INVENTED not in guard.value.sources for guard in visit.guards):
         return
     decided_by = frozenset().union(*(guard.value.sources for guard in visit.guards if _is_misled(trace, guard.value.sources, guard.decided)))

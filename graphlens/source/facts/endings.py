@@ -37,7 +37,16 @@ def resting(request: Request) -> list[Ending]:
 
 
 def failures(call: Outside) -> list[Ending]:
-    return [_failed(call, failure) for failure in call.operation.failures]
+    found: list[Ending] = []
+    for ending in (_failed(call, failure) for failure in call.operation.failures):
+        found.append(replace(ending, twin=next((each for each in found if _form(each) == _form(ending)), None)))
+    return found
+
+
+def _form(ending: Ending) -> object:
+    assert ending.script
+    shape = ending.script.shape
+    return is_raised(ending) or (repr(shape) if not isinstance(shape, dict) or not shape else ending.guessed, "value")
 
 
 def _failed(call: Outside, failure: Failure) -> Ending:

@@ -10,7 +10,19 @@ from graphlens.source.facts.mirrors import names_of
 from graphlens.source.facts.program import ACCOUNT, guard_sources, replies_in
 from graphlens.source.facts.requests import Request, opens
 from graphlens.source.flow.events import Check, Event, Outside, Visit
-from graphlens.source.flow.values import ELEMENT, Cell, Mark, Opaque, Routine, Site, Sources, computed, marks, words_of
+from graphlens.source.flow.values import (
+    ANSWERED,
+    ELEMENT,
+    Cell,
+    Mark,
+    Opaque,
+    Routine,
+    Site,
+    Sources,
+    computed,
+    marks,
+    words_of,
+)
 from graphlens.source.words import means, quantity_of
 
 
@@ -41,7 +53,7 @@ def risk_checks(facts: Facts, visit: Visit) -> list[RiskCheck]:
             names = _names(compared)
             is_limit = any(means(name, "state.risk") and not means(name, "call.retry", "call.not_guard") for name in names)
             if mark.site and (is_limit or (names and _is_guardian(facts, mark.site.routine))):
-                found.setdefault(mark.site, RiskCheck(mark.site, compared, mark))
+                found.setdefault(mark.site, RiskCheck(mark.site, compared | (sources & ANSWERED), mark))
         if place and not marks(sources, "order") and sources and facts.program.machine.models.guards and _is_guardian(facts, place.routine):
             found.setdefault(place, RiskCheck(place, sources, None))
     return list(found.values())

@@ -11,7 +11,6 @@ from graphlens.source.flow.events import Event, Guard, Invoke, Outside, Visit, W
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, Site, Sources, computed, deep_sources, marks
 from graphlens.source.words import means, quantity_of
 
-
 _TRADES = ("submit", "transfer")
 
 

@@ -9,7 +9,7 @@ from graphlens.source.facts.mirrors import Claim, holders, written_sources
 from graphlens.source.facts.program import ACCOUNT
 from graphlens.source.facts.requests import Request, records_in
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Invoke, Outside, Visit, Write, visits
+from graphlens.source.flow.events import Event, Outside, Visit, Write, acts, visits
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import SIGN, TOLD, Obj, Opaque, Value, is_constant, is_data, parts
 from graphlens.source.flow.walks import Ending, climb
@@ -42,12 +42,14 @@ class _Study:
         stalls = [endings.stalled()] if machine.has_deadlines and self.kind != "cancel" else []
         ways = [*endings.failures(self.origin), *stalls, *self.successes[1:], *([self.done] if self.kind == "cancel" else [])]
         for level, alive in climb(machine, walk, self.origin, self.done, ways, PATIENCE):
+            read: dict[object, bool] = {}
             for ending in list(alive):
                 trace = Trace(self.facts, level, ending, [self.done] if ending in self.successes else self.successes)
                 if ending is self.done:
                     goes_on = races.state_stale_fills(self.facts, self.request, trace, self.related)
                 else:
-                    goes_on = self._read(trace)
+                    key = level.frame(ending), _kind_of(ending), level.below and level.below.frame(ending)
+                    goes_on = read[key] = read[key] if key in read else self._read(trace)
                 if not goes_on:
                     alive.remove(ending)
 
@@ -55,7 +57,7 @@ class _Study:
         """State what one level does. Gives whether the ending is still unverified when the function returns."""
         frame = trace.level.frame(trace.ending)
         assert frame
-        if not any(not isinstance(visit.event, Invoke) for visit in trace.visits):
+        if not frame.events and frame.result is None:
             return True
         if self.kind != "cancel":
             resends.state_resends(self.facts, self.request, trace)
@@ -183,10 +185,7 @@ class _Study:
             return
         undone = {self._mirror_of(visit) for level in trace.level.chain() for visit in level.visits(trace.ending)}
         for level in trace.level.chain():
-            entry = level.entry
-            code = entry.frame.routine.code
-            earlier = [event for event in entry.frame.events if event.pc < entry.pc and code.reaches(event.pc, entry.pc)]
-            for visit in visits(earlier[-12:], "write", depth=3):
+            for visit in _just_before(level.entry):
                 write = visit.event
                 claim = self.facts.mirrors.claim(write) if isinstance(write, Write) else None
                 if not (claim and isinstance(write, Write)) or claim.mirror in undone or not self._is_advance(visit, write, claim):
@@ -233,12 +232,17 @@ class _Study:
                     return
 
     def _is_noted_before(self, trace: Trace) -> bool:
-        entry = trace.level.entry
-        for visit in visits([event for event in entry.frame.events if event.pc < entry.pc][-12:], "write", depth=3):
+        for visit in _just_before(trace.level.entry):
             claim = self.facts.mirrors.claim(visit.event) if isinstance(visit.event, Write) else None
             if claim and claim.quantity == "order" and claim.says in ("doubt", "booked") and self.related(visit, claim) == 2:
                 return True
         return False
+
+
+def _just_before(entry: Event) -> list[Visit]:
+    code = entry.frame.routine.code
+    earlier = (visit for visit in acts(entry.frame) if len(visit.through) < 4 and entry.pc - 60 < visit.top.pc < entry.pc)
+    return [visit for visit in earlier if isinstance(visit.event, Write) and code.reaches(visit.top.pc, entry.pc)]
 
 
 def _kind_of(ending: Ending) -> tuple[str, bool, bool]:

@@ -7,7 +7,18 @@ from graphlens.source.flow import classes, evaluation, heap, linking, operators
 from graphlens.source.flow.code import written_path
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
-from graphlens.source.flow.values import ANYTHING, ELEMENT, KEY, Cell, Closure, Namespace, Obj, Value, computed, is_constant
+from graphlens.source.flow.values import (
+    ANYTHING,
+    ELEMENT,
+    KEY,
+    Cell,
+    Closure,
+    Namespace,
+    Obj,
+    Value,
+    computed,
+    is_constant,
+)
 
 _BUILDERS = ("constructor", "__post_init__")
 

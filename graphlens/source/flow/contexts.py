@@ -13,6 +13,7 @@ from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
     SIGN,
+    UNKNOWN,
     Arguments,
     Closure,
     Obj,
@@ -143,6 +144,9 @@ def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     surveyed = _surveyed(run, closure) or run.machine.frames.get((closure, arguments, None))
     given = arguments.values()
     is_reached = is_scratch(closure.scope) or any(map(_is_touched, (*given, closure.this or ANYTHING)))
+    if is_reached and surveyed and not surveyed.does and not is_scratch(closure.scope):
+        # A function that only computes has nothing to show, unless it is given something definite.
+        is_reached = any(_is_touched(value) and not _is_vague(value) for value in (*given, closure.this or ANYTHING))
     if surveyed and (not is_reached or run.walk.budget < 0):
         for atom in (atom for value in given for atom in value.atoms if is_scratch(atom)):
             atom.rest = atom.rest or (None if atom.cells else ANYTHING)  # the callee may fill it
@@ -150,7 +154,10 @@ def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     if run.walk.budget < 0:
         return None
     template = surveyed or next(iter(closure.routine.frames), None)
-    return Frame(closure, arguments, _site(run, closure), True, resumes=template)
+    frame = Frame(closure, arguments, _site(run, closure), True, resumes=template)
+    if is_scratch(closure.scope) or any(isinstance(atom, Obj) and atom.scratch for value in given for atom in value.atoms):
+        return frame
+    return run.machine.frames.setdefault((closure, arguments, template, run.walk.confirmed_by, run.walk.invents), frame)
 
 
 def _surveyed(run: Run, closure: Closure) -> Frame | None:
@@ -165,6 +172,10 @@ def _surveyed(run: Run, closure: Closure) -> Frame | None:
                 by_pc.setdefault(event.pc, []).append(event.callee)
     callees = [frame for frame in by_pc.get(run.pc, ()) if frame.routine is closure.routine]
     return next((frame for frame in callees if frame.closure == closure), callees[0] if callees else None)
+
+
+def _is_vague(value: Value) -> bool:
+    return any(atom is UNKNOWN or (isinstance(atom, Opaque) and atom.script is None) for atom in value.atoms)
 
 
 def _is_touched(value: Value, depth: int = 3) -> bool:

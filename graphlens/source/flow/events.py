@@ -220,6 +220,10 @@ class Outcome(NamedTuple):
     settles: tuple[Settle, ...] = ()
 
 
+_ACTING = ("write", "outside", "exit")
+DEEPEST_ACT = 6
+
+
 class Visit(NamedTuple):
     """An event, with the calls that lead down to it."""
 
@@ -261,3 +265,21 @@ def visits(
                 yield from descend(event.callee.events, (*through, event))
 
     return descend(events, ())
+
+
+def acts(frame: Frame) -> list[Visit]:
+    """The writes, outside calls and exits in a frame and below it, in order. Each call shows each of them once."""
+    known: list[Visit] | None = frame.made.get("acts")
+    if known is None:
+        frame.made["acts"] = []  # for recursion
+        found: dict[object, Visit] = {}
+        for event in frame.events:
+            if type(event) in (Write, Outside, Exit):
+                found[event] = Visit(event, ())
+            elif type(event) is Invoke and event.how != "spawn" and not event.callee.does.isdisjoint(_ACTING):
+                for inner, through in acts(event.callee):
+                    key = inner.site, getattr(inner, "cell", None), event.pc if frame.scratch or type(inner) is not Write else 0
+                    if len(through) < DEEPEST_ACT and key not in found:
+                        found[key] = Visit(inner, (event, *through))
+        known = frame.made["acts"] = list(found.values())
+    return known

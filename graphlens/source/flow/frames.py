@@ -12,6 +12,7 @@ from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANSWERED,
     ANYTHING,
+    MADE_UP,
     NULL,
     STALL,
     Arguments,
@@ -20,6 +21,7 @@ from graphlens.source.flow.values import (
     Promise,
     Site,
     Value,
+    computed,
     is_null,
     join,
     join_all,
@@ -58,8 +60,9 @@ def invoke(run: Run, closure: Closure, arguments: Arguments, how: str = "call", 
     if run.walk is None:
         frame.dependants[run.frame] = None
     result = ANYTHING if frame.running else frame.result and contexts.specialised(frame, frame.result, arguments)
-    if run.walk and result and not frame.scratch and not frame.does.isdisjoint(run.walk.confirmed_by):
-        result = result.tagged(ANSWERED)
+    if run.walk and result and not frame.scratch:
+        result = result.tagged(computed(*arguments.values()).sources & (ANSWERED | MADE_UP))
+        result = result if frame.does.isdisjoint(run.walk.confirmed_by) else result.tagged(ANSWERED)
     error = frame.error if frame.scratch or result is None else None
     return _deliver(run, event, Outcome(result, error, frame.passed), studied=frame.scratch)
 

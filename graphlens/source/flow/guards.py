@@ -142,7 +142,7 @@ def _default(run: Run, guard: Guard) -> Mark:
 
 
 def _stands_in(run: Run, value: Value, guard: Guard) -> bool:
-    if any(mark.frame and mark.frame.scratch for mark in marks(value.sources, "random")):
+    if any(mark.frame is guard.frame.resumes and mark.pc > guard.pc for mark in marks(value.sources, "random")):
         return True
     if any(map(is_scratch, value.atoms)):
         return any(evaluation.is_blank(part) for _, part in parts(value, depth=2))

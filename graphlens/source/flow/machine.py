@@ -59,7 +59,8 @@ class Machine:
     defaults: list[Mark] = field(default_factory=list)
     #: Whether anything gives up waiting after a time.
     has_deadlines: bool = False
-    has_executors: bool = False
+    #: The levels that walks have been through, each with the endings that went on from it.
+    climbed: dict[object, set[int]] = field(default_factory=dict)
 
     @cached_property
     def reassigned(self) -> set[str]:

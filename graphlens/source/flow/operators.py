@@ -139,10 +139,12 @@ def _is_instance(run: Run, atom: Any, kind: Any) -> Answer:
         return None
     names = class_names(run, atom)
     if names:
+        if isinstance(atom, Opaque) and atom.script:
+            atom.script.asked.add(kind.name)
         known = isinstance(atom, Obj) or run.machine.models.ancestors(kind.name, run.language)
         return True if kind.name in names else False if known or not replies.is_guessed(atom) else None
     if means(kind.name, "error.catch_all"):
-        return False if isinstance(atom, CONSTANTS | Obj) or replies.is_present(atom) else None
+        return False if isinstance(atom, (*CONSTANTS, Obj)) or replies.is_present(atom) else None
     return False if atom is None else agreed([kind.name in _plain_types(atom)] if _plain_types(atom) else [])
 
 

@@ -258,6 +258,8 @@ def body(run: Run, given: Arguments) -> Value:
 def raise_for_status(run: Run, given: Arguments) -> Value:
     for atom in given.at(0).atoms:
         script = atom.script if isinstance(atom, Opaque) else None
+        if script:
+            script.asked.add("raises")
         if script and isinstance(script.shape, dict) and (raised := script.shape.get("raises")):
             names = (raised,) if isinstance(raised, str) else tuple(raised)
             classes = (*names, *run.machine.models.ancestors(names[0], run.language))

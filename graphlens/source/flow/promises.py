@@ -178,7 +178,6 @@ def promise(run: Run, given: Arguments) -> Value:
     forced, recorded = run.forced, len(run.frame.events)
     settlers = (of(Native("resolve", of(token))), of(Native("reject", of(token))))
     run.machine.executing += 1
-    run.machine.has_executors = True
     frames.invoke(run, executor, Arguments(settlers), "execute")
     run.machine.executing -= 1
     studied = forced is not None and run.forced is None

@@ -43,6 +43,10 @@ def field_of(run: Run, reply: Opaque, name: str) -> Value:
     script = reply.script
     assert script
     shape = script.shape if isinstance(script.shape, dict) else {}
+    if name != "message":
+        script.asked.add("body" if script.is_response and means(name, "reply.body") else name)
+    if name not in shape and reply.root != "error" and not script.is_response:
+        script.asked.add("")
     if script.is_response and means(name, "reply.body"):
         inner = shape.get("body", PRESENT)
     elif name in shape and not (reply.root == "error" and name == "message"):
@@ -123,6 +127,7 @@ def holds(told: Opaque, item: Any) -> bool | None:
     if not isinstance(item, str):
         return None
     shape = script.shape if isinstance(script.shape, dict) else {}
+    script.asked.update((item,) if item in shape else (item, ""))
     if item in shape:
         return shape[item] is not None
     if told.root == "error":
@@ -133,6 +138,7 @@ def holds(told: Opaque, item: Any) -> bool | None:
 
 def _says(script: Script, phrase: str) -> bool | None:
     """Whether an error says something. One that means "try again" is taken to say so in whatever words are sought."""
+    script.asked.add("")
     if not phrase or means(phrase, "error.vague"):
         return None
     transient = means(phrase, "error.transient") or re.search(r"(?<![\d-])5(\d\d|xx|\\d)(?!\d)", phrase) is not None

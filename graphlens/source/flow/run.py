@@ -75,10 +75,12 @@ class Run:
 
     def mark(self, kind: str, *operands: Value, key: object = None, line: int = 0) -> Mark:
         key = kind, self.spot if key is None else key
-        mark: Mark | None = self.frame.made.get(key)
+        surveyed = self.frame.resumes or self.frame
+        mark: Mark | None = surveyed.made.get(key)
         if mark is None:
-            mark = self.frame.made[key] = Mark(kind, self.site(line), operands, self.frame, self.pc)
-        mark.operands = operands
+            mark = surveyed.made[key] = Mark(kind, self.site(line), operands, surveyed, self.pc)
+        elif self.walk is None:
+            mark.operands = operands
         return mark
 
     def make(self, kind: str, key: object = None, line: int = 0) -> Obj:

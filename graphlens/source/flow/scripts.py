@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from graphlens.source.models import Shape
 
@@ -25,6 +25,17 @@ class Script:
     #: The kind of field that it lacks, such as `reply.filled`.
     lacks: str = ""
     guessed: bool = False
+    #: What the program has asked of it, or of its parts: fields, classes, or the ending itself.
+    asked: set[str] = field(default_factory=set, compare=False)
+
+    def answers_as(self, other: Script) -> bool:
+        """Whether another script would have given the same answers so far."""
+
+        def answer(script: Script, name: str) -> object:
+            shape = script.shape if isinstance(script.shape, dict) else {}
+            return (name in script.classes, shape.get(name, UNLISTED)) if name else script.ending
+
+        return all(answer(self, name) == answer(other, name) for name in self.asked)
 
     @property
     def present(self) -> bool:

@@ -18,11 +18,23 @@ from graphlens.source.flow.events import (
     Settle,
     Throw,
     Visit,
+    acts,
     visits,
 )
 from graphlens.source.flow.machine import Machine, Walk
 from graphlens.source.flow.scripts import Script
-from graphlens.source.flow.values import CONSTANTS, SIGN, SIGNED, STALLED, Obj, Promise, Value, is_constant, parts
+from graphlens.source.flow.values import (
+    CONSTANTS,
+    SIGN,
+    SIGNED,
+    STALLED,
+    Closure,
+    Obj,
+    Promise,
+    Value,
+    is_constant,
+    parts,
+)
 
 MOST_LEVELS = 120
 MOST_CALLERS = 24
@@ -37,6 +49,8 @@ class Ending:
     script: Script | None = None
     #: Whether it is only a guess that the call can end so.
     guessed: bool = False
+    #: An earlier ending that is reported in the same way.
+    twin: Ending | None = None
 
 
 @dataclass(eq=False)
@@ -50,22 +64,32 @@ class Level:
     #: The ending that the others are compared with.
     success: Ending | None
     _frames: dict[object, Frame | None] = field(default_factory=dict)
-    _visits: dict[Frame, list[Visit]] = field(default_factory=dict)
+    _told: dict[Ending, bool] = field(default_factory=dict)
 
     def chain(self) -> list[Level]:
         """This level and those below it, the lowest first."""
         return [*self.below.chain(), self] if self.below else [self]
 
     def frame(self, ending: Ending) -> Frame | None:
-        """The rest of the function under an ending. Endings that arrive looking alike share it."""
+        """The rest of the function under an ending. Failures that nothing so far has told apart share it."""
         if ending not in self._frames:
-            given = self.below.outcome(ending) if self.below else None
+            twin = ending.twin
+            shared = self.frame(twin) if twin else None
+            is_alike = twin and twin.script and ending.script and twin.script.answers_as(ending.script)
+            self._frames[ending] = shared if is_alike else self._own_frame(ending)
+        return self._frames[ending]
+
+    def _own_frame(self, ending: Ending) -> Frame | None:
+        if ("own", ending) not in self._frames:
+            given = _outcome(self.below._own_frame(ending)) if self.below else None
+            if given and self.below and isinstance(self.entry, Invoke) and self.entry.how == "execute":
+                given = given._replace(settles=self.below._settles(ending))
             is_plain = given and given.result and not (given.error or given.passed or given.settles) and is_constant(given.result)
-            key = given if is_plain else ending
+            key = given if is_plain else ("own", ending)
             if key not in self._frames:
                 self._frames[key] = self._resume(ending, given) if given or not self.below else None
-            self._frames[ending] = self._frames[key]
-        return self._frames[ending]
+            self._frames["own", ending] = self._frames[key]
+        return self._frames["own", ending]
 
     def _resume(self, ending: Ending, given: Outcome | None) -> Frame | None:
         entry, state = self.entry, self.entry.state
@@ -81,29 +105,25 @@ class Level:
             self.machine.walk = None
 
     def outcome(self, ending: Ending) -> Outcome | None:
-        frame = self.frame(ending)
-        if frame is None:
-            return None
-        earlier = self.below.outcome(ending) if self.below and self.machine.has_executors else None
-        later = (visit.event for visit in visits(frame.events, depth=4, spawns=True, only_scratch=True)) if self.machine.has_executors else ()
-        settles = (*(earlier.settles if earlier else ()), *(event for event in later if isinstance(event, Settle)))
-        if frame.result is None and frame.error is None:
-            return None
-        return Outcome(frame.result, frame.error, frame.passed, settles)
+        return _outcome(self.frame(ending))
+
+    def _settles(self, ending: Ending) -> tuple[Settle, ...]:
+        """What has resolved or rejected a promise, here or below."""
+        events = [event for level in self.chain() if (frame := level._own_frame(ending)) for event in frame.events]
+        found = (visit.event for visit in visits(events, depth=4, spawns=True, only_scratch=True))
+        return tuple(event for event in found if isinstance(event, Settle))
 
     def visits(self, ending: Ending | None) -> list[Visit]:
-        """All that happens in the rest of the function, in order."""
+        """The writes, outside calls and exits in the rest of the function, in order."""
         frame = self.frame(ending) if ending else None
-        if frame is None:
-            return []
-        if frame not in self._visits:
-            self._visits[frame] = list(visits(frame.events, depth=6))
-        return self._visits[frame]
+        return acts(frame) if frame else []
 
     def catches(self, ending: Ending) -> list[Catch]:
         frame = self.frame(ending)
-        events = visits(frame.events, only_scratch=True) if frame else ()
-        return [visit.event for visit in events if isinstance(visit.event, Catch)]
+        if frame and "catches" not in frame.made:
+            events = (visit.event for visit in visits(frame.events, depth=3, only_scratch=True))
+            frame.made["catches"] = [event for event in events if isinstance(event, Catch)]
+        return frame.made["catches"] if frame else []
 
     def raises(self, ending: Ending) -> bool:
         """Whether the function passes the failure on as an error."""
@@ -112,17 +132,36 @@ class Level:
 
     def tells(self, ending: Ending) -> bool:
         """Whether the function's caller can tell the ending from success."""
+        if ending not in self._told:
+            self._told[ending] = self._tells(ending)
+        return self._told[ending]
+
+    def _tells(self, ending: Ending) -> bool:
         outcome = self.outcome(ending)
         if outcome is None or _is_raised(outcome):
             return outcome is not None
         usual = self.outcome(self.success) if self.success else None
-        return usual is None or bool(outcome.settles) or _differ(outcome.result, usual.result)
+        return usual is None or self._is_executor() or _differ(outcome.result, usual.result)
+
+    def _is_executor(self, depth: int = 3) -> bool:
+        """Whether it may have told a promise, which its result does not show."""
+        frames_ = [self.entry.frame]
+        for _ in range(depth):
+            calls = [call for frame in frames_ for call in frame.callers[:2]]
+            if any(call.how == "execute" for call in calls):
+                return True
+            frames_ = [call.frame for call in calls if call.callee.function.name == ""]
+        return False
 
     def quiet_for(self, ending: Ending) -> int:
         """For how many of the project's functions the ending has looked like success."""
         if self.tells(ending):
             return 0
         return (self.entry.frame.routine.module is not None) + (self.below.quiet_for(ending) if self.below else 0)
+
+
+def _outcome(frame: Frame | None) -> Outcome | None:
+    return Outcome(frame.result, frame.error, frame.passed) if frame and (frame.result or frame.error) else None
 
 
 def _is_raised(outcome: Outcome) -> bool:
@@ -155,22 +194,37 @@ def _looks(value: Value) -> set[tuple[str, object]]:
 def climb(
     machine: Machine, walk: Walk, origin: Outside | Throw, success: Ending | None, endings: list[Ending], patience: int
 ) -> Iterator[tuple[Level, list[Ending]]]:
-    """Each level with the endings that reach it. Whoever reads them may remove an ending, to end its way there."""
+    """Each level with the endings that reach it. Whoever reads them may remove an ending, to end its way there.
+
+    A call is made in many contexts. A level that an earlier one has been through, by the same lines, is passed unread.
+    """
+    study = origin.site, walk.invents, patience, tuple((ending.name, ending.text) for ending in endings)
     waiting = [(Level(machine, walk, origin, None, success), endings)]
     for level, alive in waiting:
-        alive = [ending for ending in alive if level.frame(ending)]
-        yield level, alive
-        alive = [ending for ending in alive if level.outcome(ending) and level.quiet_for(ending) <= patience]
+        key = study, *(_identity(each.entry) for each in level.chain()[-3:])
+        if key not in machine.climbed:
+            alive = [ending for ending in alive if level.frame(ending)]
+            yield level, alive
+            alive = [ending for ending in alive if level.outcome(ending) and level.quiet_for(ending) <= patience]
+            machine.climbed[key] = {endings.index(ending) for ending in alive}
+        alive = [ending for ending in alive if endings.index(ending) in machine.climbed[key]]
         entered = {each.entry.frame for each in level.chain()}
         for call in _callers(level.entry) if alive else ():
             if call.frame not in entered and len(waiting) < MOST_LEVELS:
                 waiting.append((Level(machine, walk, call, level, success), alive))
 
 
+def _identity(event: Event) -> tuple[object, ...]:
+    """A place in the code, with the functions and flags that its function was given."""
+    frame = event.frame
+    given = (atom for value in frame.arguments.values() for atom in value.atoms)
+    telling = tuple(atom.routine if isinstance(atom, Closure) else atom for atom in given if isinstance(atom, Closure | bool))
+    scope, this = frame.closure.scope, frame.this.atoms[0] if frame.this else None
+    wrapped = scope.frame.site if scope and scope.frame and scope.escapes else None
+    return event.site, event.pc, telling, wrapped, this.site if isinstance(this, Obj) else None
+
+
 def _callers(event: Event) -> list[Invoke]:
     """One call from each place, where the same function calls in many of its frames."""
-    found: dict[object, list[Invoke]] = {}
-    for call in event.frame.callers:
-        if call.how != "spawn":
-            found.setdefault((call.site, call.frame.routine, call.pc, call.frame.closure.scope), []).append(call)
-    return [call for calls in found.values() for call in calls[:3]][:MOST_CALLERS]
+    calls = {_identity(call): call for call in reversed(event.frame.callers) if call.how != "spawn"}
+    return list(reversed(calls.values()))[:MOST_CALLERS]
