@@ -8,12 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from graphlens.errors import GraphlensError, nearest
-from graphlens.graph.overview import Overview, Part
+from graphlens.graph.overview import Overview, Part, failure_ends
 from graphlens.graph.routes import Route
 from graphlens.graph.store import Edge
 
-#: A failure travels against these edges, from what is depended on to what depends on it, and along all others.
-DEPENDENCIES = ("calls", "uses", "reads")
 #: The kind of a hop that only a chain shows.
 CARRIED = "chain"
 
@@ -50,8 +48,7 @@ def hops_of(overview: Overview, routes: Sequence[Route] = ()) -> list[Hop]:
     A chain shows more than the edges do: each edge that it crosses past its silence is a silent hop, even
     against the usual direction, as when a caller hands a wrong value down.
     """
-    edges = [edge for edge in overview.edges if edge.start != edge.end]
-    hops = [Hop(e.end, e.start, e) if e.kind in DEPENDENCIES else Hop(e.start, e.end, e) for e in edges]
+    hops = [Hop(*failure_ends(edge), edge) for edge in overview.edges if edge.start != edge.end]
     crossed = {(leg.start, leg.end) for route in routes for leg in route.legs if leg.silent}
     unusual = crossed - {(hop.start, hop.end) for hop in hops}
     against = {(hop.end, hop.start): hop.edge for hop in hops if (hop.end, hop.start) in unusual}

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from graphlens.graph.store import Edge, Graph, Node
 from graphlens.project.secrets import mask
 
 KINDS = ("Resource", "Mirror", "Component")
+#: A failure travels against these edges, from what is depended on to what depends on it, and along all others.
+DEPENDENCIES = ("calls", "uses", "reads")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +24,32 @@ class Part:
     input: str = ""
     #: The id of the component that holds a mirror.
     owner: str = ""
+    #: The id of the component in the source that a document's part stands for.
+    twin: str = ""
+
+    @property
+    def label(self) -> str:
+        """The name or, where that is a path, its last piece."""
+        return self.name.rpartition("/")[2] if self.name == self.file else self.name
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Overview:
     parts: dict[str, Part]
     edges: list[Edge]
+
+    @cached_property
+    def onward(self) -> dict[str, set[str]]:
+        """For each part, the parts that its failure reaches in one hop."""
+        onward: dict[str, set[str]] = {id: set() for id in self.parts}
+        for start, end in map(failure_ends, self.edges):
+            onward[start].add(end)
+        return onward
+
+
+def failure_ends(edge: Edge) -> tuple[str, str]:
+    """An edge's ends, in the order in which a failure crosses it."""
+    return (edge.end, edge.start) if edge.kind in DEPENDENCIES else (edge.start, edge.end)
 
 
 def overview_of(graph: Graph) -> Overview:
@@ -47,4 +70,5 @@ def part_of(graph: Graph, node: Node) -> Part:
         *(graph.place(node) or ("", 0)),
         graph.text(node, "input"),
         graph.text(node, "component"),
+        graph.text(node, "implementedBy"),
     )

@@ -9,6 +9,9 @@ from graphlens.findings import Finding, Step
 from graphlens.graph.overview import Overview
 from graphlens.graph.store import Graph
 
+MOST_WRAPPERS = 3
+MOST_WAYS = 200
+
 
 @dataclass(frozen=True, slots=True)
 class Leg:
@@ -27,7 +30,8 @@ class Route:
     resource: str
     mirror: str
     legs: list[Leg]
-    parts: frozenset[str]
+    #: Every part on the way, in order.
+    parts: list[str]
 
 
 def route_of(finding: Finding, graph: Graph, overview: Overview) -> Route:
@@ -42,8 +46,22 @@ def route_of(finding: Finding, graph: Graph, overview: Overview) -> Route:
     after = [*([part] for part in parts_in("via")), parts_in("impact"), [mirror]]
     before, after = ([stage for stage in stages if any(stage)] for stages in (before, after))
     legs = [*_legs(before, graph, silent=False), *_legs([*before[-1:], *after], graph, silent=True)]
-    parts = frozenset([*step_parts, resource, mirror]) - {""}
-    return Route(finding, step_parts, resource, mirror, list(dict.fromkeys(legs)), parts)
+    legs = [Leg(*ends, leg.silent) for leg in legs for ends in pairwise(_way(leg, graph, overview))]
+    parts = [*(end for leg in legs for end in (leg.start, leg.end)), resource, *step_parts, mirror]
+    return Route(finding, step_parts, resource, mirror, [*dict.fromkeys(legs)], [*dict.fromkeys(filter(None, parts))])
+
+
+def _way(leg: Leg, graph: Graph, overview: Overview) -> list[str]:
+    """A leg's ends, with the wrappers between them where the edges allow one shortest way only."""
+    ways = [[leg.start]]
+    for _ in range(0 if graph.joins(leg.start, leg.end) else MOST_WRAPPERS):
+        ways = [[*way, part] for way in ways for part in overview.onward[way[-1]] if part not in way]
+        arriving = [way for way in ways if leg.end in overview.onward[way[-1]]]
+        if len(arriving) == 1:
+            return [*arriving[0], leg.end]
+        if arriving or len(ways) > MOST_WAYS:
+            break
+    return [leg.start, leg.end]
 
 
 def _legs(stages: list[list[str]], graph: Graph, silent: bool) -> list[Leg]:

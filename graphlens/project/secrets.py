@@ -16,12 +16,14 @@ _SECRET_NAME = (
 _ASSIGNED = (
     rf"{_SECRET_NAME}[\"'`*\]]{{0,3}}\s{{0,8}}(?::\s?[\w\[\]| ]{{1,24}}=|[:=,|]|\|\||\?\?|\)?\s?or\b)[\s*]{{0,8}}"
 )
+#: What may follow the opening quote and be no secret: a template, the next key, or the next name in a list.
+_NO_VALUE = r"(?:\w+ )?\$?\{|[a-z_-]+\1\s*:|(?<=,\s.)[a-z_]+\1|(?<=,.)[a-z_]+\1"
 #: In each pattern the last group is the secret.
 _PATTERNS = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
-        # A quoted value of a telling name. After a comma, the next name in a list is no value.
-        rf"{_ASSIGNED}[bfr]?([\"'`])(?!\$?\{{|[a-z_-]+\1\s*:|(?<=,\s.)[a-z_]+\1|(?<=,.)[a-z_]+\1)((?:(?!\1).){{4,}})",
+        # A quoted value of a telling name.
+        rf"{_ASSIGNED}[bfr]?([\"'`])(?!{_NO_VALUE})((?:(?!\1).){{4,}})",
         # A bare one, as in an .env file or YAML. A digit tells it from a variable.
         rf"{_ASSIGNED}((?=[\w+/=@!#%^*~-]{{0,64}}\d)[\w+/=@!#%^*~-]{{6,}})(?![\w.(\[])",
         r"\b(?:Bearer|Basic) ((?=[\w.+/=-]{0,64}[\d=])[\w.+/=-]{12,})",

@@ -69,7 +69,7 @@ def _data(report: Report, folder: Path) -> Json:
             for route in routes
         ],
         "code": excerpts((step for finding in report.findings for step in finding.steps), analysis.lines),
-        "parts": [part_json(part) for part in overview.parts.values()],
+        "parts": [part_json(part) | {"name": part.label} for part in overview.parts.values()],
         "hops": [
             [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), *hop.edge.place]
             for hop in hops_of(overview, routes)
@@ -92,7 +92,7 @@ def _finding(route: Route, numbers: dict[str, int], analysis: Analysis) -> Json:
         "afterwords": afterwords(finding),
         "resource": numbers.get(route.resource),
         "mirror": numbers.get(route.mirror),
-        "parts": sorted(numbers[id] for id in route.parts),
+        "parts": [numbers[id] for id in route.parts],
     }
 
 

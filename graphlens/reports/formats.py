@@ -64,7 +64,7 @@ def render_impact(analysis: Analysis, name: str, format: str, max_boxes: int | N
     routes = [route_of(finding, analysis.graph, overview) for finding in analysis.findings]
     blast = blast_radius(overview, name, routes)
     sources = {part.id for part in blast.sources}
-    chains = [route.finding for route in routes if sources & route.parts]
+    chains = [route.finding for route in routes if sources.intersection(route.parts)]
     match format:
         case "text":
             return impact_text(blast, overview, chains)

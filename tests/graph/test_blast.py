@@ -28,5 +28,10 @@ def test_a_chain_makes_its_hops_silent_and_carries_the_failure_down_to_a_callee(
     assert reached("ev es", chain="ves") == {"e": False, "s": True}
 
 
+def test_a_chain_is_followed_through_a_wrapper_that_it_does_not_cite():
+    assert reached("wv ew", chain="vve") == {"w": True, "e": True}
+    assert reached("wv ew xv ex", chain="vve") == {"w": False, "x": False, "e": False}
+
+
 def test_a_chain_adds_no_hop_where_there_is_no_edge():
     assert reached("ev xy", chain="vex") == {"e": False}

@@ -38,7 +38,7 @@ def test_a_secret_is_masked(line, secret):
     [
         "const apiKey = process.env.API_KEY;",
         "new Client({ apiKey, secret: this.config.secret })",
-        "headers: { Authorization: `${token}` }",
+        "headers: { Authorization: `Bearer ${token}` }",
         'required = ["api_key", "api_secret"]',
         "await this.cancelAllOpenOrdersForMarketAndWaitForConfirmation(id)",
         "src/strategies/market-making/inventory-skew-calculator.ts",

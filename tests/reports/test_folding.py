@@ -25,6 +25,13 @@ def test_every_part_lies_in_one_box_and_the_boxes_are_few(drawn, most):
     assert all(arrow.start != arrow.end for arrow in picture.arrows)
 
 
+def test_a_documents_part_shares_the_box_of_its_twin_in_the_source():
+    parts = [Part("code", "component", "Gate"), Part("drawn", "component", "The gate", twin="code")]
+    picture = folded("", [*parts, Part("bus", "resource", "Bus")], [hop("drawn", "bus")])
+    assert [(box.name, box.parts) for box in picture.boxes] == [("Gate", ["code", "drawn"]), ("Bus", ["bus"])]
+    assert [(arrow.start, arrow.end) for arrow in picture.arrows] == [(0, 1)]
+
+
 def test_a_large_graph_folds_by_folder_and_keeps_what_is_shared():
     parts = [
         Part(f"{area}{n}", "component", "c", file=f"src/{area}/{n}.ts") for area in ("ui", "db") for n in range(200)

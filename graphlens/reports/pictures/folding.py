@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ from graphlens.reports.wording import count, spaced
 MOST_BOXES = 36
 #: Where chains are drawn over them, fewer plain arrows can be borne.
 ARROWS_A_BOX, ARROWS_A_BOX_WITH_CHAINS = 1.7, 1.2
+FEW_ARROWS = 16
 #: The share of the boxes that the most important parts keep for themselves.
 UNFOLDED_SHARE = 0.8
 
@@ -47,11 +48,20 @@ def folded(
     most: int | None = None,
     pinned: Iterable[str] = (),
 ) -> Picture:
-    """The parts in at most `most` boxes, with the links and the routes as arrows. Pinned parts fold last."""
+    """The parts in at most `most` boxes, with the links and the routes as arrows. Pinned parts fold last.
+
+    A document's part shares the box of its twin in the source.
+    """
     most = most or MOST_BOXES
-    ranked = _ranked(parts, links, routes, pinned)
-    picture = Picture(title, _boxes(parts, ranked, most))
+    known = {part.id for part in parts}
+    twins = {part.id: part.twin for part in parts if part.twin in known}
+    parts = [part for part in parts if part.id not in twins]
+    links = [link for link in links if not (link.start in twins and link.end in twins)]  # the code knows better
+    picture = Picture(title, _boxes(parts, _ranked(parts, links, routes, pinned), most))
     box_of = {id: index for index, box in enumerate(picture.boxes) for id in box.parts}
+    for id, twin in twins.items():
+        box_of[id] = box_of[twin]
+        picture.boxes[box_of[id]].parts.append(id)
     for index, route in enumerate(routes):
         for box in (picture.boxes[at] for at in sorted({box_of[id] for id in route.parts})):
             box.findings.append(index)
@@ -59,6 +69,8 @@ def folded(
     arrows = _arrows(box_of, links, routes)
     leaps = [arrow for arrow in arrows if links and not arrow.weight]  # a map shows these for one chain at a time
     drawn = [arrow for arrow in arrows if arrow.weight or not links]
+    if routes and len(drawn) > FEW_ARROWS:
+        drawn = _without_shortcuts(drawn)
     picture.arrows = _most_telling(drawn, int(most * (ARROWS_A_BOX_WITH_CHAINS if routes else ARROWS_A_BOX))) + leaps
     if len(picture.boxes) < len(parts):
         picture.captions.append(f"{count(len(parts), 'part')} folded into {count(len(picture.boxes), 'box', 'boxes')}.")
@@ -69,7 +81,7 @@ def folded(
 
 def _ranked(parts: Sequence[Part], links: Sequence[Hop], routes: Sequence[Route], pinned: Iterable[str]) -> list[Part]:
     """What most deserves a box of its own comes first: the best findings' parts, then shared and busy ones."""
-    first = dict.fromkeys([*pinned, *(id for route in routes for id in sorted(route.parts))])
+    first = dict.fromkeys([*pinned, *(id for route in routes for id in route.parts)])
     rank = {id: index for index, id in enumerate(first)}
     degree = Counter(id for link in links for id in (link.start, link.end))
     kinds = {"resource": 0, "mirror": 2}
@@ -113,7 +125,7 @@ def _groups(parts: list[Part], room: int) -> list[Group]:
 def _box(parts: list[Part], path: tuple[str, ...] = ()) -> Box:
     ids = [part.id for part in parts]
     if len(parts) == 1:
-        return Box(parts[0].kind, "", parts[0].name, parts=ids)
+        return Box(parts[0].kind, "", parts[0].label, parts=ids)
     is_folder = any(part.file != "/".join(path) for part in parts)
     name = "/".join(path[-2:]) + "/" * is_folder if any(path) else "elsewhere"
     return Box("folder", "", f"{name} ({len(parts):,})", parts=ids)
@@ -155,6 +167,27 @@ def _paired(arrows: list[Arrow]) -> list[Arrow]:
 def _importance(arrow: Arrow) -> tuple[bool, list[int], bool, int]:
     """Chains come first, then silent hops, then the heaviest."""
     return not arrow.findings, arrow.findings[:1], not arrow.silent, -arrow.weight
+
+
+def _without_shortcuts(ranked: list[Arrow]) -> list[Arrow]:
+    """A plain arrow says little where other arrows already lead from its start to its end."""
+    onward: dict[int, set[int]] = defaultdict(set)
+    for arrow in ranked:
+        onward[arrow.start].add(arrow.end)
+    kept = []
+    for arrow in reversed(ranked):
+        onward[arrow.start].remove(arrow.end)
+        if arrow.findings or arrow.silent or arrow.both or arrow.end not in _reached(arrow.start, onward):
+            onward[arrow.start].add(arrow.end)
+            kept.append(arrow)
+    return kept[::-1]
+
+
+def _reached(start: int, onward: dict[int, set[int]]) -> set[int]:
+    reached, frontier = {start}, {start}
+    while frontier := {end for box in frontier for end in onward[box]} - reached:
+        reached |= frontier
+    return reached
 
 
 def _most_telling(ranked: list[Arrow], most: int) -> list[Arrow]:

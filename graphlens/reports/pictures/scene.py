@@ -58,9 +58,15 @@ def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
     graph.set_node_defaults(shape="box", label='""', fixedsize="true", height=BOX_HEIGHT / POINTS_AN_INCH)
     for index, box in enumerate(picture.boxes):
         graph.add_node(pydot.Node(f"n{index}", width=_width(box) / POINTS_AN_INCH))
-    for arrow in picture.arrows:
-        if arrow.weight:
-            graph.add_edge(pydot.Edge(f"n{arrow.start}", f"n{arrow.end}", weight=4 if arrow.findings else 1))
+    arrows = [arrow for arrow in picture.arrows if arrow.weight]
+    on_chains = {box for arrow in arrows if arrow.findings for box in (arrow.start, arrow.end)}
+    laid = set()
+    for arrow in arrows:
+        # Chains read as rows when neither a plain arrow nor a lesser chain that runs back can move their boxes.
+        follows = (arrow.end, arrow.start) in laid or (not arrow.findings and arrow.end in on_chains)
+        weight = 4 if arrow.findings else 1
+        graph.add_edge(pydot.Edge(f"n{arrow.start}", f"n{arrow.end}", weight=weight, constraint=not follows))
+        laid.add((arrow.start, arrow.end))
     return graph
 
 

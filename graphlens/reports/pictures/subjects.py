@@ -107,7 +107,7 @@ def impact_picture(blast: Blast, overview: Overview, most: int | None = None) ->
     title = f"A failure of {blast.sources[0].name} reaches {count(len(blast.reached), 'part')}"
     picture = folded(title, parts, hops, most=most, pinned=[*sources, *(hop.end for hop in blast.silent)])
     for box in picture.boxes:
-        if box.parts[0] in sources:
+        if set(box.parts) & set(sources):
             box.tone, box.detail = "critical", "fails"
         elif blast.reached[box.parts[0]].unnoticed and box.kind != "folder":
             box.tone, box.detail = "silence", "not told"

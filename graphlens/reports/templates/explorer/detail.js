@@ -4,7 +4,7 @@ const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", d
 const MOST_ROWS_LISTED = 200;
 
 const section = (title, ...content) => [html("h3", {}, title), content];
-const partLink = (part) => html("a", { href: part.link }, part.name);
+const partLink = (part) => html("a", { href: part.link }, MIXED && part.input === "documents" ? html("i", {}, part.name) : part.name);
 
 function revealStep(step) {
   if (step.item.matches("details")) step.item.open = true;

@@ -24,12 +24,12 @@ const baseName = (file) => file.slice(file.lastIndexOf("/") + 1);
 
 const ruler = document.createElement("canvas").getContext("2d");
 
-/** The text, cut in the middle to fit a width: names and places differ at their ends. A sentence loses its end. */
-function fitted(text, font, width, sentence = false) {
+/** The text, cut in the middle to fit a width: names and places differ at their ends. */
+function fitted(text, font, width) {
   ruler.font = font;
   let shown = text;
   for (let keep = Math.min(text.length, 60) - 1; keep > 2 && ruler.measureText(shown).width > width; keep--) {
-    shown = sentence ? `${text.slice(0, keep)}…` : `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(-Math.floor(keep / 2))}`;
+    shown = `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(-Math.floor(keep / 2))}`;
   }
   return shown;
 }

@@ -40,7 +40,7 @@ function blastRadius(source) {
 }
 
 /** The function or the part that a step lies in, where that says more than its file does. */
-const holderOf = ({ scope, part, file }) => scope || (parts[part] && parts[part].name !== file ? parts[part].name : "");
+const holderOf = ({ scope, part, file }) => scope || (parts[part] && parts[part].name !== baseName(file) ? parts[part].name : "");
 
 const encodedPath = (path) => path.split(/[\\/]/).map(encodeURIComponent).join("/").replace(/^(\/?\w)%3A/, "$1:");
 const FOLDER_PREFERENCE = `folder.${location.pathname}`;

@@ -1,6 +1,6 @@
 // What the stage shows: the whole map, one finding's path, or one part's blast radius.
 
-const GAP = { across: 34, down: 12 };
+const GAP = { across: 28, down: 12 };
 /** With source beside them, a document's parts are set in italics: each may have a namesake in the code. */
 const MIXED = ["source", "documents"].every((input) => parts.some((part) => part.input === input));
 
@@ -47,7 +47,7 @@ function mapScene(visible, { finding, part }, openFolder) {
 /** Places columns of boxes side by side, each centred, and joins the pairs that `links` names. */
 function columnScene(columns, links, height) {
   const share = (canvas.clientWidth - 2 * ROOM.side + GAP.across) / columns.length - GAP.across;
-  const width = Math.min(Math.max(share, 160), 230);
+  const width = Math.min(Math.max(share, 132), 230);
   const tallest = Math.max(...columns.map((column) => column.length));
   columns.forEach((column, across) =>
     column.forEach((box, down) => {
@@ -68,6 +68,7 @@ function columnScene(columns, links, height) {
 }
 
 const partBox = (part) => ({ kind: part.kind, eyebrow: part.kind, name: part.name, link: part.link });
+const ownName = ({ kind, input, name }) => (kind === "mirror" && input === "source" ? name.split(".").at(-1) : name);
 const moreBox = (name, action) => ({ kind: "folder", eyebrow: "listed below", name, action });
 
 function pathScene(finding) {
@@ -76,21 +77,23 @@ function pathScene(finding) {
     kind: "step",
     tone: step.role === "impact" ? finding.severity : step.role,
     eyebrow: `${marks[step.role]} ${step.role}`,
-    name: holderOf(step) || step.text,
-    sentence: !holderOf(step),
-    place: `${baseName(step.file)}:${step.line}`,
+    name: (step.scope ? step.scope.split(".").at(-1) : holderOf(step)) || `line ${step.line}`,
+    place: baseName(step.file) + (holderOf(step) ? `:${step.line}` : ""),
     hint: step.text,
     action: () => revealStep(step),
   });
   // A further step gets a box of its own only where it lies in another part. The steps on the way share one.
   const stepsIn = (role) => {
     const steps = finding.beats.flat().filter((step) => step.role === role);
-    const apart = (step, index) => role !== "via" && step.part != null && steps.findIndex((each) => each.part === step.part) === index;
+    const apart = (step, index) =>
+      !["via", "witness"].includes(role) &&
+      parts[step.part]?.input === finding.input &&
+      steps.findIndex((each) => each.part === step.part) === index;
     const boxes = steps.filter((step, index) => index === 0 || apart(step, index)).slice(0, MOST_ROWS).map(stepBox);
     if (steps.length > boxes.length) boxes.at(-1).badge = `+${steps.length - boxes.length}`;
     return boxes;
   };
-  const end = (part) => (part ? [{ ...partBox(part), place: part.file && `${baseName(part.file)}:${part.line}` }] : []);
+  const end = (part) => (part ? [{ ...partBox(part), name: ownName(part), place: part.file && `${baseName(part.file)}:${part.line}` }] : []);
   const before = [end(parts[finding.resource]), stepsIn("origin"), stepsIn("silence")].filter((each) => each.length);
   const after = [stepsIn("via"), stepsIn("impact"), end(parts[finding.mirror]), stepsIn("witness")];
   const columns = [...before, ...after.filter((each) => each.length)];

@@ -10,7 +10,7 @@ const ZOOM = { least: 0.1, most: 3, fitted: 1.2, step: 1.3 };
 /** Each kind has its own outline, so that it can be told without colour. */
 function outline({ kind, width: w, height: h }) {
   if (kind === "resource") return `M8 0H${w - 8}L${w} ${h / 2}L${w - 8} ${h}H8L0 ${h / 2}Z`;
-  if (kind === "mirror") return `M0 0H${w - 11}L${w} 11V${h}H0ZM${w - 11} 0V11H${w}`;
+  if (kind === "mirror") return `M0 0H${w}V${h - 10}L${w - 10} ${h}H0ZM${w - 10} ${h}V${h - 10}H${w}`;
   if (kind === "folder") return `M0 -4H34L38 0H${w}V${h}H0Z`;
   return `M7 0H${w - 7}q7 0 7 7V${h - 7}q0 7 -7 7H7q-7 0 -7 -7V7q0 -7 7 -7Z`;
 }
@@ -30,7 +30,7 @@ function drawBox(box) {
     svg("title", {}, box.hint ?? box.name),
     svg("path", { class: "shape", d: outline(box) }),
     box.eyebrow && svg("text", { class: "eyebrow", x: 13, y: 17 }, box.eyebrow.toUpperCase()),
-    svg("text", { class: "name", ...nameAt }, fitted(box.name, NAME_FONT, room, box.sentence)),
+    svg("text", { class: "name", ...nameAt }, fitted(box.name, NAME_FONT, room)),
     box.place && svg("text", { class: "place", x: 13, y: 49 }, fitted(box.place, PLACE_FONT, room)),
     box.badge && drawBadge(box.badge, box.width),
   );
@@ -40,7 +40,7 @@ function drawBadge(text, right) {
   const width = 8 + 7 * text.length;
   return svg(
     "g",
-    { class: "badge", transform: `translate(${right - width - 4} -9)` },
+    { class: "badge", transform: `translate(${right - width + 7} -9)` },
     svg("rect", { width, height: 16, rx: 8 }),
     svg("text", { x: width / 2, y: 12 }, text),
   );
