@@ -141,7 +141,7 @@ def test_error_ancestors(models):
         ("broker.buy", "", ("submit", "a venue client")),
         ("client.create_order", "py_clob_client.client", ("sign", "Polymarket")),
         ("exchange.create_order", "py_clob_client.client ccxt", ("submit", "ccxt")),
-        ("db.order.update", "", ("store", "Prisma")),
+        ("prisma.order.update", "", ("store", "Prisma")),
         ("session.post", "requests", ("http", "requests")),
         ("shop.create_order", "", None),
         ("store.cancel_order", "ccxt", None),

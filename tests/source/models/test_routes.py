@@ -13,7 +13,8 @@ ROUTES = {
         POST /api/v5/trade/order; POST /fapi/v1/order?{}; POST /api/v2/mix/order/place-order; DELETE /v2/positions/{}
         POST /trade-api/v2/portfolio/orders/batched; GET https://www.deribit.com/api/v2/private/buy
         POST {}/exchange action type order; POST {} symbol side qty; POST https://api.kite.trade/orders/regular
-        ? /0/private/AddOrder; POST oandapyV20/endpoints/orders/OrderCreate; POST /v1/accounts/{}/orders""",
+        ? /0/private/AddOrder; POST oandapyV20/endpoints/orders/OrderCreate
+        POST /v1/accounts/{}/orders; POST /v1/me/sendchildorder; POST /v1/orders/iceberg side""",
     "cancel": """DELETE /v1/orders/{}; POST /orders/{}/cancel; POST /0/private/CancelOrder
         DELETE /fapi/v1/allOpenOrders; ? /0/private/CancelAll
         POST {}/exchange type cancel; PUT /v3/accounts/{}/orders/{}/cancel
