@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from itertools import permutations
+from collections import Counter
+from itertools import islice, permutations
 
 from graphlens.documents.components import Component, key_of
 from graphlens.documents.flows import Flow, Network
 from graphlens.documents.language.frames import frames
 from graphlens.documents.language.lexicon import lexicon
+from graphlens.documents.sentences import heading_concepts
 from graphlens.documents.statements import Statement
 from graphlens.documents.ties import Ties
 from graphlens.graph.store import Graph, Node, Term
@@ -41,8 +43,16 @@ def _cite(statement: Statement) -> str:
 class Facts:
     def __init__(self, graph: Graph, network: Network, ties: Ties, components: list[Component]) -> None:
         self.graph, self.network, self.ties = graph, network, ties
-        self._ids = {each: Node(f"document:statement:{number}") for number, each in enumerate(ties.statements)}
-        shown = {each for statement in ties.statements for each in statement.named}
+        # A guess is worth keeping only beside the hazard that it may answer.
+        tied = {other for each in ties.statements for other in each.ties}
+        kept = (each for each in ties.statements if each in tied or not each.is_hint)
+        self._ids = {each: Node(f"document:statement:{number}") for number, each in enumerate(kept)}
+        self._topics: dict[tuple[str, str], str] = {}
+        self._told: Counter[tuple[str, str, int]] = Counter()
+        for each in ties.statements:
+            if each.first and each.quantities:
+                self._topics.setdefault((each.place.file, each.kind), each.quantities[0])
+        shown = {each for statement in self._ids for each in statement.named}
         shown.update(network.leaving, network.entering)
         self.components = {
             each: Node(f"document:{key_of(each.name)}")
@@ -64,7 +74,7 @@ class Facts:
         for flow in self.network:
             self._write_edge(flow, silent=False)
             self._write_hop(flow)
-        for statement in self.ties.statements:
+        for statement in self._ids:
             self._write_statement(statement)
 
     def _hop(self, flow: Flow) -> Node:
@@ -131,16 +141,19 @@ class Facts:
     def _write_chain(self, node: Node, statement: Statement, first: Statement) -> None:
         """What a finding would cite: the gaps that the document admits, and the way on to the step that acts."""
         safeguards = [other for other in statement.ties if other.frame.role == "safeguard"]
-        gaps = [other for other in safeguards if other.stance != "says"]
+        gaps = [other for other in safeguards if other.is_gap]
+        cues = [other for other in safeguards if other.stance == "suggests"]
         claims = [other for other in first.ties if other.kind.startswith("Claims")]
         act, route = self._consequence(statement)
         self.graph.add(
             node,
-            topic=f"{first.place.file} {first.kind} {''.join(first.quantities[:1])}",
+            topic=self._topic(first),
+            weakness=self._weakness(statement),
             evidence=[node, *(self._ids[gap] for gap in gaps)],
-            confidence="high" if gaps else "medium",
+            confidence="low" if cues else "high" if gaps else "medium",
+            doubt=[f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]],
             consequence=self._ids[act],
-            involves=[self.components[each] for each in (*statement.named[:MOST_NAMED], *act.named[:2])],
+            involves=[self.components[each] for each in self._involved(statement, act)],
             remark=[f"It breaks the claim at {_cite(claim)}" for claim in claims[:1]],
         )
         if route:
@@ -149,6 +162,29 @@ class Facts:
             self.graph.add(node, remark=self._caveat(first))
             for flow in self._silenced(statement, route):
                 self._write_edge(flow, silent=True)
+
+    def _topic(self, first: Statement) -> str:
+        """One that names no quantity is taken to be about the first that its kind has in the file."""
+        file = first.place.file
+        return f"{file} {first.kind} {next(iter(first.quantities), self._topics.get((file, first.kind)))}"
+
+    def _weakness(self, statement: Statement) -> int:
+        """Lower for the lines to cite first: whole sentences with a subject, under a fitting heading, one to a list."""
+        passage = statement.passage
+        block = (statement.place.file, statement.kind, passage.block)
+        self._told[block] += 1
+        is_in_place = not heading_concepts(passage.section).isdisjoint(("RISK_CONTROL", "FAILURE", "RESTART", "LIMIT"))
+        lacks = (not statement.component, not statement.quantities, passage.form != "prose", not is_in_place)
+        return sum(lacks) + passage.form.count("code") + 2 * min(self._told[block] - 1, 2)
+
+    def _involved(self, statement: Statement, act: Statement) -> list[Component]:
+        """Those that it and its consequence name or, where they are few, also those next to its own."""
+        named = dict.fromkeys([*statement.named[:MOST_NAMED], *act.named[:2]])
+        if statement.component and len(named) < MOST_NAMED:
+            for beside in (self.network.leaving, self.network.entering):
+                others = (each for each in beside.get(statement.component, ()) if not each.is_a("BYSTANDER"))
+                named.update(dict.fromkeys(islice(others, 2)))
+        return list(named)[: MOST_NAMED + 1]
 
     def _silenced(self, statement: Statement, route: list[Flow]) -> list[Flow]:
         """The flows that an unanswered hazard crosses with nobody told. A resource passes it to all that it feeds."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 TEXT_FENCES = ("", "text", "txt", "plain", "plaintext", "ascii", "none")
 COMMAND_FENCES = ("bash", "sh", "shell", "console", "zsh", "powershell", "bat", "cmd", "diff", "dockerfile", "promql")
-_TASK = re.compile(r"\[([ xX])\] +")
+_TASK = re.compile(r"\[?([ xX](?=\])|✅)\]? +")
 _NUMBERED = re.compile(r"\W*(?:step +)?(\d{1,2})[.):] ", re.IGNORECASE)
 _FILE_TREE = re.compile(r"[├└]─+ ?[\w.-]+(?:/|\.[a-z]{1,4}\b)|^[\w./-]+/\s*$")
 _HIDDEN = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ -].*\n)*){1,40}---\n|<!--[^<]{0,5000}?-->")
@@ -113,7 +113,7 @@ class _Reader:
         if self.lists:
             passage.form, passage.block, passage.leads = "item", self.lists[0].line, self.leads
             passage.step = line if any(each.ordered for each in self.lists) else None
-            passage.planned = task is not None and task[1] == " "
+            passage.ticked = task[1] != " " if task else None
             self.lists[-1].item = self.lists[-1].item or passage.text
         else:
             last = passage.text.strip().rsplit("\n", 1)[-1].rsplit(". ", 1)[-1]

@@ -43,8 +43,8 @@ class Passage:
     leads: tuple[str, ...] = ()
     #: Its place among numbered steps or the messages of a sequence diagram.
     step: int | None = None
-    #: An unticked box.
-    planned: bool = False
+    #: Whether its box is ticked, where it has one.
+    ticked: bool | None = None
     #: It guides the reader, and is no part of the design. A safeguard that it mentions still counts.
     aside: bool = False
     #: The words in bold or code type with which it starts.

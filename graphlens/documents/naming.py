@@ -140,7 +140,7 @@ def _under_components(passage: Passage) -> bool:
 def _names_in(passage: Passage) -> Iterator[str]:
     if passage.form == "code" and not passage.aside:
         yield from (name for name in _IN_CODE.findall(passage.text) if looks_like_component(name))
-    if passage.form in ("code", "label") or passage.planned or passage.aside:
+    if passage.form in ("code", "label") or passage.ticked is False or passage.aside:
         return
     if any("LATER_WORK" in lexicon().concepts_in(section.title) for section in passage.section.outwards()):
         return

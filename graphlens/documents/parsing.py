@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from graphlens.documents.diagrams import notation, read_diagram
 from graphlens.documents.diagrams.labels import split_name
-from graphlens.documents.language.lexicon import lexicon
 from graphlens.documents.markdown import read_markdown
 from graphlens.documents.model import Document, Line, Section
 from graphlens.documents.selection import DIAGRAMS, PROSE, Chosen, genres
@@ -38,7 +37,6 @@ def parse(chosen: Chosen, project: Project) -> Document | None:
 
 def _is_aside(section: Section, is_whole: bool) -> bool:
     titles = [split_name(each.title)[0] for each in section.outwards() if each.parent and each.parent.line]
-    guides = (lexicon("genres").concepts_in(title).get("GUIDE", ()) for title in titles)
-    if any(span.start == 0 for spans in guides for span in spans):
+    if any("GUIDE" in genres(title) and "ARCHITECTURE" not in genres(title) for title in titles):
         return True
     return not is_whole and not any("ARCHITECTURE_SECTION" in genres(each.title) for each in section.outwards())

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -27,8 +27,10 @@ class Chosen(NamedTuple):
     is_whole: bool
 
 
-def genres(text: str) -> Set[str]:
-    return lexicon("genres").concepts_in(text).keys()
+def genres(name: str) -> set[str]:
+    words = lexicon("genres")
+    found = (each for each in words.concepts_in(name) if not each.endswith("_ALONE") or words.is_all(name, each))
+    return {each.removesuffix("_ALONE") for each in found}
 
 
 def _is_document(file: File, project: Project) -> bool:

@@ -16,7 +16,10 @@ from graphlens.documents.model import Document, Passage, Section
 from graphlens.graph.store import Place
 
 LONGEST_SENTENCE = 150
-_SENTENCE_END = re.compile(r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)")
+_SENTENCE_END = re.compile(
+    r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
+)
+_LINE_END = re.compile(r"\n")
 _LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
 
 
@@ -95,7 +98,9 @@ def _pieces(passage: Passage) -> Iterator[tuple[int, str]]:
     label = _LABEL.match(text)
     start, line = label.end() if label else 0, passage.line
     line += text.count("\n", 0, start)
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text, start)), len(text)]:
+    # With no full stop at all, a paragraph is a list of lines.
+    ending = _SENTENCE_END if passage.form != "prose" or re.search(r"[.!?:]\W*$|\. ", text) else _LINE_END
+    for end in [*(match.end() for match in ending.finditer(text, start)), len(text)]:
         yield line, text[start:end]
         line += text.count("\n", start, end)
         start = end
@@ -142,7 +147,7 @@ class SentenceReader:
         for lead in passage.leads:
             context.update(lexicon().concepts_in(lead))
         clauses = read_clauses(words, chart)
-        if passage.planned or self._is_later_work(passage):
+        if self._is_later_work(passage):
             clauses.planned = [True] * len(words)
         reading = Reading(chart, clauses, context, self.everywhere)
         stated = reading.stated()
@@ -168,6 +173,8 @@ class SentenceReader:
         return sentence
 
     def _is_later_work(self, passage: Passage) -> bool:
+        if passage.ticked is not None:
+            return not passage.ticked
         labels = (lead for lead in passage.leads if len(lead.split()) <= 8)
         return "LATER_WORK" in heading_concepts(passage.section) or any(
             "LATER_WORK" in lexicon().concepts_in(label) for label in labels

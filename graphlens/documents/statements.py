@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -14,6 +15,7 @@ from graphlens.graph.store import Place
 
 #: How many words after a verb its object may start.
 OBJECT_REACH = 3
+_FILE_NAME = re.compile(r"[\w/-]{1,60}\.(?:py|[jt]sx?|go|rs|java|kt|rb|cs|md)\b|\w{1,40}(?:Error|Exception)\b")
 
 
 @dataclass(slots=True, eq=False)
@@ -37,6 +39,8 @@ class Statement:
     refers_back: bool = False
     #: The stems of its nouns and verbs.
     terms: frozenset[str] = frozenset()
+    #: In "X is done", the stem of X, unless that is a component or could be anything.
+    patient: str = ""
     sentence: int = -1
     clause: int = 0
     #: Within one procedure, a lower rank happens earlier.
@@ -45,6 +49,10 @@ class Statement:
     ties: list[Statement] = field(default_factory=list)
     #: The first of the statements that say the same thing of the same subject.
     first: Statement | None = None
+
+    @property
+    def is_gap(self) -> bool:
+        return self.stance in ("denies", "plans")
 
     @property
     def kind(self) -> str:
@@ -77,9 +85,7 @@ def _counts(sentence: Sentence, match: Match) -> bool:
     is_question = sentence.text.rstrip().endswith("?") and form != "label"
     if frame.role != "safeguard" and (is_question or sentence.passage.aside):
         return False
-    if frame.role == "hazard" and _is_proper_name(sentence, head):
-        return False
-    if match.is_hint and match.stance != "says":
+    if frame.role == "hazard" and (_is_proper_name(sentence, head) or _is_in_path(sentence, head)):
         return False
     return not _is_incidental(sentence, head)
 
@@ -89,6 +95,11 @@ def _is_proper_name(sentence: Sentence, span: Span) -> bool:
     before, word, after = (sentence.words[span.start + offset] for offset in (-1, 0, 1))
     is_amid = span.start > 0 and before.text.isalpha() and not before.capital and not after.capital
     return span.end - span.start == 1 and word.capital and is_amid and sentence.text[word.offset - 1].isspace()
+
+
+def _is_in_path(sentence: Sentence, span: Span) -> bool:
+    """Whether it is a part of the name of a file or of an error class."""
+    return bool(_FILE_NAME.match(sentence.text, sentence.words[span.start].offset))
 
 
 def _is_incidental(sentence: Sentence, head: Span) -> bool:
@@ -108,10 +119,11 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
     component = sentence.subject_at(head)
     mentioned = [*sentence.ends, *(mention.component for mention in sentence.mentions)]
     named = list(dict.fromkeys(filter(None, [component, *mentioned])))
-    quantities = _quantities(sentence, frame, head)
     fillers = {span.start for span in reading.chart.get("FUNCTION_WORD", ())}
     vague = fillers | {index for span in reading.chart.get("ANYTHING", ()) for index in range(*span)}
     is_plain = all(index in vague or not word.text.isalpha() for index, word in enumerate(sentence.words[: head.start]))
+    goes_on = is_plain or sentence.refers_back
+    quantities = _quantities(sentence, frame, head, may_inherit=goes_on or frame.role != "safeguard" or bool(component))
     return Statement(
         frame,
         sentence.place(head),
@@ -124,21 +136,29 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         reading.traits(frame, head),
         match.is_hint,
         is_general=is_plain and not named and not quantities and sentence.passage.step is None,
-        refers_back=is_plain or sentence.refers_back,
+        refers_back=goes_on,
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
+        patient=_patient(sentence, head, vague),
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,
     )
 
 
-def _quantities(sentence: Sentence, frame: Frame, head: Span) -> list[str]:
+def _patient(sentence: Sentence, head: Span, vague: set[int]) -> str:
+    noun = head.start - 2
+    is_passive = noun >= 0 and sentence.words[noun + 1].stem == "be"
+    is_name = any(each.span.start <= noun < each.span.end for each in sentence.mentions)
+    return sentence.words[noun].stem if is_passive and noun not in vague and not is_name else ""
+
+
+def _quantities(sentence: Sentence, frame: Frame, head: Span, *, may_inherit: bool) -> list[str]:
     """What the sentence is about, nearest first; or else what the text before it, or its heading, is about."""
     chart = sentence.reading.chart
     if any(max(span.start - head.end, head.start - span.end) <= OBJECT_REACH for span in chart.get("NOTICE", ())):
         return ["notice"]  # "payment emails are deduplicated" says nothing of payments
     found = [(min(abs(span.start - head.end) for span in chart[name]), name) for name in frame.about if name in chart]
-    if found:
+    if found or not may_inherit:
         return [name.lower() for _, name in sorted(found)]
     before = sentence.previous
     around = [

@@ -50,7 +50,7 @@ def of_states(file: str, sketch: Sketch, section: Section) -> Iterator[Statement
         text = f"{start.name} → {end.name}: {arrow.label}".removesuffix(": ")
         if arrow.end in blocking and arrow.start not in (OUTSIDE, arrow.end):
             cause = "Deliberate" if "DELIBERATE" in lexicon().concepts_in(f"{arrow.label}, {end.name}") else "Passing"
-            yield make_statement("Latches", place, text, section, about=end.name, traits=[cause])
+            yield make_statement("Latches", place, text, section, about=end.name, traits=[cause, "StopsWork"])
         if "RECONCILE" in lexicon().concepts_in(end.name) and arrow.start != arrow.end:
             is_first = arrow.start == OUTSIDE or "STARTING" in lexicon().concepts_in(start.name)
             timing = "AtStart" if is_first else "Recurring"

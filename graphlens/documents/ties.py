@@ -11,17 +11,21 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import product
 
 from graphlens.documents.flows import Network
+from graphlens.documents.language.frames import frames
 from graphlens.documents.statements import Statement
 
 #: Of the statements that share one thing with a hazard, this many on either side of it are considered.
 NEIGHBOURS = 8
 MOST_TIES = 4
-#: A hint counts this many lines from the hazard.
+#: A hint counts this many lines from the hazard, and a cue this many after it.
 HINT_REACH = 14
+CUE_REACH = 6
 REMOTE_WAYS = ("quantity", "term", "general", "document", "anywhere")
 WAYS = ("sentence", "passage", "procedure", "section", "component", "downstream", *REMOTE_WAYS)
+_BESIDE = frozenset({"section"})
 
 
 def _keys(statement: Statement, way: str) -> list[Hashable]:
@@ -40,6 +44,8 @@ def _keys(statement: Statement, way: str) -> list[Hashable]:
             return [(file, passage.procedure)]
         case "section":
             return [passage.section]
+        case "downstream" if statement.component:
+            return [statement.component]
         case "component" | "downstream":
             return list(statement.named)
         case "quantity":
@@ -49,6 +55,10 @@ def _keys(statement: Statement, way: str) -> list[Hashable]:
         case "general" | "document":
             return [file]
     return [None]
+
+
+def _shares(first: Iterable[Hashable], second: Iterable[Hashable]) -> bool:
+    return not set(first).isdisjoint(second)
 
 
 def _apart(first: Iterable[Hashable], second: Iterable[Hashable]) -> bool:
@@ -94,19 +104,22 @@ class Ties:
     def make(self) -> None:
         groups: dict[Statement, list[Statement]] = {}
         for statement in self.statements:
-            if statement.stance == "says" and statement.frame.ties:
+            if statement.stance == "says" and statement.frame.ties and not statement.is_hint:
                 groups.setdefault(self._first(statement), []).append(statement)
         for members in groups.values():
-            for kind, ways in members[0].frame.ties.items():
-                found = {member: self.nearest(member, kind, ways) for member in members}
-                if self._of_kind.get(kind) and self._of_kind[kind][0].frame.role == "safeguard":
-                    # What guards a step guards it however often the document tells of that step.
-                    pooled = _fewest(_believed(members, [other for each in found.values() for other in each]))
-                    for member in members:
-                        member.ties += pooled
-                else:
-                    for member, others in found.items():
-                        member.ties += _fewest([other for other in others if other.stance == "says"])
+            ties = members[0].frame.ties
+            answers = [kind for kind in ties if frames()[kind].role == "safeguard"]
+            for member, kind in product(members, [kind for kind in ties if kind not in answers]):
+                member.ties += _fewest(each for each in self.nearest(member, kind, ties[kind]) if each.stance == "says")
+            # A safeguard is often told where the harm would be done, and it guards a step however often that is told.
+            tied = (each for member in members for each in member.ties)
+            steps = dict.fromkeys(each for each in tied if each.frame.role == "step" and "section" in ties[each.kind])
+            for kind in answers:
+                found = [each for member in members for each in self.nearest(member, kind, ties[kind])]
+                beside = (each for step in steps for each in self.nearest(step, kind, _BESIDE))
+                pooled = _fewest(_believed(members, [*found, *(each for each in beside if each.stance == "suggests")]))
+                for member in members:
+                    member.ties += pooled
 
     def _first(self, statement: Statement) -> Statement:
         """The earliest statement that says the same of the same subject."""
@@ -132,14 +145,19 @@ def _distance(statement: Statement, other: Statement) -> tuple[bool, int, tuple[
 def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]) -> bool:
     if other is statement:
         return False
+    if other.stance == "suggests":
+        return way == "section" and _follows(statement, other)
     if other.is_hint and (way in REMOTE_WAYS or not _is_beside(statement, other)):
         return False
     is_answer = other.frame.role == "safeguard"
+    if is_answer and _is_about_something_else(statement, other):
+        return False
     if is_answer and way == "downstream" and not _shares_a_topic(statement, other):
         return False
     if is_answer and way == "component" and not _shares_a_subject(statement, other):
         return False
-    if "agreeing" in ways and _apart(statement.quantities, other.quantities):
+    goes_on = other.passage is statement.passage and other.refers_back
+    if "agreeing" in ways and not goes_on and _apart(statement.quantities, other.quantities):
         return False
     if "own" in ways and way in ("quantity", "section") and len(other.named) > 1:
         return not _apart(statement.named[:1], other.named)
@@ -148,13 +166,26 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
 
 def _is_beside(statement: Statement, hint: Statement) -> bool:
     """Whether a hint stands a few lines on, or just before under the same heading. No clause answers itself."""
+    is_own_clause = hint.sentence == statement.sentence and hint.clause == statement.clause
     ahead = hint.place.line - statement.place.line
-    if hint.place.file != statement.place.file or (hint.sentence, hint.clause) == (
-        statement.sentence,
-        statement.clause,
-    ):
+    is_near = hint.place.file == statement.place.file and abs(ahead) <= HINT_REACH
+    return is_near and not is_own_clause and (ahead > 0 or hint.passage.section is statement.passage.section)
+
+
+def _follows(statement: Statement, cue: Statement) -> bool:
+    """Whether a cue stands in a sentence soon after: in the same paragraph, or in text on the same subject."""
+    if cue.sentence <= statement.sentence or not 0 <= cue.place.line - statement.place.line <= CUE_REACH:
         return False
-    return abs(ahead) <= HINT_REACH and (ahead > 0 or hint.passage.section is statement.passage.section)
+    if cue.passage is statement.passage:
+        return True
+    is_on_subject = cue.refers_back or _shares(statement.named, cue.named) or _shares(statement.terms, cue.terms)
+    return is_on_subject and (cue.passage.form == "prose" or cue.passage.form == statement.passage.form == "item")
+
+
+def _is_about_something_else(statement: Statement, other: Statement) -> bool:
+    """Whether it says "commissions are reconciled" where the hazard is about seats."""
+    is_foreign = bool(other.patient) and other.patient not in statement.terms and not other.quantities
+    return is_foreign and other.passage is not statement.passage and bool(statement.quantities)
 
 
 def _shares_a_subject(statement: Statement, other: Statement) -> bool:
@@ -164,32 +195,31 @@ def _shares_a_subject(statement: Statement, other: Statement) -> bool:
 
 def _shares_a_topic(statement: Statement, other: Statement) -> bool:
     """Whether a safeguard further down the flow is for these very items: it names them, or neither names any."""
-    return not {*statement.quantities}.isdisjoint(other.quantities) or not (statement.quantities or other.quantities)
+    return _shares(statement.quantities, other.quantities) or not (statement.quantities or other.quantities)
 
 
 def _is_related(statement: Statement, other: Statement) -> bool:
     """Whether two statements under one heading speak of the same thing."""
     if other.passage is statement.passage or other.is_general:
         return True
-    if not {*statement.quantities}.isdisjoint(other.quantities) or not {*statement.named}.isdisjoint(other.named):
+    if _shares(statement.quantities, other.quantities) or _shares(statement.named, other.named):
         return True
     if other.passage.form != "prose" and _apart(statement.named, other.named):
         return False  # the items of a list and the rows of a table each have their own subject
-    return other.refers_back or not statement.terms.isdisjoint(other.terms)
+    return other.refers_back or _shares(statement.terms, other.terms)
 
 
 def _believed(members: list[Statement], found: list[Statement]) -> list[Statement]:
-    """Where a safeguard is denied or put off right beside the hazard, no hint and no remote word outweighs that."""
+    """Where a safeguard is denied or put off right beside the hazard, no hint and no vague word outweighs that."""
     sections = {member.passage.section for member in members}
-    gaps = [other for other in found if other.stance != "says" and other.passage.section in sections]
-    return [
-        other
-        for other in found
-        if other.stance != "says" or not gaps or (other.passage.section in sections and not other.is_hint)
-    ]
+    if not any(other.is_gap and other.passage.section in sections for other in found):
+        return found
+    quantities = {quantity for member in members for quantity in member.quantities}
+    plain = (other for other in found if not other.is_hint)
+    return [other for other in plain if other.passage.section in sections or _shares(quantities, other.quantities)]
 
 
-def _fewest(found: list[Statement]) -> list[Statement]:
+def _fewest(found: Iterable[Statement]) -> list[Statement]:
     """The nearest few of each stance and set of traits, which is all that a rule can tell apart."""
     alike: dict[Hashable, list[Statement]] = {}
     for other in dict.fromkeys(found):

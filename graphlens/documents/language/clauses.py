@@ -63,11 +63,16 @@ def _boundaries(words: list[Word], chart: Chart) -> set[int]:
     return found
 
 
+def _is_relative(words: list[Word], negator: int) -> bool:
+    return negator > 2 and words[negator - 2].text in ("that", "which", "who") and words[negator].text == "not"
+
+
 def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[int]:
     """A negated subject governs its clause. A negated verb gives way to the next, as in "a row not saved is lost"."""
     exempt = {index for span in chart.get("NOT_NEGATING", ()) for index in range(*span)}
     negators = {span.end - 1 for span in chart.get("NOT", ()) if span.start not in exempt}
     verbs, complements = _starts(chart, "AUXILIARY"), _starts(chart, "COMPLEMENT")
+    leads = {span.end for span in chart.get("FUNCTION_WORD", ())} | {index + 1 for index in negators}
     counts: list[int] = []
     open_: list[int] = []
     for index, word in enumerate(words):
@@ -77,6 +82,8 @@ def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[in
             open_ = [
                 at for at in open_ if words[at].text not in ("not", "without") or complements & set(range(at, index))
             ]
+        elif word.text.endswith("s") and word.stem in lexicon().known and index not in leads:
+            open_ = [at for at in open_ if not _is_relative(words, at)]
         open_ = [at for at in open_ if index - at <= NEGATION_REACH]
         counts.append(len(open_))
         if index in negators and not (open_ and word.text == "nor"):

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 from graphlens.documents.language.clauses import Clauses
 from graphlens.documents.language.lexicon import Chart, Span, entries, lexicon, tables
 
-Stance = Literal["says", "denies", "plans"]
+Stance = Literal["says", "denies", "plans", "suggests"]
 Role = Literal["hazard", "safeguard", "claim", "step"]
-Strength = Literal["when", "gaps", "hints"]
+Strength = Literal["when", "gaps", "hints", "cues"]
 #: How many words may part a concept from its head: in one clause, and in one sentence.
 NEAR, FAR = 8, 22
 _MARKS = "!?^@+-~<>"
@@ -77,6 +77,8 @@ class Reading:
         distance = max(span.start - head.end, head.start - span.end)
         if "~" in marks and (distance > NEAR or not clause[span.start] <= clause[head.start] <= clause[span.end - 1]):
             return False
+        if "~" in marks and span == head and span.end - span.start == 1:
+            return False  # one word plays one part
         if distance > FAR and "!" not in marks and "ROW" not in self.context:
             return False
         if ("<" in marks and span.start >= head.start) or (">" in marks and span.start <= head.start):
@@ -109,7 +111,7 @@ def _patterns(text: str) -> tuple[Pattern, ...]:
 
 
 def _frame(kind: str, data: dict[str, Any]) -> Frame:
-    strengths: tuple[Strength, ...] = ("when", "gaps", "hints")
+    strengths: tuple[Strength, ...] = ("when", "gaps", "hints", "cues")
     return Frame(
         kind,
         data["role"],
@@ -145,16 +147,20 @@ def matches(reading: Reading) -> Iterator[Match]:
     """Every way in which the sentence fits a frame. The first concept of a pattern decides the stance."""
     for concept, spans in reading.chart.items():
         for frame, strength, pattern in _by_head().get(concept, ()):
-            marks = pattern[0].marks
             for span in spans:
                 if not reading.fits((pattern[1:],), span):
                     continue
-                denied = reading.clauses.denies(span)
-                if ("-" in marks and not denied) or ("+" in marks and denied):
-                    continue
-                if strength != "gaps" and reading.fits(frame.unless, span):
-                    continue
-                stance: Stance = "denies" if strength == "gaps" or (denied and not marks) else "says"
-                yield Match(
-                    frame, span, "plans" if reading.clauses.planned[span.start] else stance, strength == "hints"
-                )
+                stance = _stance(reading.clauses, span, pattern[0].marks, strength)
+                if stance and (strength == "gaps" or not reading.fits(frame.unless, span)):
+                    yield Match(frame, span, stance, strength in ("hints", "cues"))
+
+
+def _stance(clauses: Clauses, head: Span, marks: str, strength: Strength) -> Stance | None:
+    denied = clauses.denies(head)
+    if ("-" in marks and not denied) or ("+" in marks and denied):
+        return None
+    stance: Stance = "denies" if strength == "gaps" or (denied and not marks) else "says"
+    stance = "plans" if clauses.planned[head.start] else stance
+    if strength in ("when", "gaps"):
+        return stance
+    return None if stance != "says" else "suggests" if strength == "cues" else stance

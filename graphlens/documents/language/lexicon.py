@@ -14,7 +14,9 @@ from graphlens.resources import ONTOLOGIES
 LEXICON = ONTOLOGIES / "lexicon"
 GAPS = {"_": 2, "*": 5, "**": 14}
 #: A gap does not reach past these, except the longest.
-_PAUSES = frozenset(",;:|.()—→")
+_PAUSES = frozenset(",:|.()—→")
+#: No gap reaches past these, so a phrase cannot hide a negation.
+_BARRIERS = frozenset({";", "not", "never"})
 
 
 class Span(NamedTuple):
@@ -170,7 +172,7 @@ def _match(rest: tuple[Element, ...], at: int, words: list[Word], ends: list[dic
             for end in sorted({end for name in choices.intersection(here) for end in here[name]}):
                 if (found := _match(rest[1:], end, words, ends)) is not None:
                     return found
-        if words[start].text in _PAUSES and (gap < GAPS["**"] or words[start].text == ";"):
+        if words[start].text in _BARRIERS or (words[start].text in _PAUSES and gap < GAPS["**"]):
             break
     return _match(rest[1:], at, words, ends) if optional else None
 
