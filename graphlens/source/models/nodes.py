@@ -94,7 +94,7 @@ class Nodes:
 
     def with_error(self, name: str) -> list[Node]:
         """The models that name an error class."""
-        for number in [number for number, turtle in self._shelf.items() if name in turtle and name[:1].isupper()]:
+        for number in [number for number, turtle in self._shelf.items() if name[:1].isupper() and name in turtle]:
             self._unshelve(number)
         return [
             node

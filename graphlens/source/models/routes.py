@@ -58,11 +58,13 @@ class Api:
 
 def _carried(route: Operation, transport: Operation) -> Operation:
     """The route as its transport shows it: what the venue says is the body of a good response."""
+    # A venue's own client gives the body alone, and its model already says how a refusal shows.
+    gives_body = transport.fixed.get("reply") == "body"
 
     def response(body: Shape) -> Shape:
-        return transport.done if body is None else {**(transport.done or {}), "body": body}
+        return transport.done if body is None else body if gives_body else {**(transport.done or {}), "body": body}
 
-    in_body = (replace(failure, shape=response(failure.shape)) for failure in route.failures)
+    in_body = (replace(each, shape=response(each.shape)) for each in route.failures if each.shape or not gives_body)
     return replace(
         route,
         library=transport.library,

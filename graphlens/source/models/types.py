@@ -60,7 +60,8 @@ class Operation:
     keys: tuple[str, ...] = ()
     #: What the method's name or its defaults fix: side (buy, sell), type (market, limit), timeInForce, closes (true),
     #: verb (an HTTP verb; for a store: insert, update, upsert, delete, increment, append, commit), medium (file,
-    #: database), event and handler (of a subscription), redelivers (true where delivery is at least once).
+    #: database), event and handler (of a subscription), redelivers (true where delivery is at least once),
+    #: reply (body, where a raw request gives that and no response), confirmed (later, where a transfer is only sent).
     fixed: dict[str, str] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()
     #: The reply when it is done, and when an order is accepted and has not filled.

@@ -57,3 +57,10 @@ def test_a_venue_s_refusal_is_the_body_of_a_good_response(models):
     refusal = route(models, "POST https://api.bybit.com/v5/order/create", "").failures[-1]
     assert refusal.shape["ok"]
     assert refusal.shape["body"]["retCode"] != 0
+
+
+def test_a_venue_s_own_client_gives_the_body_alone(models):
+    transport = models.operation("oandapyV20", ("API", "request"), "python")
+    order = models.route(transport, "", "oandapyV20/endpoints/orders/OrderCreate", frozenset())
+    assert order.done["orderFillTransaction"] == "?"
+    assert order.failures[-1].shape["orderCancelTransaction"] == "?"
