@@ -63,7 +63,7 @@ def looks_like_component(name: str) -> bool:
     if (" " in bare and _is_verb(bare.split()[0])) or re.search(r"(?:ing|[^eE]ed)$", bare, re.IGNORECASE):
         return False
     return any(words.ends_with(bare, concept) for concept in ("ROLE", "PRODUCT", "AGGREGATOR")) or (
-        " " in bare and words.ends_with(bare, "GUARD")
+        " " in bare and (words.ends_with(bare, "GUARD") or words.ends_with(bare, "ROLE_WITH_A_NAME"))
     )
 
 

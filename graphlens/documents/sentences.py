@@ -55,6 +55,8 @@ class Sentence:
     def subject_at(self, span: Span) -> Component | None:
         """Who does what the span tells of: the nearest subject before it, or the agent of a passive."""
         for mention in self.mentions:
+            if mention.span == span:
+                return mention.component
             lead = [word.text for word in self.words[span.end : mention.span.start]]
             if mention.span.start >= span.end and lead in (["by"], ["by", "the"]):
                 return mention.component
@@ -194,7 +196,8 @@ class SentenceReader:
             return own.component
         if sentence.passage.cells and sentence.mentions:
             return sentence.mentions[0].component
-        if before and before.passage is sentence.passage and sentence.passage.form == "item":
+        is_entry = sentence.passage.form == "item" or sentence.passage.term
+        if before and before.passage is sentence.passage and is_entry and before.subject:
             return before.subject
         titles = (each.title for each in sentence.passage.section.outwards() if each.parent and each.parent.line)
         return next(filter(None, map(self._first_named, (*sentence.passage.leads, *titles))), None)

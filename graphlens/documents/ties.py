@@ -114,10 +114,12 @@ class Ties:
             # A safeguard is often told where the harm would be done, and it guards a step however often that is told.
             tied = (each for member in members for each in member.ties)
             steps = dict.fromkeys(each for each in tied if each.frame.role == "step" and "section" in ties[each.kind])
+            sentences = {member.sentence for member in members}
             for kind in answers:
                 found = [each for member in members for each in self.nearest(member, kind, ties[kind])]
                 beside = (each for step in steps for each in self.nearest(step, kind, _BESIDE))
-                pooled = _fewest(_believed(members, [*found, *(each for each in beside if each.stance == "suggests")]))
+                found += [each for each in beside if each.stance == "suggests" and each.sentence not in sentences]
+                pooled = _fewest(_believed(members, found))
                 for member in members:
                     member.ties += pooled
 

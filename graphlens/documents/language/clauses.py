@@ -64,7 +64,8 @@ def _boundaries(words: list[Word], chart: Chart) -> set[int]:
 
 
 def _is_relative(words: list[Word], negator: int) -> bool:
-    return negator > 2 and words[negator - 2].text in ("that", "which", "who") and words[negator].text == "not"
+    """Whether a negation stands in a clause like "that gets no answer", which says only which thing is meant."""
+    return any(word.text in ("that", "which", "who") for word in words[max(1, negator - 2) : negator])
 
 
 def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[int]:
@@ -72,18 +73,19 @@ def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[in
     exempt = {index for span in chart.get("NOT_NEGATING", ()) for index in range(*span)}
     negators = {span.end - 1 for span in chart.get("NOT", ()) if span.start not in exempt}
     verbs, complements = _starts(chart, "AUXILIARY"), _starts(chart, "COMPLEMENT")
-    leads = {span.end for span in chart.get("FUNCTION_WORD", ())} | {index + 1 for index in negators}
+    nouns = {span.end for span in chart.get("FUNCTION_WORD", ())} | {index + 1 for index in negators}
     counts: list[int] = []
     open_: list[int] = []
     for index, word in enumerate(words):
+        may_be_verb = word.text.endswith("s") and word.stem in lexicon().known and index not in nouns
         if index in boundaries:
             open_ = []
-        elif index in verbs:
-            open_ = [
-                at for at in open_ if words[at].text not in ("not", "without") or complements & set(range(at, index))
-            ]
-        elif word.text.endswith("s") and word.stem in lexicon().known and index not in leads:
+        elif index in verbs or may_be_verb:
             open_ = [at for at in open_ if not _is_relative(words, at)]
+        if index in verbs:
+            yielding = (at for at in open_ if words[at].text in ("not", "without"))
+            ended = {at for at in yielding if complements.isdisjoint(range(at, index))}
+            open_ = [at for at in open_ if at not in ended]
         open_ = [at for at in open_ if index - at <= NEGATION_REACH]
         counts.append(len(open_))
         if index in negators and not (open_ and word.text == "nor"):
