@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,18 +24,22 @@ class Code:
                 self._components.setdefault(graph.text(node, "file"), []).append(node)
         acting = {graph.text(node, "file") for node in graph.nodes("Effect", "Mirror")}
         self._acting = {module for module in self._modules.all if module.name in acting}
-        self._homes = {folder for module in self._acting for folder in _path(module.name).parents}
+        self._homes = {folder for module in self._acting for folder in Path(module.name).resolve().parents}
+        self._programs: dict[Module, frozenset[Module]] = {}
         self._territories: dict[Path | None, tuple[Module, ...]] = {None: tuple(self._modules.all)}
+
+    def covering(self, modules: Iterable[Module]) -> list[Node]:
+        return [component for module in modules for component in self.components(module)]
 
     def near(self, file: str) -> tuple[Module, ...]:
         """The modules under the nearest folder above a file in which something trades or keeps a mirror.
 
         So a document or ledger in one project of a monorepo says nothing of another.
         """
-        home = next((folder for folder in _path(file).parents if folder in self._homes), None)
+        home = next((folder for folder in Path(file).resolve().parents if folder in self._homes), None)
         if home not in self._territories:
-            assert home
-            self._territories[home] = tuple(each for each in self._modules.all if _path(each.name).is_relative_to(home))
+            inside = (each for each in self._modules.all if home in Path(each.name).resolve().parents)
+            self._territories[home] = tuple(inside)
         return self._territories[home]
 
     def components(self, module: Module, class_name: str = "") -> list[Node]:
@@ -43,13 +47,15 @@ class Code:
         nodes = self._components.get(module.name, [])
         return [node for node in nodes if not class_name or self._graph.text(node, "name") == class_name]
 
-    def program_of(self, module: Module) -> set[Module] | None:
-        """The modules that imports connect to this one, unless none of them trades."""
-        waiting, found = [module], {module}
-        for each in waiting:
-            waiting += (new := self._neighbours[each] - found)
-            found |= new
-        return None if found.isdisjoint(self._acting) else found
+    def program_of(self, module: Module) -> frozenset[Module]:
+        """The modules that imports connect to this one. Empty where none of them trades, as in a lone helper."""
+        if module not in self._programs:
+            waiting, found = [module], {module}
+            for each in waiting:
+                waiting += (new := self._neighbours[each] - found)
+                found |= new
+            self._programs.update(dict.fromkeys(found, frozenset(() if found.isdisjoint(self._acting) else found)))
+        return self._programs[module]
 
     @cached_property
     def _neighbours(self) -> dict[Module, set[Module]]:
@@ -65,8 +71,3 @@ class Code:
                     neighbours[module].add(other)
                     neighbours[other].add(module)
         return neighbours
-
-
-def _path(name: str) -> Path:
-    """Without `..`, which `Path.absolute` would keep."""
-    return Path(os.path.abspath(name))

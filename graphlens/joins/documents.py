@@ -6,11 +6,9 @@ from functools import cache
 
 from graphlens.graph.store import Graph, Node, Place
 from graphlens.joins.code import Code
-from graphlens.joins.names import Match, Names, code_names
+from graphlens.joins.names import Match, Names, code_names, some
 from graphlens.project.files import Project
 from graphlens.project.lines import SMALL_FILE, Lines
-
-MOST_NAMED = 3
 
 
 def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
@@ -27,8 +25,7 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
         if not describes(list(matches.values()), list(spelled.values())):
             strangers += [file] if statements else []
             continue
-        covered = [component for module in modules for component in code.components(module)]
-        document = graph.node(f"document:file:{file}", "Document", Place(file, 1), covers=covered)
+        document = graph.node(f"document:file:{file}", "Document", Place(file, 1), covers=code.covering(modules))
         for part, match in matches.items():
             graph.add(part, implementedBy=_components(match, code))
             matched.update([part] if match else [])
@@ -38,13 +35,13 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
             concerned = [component for match in meant for component in _components(match, code)]
             subjects = [*graph.links(statement, "component"), *filter(None, meant)]
             graph.add(statement, document=document, concerns=concerned, systemWide=not subjects)
+            graph.add(statement, wording=_without_names(statement, graph))
     if matched:
         project.coverage.counts["matched_components"] = len(matched)
     if strangers:
-        more = f" and {len(strangers) - MOST_NAMED} more" if len(strangers) > MOST_NAMED else ""
         project.coverage.notes.append(
-            f"Not checked against the source, which has too few of the same names: {', '.join(strangers[:MOST_NAMED])}"
-            f"{more}. [aliases] can give a component the name of its class or file."
+            f"Not set beside the source, which has too few of the same names: {some(strangers)}. "
+            "[aliases] can give a component the name of its class or file."
         )
 
 
@@ -60,7 +57,7 @@ def _are_enough(matches: list[Match | None]) -> bool:
     found = [match for match in matches if match]
     distinctive = sum(match.is_distinctive for match in found)
     share = len(found) / max(len(matches), 1)
-    return share >= 1 / 2 or (share >= 1 / 3 and distinctive >= 1) or (share >= 1 / 6 and distinctive >= 5)
+    return share >= 1 / 2 or (share >= 1 / 3 and distinctive >= 1) or (share >= 1 / 6 and distinctive >= 3)
 
 
 def _by_file(graph: Graph) -> dict[str, list[Node]]:
@@ -75,6 +72,15 @@ def _parts_named(node: Node, graph: Graph) -> list[Node]:
     """The components that a node is or speaks of. A database or a queue is seldom the project's own code."""
     named = [node, *(part for link in ("mentions", "hopFrom", "hopTo") for part in graph.links(node, link))]
     return [part for part in named if "Component" in graph.values(part, "type")]
+
+
+def _without_names(statement: Node, graph: Graph) -> str:
+    """That the `Position Tracker` reconciles something does not make that thing a position."""
+    text = graph.text(statement, "text")
+    for part in _parts_named(statement, graph):
+        for name in (graph.text(part, "name"), *graph.values(part, "alias")):
+            text = text.replace(str(name), " ")
+    return text
 
 
 def _match(part: Node, names: Names, graph: Graph, project: Project) -> Match | None:

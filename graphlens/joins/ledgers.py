@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from graphlens.graph.store import Graph, Node, Place, Term
 from graphlens.joins.code import Code
-from graphlens.joins.names import listed, words
+from graphlens.joins.names import listed, some, words
 from graphlens.joins.spellings import Spellings, Spot, spellings_of
 from graphlens.project.files import Project
 from graphlens.project.lines import Lines
@@ -40,6 +40,7 @@ class Ledger:
     """One ledger beside the code near it."""
 
     def __init__(self, node: Node, graph: Graph, spelled: list[Spellings], settings: dict[str, Place]) -> None:
+        self.node = node
         self.name = PurePosixPath(graph.text(node, "file")).name
         self.columns = {str(each).lower().rpartition(".")[2] for each in graph.values(node, "column")}
         self.words = {str(each).lower(): str(each) for each in graph.values(node, "eventWord")}
@@ -51,11 +52,12 @@ class Ledger:
             *((text, place, None) for text, place in settings.items()),
         ]
         self.writers = [(word, spot) for each in spelled for word, spot in each.written if word in self.words]
+        # Many programs write a `trades.csv` or log a "fill". The one that wrote this file also knows its columns.
+        known = [column for column in self.columns if any(column in each.tokens for each in spelled)]
+        self.is_known = 3 * len(known) >= 2 * len(self.columns)
 
     def ties(self) -> Iterator[Tie]:
-        # Many programs write a `trades.csv` or log a "fill". The one that wrote this file also knows its columns.
-        known = [column for column in self.columns if any(column in each.tokens for each in self.spelled)]
-        if 3 * len(known) >= 2 * len(self.columns):
+        if self.is_known:
             yield from self._by_file()
             yield from self._by_columns()
             yield from self._by_words()
@@ -88,9 +90,11 @@ class Ledger:
             )
 
     def _by_venue(self) -> Iterator[Tie]:
-        for text, place, module in self.texts if self.venue else ():
-            if module and "://" in text and self.venue in words(text.split("/")[2]):
-                yield Tie("Venue", "calls the ledger's venue", place, module)
+        """The name of the export's format stands in a host's name, an import or a client's class."""
+        for each in self.spelled if self.venue and self.venue not in listed("no_venue") else ():
+            for name, spot in each.clients.items():
+                if self.venue in words(name):
+                    yield Tie("Venue", "calls the ledger's venue", _place(spot), spot.module)
 
     def _by_markets(self) -> Iterator[Tie]:
         named = [
@@ -104,22 +108,35 @@ class Ledger:
 
 
 def state_ties(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
+    """Only a ledger that shows something is worth reading the whole of the code for."""
     spellings = cache(spellings_of)
+    settings = cache(lambda modules: _settings(project, code, modules, lines))
+    cited = {ledger for row in graph.nodes("LedgerRow") for ledger in graph.links(row, "ledger")}
+    untied = []
     for node in graph.nodes("Ledger"):
-        file = graph.text(node, "file")
-        modules = code.near(file)
-        ledger = Ledger(node, graph, [spellings(module) for module in modules], _settings(project, code, file, lines))
-        told: dict[str, set[Module]] = {}
-        for tie in ledger.ties():
-            if tie.module not in told.setdefault(tie.basis, set()) and len(told[tie.basis]) < len(modules):
-                program = tie.module and code.program_of(tie.module)
-                reached = [module for module in modules if not program or module in program]
-                told[tie.basis].update(reached)
-                covered = [component for module in reached for component in code.components(module)]
-                key = f"{node}:tie:{tie.basis}:{tie.place.file}"
-                graph.node(key, "Tie", tie.place, ledger=node, basis=Term(tie.basis), text=tie.text, covers=covered)
-        for word, spot in ledger.writers if told.keys() - {"Markets", "Venue"} else ():
-            _state_writer(node, ledger.words[word], spot, code, graph)
+        compared = [other for other in cited if graph.joins(node, other)]
+        if node in cited or compared:
+            modules = code.near(graph.text(node, "file"))
+            ledger = Ledger(node, graph, [spellings(module) for module in modules], settings(modules))
+            untied += [] if _state_ledger(ledger, modules, code, graph) or compared else [graph.text(node, "file")]
+    if untied:
+        project.coverage.notes.append(
+            f"Not set beside the source, which does not name its file, columns, events or markets: {some(untied)}."
+        )
+
+
+def _state_ledger(ledger: Ledger, modules: tuple[Module, ...], code: Code, graph: Graph) -> bool:
+    """States the first tie of each kind in each program, and gives whether there is any."""
+    ties: dict[tuple[str, frozenset[Module]], Tie] = {}
+    for tie in ledger.ties():
+        ties.setdefault((tie.basis, code.program_of(tie.module) if tie.module else frozenset()), tie)
+    for (basis, program), tie in ties.items():
+        covered = code.covering(module for module in modules if not program or module in program)
+        key = f"{ledger.node}:tie:{basis}:{tie.place.file}"
+        graph.node(key, "Tie", tie.place, ledger=ledger.node, tiedBy=Term(basis), text=tie.text, covers=covered)
+    for word, spot in ledger.writers if ties and ledger.is_known else ():
+        _state_writer(ledger.node, ledger.words[word], spot, code, graph)
+    return bool(ties)
 
 
 def _state_writer(ledger: Node, word: str, spot: Spot, code: Code, graph: Graph) -> None:
@@ -132,12 +149,12 @@ def _state_writer(ledger: Node, word: str, spot: Spot, code: Code, graph: Graph)
         graph.edge(owner, "flowsTo", ledger, _place(spot))
 
 
-def _settings(project: Project, code: Code, ledger: str, lines: Lines) -> dict[str, Place]:
+def _settings(project: Project, code: Code, modules: tuple[Module, ...], lines: Lines) -> dict[str, Place]:
     """The values in the project's own files of settings, where paths and markets are often kept."""
     found: dict[str, Place] = {}
     for file in project.files:
         is_settings = file.suffix in listed("settings_endings") and not listed("settings").isdisjoint(words(file.inner))
-        if is_settings and file.name not in project.taken and code.near(file.name) is code.near(ledger):
+        if is_settings and file.name not in project.taken and code.near(file.name) is modules:
             for number, line in enumerate(lines.span(file.name, 1, MOST_SETTINGS_LINES), 1):
                 for value in _SETTING.findall(line):
                     found.setdefault(value, Place(file.name, number))

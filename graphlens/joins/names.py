@@ -14,8 +14,8 @@ from graphlens.resources import ONTOLOGIES
 if TYPE_CHECKING:
     from graphlens.source.modules import Module
 
-#: A name that this many files answer to points at none of them.
-MOST_NAMESAKES = 4
+#: A name that more files than this answer to points at none of them.
+MOST_NAMESAKES = 3
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _SOURCE_FILE = re.compile(r"(?<![\w/.-])[\w/.-]{1,120}\.(?:py|[cm]?[jt]sx?)\b")
 _IDENTIFIER = re.compile(r"\b(?:_?[a-z][a-z\d]*(?:_[a-z\d]+)+|[A-Za-z]+?[a-z][A-Z][a-z]\w*)\b")
@@ -44,6 +44,12 @@ def words(name: str) -> tuple[str, ...]:
     """The words of a name in any case style, in lower case and without a plural `s`."""
     found = (word.lower() for word in _WORD.findall(name[:200]))
     return tuple(word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "su" else word for word in found)
+
+
+def some(files: list[str]) -> str:
+    """`a.md, b.md, c.md and 2 more`."""
+    files = list(dict.fromkeys(files))
+    return ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
 
 
 def _core(name: str) -> str:
@@ -95,5 +101,5 @@ class Names:
         return None if core in listed("everywhere") else _few(self._cores.get(core, []), False, most=1)
 
 
-def _few(parts: list[Part], is_distinctive: bool, most: int = MOST_NAMESAKES - 1) -> Match | None:
+def _few(parts: list[Part], is_distinctive: bool, most: int = MOST_NAMESAKES) -> Match | None:
     return Match(parts, is_distinctive) if 0 < len({part.module for part in parts}) <= most else None

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from graphlens.source.modules import Module
 
 LONGEST_TEXT = 2000
+_HOST = re.compile(r"(?:https?|wss?)://([\w.-]+)")
 _TOKEN = re.compile(r"\w+")
 #: What stands between the names of a header line, or of the columns in an INSERT.
 _LISTING = re.compile(r"\b\w+(?:[ \t\n]{0,40}[,;\t|][ \t\n]{0,40}\w+){3,}")
@@ -38,12 +39,14 @@ class Spellings:
     groups: list[tuple[frozenset[str], Spot]] = field(default_factory=list)
     #: The strings and constants' names, in lower case, that a call which writes is given.
     written: list[tuple[str, Spot]] = field(default_factory=list)
+    #: The packages that it imports, the hosts that it names, and what it takes directly from a package.
+    clients: dict[str, Spot] = field(default_factory=dict)
     #: Whether it writes to a file or a table, rather than only to a log.
     stores: bool = False
 
 
 def spellings_of(module: Module) -> Spellings:
-    found = Spellings()
+    found = Spellings(clients={name: Spot(module, line) for name, line in module.outline.specifiers.items()})
     waiting: list[tuple[ir.Tree, Spot, Spot | None]] = [(module.body, Spot(module, 1), None)]
     while waiting:
         tree, spot, writing = waiting.pop()
@@ -65,11 +68,15 @@ def spellings_of(module: Module) -> Spellings:
 def _note(tree: ir.Tree, spot: Spot, writing: Spot | None, found: Spellings) -> None:
     if text := _text(tree)[:LONGEST_TEXT]:
         found.texts.setdefault(text, spot)
+        if host := _HOST.match(text):
+            found.clients.setdefault(host[1], spot)
         found.tokens.update(_TOKEN.findall(lowered := text.lower()))
         found.groups += [(frozenset(_TOKEN.findall(listing)), spot) for listing in _LISTING.findall(lowered)]
         found.written += [(lowered, writing)] if writing else []
     elif isinstance(tree, ir.Attr | ir.Member):
         found.tokens.add(tree.name.lower())
+        if _last_name(getattr(tree, "owner", None)) in spot.module.outline.imports:
+            found.clients.setdefault(tree.name, spot)
         found.written += [(tree.name.lower(), writing)] if writing and tree.name[:1].isupper() else []
     elif isinstance(tree, ir.Record | ir.Call | ir.Items):
         entries = tree.entries if isinstance(tree, ir.Record) else getattr(tree, "keywords", [])
