@@ -7,12 +7,12 @@ from graphlens.source.facts import endings, races, resends
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, holders, written_sources
 from graphlens.source.facts.program import ACCOUNT
-from graphlens.source.facts.requests import Request, records_in
+from graphlens.source.facts.requests import Request, is_subject, records_in
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Event, Outside, Visit, Write, acts, visits
+from graphlens.source.flow.events import Event, Invoke, Outside, Visit, Write, acts, visits
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import SIGN, TOLD, Obj, Opaque, Value, is_constant, is_data, parts
-from graphlens.source.flow.walks import Ending, climb
+from graphlens.source.flow.values import SIGN, TOLD, Obj, Opaque, Sources, Value, computed, is_constant, is_data, parts
+from graphlens.source.flow.walks import Ending, Level, climb
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
 
@@ -33,6 +33,7 @@ class _Study:
         self.origin = origin
         self.kind = "transfer" if origin.kind == "confirm" else origin.kind
         self.request: Request = facts.request(origin)
+        self.subjects = self.request.subjects
         self.done = endings.done(origin)
         self.successes = [self.done, *endings.resting(self.request)]
 
@@ -43,6 +44,7 @@ class _Study:
         ways = [*endings.failures(self.origin), *stalls, *self.successes[1:], *([self.done] if self.kind == "cancel" else [])]
         for level, alive in climb(machine, walk, self.origin, self.done, ways, PATIENCE):
             read: dict[object, bool] = {}
+            self.subjects = _subjects(self.request, level)
             for ending in list(alive):
                 trace = Trace(self.facts, level, ending, [self.done] if ending in self.successes else self.successes)
                 if ending is self.done:
@@ -75,7 +77,7 @@ class _Study:
 
     def related(self, visit: Visit, claim: Claim) -> int:
         """2 where a write concerns the very thing that was sent, 1 where it is of the right kind, or else 0."""
-        write, subjects = visit.event, self.request.subjects
+        write, subjects = visit.event, self.subjects
         assert isinstance(write, Write)
         if any(not call.callee.does.isdisjoint(EFFECTS) for call in visit.through):
             return 0  # it tells of that later effect
@@ -104,7 +106,7 @@ class _Study:
     def _belongs_to_another(self, visit: Visit, write: Write) -> bool:
         """Whether another effect's id, or its reply, is what the write is about."""
         others = (self.facts.request(call) for call in self.facts.program.effects if call.kind == self.kind)
-        has_own = any(getattr(source, "volatile", False) for source in self.request.subjects)
+        has_own = any(getattr(source, "volatile", False) for source in self.subjects)
         if self.kind == "cancel" and has_own and write.cell.name[0] != "[" and any(write.cell in other.subjects for other in others):
             return True
         sources = write.value.sources.union(*(guard.value.sources for guard in visit.guards if guard.frame.scratch))
@@ -168,7 +170,7 @@ class _Study:
         """A submit that follows a failed cancel just as it follows a successful one."""
         distance = trace.level.quiet_for(trace.ending)
         other = self.facts.request(submit)
-        shared = self.request.subjects & other.subjects or records_in(self.request.subjects) & {each for each in records_in(other.subjects) if is_data(each)}
+        shared = self.subjects & other.subjects or records_in(self.subjects) & {each for each in records_in(other.subjects) if is_data(each)}
         depth = sum(call.callee.routine.module is not None for call in visit.through)
         if distance > 1 + bool(shared) or depth > 3 + bool(shared) or not trace.is_usual(visit) or trace.is_verified(visit):
             return
@@ -237,6 +239,21 @@ class _Study:
             if claim and claim.quantity == "order" and claim.says in ("doubt", "booked") and self.related(visit, claim) == 2:
                 return True
         return False
+
+
+def _subjects(request: Request, level: Level) -> Sources:
+    """What the effect is about. Above a frame that many calls share, only this call's own arguments tell."""
+    calls = [each.entry for each in level.chain() if isinstance(each.entry, Invoke)]
+    shared = [position for position, call in enumerate(calls) if call.callee.shared]
+    if not shared:
+        return request.subjects
+    given = (part for call in calls[shared[-1] :] for value in call.arguments.values() for part in _written_out(value, call))
+    return frozenset(filter(is_subject, computed(*given).sources))
+
+
+def _written_out(value: Value, call: Invoke) -> list[Value]:
+    is_literal = all(isinstance(atom, Obj) and atom.frame is call.frame for atom in value.atoms)
+    return [part for _, part in parts(value, depth=2)] if is_literal else [value]
 
 
 def _just_before(entry: Event) -> list[Visit]:

@@ -6,7 +6,19 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from graphlens.source.flow.events import Event, Outside, Visit
-from graphlens.source.flow.values import Cell, Obj, Opaque, Sources, Value, computed, is_null, links, parts, words_of
+from graphlens.source.flow.values import (
+    Cell,
+    Obj,
+    Opaque,
+    Sources,
+    Value,
+    computed,
+    deep_sources,
+    is_null,
+    links,
+    parts,
+    words_of,
+)
 from graphlens.source.models.names import plain
 from graphlens.source.words import means, split
 
@@ -97,7 +109,8 @@ class Request:
         """The values that would make a resend harmless."""
         names = {plain(key.rpartition(".")[2]) for key in self.call.operation.keys}
         ignored = [part for name, value in self.call.fields if name == "metadata" for _, part in parts(value)]
-        return [
+        signed = [value for name, value in self.call.fields if plain(name) in names and any(isinstance(atom, Opaque) and atom.arguments for atom in value.atoms)]
+        return [value.tagged(deep_sources(value)) for value in signed[:1]] or [
             value
             for name, value in self.call.fields
             if names and name and (plain(name) in names or means(name, "request.key"))

@@ -180,16 +180,26 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
     unknown = next((atom for atom in opaques if atom.root in ("unknown", "made", "package")), None)
     if unknown is None and any(atom is UNKNOWN or getattr(atom, "kind", "") == "instance" for atom in receiver.atoms):
         unknown = run.opaque(last_name(run.call.callee.owner) if run.call and isinstance(run.call.callee, ir.Attr) else "")
-    if unknown and not behaviour and unknown.root == "unknown" and (namesakes := _namesakes(run, unknown, name)):
+    if unknown and behaviour in ("", "validated") and unknown.root == "unknown" and (namesakes := _namesakes(run, unknown, name)):
         return call(run, namesakes, arguments, guessed=True) or outside.NEVER
     if unknown and (found := _guessed(run, unknown.child(name), arguments)):
         return found
-    if behaviour:
+    if unknown and _is_row_change(arguments):
+        row = unknown.child(name)
+        if operation := run.machine.models.guess(("prisma", *row.path[-2:]), frozenset(), run.language):
+            return outside.call(run, operation, row, arguments)
+    if behaviour and not (unknown and unknown.root == "package" and name in ("update", "delete", "get", "set")):
         return runtime.perform(run, behaviour, receiver, arguments) or outside.NEVER
     callee = unknown or next(iter(opaques), None)
     if callee is None or callee.script:
         return computed(receiver, *arguments.values())
     return foreign(run, callee.child(name), arguments).tagged(receiver.sources)
+
+
+def _is_row_change(arguments: Arguments) -> bool:
+    """An ORM's delegate can be told by what it is given, however it was come by."""
+    atom = arguments.at(0).atoms[0]
+    return isinstance(atom, Obj) and {"where", "data"} <= atom.cells.keys()
 
 
 def _modelled(run: Run, callee: Opaque, arguments: Arguments) -> Value | None:

@@ -16,10 +16,12 @@ from graphlens.source.flow.values import (
     Value,
     is_data,
     join_all,
+    links,
     of,
 )
 
 CONSTRUCTOR = "constructor"
+MOST_ALIKE = 4
 #: As the arguments of a call: every parameter gets something unknown, of its declared type.
 UNSEEN = Arguments(rest=ANYTHING)
 
@@ -129,6 +131,8 @@ def prototype(run: Run, function: Closure) -> Obj:
 
 def construct(run: Run, cls: Obj, arguments: Arguments, instance: Obj | None = None) -> Value:
     assert cls.blueprint
+    if instance is None and run.walk is None and (alike := _enough_alike(run, cls, arguments)):
+        return of(alike)
     instance = instance or run.make("instance", (cls, run.spot))
     if instance.parent is None:
         instance.parent, instance.name = cls, cls.name
@@ -151,6 +155,20 @@ def construct(run: Run, cls: Obj, arguments: Arguments, instance: Obj | None = N
     if any("__post_init__" in each.cells for each in order):
         calls.call(run, members.attribute(run, this, "__post_init__"), Arguments())
     return this
+
+
+def _enough_alike(run: Run, cls: Obj, arguments: Arguments) -> Obj | None:
+    """Past a few instances of a component that are wired alike, a further one is taken for the first."""
+    assert cls.blueprint
+    if ("instance", (cls, run.spot)) in run.frame.made:
+        return None
+    wiring = tuple(atom for value in arguments.values() for atom in value.atoms if links(atom))
+    alike = cls.blueprint.wired.setdefault(wiring, [])
+    is_elsewhere = bool(alike) and (len(alike) >= MOST_ALIKE or all(each.frame is not run.frame for each in alike))
+    if is_elsewhere and not is_data(alike[0]) and not foreign_bases(cls):
+        return alike[0]
+    alike.append(run.make("instance", (cls, run.spot)))
+    return None
 
 
 def some_instance(run: Run, cls: Obj) -> Value:

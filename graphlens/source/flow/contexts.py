@@ -21,6 +21,7 @@ from graphlens.source.flow.values import (
     Promise,
     Routine,
     Site,
+    Text,
     Value,
     computed,
     is_scratch,
@@ -29,9 +30,11 @@ from graphlens.source.flow.values import (
     marks,
     parts,
 )
+from graphlens.source.models import EFFECTS
 
 DEEPEST = 70
 MOST_NESTED = 6
+MOST_REQUESTS = 400
 
 
 def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
@@ -45,25 +48,32 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     place = (run.frame, run.spot) if routine.module is None or routine.makes else None
     key: tuple[Any, ...] = closure, arguments, place
     frame = machine.frames.get(key)
-    if frame is None and routine.module and len(routine.frames) >= _most_frames(routine):
-        key = closure, _linking_part(arguments)
+    is_shared = frame is None and routine.module is not None and len(routine.frames) >= _most_frames(routine)
+    if is_shared:
+        # The words that a request is built from decide what it does, so calls that differ in them stay apart.
+        is_literal = "outside" in routine.does and len(routine.frames) < MOST_REQUESTS
+        shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
+        key = closure, _linking_part(arguments), shape, _literal_part(arguments) if is_literal else None
         frame = machine.frames.get(key)
-        arguments = arguments if frame else _stand_ins(routine, arguments)
+        arguments = arguments if frame or key[-1] else _stand_ins(routine, arguments)
     if frame is None and machine.budget > 0:
-        frame = machine.frames[key] = Frame(closure, arguments, _site(run, closure), False)
+        frame = machine.frames[key] = Frame(closure, arguments, _site(run, closure), False, shared=is_shared)
         routine.frames.append(frame)
-        if len(key) == 2:
-            frame.made["shared"] = True
-        elif place is None:  # it may turn out to need a frame for each call, and this one is this call's
+        if place is None and not is_shared:  # it may turn out to need a frame for each call, and this is this call's
             machine.frames[closure, arguments, (run.frame, run.spot)] = frame
     return frame
 
 
 def _most_frames(routine: Routine) -> int:
     size = routine.code.end
-    if "outside" in routine.does:
-        return max(3, min(64, 1500 // size))
-    return max(2, min(12, (200 if routine.does else 60) // size))
+    if not routine.does.isdisjoint(EFFECTS):
+        return max(2, min(24, 500 // size))
+    return max(1, min(8, (120 if routine.does else 40) // size))
+
+
+def _literal_part(arguments: Arguments) -> tuple[Any, ...]:
+    fields = (field for value in arguments.values() for field in parts(value, depth=3))
+    return tuple((name, value.atoms) for name, value in fields if all(isinstance(atom, str | Text | bool) for atom in value.atoms))
 
 
 def _site(run: Run, closure: Closure) -> Site:
@@ -102,12 +112,12 @@ def _stand_ins(routine: Routine, arguments: Arguments) -> Arguments:
         return Value(kept) if kept else Value((stand_in,), frozenset((stand_in,)))
 
     positional = tuple(general(*each) for each in enumerate(arguments.positional))
-    return Arguments(positional, tuple((name, general(name, value)) for name, value in arguments.keywords), ANYTHING)
+    return Arguments(positional, tuple((name, general(name, value)) for name, value in arguments.keywords), arguments.rest and ANYTHING)
 
 
 def specialised(frame: Frame, result: Value, arguments: Arguments) -> Value:
     """A shared frame's result, as one call gets it."""
-    if "shared" not in frame.made:
+    if not frame.shared:
         return result
     given = {f"%{name}": value for name, value in (*enumerate(arguments.positional), *arguments.keywords)}
     found = (given.get(atom.label) if isinstance(atom, Opaque) else None for atom in result.atoms)

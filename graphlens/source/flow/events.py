@@ -197,6 +197,8 @@ class Frame:
     does: set[str] = field(default_factory=set)
     #: What it made, by the instruction or expression that made it, so that running it again makes the same things.
     made: dict[object, Any] = field(default_factory=dict)
+    #: Whether it stands for calls with other data than its own arguments.
+    shared: bool = False
     running: bool = False
     runs: int = 0
     #: The survey's frame that this one of a walk stands for.

@@ -15,6 +15,9 @@ from graphlens.source.words import means
 NOTHING = ir.Const(None)
 #: As the classes of a handler: those that a context manager absorbs, or a wait that it gives up on.
 SUPPRESSES, DEADLINE = "%suppresses", "%deadline"
+_FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
+#: A `finally` is laid out once for each way through it. Past this many instructions, only for the usual way.
+MOST_COPIED = 5000
 
 
 @dataclass(slots=True)
@@ -45,13 +48,15 @@ def rehearses(test: ir.Expr) -> bool | None:
     """What a test of paper or dry-run mode gives when real money moves, or None for any other test."""
     if isinstance(test, ir.Op) and test.operator == "==":
         setting, word = sorted(test.operands, key=lambda operand: isinstance(operand, ir.Const))
-        if isinstance(word, ir.Const) and isinstance(word.value, bool):
+        if isinstance(word, ir.Const) and str(word.value).lower() in _FLAGS:
             live = rehearses(setting)
-            return None if live is None else live == word.value
+            return None if live is None else live == _FLAGS[str(word.value).lower()]
         if not means(last_name(setting), "mode.setting"):
             return None
         name = str(word.value) if isinstance(word, ir.Const) else last_name(word)
-    elif isinstance(test, ir.Call) and isinstance(test.callee, ir.Attr) and test.callee.name == "get" and test.args:
+    elif isinstance(test, ir.Call) and isinstance(test.callee, ir.Attr) and test.callee.name in ("lower", "toLowerCase"):
+        return rehearses(test.callee.owner)
+    elif isinstance(test, ir.Call) and last_name(test) in ("get", "getenv") and test.args:
         name = str(test.args[0].value) if isinstance(test.args[0], ir.Const) else ""
     else:
         name = last_name(test)
@@ -176,8 +181,12 @@ class _Flattener:
         finals, handler = self.finals, self.handler
         for depth in reversed(range(keep, len(finals))):
             self.finals, (body, self.handler) = finals[:depth], finals[depth]
-            self.statements(body)
+            self.copy(body)
         self.finals, self.handler = finals, handler
+
+    def copy(self, body: list[ir.Stmt]) -> None:
+        if len(self.instructions) < MOST_COPIED:
+            self.statements(body)
 
     def return_(self, statement: ir.Return) -> None:
         value = self.pure(statement.value)
@@ -212,7 +221,7 @@ class _Flattener:
             self.place(passing)
             error = self.temporary()
             self.emit(Do.FINALLY, statement.final_line or statement.line, error, detail=(start, done))
-            self.statements(statement.final)
+            self.copy(statement.final)
             self.emit(Do.RAISE, statement.line, expr=ir.Name(error), detail="unmatched")
         self.place(done)
         self.statements(statement.final)

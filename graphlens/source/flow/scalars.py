@@ -34,6 +34,12 @@ def same(run: Run, given: Arguments) -> Value:
 
 
 @behaviour
+def validated(run: Run, given: Arguments) -> Value:
+    """A schema gives back what it has checked."""
+    return given.at(1)
+
+
+@behaviour
 def number(run: Run, given: Arguments) -> Value:
     def converted(atom: object) -> object:
         if isinstance(atom, str):

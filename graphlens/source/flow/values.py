@@ -182,6 +182,8 @@ class Blueprint:
     receivers: dict[str, str] = field(default_factory=dict)
     types: dict[str, ir.Expr] = field(default_factory=dict)
     instances: list[Obj] = field(default_factory=list)
+    #: Its instances, by the functions and components that they were given.
+    wired: dict[tuple[Any, ...], list[Obj]] = field(default_factory=dict)
     #: Sets the fields that each instance gets.
     initialiser: Closure | None = None
     #: Its constructor's parameters, where it takes its fields as arguments.
