@@ -66,7 +66,7 @@ class Models:
 
     def _route(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> Operation | None:
         """What a raw request does. `url` has `{}` for its unknown parts, and `words` are those of its body."""
-        request = Request(verb or transport.fixed.get("verb", ""), url, words)
+        request = Request(transport, verb, url, words)
         return next(api for api in self._apis if api.serves(request)).route(transport, request)
 
     def _declared(self, owner: str, name: str, language: str = "") -> Operation | None:

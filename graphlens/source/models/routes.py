@@ -13,17 +13,20 @@ from graphlens.source.models.types import Operation, Shape
 
 _ORIGIN = re.compile(r"^(?:\w+|\{\})://[^/]*")
 _VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS")
+_BODIES = ("body", "data", "json", "form", "content")
 
 
 class Request:
-    def __init__(self, verb: str, url: str, words: frozenset[str]) -> None:
+    def __init__(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> None:
         address, _, query = url.partition("?")
-        #: With the verb unknown, a body is the best sign of a write.
-        self.verb = verb.upper() if verb.upper() in _VERBS else "POST" if words else "GET"
+        # With the verb unknown, a body is the best sign of a write.
+        usual = transport.fixed.get("verb") or ("GET" if words.isdisjoint(_BODIES) else "POST")
+        self.verb = verb.upper() if verb.upper() in _VERBS else usual
         self.written = _ORIGIN.sub("", address)
         self.address = address.lower()
         self.path = "/" + hyphenated(self.written).removesuffix(".json").strip("/")
-        self.words = {plain(word) for word in (*words, *re.findall(r"\w+", query))}
+        # A `method` that is no verb names a remote procedure.
+        self.words = {plain(word) for word in (verb, *words, *re.findall(r"\w+", query))}
 
     def follows(self, route: Signature) -> bool:
         verbs, path, *needed = route.terms

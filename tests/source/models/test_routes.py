@@ -64,3 +64,13 @@ def test_a_venue_s_own_client_gives_the_body_alone(models):
     order = models.route(transport, "", "oandapyV20/endpoints/orders/OrderCreate", frozenset())
     assert order.done["orderFillTransaction"] == "?"
     assert order.failures[-1].shape["orderCancelTransaction"] == "?"
+
+
+def test_only_a_body_makes_a_request_with_no_verb_a_write(models):
+    assert route(models, "? /orders cache no-store", "").kind == "read"
+    assert route(models, "? /orders body", "").kind == "submit"
+
+
+def test_a_remote_procedure_s_method_is_no_verb(models):
+    post = models.operation("axios", ("post",), "typescript")
+    assert models.route(post, "sendBundle", "{}/api/v1/bundles", frozenset({"jsonrpc"})).kind == "transfer"
