@@ -22,7 +22,8 @@ def read(project: Project, graph: Graph) -> None:
     from graphlens.ledgers.reading import read_found
 
     ledgers = read_found(project, found)
-    if parts := [part for book in ledgers.books for part in book.parts]:
+    if parts := ledgers.parts:
+        project.studied["ledgers"] = ledgers
         state_facts(ledgers, project, graph)
         coverage.counts["ledgers"] = len({part.file for part in parts})
         coverage.counts["rows"] = sum(part.rows for part in parts)

@@ -26,7 +26,7 @@ MEASURES = ("price", "entry_price", "exit_price", "expected_price", "multiplier"
 #: The type of each role's column. Every book has them all, and an absent one takes no memory.
 TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(IDS, pl.String()),
-    **dict.fromkeys((*NAMES, "session", "regime"), pl.Categorical()),
+    **dict.fromkeys((*NAMES, "session", "regime", "keeper"), pl.Categorical()),
     **dict.fromkeys((*AMOUNTS, *TOTALS), AMOUNT),
     **dict.fromkeys(MEASURES, pl.Float64()),
     **dict.fromkeys(("sequence", "first_sequence", "previous_sequence"), pl.Int64()),
@@ -79,6 +79,8 @@ class Book:
     in_order: bool = True
     #: Whether its fills are only inferred from the statuses of orders.
     implied: bool = False
+    #: Whose rows these are, where one file holds two books.
+    keeper: str = ""
 
     @property
     def layout(self) -> Layout:
@@ -87,7 +89,7 @@ class Book:
     @property
     def name(self) -> str:
         more = len(self.parts) - 1
-        return self.parts[0].name + (f" and {more} more" if more else "")
+        return self.parts[0].name + (f" and {more} more" if more else "") + (f" ({self.keeper})" if self.keeper else "")
 
     def has(self, column: str) -> bool:
         return self.events[column].null_count() < self.events.height
@@ -99,6 +101,10 @@ class Book:
     def span(self) -> tuple[datetime, datetime] | None:
         time = self.events["time"]
         return (cast(datetime, time.min()), cast(datetime, time.max())) if self.has("time") else None
+
+    @cached_property
+    def markets(self) -> list[str]:
+        return sorted(self.events["market"].unique().drop_nulls())
 
     def meets(self, other: Book, slack: timedelta = timedelta(days=1)) -> bool:
         """Whether the two could cover the same time."""

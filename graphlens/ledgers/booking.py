@@ -10,7 +10,7 @@ from graphlens.ledgers.cells import AMOUNT, as_float
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
 from graphlens.ledgers.lexicon import roles_named
 from graphlens.ledgers.loading import ranked
-from graphlens.ledgers.meanings import FINAL, OPEN
+from graphlens.ledgers.meanings import ASIDE, FINAL, OPEN, is_position_word
 from graphlens.ledgers.recognition import SIDES
 
 #: What a column means is judged on so many rows.
@@ -63,7 +63,7 @@ def _entries_and_exits(book: Book) -> pl.DataFrame:
         fill_id=pl.lit(None, pl.String),
         ordered=NONE,
         total=NONE,
-    ).filter(~states("cancel", "reject", "error", "apart"))
+    ).filter(~states("cancel", "reject", "error", *ASIDE))
     closed = pl.col("exit_price").is_not_null() | (pl.col("profit").is_not_null() & (not book.has("exit_price")))
     if book.has("order_id") or book.has("fill_id"):  # written once when it opens and again when it closes
         trip = keyed("order_id", "market", "entry_price", "quantity")
@@ -94,11 +94,15 @@ def _sign_and_price(book: Book) -> None:
 def _amounts(book: Book) -> None:
     executes = pl.col("executes")
     if book.has("fill_id") and not book.has("executed"):
-        executes |= states("partial", "done") & pl.col("fill_id").is_not_null()
+        unworded = states("none") & (pl.col("sign") != 0) & ORDER.is_not_null()
+        executes |= (states("partial", "done") | unworded) & pl.col("fill_id").is_not_null()
     if book.has("executed"):
-        reported = states("partial", "done", "none") if book.events["executes"].any() else ~states("apart", "reject")
+        reported = states("partial", "done", "none") if book.events["executes"].any() else ~states("reject", *ASIDE)
         executes |= (reported & (pl.col("executed") != 0)).fill_null(False)
+    if book.has("time") and book.has("market"):  # a row with neither is a total
+        executes &= pl.col("time").is_not_null() | pl.col("market").is_not_null()
     book.events = book.events.with_columns(executes=executes & ~states("snapshot", "delta", "reading"))
+    _report_unknown_words(book)
     executes = pl.col("executes")
 
     sized, cumulative = _quantity_is_size(book), _filled_is_cumulative(book)
@@ -210,6 +214,17 @@ def _with_untold_totals(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(total=pl.coalesce("total", pl.when(whole).then(size), capped))
 
 
+def _report_unknown_words(book: Book) -> None:
+    telling = ORDER.is_not_null() | ((pl.col("sign") != 0) & pl.col("quantity").is_not_null())
+    rows = book.rows(states("none") & ~pl.col("executes") & telling, "part", "label", "line")
+    said = set()
+    for index, label, line in rows.unique(["part", "label"], keep="first", maintain_order=True).iter_rows():
+        part = book.parts[index]
+        if (word := part.word(label)[:40]) and word not in said and not is_position_word(word):
+            said.add(word)
+            part.problems.add(line, f"'{word}' is not understood; say what it stands for under [ledgers.words]")
+
+
 def _report_unbooked(book: Book) -> None:
     """A row that looks like a trade and books nothing is not passed over in silence."""
     unsigned = pl.col("amount_").is_not_null() & (pl.col("sign") == 0)
@@ -231,13 +246,16 @@ def _settle(book: Book) -> None:
     if not (book.has("fill_id") and book.events["settling"].any()):
         return
     trade = keyed("fill_id", "order_id", "market")
-    same_stage = keyed(trade, "label")
-    stage = pl.col("label").filter(IS_FILL)
-    retried = (stage != stage.shift()).sum() + 1 > stage.n_unique()
-    told_again = (pl.col("label") != stage.first().over(trade)) & same_stage.is_first_distinct()
-    later = ~trade.is_first_distinct() & (told_again | retried.over(trade))
-    failed = states("reject").last().over(trade)
-    dropped = pl.col("fill_id").is_not_null() & (later | failed)
+    rows = book.events.select("fill_id", "retrying", "state", trade=trade, stage=keyed(trade, "label"))
+    trade = pl.col("trade")
+
+    def among(rows_of: pl.Expr) -> pl.Expr:
+        return trade.is_in(trade.filter(rows_of).implode())
+
+    # The same stage twice is a repeat, unless the trade was tried again.
+    later = ~trade.is_first_distinct() & (pl.col("stage").is_first_distinct() | among(pl.col("retrying")))
+    failed = among(states("reject") & trade.is_last_distinct())
+    dropped = pl.lit(rows.select(pl.col("fill_id").is_not_null() & (later | failed)).to_series())
     book.events = book.events.with_columns(change=pl.when(~dropped.fill_null(False)).then("change"))
 
 
@@ -275,7 +293,7 @@ def mark_repeats(book: Book) -> None:
     sizes = rows.group_by("same").agg(rows=pl.len(), sizes=pl.col("change").n_unique()).filter(pl.col("rows") > 1)
     uneven = int((sizes["sizes"] > 1).sum())
     names_fills = roles_named(book.layout.roles["fill_id"][0]).get("fill_id", 9) < 2
-    if uneven > names_fills and 2 * uneven >= sizes.height or rows["same"].n_unique() == 1 and rows.height > 5:
+    if (uneven > names_fills and 2 * uneven >= sizes.height) or (rows["same"].n_unique() == 1 and rows.height > 5):
         return
 
     def as_first(name: str) -> pl.Expr:

@@ -25,7 +25,7 @@ _DATES = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y", "year-first": "%y-
 
 def as_float(amount: pl.Expr) -> pl.Expr:
     """Many times quicker than a cast."""
-    return amount.to_physical().cast(pl.Float64) / 10**DECIMALS
+    return amount.to_physical().cast(pl.Float64) / float(10**DECIMALS)
 
 
 def failed(text: pl.Series, parsed: pl.Series) -> pl.Series:
@@ -93,16 +93,16 @@ def _quick_times(text: pl.Series, order: str, *, fixed: bool) -> pl.Series | Non
         read = _by_pattern(first, pattern)[0]
         # A pattern of fixed width spells the zone out, and so leaves it to be taken off.
         if read == expected or (fixed and read is not None and 0 < abs(read - expected) <= MOST_AHEAD):
-            return _by_pattern(text, pattern) + (expected - read)
+            return _by_pattern(text, pattern) + int(expected - read)
     return None
 
 
 def _from_epoch(text: pl.Series, digits: int, *, whole: bool) -> pl.Series:
     scale = 10.0 ** (16 - digits)
     count = text.cast(pl.Int64 if whole else pl.Decimal(38, 6), strict=False)
-    exact = count if whole else count.to_physical()
+    exact = count if whole else count.to_physical().cast(pl.Int64, strict=False)
     power = 16 - digits - (0 if whole else 6)
-    micros = (exact * 10**power if power >= 0 else exact // 10**-power).cast(pl.Int64, strict=False)
+    micros = exact * 10**power if power >= 0 else exact // 10**-power
     plausible = (count.cast(pl.Float64) * scale).is_between(1e15, 5e15)
     return pl.select(pl.when(plausible).then(micros)).to_series()
 

@@ -39,7 +39,8 @@ class Comparison:
 
 def compare_all(books: list[Book]) -> list[Comparison]:
     """Each book is compared with its nearest counterpart, if it has one."""
-    trading = sorted((book for book in books if book.has("change") and book.has("time")), key=_is_venues)
+    trading = [book for book in books if book.has("change") and book.has("time")]
+    trading.sort(key=lambda book: (is_venues(book), bool(book.layout.format.name)))
     pairs = [pair for pair in combinations(trading, 2) if _may_compare(*pair)]
     comparisons: list[Comparison] = []
     for first, second in sorted(pairs, key=lambda pair: (pair[0].implied or pair[1].implied, -nearness(*pair))):
@@ -49,14 +50,22 @@ def compare_all(books: list[Book]) -> list[Comparison]:
     return comparisons
 
 
-def _is_venues(book: Book) -> tuple[bool, bool]:
-    return says(words().files["venue"], spaced(book.parts[0].file.inner)), bool(book.layout.format.name)
+def _where(book: Book) -> str:
+    return spaced(book.keeper or f"{book.parts[0].file.inner} {book.layout.sheet.table}")
+
+
+def is_venues(book: Book) -> bool:
+    return says(words().files["venue"], _where(book))
 
 
 def _may_compare(one: Book, other: Book) -> bool:
     """Two runs of one program, such as backtests, share many trades and are still not one account."""
-    runs = one.layout.roles == other.layout.roles and _is_venues(one) == _is_venues(other) and not one.has("fill_id")
-    return one.meets(other) and not runs and not (one.records("round trips") and other.records("round trips"))
+    if not one.meets(other) or (one.records("round trips") and other.records("round trips")):
+        return False
+    trials = {says(words().files["trial"], _where(book)) for book in (one, other)}
+    names = {spaced(book.keeper or book.parts[0].file.path.stem).partition(" ")[0] for book in (one, other)}
+    alike = one.layout.roles == other.layout.roles and is_venues(one) == is_venues(other)
+    return len(trials) == 1 and not (alike and (True in trials or (len(names) == 1 and not one.has("fill_id"))))
 
 
 def _fills(book: Book) -> pl.DataFrame:

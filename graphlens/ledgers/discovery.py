@@ -13,7 +13,7 @@ import msgspec
 
 from graphlens.errors import GraphlensError, nearest
 from graphlens.ledgers.containers import DATA_SUFFIXES, open_sheets, read_head
-from graphlens.ledgers.containers.sheet import UnreadableError
+from graphlens.ledgers.containers.sheet import EmptyError, UnreadableError
 from graphlens.ledgers.lexicon import columns, roles_named, says, spaced, words
 from graphlens.ledgers.recognition import Layout, check_columns, recognise
 from graphlens.ledgers.roles import AMOUNTS
@@ -57,6 +57,9 @@ def find_ledgers(project: Project, *, only_ledgers: bool = False) -> list[Found]
         expected = certain or (file.suffix in (".csv", ".tsv", ".jsonl", ".ndjson") and _named_like_ledger(file))
         try:
             layouts = _layouts(file, project.settings)
+        except EmptyError as error:
+            if certain:
+                project.unread(file, str(error))
         except UnreadableError as error:
             if expected or "graphlens.toml" in str(error) or _own_readings(file, project.settings):
                 project.unread(file, str(error), error.line)
@@ -103,6 +106,8 @@ def _layouts(file: File, settings: Settings) -> list[Layout]:
     if not (file.named or own or settings.ledgers.columns or _promising(file, head)):
         return []
     sheets = open_sheets(file.path, head)
+    if sheets and not any(cells for sheet in sheets for cells in sheet.sample.values()):
+        raise EmptyError("it has no rows")
     reading: Reading = settings.ledgers
     for each in own:
         check_columns(sheets, each)

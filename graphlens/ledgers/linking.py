@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from dataclasses import replace
 from datetime import timedelta
-from itertools import combinations
+from itertools import combinations, product
 
 import polars as pl
 
-from graphlens.ledgers.book import Book, keyed, states
+from graphlens.ledgers.book import STATE, Book, keyed, states
+from graphlens.ledgers.lexicon import says, spaced, words
 from graphlens.ledgers.loading import ranked
 from graphlens.ledgers.markets import underlying_of
 
@@ -57,6 +59,20 @@ def _joined(run: list[Book]) -> Book:
     return Book(parts, events, all(book.in_order for book in run))
 
 
+def split_by_keeper(book: Book) -> list[Book]:
+    """A file that tells the same things once as the bot saw them and once as the venue did holds two books."""
+    keepers = sorted(book.events["keeper"].unique().drop_nulls())
+    own, venue = ([name for name in keepers if says(words().files[whose], spaced(name))] for whose in ("own", "venue"))
+    if not (own and venue) or len(own + venue) != len(keepers):
+        return [book]
+    theirs = pl.col("keeper").is_in(venue).fill_null(False)
+    told = pl.col("executes") if book.records("trades") else pl.col("position").is_not_null()
+    if book.rows(told, theirs.n_unique()).item() < 2:
+        return [book]
+    halves = ((own[0], ~theirs), (venue[0], theirs))
+    return [replace(book, events=ranked(book.events.filter(rows)), keeper=name) for name, rows in halves]
+
+
 def nearness(one: Book, other: Book) -> int:
     """Of several partners, the one in the same file or the nearest folder is meant."""
     return len(os.path.commonpath([one.parts[0].file.path, other.parts[0].file.path]))
@@ -66,6 +82,7 @@ def link_by_orders(books: list[Book]) -> list[list[Book]]:
     """Groups the books that speak of the same orders, and gives every row its order's key."""
     groups = {book: [book] for book in books}
     renamed: dict[Book, dict[str, str]] = {}
+    _settle_order_lists(books)
     with_ids = [book for book in books if book.has("order_id") or book.has("client_id")]
     pairs = [pair for pair in combinations(with_ids, 2) if _may_link(*pair)]
     firsts = {book: _first_mentions(book) for book in {book for pair in pairs for book in pair}}
@@ -84,8 +101,23 @@ def link_by_orders(books: list[Book]) -> list[list[Book]]:
     return distinct
 
 
+def _settle_order_lists(books: list[Book]) -> None:
+    """A file named for orders, with no word on what became of them, lists orders if another has their fills."""
+    lists = [book for book in books if _is_order_list(book)]
+    for book, other in product(lists, [each for each in books if each not in lists and each.records("trades")]):
+        ours = _first_mentions(book)
+        if not book.records("orders") and _shared_markets(ours, _first_mentions(other)) is not None:
+            book.layout.kinds.append("orders")
+            book.events = book.events.with_columns(state=pl.lit("submit", STATE), executes=False)
+
+
+def _is_order_list(book: Book) -> bool:
+    named = says(words().files["orders"], spaced(book.layout.sheet.table or book.parts[0].file.path.stem))
+    return named and not book.layout.has("event", "status", "filled", "executed", "fee")
+
+
 def _alike(one: Book, other: Book) -> bool:
-    return one.layout.roles == other.layout.roles
+    return one.layout.roles == other.layout.roles and one.keeper == other.keeper
 
 
 def _may_link(one: Book, other: Book) -> bool:
@@ -106,7 +138,8 @@ def _shared_markets(one: pl.DataFrame, other: pl.DataFrame) -> dict[str, str] | 
     pairs = both.group_by("market", "market_other").agg(
         rows=pl.len(), telling=telling.all(), opposed=(pl.col("sign") != pl.col("sign_other")).sum()
     )
-    agreeing, markets = 0, {}
+    agreeing = 0
+    markets: dict[str, str] = {}
     for mine, theirs, rows, told, opposed in pairs.sort("rows", "market", "market_other").iter_rows():
         if told or not mine or not theirs or underlying_of(mine) == underlying_of(theirs):
             agreeing += rows - opposed

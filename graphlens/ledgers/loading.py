@@ -18,7 +18,7 @@ from graphlens.ledgers.cells import AMOUNT, TIME
 from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, Problems, UnreadableError
 from graphlens.ledgers.lexicon import PATH, find_column, words
 from graphlens.ledgers.markets import is_pair
-from graphlens.ledgers.meanings import FINAL, OPEN, Label, is_true, meanings
+from graphlens.ledgers.meanings import Label, is_true, meanings
 from graphlens.ledgers.recognition import TIMES, Layout
 from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
 
@@ -49,11 +49,8 @@ def load(part: Part) -> Book:
     events = _meant(events, part)
     absent = {name: pl.lit(None, kind) for name, kind in TYPES.items() if name not in events.columns}
     events = _oldest_first(events.with_columns(**absent, part=pl.lit(0, pl.UInt16)), layout)
-    if (
-        "orders" in layout.kinds
-        and not events.select((states(*OPEN, *FINAL) & ~states("partial", "done") & ~pl.col("settling")).any()).item()
-    ):
-        layout.kinds.remove("orders")  # its statuses only describe fills
+    if "orders" in layout.kinds and events.select((pl.col("executes") | pl.col("settling")).all()).item():
+        layout.kinds.remove("orders")  # its statuses are those of trades
     return Book([part], events, in_order)
 
 
@@ -81,9 +78,12 @@ def _kept(batch: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     sample = layout.sheet.sample
     for name, choices in layout.format.keep.items():
         if column := find_column(name, sample):
-            present = {cell.lower() for cell in sample[column] if cell}
-            if choice := next((each.lower() for each in choices if each.lower() in present), None):
-                batch = batch.filter(batch[column].str.strip_chars().str.to_lowercase() == choice)
+            level, detail = pl.col("level").str.strip_chars().str.to_lowercase().fill_null(""), pl.col("detail")
+            market = _text(batch, layout, "market") if layout.has("market") else ""
+            levels = pl.DataFrame({"level": batch[column], "market": market}).with_columns(
+                detail=level.replace_strict({each.lower(): n for n, each in enumerate(choices)}, default=None)
+            )
+            batch = batch.filter(levels.select((detail == detail.min().over("market")) | (level == "")).to_series())
     for name in layout.format.needs:
         if column := find_column(name, sample):
             batch = batch.filter(batch[column].str.strip_chars() != "")
@@ -124,10 +124,13 @@ def _typed(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Problems]
 
 def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.Series]:
     """Parts `5.51INCH` into 5.5 and 1INCH by the row's market, and takes a fee's unit for its currency."""
-    changed = {}
+    changed: dict[str, pl.Series] = {}
     for role in ("quantity", "filled", "size", "fee"):
         sample = layout.sheet.sample[layout.roles[role][0]] if role in texts else []
-        if "market" not in texts or not any(cell and re.search(r"\d ?[A-Z]{2,}$", cell) for cell in sample[:50]):
+        if not any(cell and re.search(r"\d ?[A-Z]{2,}$", cell) for cell in sample[:50]):
+            continue
+        if "market" not in texts:
+            changed |= {"market": texts[role].str.extract(r"[A-Z]{2,}$", 0)} if role != "fee" else {}
             continue
         text, lead = pl.lit(texts[role]), pl.lit(texts["market"]).str.extract(r"^\d+[A-Za-z]", 0)
         apart = text.str.split(lead).list.join(" ").str.replace(r" .*", "")
@@ -248,7 +251,7 @@ def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
     if not flags["simulated"].all():  # trial runs that leaked into a real ledger
         real = ~pl.lit(flags["simulated"])
         meant = meant.with_columns(
-            state=pl.when(real).then("state").otherwise(pl.lit("apart", STATE)), executes=pl.col("executes") & real
+            state=pl.when(real).then("state").otherwise(pl.lit("idle", STATE)), executes=pl.col("executes") & real
         )
     label = wording.gather(firsts).search_sorted(wording).cast(pl.UInt16)
     meant = meant.with_columns(in_quote=flags["in_quote"])

@@ -12,7 +12,9 @@ from graphlens.ledgers.lexicon import says, spaced, words
 #: States of an order that may still fill, and those after which it should not.
 OPEN = ("submit", "accept", "amend", "partial", "cancelling", "doubt")
 FINAL = ("done", "cancel", "reject", "replaced", "error")
-STATES = (*OPEN, *FINAL, "snapshot", "delta", "resync", "reading", "apart", "success", "none")
+#: Money or stock that moves without a trade, and a row that moves nothing.
+ASIDE = ("apart", "idle")
+STATES = (*OPEN, *FINAL, "snapshot", "delta", "resync", "reading", *ASIDE, "success", "none")
 
 
 class Label(NamedTuple):
@@ -36,6 +38,7 @@ class Meaning:
     inverted: bool
     #: It is one of the stages through which a trade is reported again and again.
     settling: bool
+    retrying: bool
     #: It gives a stream's whole state.
     refreshes: bool
     takes_back: bool
@@ -103,6 +106,8 @@ class Habits(NamedTuple):
     names_trades: bool
     #: Beside deposits and dividends, a bare "order" is a trade.
     is_statement: bool
+    #: Beside acks and cancels, "send" sends an order and not money.
+    answers_orders: bool
     follows_orders: bool = False
 
 
@@ -113,8 +118,9 @@ def meanings(labels: Sequence[Label]) -> list[Meaning]:
         confirms_cancels=any(state_of(event) == "cancel" and not _is_bare_cancel(event) for event in events),
         opens_positions=any(side_says("closing", event) for event in events),
         names_executions=any(is_execution(event) and not sign_of(event) for event in events),
+        answers_orders=any(state_of(event) in ("accept", "cancel", "reject", "doubt") for event in events),
         names_trades=any(sign_of(label.side) and not side_says("leg", label.side) for label in labels),
-        is_statement={state_of(event) for event in events if spaced(event) != "order"} - {"none", "reading"}
+        is_statement={state_of(event) for event in events if spaced(event) != "order"} - {"none", "reading", "idle"}
         == {"apart"}
         and not any(map(is_execution, events)),
     )
@@ -138,11 +144,15 @@ def _state(label: Label, habits: Habits) -> str:
         event = "none"
     if habits.is_statement and spaced(label.event) == "order":
         event = "none"
+    if habits.answers_orders and spaced(label.event) == "send":
+        event = "submit"
     if is_execution(label.event) and status in ("accept", "submit"):
         status = "none"
     failed = bool(label.succeeded) and not is_true(label.succeeded)
-    if event == "apart" or (failed and event in ("delta", "none")):
-        return "apart"
+    if event in ASIDE:
+        return event
+    if failed and event in ("delta", "none"):
+        return "idle"
     if event in ("cancel", "cancelling") and status != "cancel":
         refused = failed or status in ("reject", "error", "doubt", "submit", "cancelling")
         asked = habits.confirms_cancels and _is_bare_cancel(label.event) and status != "success"
@@ -155,7 +165,7 @@ def _state(label: Label, habits: Habits) -> str:
         return {"submit": "accept", "none": "done"}.get(event, event)
     if event in ("submit", "accept") and status == "accept":
         return "accept"
-    if status in ("none", "reading") or event in ("reading", "snapshot") and status not in OPEN + FINAL:
+    if status in ("none", "reading") or (event in ("reading", "snapshot") and status not in OPEN + FINAL):
         return event
     return status
 
@@ -175,13 +185,14 @@ def _meaning(label: Label, state: str, habits: Habits) -> Meaning:
         plain_trade = worded or not habits.follows_orders
     if habits.names_executions and not habits.follows_orders and label.event and label.event == label.side:
         plain_trade = bool(sign)
-    executes = state not in ("reject", "apart", "error") if named else state == "none" and plain_trade
+    executes = state not in ("reject", "error", *ASIDE) if named else state == "none" and plain_trade
     return Meaning(
         state="none" if executes and state in ("delta", "accept", "submit", "reading") else state,
         sign=-sign if inverted else sign,
         executes=executes,
         inverted=inverted,
         settling=_fill_says("settling", label.status),
+        retrying=_fill_says("retrying", label.status),
         refreshes=_fill_says("refreshing", label.event) or state == "snapshot",
         takes_back=side_says("bust", label.side) or side_says("bust", label.event),
     )

@@ -18,7 +18,7 @@ from graphlens.ledgers.booking import book_fills, mark_repeats
 from graphlens.ledgers.comparing import Comparison, compare_all
 from graphlens.ledgers.containers.sheet import UnreadableError
 from graphlens.ledgers.discovery import Found, find_ledgers
-from graphlens.ledgers.linking import join_series, link_by_orders
+from graphlens.ledgers.linking import join_series, link_by_orders, split_by_keeper
 from graphlens.ledgers.loading import load
 from graphlens.project.files import File, Project, find_project
 from graphlens.settings import Settings
@@ -35,11 +35,15 @@ class Ledgers:
     def books(self) -> list[Book]:
         return [book for group in self.groups for book in group]
 
+    @property
+    def parts(self) -> list[Part]:
+        return list(dict.fromkeys(part for book in self.books for part in book.parts))
+
     @cached_property
     def counted(self) -> dict[Book, pl.Expr]:
         """Each book's fills, less those that another book tells better."""
-        counted = {book: IS_FILL for book in self.books}
-        for group in self.groups:
+        counted = dict.fromkeys(self.books, IS_FILL)
+        for group in [*self.groups, *([each.first, each.second] for each in self.comparisons)]:
             if any(book.has("change") and not book.implied for book in group):
                 counted = {book: fills for book, fills in counted.items() if not (book in group and book.implied)}
         for each in self.comparisons:
@@ -59,6 +63,10 @@ class Ledgers:
 
     def round_trips(self) -> pl.DataFrame:
         """From flat to flat in each market, or as the file records them. `profit` is net of fees."""
+        return self._round_trips
+
+    @cached_property
+    def _round_trips(self) -> pl.DataFrame:
         recorded = [trips.recorded(book) for book in self.counted if book.records("round trips")]
         made = trips.flat_to_flat(self._fills.filter(~pl.col("paired")))
         return pl.concat([made, *recorded]).sort("closed_at", "file", "line", nulls_last=True)
@@ -98,7 +106,7 @@ def read_found(project: Project, found: list[Found]) -> Ledgers:
         with reported(project, part.file):
             books.append(load(part))
     groups = []
-    for group in link_by_orders(join_series(books)):
+    for group in link_by_orders([each for book in join_series(books) for each in split_by_keeper(book)]):
         with reported(project, group[0].parts[0].file):
             for book in group:
                 book_fills(book)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from graphlens.errors import nearest
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.lexicon import Format, columns, find_column, formats, says, spaced, squeezed, words
+from graphlens.ledgers.lexicon import Format, columns, find_column, formats, roles_named, says, spaced, squeezed, words
 from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says
 from graphlens.ledgers.roles import AMOUNTS, Matcher, Roles, declared_roles
 from graphlens.ledgers.spelling import mark_shown, usual_mark
@@ -49,8 +49,8 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
     own_words = {value.lower(): word for value, word in reading.words.items()}
     matcher = Matcher(sheet, format, fixed, own_words)
     roles = matcher.match()
-    holdings = says(words().files["positions"], spaced(sheet.table or name.rpartition("/")[2]))
-    kinds = _kinds(matcher, holdings=holdings, trusted=named or bool(format.name) or any(chosen.values()))
+    title = spaced(sheet.table or name.rpartition("/")[2])
+    kinds = _kinds(matcher, title, trusted=named or bool(format.name) or any(chosen.values()))
     if not kinds:
         return None
     if kinds == ["positions"] and "position" not in roles and "venue_position" not in roles:
@@ -67,16 +67,17 @@ def check_columns(sheets: list[Sheet], reading: Reading) -> None:
             raise UnreadableError(f"no column '{column}', which the settings give as {role}{nearest(column, known)}")
 
 
-def _kinds(found: Matcher, *, holdings: bool, trusted: bool) -> list[str]:
+def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
     has = found.has
     timed = has(*TIMES)
     names = {squeezed(name) for name in found.sample}
     if {"high", "low"} <= names and not has("side"):
         return []
-    labels = [*found.values("event"), *found.values("status")][:500]
-    if holdings and has("market") and has("position", "quantity") and not has("order_id", "fill_id", "exit_price"):
-        if not any(is_execution(label) or is_position_word(label) for label in labels) and not has("fee"):
-            return ["positions"] if not (has("side") and has("position") and has("quantity")) else ["trades"]
+    labels = found.labels
+    trading = has("order_id", "fill_id", "exit_price", "fee") or (has("position") and has("quantity"))
+    trading = trading or any(is_execution(label) or is_position_word(label) for label in labels)
+    if says(words().files["positions"], title) and has("market") and has("position", "quantity") and not trading:
+        return ["positions"]
     legs = has("side") and all(side_says("leg", side) for side in found.values("side"))
     sided = has(*SIDES) and not legs
     signed = has("quantity") and any(n and n < 0 for n in found.numbers(found.roles["quantity"][0]))
@@ -89,14 +90,19 @@ def _kinds(found: Matcher, *, holdings: bool, trusted: bool) -> list[str]:
         or (has("order_id") and (priced or has("fill_id")) and (has("fill_id") or has("market")))
         or (any(map(is_execution, labels)) and (identified or (has("market") and (signed or priced))))
     )
-    lifecycle = found.states & {*OPEN, *FINAL} - {"done"}
+    listed = trusted or any(roles_named(name).get("market", 9) < 5 for name in found.roles["market"])
+    held = trades or has("venue_position") or (timed and listed)
+    # Statuses that only ever say "filled" describe fills, unless the table is named for its orders.
+    lifecycle = found.states & {*OPEN, *FINAL} - (
+        {"partial", "done"} if not says(words().files["orders"], title) else set()
+    )
     kinds = {
         "round trips": trips and (has(*AMOUNTS) or has("profit")),
         "trades": (trades and not trips) or has("got"),
         "orders": bool(lifecycle) and has("order_id", "client_id") and (sided or has("market")) and not trips,
         "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
         "balances": has("balance") and (has("amount", "debit", "credit") or trades),
-        "positions": has("position", "venue_position") and has("market") and (trades or has("venue_position") or timed),
+        "positions": has("position", "venue_position") and has("market") and held,
         "a stream": has("sequence") and (trades or has("channel") or bool(found.states & {"snapshot", "delta"})),
     }
     if not (trusted or timed or identified or has("sequence", "transaction")):

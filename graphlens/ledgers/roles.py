@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
 from functools import cached_property
+from itertools import product
 
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
 from graphlens.ledgers.lexicon import Format, columns, find_column, roles_hinted, roles_named, words
@@ -16,7 +17,7 @@ from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_ma
 
 Roles = dict[str, list[str]]
 #: A value's kind is judged on so many of a column's distinct values.
-JUDGED = 40
+JUDGED, MOST_LABELS = 40, 500
 AMOUNTS = ("quantity", "executed", "filled", "size")
 _ID_NAME = re.compile(r"(?:(?i:id|no|num|number|nr|ref|tag|key)|#)\W*$")
 EXCHANGE = ("got", "gave", "got_asset", "gave_asset")
@@ -36,7 +37,10 @@ class Matcher:
             self._by_name(role, roles_named)
         self._settle_exchange()
         self._by_values("side", lambda name: self._is_wording(name) and self._share(name, _is_plain_side) > 0.15)
-        self._by_values("time", lambda name: self._share(name, lambda text: ":" in text and is_time(text)) > 0.9)
+        self._by_values(
+            "time", lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > 0.9
+        )
+        self._by_values("time", lambda name: "time" in roles_hinted(name) and self._holds("time", name))
         if self.has("side", "order_id", "client_id", "account", "sequence", "quantity", "position"):
             for role in ("market", "price", "fee", *(() if self.has(*AMOUNTS, "got") else ("quantity",))):
                 self._by_name(role, roles_hinted)
@@ -47,6 +51,7 @@ class Matcher:
         self._settle_side_as_event()
         self._settle_market()
         self._settle_quantity()
+        self._settle_sequence()
         self._settle_transaction()
         self._settle_own_id()
         return {role: names for role, names in self.roles.items() if names}
@@ -64,8 +69,12 @@ class Matcher:
         return [parse_number(cell, mark) if cell else None for cell in cells]
 
     @cached_property
+    def labels(self) -> list[str]:
+        return sorted(self.values("event") | self.values("status"))[:MOST_LABELS]
+
+    @cached_property
     def states(self) -> set[str]:
-        return {state_of(value) for value in [*self.values("event"), *self.values("status")][:500]}
+        return {state_of(value) for value in self.labels if not is_execution(value) or state_of(value) == "partial"}
 
     def _word(self, value: str) -> str:
         return self._words.get(value.lower(), value)
@@ -79,7 +88,7 @@ class Matcher:
         if role in self._fixed or self.roles.get(role):
             return
         named = [name for name in self._free(role) if role in ranks(name) and self._holds(role, name)]
-        named.sort(key=lambda name: (self._is_title(role, name), ranks(name)[role], -self._counts[name].total()))
+        named.sort(key=lambda name: (self._is_poor(role, name), ranks(name)[role], -self._counts[name].total()))
         chosen = named[:1]
         for name in named[1:]:
             # Rows of different events often keep the same thing under different keys.
@@ -88,8 +97,10 @@ class Matcher:
                 chosen.append(name)
         self.roles[role] = chosen
 
-    def _is_title(self, role: str, name: str) -> bool:
-        """A market's code is preferred to its name in words."""
+    def _is_poor(self, role: str, name: str) -> bool:
+        """A market's code is preferred to its name in words, and events that vary to one word on every row."""
+        if role == "event":
+            return len(self._counts[name]) == 1 and self._counts[name].total() == len(self.sample[name])
         return role == "market" and self._share(name, lambda text: re.search(r"[^\W\d]{3} [^\W\d]{2}", text)) > 0.5
 
     def _is_wording(self, name: str) -> bool:
@@ -130,7 +141,7 @@ class Matcher:
                 return self._share(name, sign_of) > 0
             case "state":
                 return self._share(name, _says_what_happened) > 0
-            case "id" if role == "id" and self._share(name, _is_listed_market) > 0.8:
+            case _ if role in ("id", "venue") and self._share(name, _is_listed_market) > 0.8:
                 return False
             case "id" if role in ("fill_id", "order_id", "transaction", "id"):
                 return self._share(name, lambda text: re.search(r"\d", text) or not _is_label(text)) > 0.5
@@ -142,8 +153,10 @@ class Matcher:
 
     def _tells_outcomes(self, name: str) -> bool:
         """A second column of events, or one that says what was done with a stream's message."""
-        if self.has("sequence") and any(state_of(value) in ("apart", "resync") for value in self._counts[name]):
+        if self.has("sequence") and any(state_of(value) in ("idle", "resync") for value in self._counts[name]):
             return self._is_wording(name)
+        if "done" in map(state_of, self.values("event")) and "reason" in roles_named(name):
+            return {state_of(value) for value in self._counts[name]} <= {"done", "cancel"}
         return "event" in roles_named(name) and self.has("order_id", "client_id") and self._tells_states(name)
 
     def _settle_exchange(self) -> None:
@@ -157,9 +170,14 @@ class Matcher:
 
     def _settle_market(self) -> None:
         """A currency that is bought and sold at a price is the market."""
-        if "market" not in self._fixed and not self.has("market") and self.has("side") and self.has("price"):
-            if not all(re.fullmatch(words().markets.cash, name.upper()) for name in self.values("currency")):
-                self.roles["market"] = self.roles["currency"]
+        if (
+            "market" not in self._fixed
+            and not self.has("market")
+            and self.has("side")
+            and self.has("price")
+            and not all(re.fullmatch(words().markets.cash, name.upper()) for name in self.values("currency"))
+        ):
+            self.roles["market"] = self.roles["currency"]
 
     def _settle_side_as_event(self) -> None:
         """One column may say both, as in `BUY_FILLED`, or hold `Dividend` among its buys and sells."""
@@ -171,6 +189,9 @@ class Matcher:
         if "quantity" in self._fixed or not self.has("quantity"):
             return
         best = self.roles["quantity"][0]
+        if self._is_cash(best):
+            self.roles["quantity"] = []
+            return
         rivals = [name for name in self._free("quantity") if "quantity" in roles_named(name)]
         for rival in rivals:
             if not self._holds("quantity", rival) or self._is_product(best, rival):
@@ -182,55 +203,87 @@ class Matcher:
             differ = any(a and b and abs(a) != abs(b) for a, b in pairs)
             if differ and self.has("side") and roles_named(rival)["quantity"] == roles_named(best).get("quantity"):
                 raise UnreadableError(
-                    f"either '{best}' or '{rival}' could be the quantity; set ledgers.columns.quantity in graphlens.toml"
+                    f"either '{best}' or '{rival}' could be the quantity; "
+                    "set ledgers.columns.quantity in graphlens.toml"
                 )
 
-    def _is_product(self, factor: str, product: str) -> bool:
+    def _is_cash(self, name: str) -> bool:
+        """An amount that falls with each purchase is what was paid."""
+        if not self.has("side") or "amount" not in roles_named(name):
+            return False
+        pairs = zip(self.numbers(name), self.sample[self.roles["side"][0]], strict=False)
+        bought = [amount for amount, side in pairs if amount and side and _is_plain_side(side) and sign_of(side) > 0]
+        return 2 * sum(amount < 0 for amount in bought) > len(bought)
+
+    def _is_product(self, factor: str, result: str) -> bool:
         if not self.has("price"):
             return False
-        rows = zip(self.numbers(factor), self.numbers(self.roles["price"][0]), self.numbers(product), strict=True)
+        rows = zip(self.numbers(factor), self.numbers(self.roles["price"][0]), self.numbers(result), strict=True)
         close = [abs(abs(a * price / b) - 1) < 0.02 for a, price, b in rows if a and price and b and abs(a) != abs(b)]
         return 2 * sum(close) > len(close)
 
+    def _settle_sequence(self) -> None:
+        """A stream's numbers are those that count by one, whatever their name."""
+
+        def counting(name: str) -> float:
+            cells = [int(cell) for cell in self.sample[name] if cell and cell.isdecimal() and len(cell) < 19]
+            known = set(cells)
+            return sum(cell + 1 in known for cell in known) / self._counts[name].total()
+
+        if "sequence" in self._fixed or self.has("previous_sequence", "first_sequence"):
+            return
+        free = self._free("sequence")
+        rivals = [name for name in free if "sequence" in roles_named(name)]
+        if not self.has("sequence") and {"snapshot", "delta"} <= self.states:
+            rivals = rivals or [name for name in free if not roles_named(name)]
+        best = max([*self.roles["sequence"][:1], *rivals], key=counting, default="")
+        if best and best not in self.roles["sequence"] and counting(best) > 0.4:
+            self.roles["sequence"] = [best]
+
     def _settle_transaction(self) -> None:
         """The column that ties legs together is the one under which they cancel out, whatever its name."""
-        legs = self._legs()
         if "transaction" in self._fixed:
             return
-        if not any(legs):
-            self.roles["transaction"] = []
-            return
-        taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
         named = self.roles["transaction"]
-        others = [name for name in self._counts if name not in taken] if self.has("account", "debit") else []
-        ids = [name for name in others if _ID_NAME.search(name)]
-        balanced = {name: _balanced_groups(self.sample[name], legs) for name in [*named, *ids]}
-        best = max(balanced, key=balanced.__getitem__, default="")
-        self.roles["transaction"] = [best] if best and balanced[best] else named if self.has("account") else []
+        taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
+        others = [name for name in self._counts if name not in taken] if self.has("account") else []
+        others.sort(key=lambda name: (name in self.roles["time"], not _ID_NAME.search(name)))
+        values = [name for name in self._free("amount") if "amount" in roles_named(name)] if named else []
+        legs = {amount: self._legs(amount) for amount in [*(self.roles["amount"][:1] or [""]), *values]}
+        # Where the named column balances at all, a coarser one must not hide what it shows.
+        for names in (named, others):
+            counts = {pair: _balanced_groups(self.sample[pair[0]], legs[pair[1]]) for pair in product(names, legs)}
+            if any(counts.values()):
+                name, amount = max(counts, key=counts.__getitem__)
+                self.roles["transaction"] = [name]
+                if amount in values and "amount" not in self._fixed:  # the legs' value in one currency, not their units
+                    self.roles |= {"amount": [amount], "currency": []}
+                return
+        self.roles["transaction"] = named if self.has("account") and any(map(any, legs.values())) else []
 
-    def _legs(self) -> list[Decimal]:
-        def first(role: str) -> list[Decimal]:
-            return [number or Decimal() for name in self.roles[role][:1] for number in self.numbers(name)]
+    def _legs(self, amount: str) -> list[Decimal]:
+        def column(name: str) -> list[Decimal]:
+            return [number or Decimal() for number in self.numbers(name)] if name else []
 
         if self.has("debit") and self.has("credit"):
-            return [abs(debit) - abs(credit) for debit, credit in zip(first("debit"), first("credit"), strict=True)]
+            sides = zip(column(self.roles["debit"][0]), column(self.roles["credit"][0]), strict=True)
+            return [abs(debit) - abs(credit) for debit, credit in sides]
         if self.has("side"):
-            sides = [self._word(side or "") for side in self.sample[self.roles["side"][0]]]
-            pairs = zip(first("amount"), sides, strict=False)
-            return [abs(amount) * sign_of(side) * side_says("leg", side) for amount, side in pairs]
-        return first("amount")
+            said = (self._word(side or "") for side in self.sample[self.roles["side"][0]])
+            pairs = zip(column(amount), said, strict=False)
+            return [abs(number) * sign_of(side) * side_says("leg", side) for number, side in pairs]
+        return column(amount)
 
     def _settle_own_id(self) -> None:
         """A bare id is an order's in a table of orders, and a fill's in a table of fills."""
         own = self.roles.pop("id", [])
-        labels = [*self.values("event"), *self.values("status")][:500]
-        executions = any(map(is_execution, labels))
-        of_orders = not self.states.isdisjoint(OPEN) or (
+        executions = any(map(is_execution, self.labels))
+        of_orders = bool(self.states & set(OPEN) - ({"partial"} if executions else set())) or (
             self.has("status") and (self.has("size", "filled", "remaining") or "cancel" in self.states)
         )
         if of_orders and not own and not self.has("order_id", "client_id") and "order_id" not in self._fixed:
             own = self._any_id()
-        if not own or self.has("transaction") and not self.has("price"):
+        if not own or (self.has("transaction") and not self.has("price")):
             return
         if of_orders and not self.has("order_id"):
             repeats = any(count > 1 for count in self._counts[own[0]].values())
@@ -241,10 +294,15 @@ class Matcher:
                 self.roles["client_id"] = own
         elif not self.has("fill_id") and "fill_id" not in self._fixed:
             self.roles["fill_id"] = own
-        if of_orders and executions and self.has("order_id") and self.roles["order_id"] != own:
-            # Where an order's own rows call it `id` and its fills call it `order_id`.
-            if not self.values("order_id").isdisjoint(self._counts[own[0]]):
-                self.roles["order_id"] = [*self.roles["order_id"], *own]
+        # Where an order's own rows call it `id` and its fills call it `order_id`.
+        if (
+            of_orders
+            and executions
+            and self.has("order_id")
+            and self.roles["order_id"] != own
+            and not self.values("order_id").isdisjoint(self._counts[own[0]])
+        ):
+            self.roles["order_id"] = [*self.roles["order_id"], *own]
 
     def _any_id(self) -> list[str]:
         """In a log of orders, whichever id stands on the rows that open them."""

@@ -54,7 +54,7 @@ class Summary:
         return sum(market.fills for market in self.markets.values())
 
 
-def summarise(ledgers: Ledgers, round_trips: int) -> Summary:
+def summarise(ledgers: Ledgers) -> Summary:
     change, fee = pl.col("change"), pl.col("fee")
     fills = pl.concat(
         book.rows(where, NAMED, change, fee_paid(book), pl.coalesce("fee_currency", "currency").cast(pl.String))
@@ -71,8 +71,7 @@ def summarise(ledgers: Ledgers, round_trips: int) -> Summary:
     fees = fills.drop_nulls("fee").group_by(pl.col("fee_currency").fill_null("")).agg(fee.sum()).sort("fee_currency")
     tables = [
         Table(part.file.name, layout.sheet.table, layout.format.name, layout.kinds, part.rows, layout.roles)
-        for book in ledgers.books
-        for part in book.parts
+        for part in ledgers.parts
         for layout in [part.layout]
     ]
     others = sum(map(_other_rows, ledgers.books), Counter[str]())
@@ -81,7 +80,7 @@ def summarise(ledgers: Ledgers, round_trips: int) -> Summary:
         markets,
         {currency: plain(total) for currency, total in fees.iter_rows()},
         dict(sorted(others.items(), key=lambda each: (-each[1], each[0]))[:MOST_WORDS]),
-        round_trips,
+        ledgers.round_trips().height,
         _notes(ledgers),
     )
 

@@ -26,21 +26,16 @@ def command(
     from graphlens.cli.output import choose_format, emit, tell
     from graphlens.ledgers.reading import read_ledgers
     from graphlens.ledgers.summary import summarise
-    from graphlens.metrics.tear_sheet import tear_sheet
+    from graphlens.metrics.from_ledgers import ledger_tear_sheet
     from graphlens.reports.ledger import render_ledger
-    from graphlens.reports.wording import count
     from graphlens.settings import load_settings
 
     format = choose_format(format, output, FORMATS, files)
     settings = load_settings(files, config)
     metrics = with_options(settings.metrics, capital=capital, hurdle=hurdle, currency=currency, seed=seed)
     ledgers = read_ledgers(files, settings)
-    choose_format(format, output, FORMATS, [part.file.path for book in ledgers.books for part in book.parts])
+    choose_format(format, output, FORMATS, [part.file.path for part in ledgers.parts])
     for each in ledgers.unread:
         tell(f"{each.file}{f':{each.line}' if each.line else ''}: {each.reason}")
-    trips = ledgers.round_trips()
-    summary = summarise(ledgers, trips.height)
-    still_open = sum(bool(market.position) for market in summary.markets.values())
-    notes = [f"What is still open, in {count(still_open, 'market')}, is not counted."] if still_open else []
-    sheet = tear_sheet(trips, metrics, ledgers.peak_exposure(), notes=notes)
-    emit(render_ledger(summary, sheet, ledgers.unread, format), output)
+    summary = summarise(ledgers)
+    emit(render_ledger(summary, ledger_tear_sheet(ledgers, metrics), ledgers.unread, format), output)

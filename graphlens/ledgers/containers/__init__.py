@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from graphlens.ledgers.containers import databases, delimited, records
-from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
+from graphlens.ledgers.containers.sheet import EmptyError, Sheet, UnreadableError
 
 DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".sqlite", ".sqlite3", ".db")
 HEAD = 65_536
@@ -31,7 +31,7 @@ def open_sheets(path: Path, head: bytes) -> list[Sheet]:
         return [databases.parquet_sheet(path)]
     start = head.removeprefix(b"\xef\xbb\xbf").lstrip()
     if not start:
-        raise UnreadableError("the file is empty")
+        raise EmptyError("the file is empty")
     for marks, advice in REFUSED.items():
         if start.startswith(marks):
             raise UnreadableError(f"this is {advice}")

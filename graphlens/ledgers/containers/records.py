@@ -38,6 +38,7 @@ MOST_TABLES = 50
 SEARCHED_RECORDS = 50_000
 #: Lists whose entries are the real rows of the record that holds them.
 LEGS = ("legs", "postings", "entries", "lines", "splits")
+OF_AN_ORDER = ("fills", "executions")
 BATCHES = ("data", "fills", "trades", "executions", "events", "orders", "positions", "balances")
 #: Numbers keep the digits with which they were written.
 _decode = msgspec.json.Decoder(float_hook=str).decode
@@ -46,9 +47,12 @@ _decode = msgspec.json.Decoder(float_hook=str).decode
 def sheets(path: Path, start: bytes) -> list[Sheet]:
     lines = [line.strip() for line in start.splitlines()[:50] if line.strip()]
     whole_objects = sum(line.startswith(b"{") and line.endswith(b"}") for line in lines)
-    if not start.startswith(b"[") and (whole_objects > 1 or path.suffix.lower() in (".jsonl", ".ndjson")):
-        if whole_objects:
-            return [_sheet("", lambda problems: _lines(path, problems))]
+    if (
+        not start.startswith(b"[")
+        and (whole_objects > 1 or path.suffix.lower() in (".jsonl", ".ndjson"))
+        and whole_objects
+    ):
+        return [_sheet("", lambda problems: _lines(path, problems))]
     return _document(path)
 
 
@@ -209,7 +213,9 @@ def _expansion(sample: list[Record]) -> Callable[[Iterable[Numbered]], Iterable[
         key
         for record in sample
         for key, value in record.items()
-        if key.lower() in LEGS + BATCHES and isinstance(value, list | dict) and not _tells_a_trade(record)
+        if key.lower() in LEGS + BATCHES
+        and isinstance(value, list | dict)
+        and (key in OF_AN_ORDER or not _tells_a_trade(record))
     }
     if not lists:
         return lambda records: records
@@ -229,6 +235,8 @@ def _entries(record: Record, lists: list[str]) -> list[Record]:
             shared = {name: value for name, value in record.items() if name != key}
             if key.lower() in LEGS and "id" in shared:
                 shared["transaction"] = shared.pop("id")
+            elif key in OF_AN_ORDER and "id" in shared:
+                shared["order_id"] = shared.pop("id")
             return [shared | entry for entry in entries]
     return [record]
 
@@ -240,10 +248,10 @@ def _own_entries(record: Record, own: OwnEntry) -> list[Record]:
         return [record]
     entries = [entry for entry in listed if isinstance(entry, dict)]
     mine = [entry for entry in entries if any(key in record and entry.get(key) == record[key] for key in own.owner)]
-    rows = []
+    rows: list[Record] = []
     for entry in mine or entries:
         same_market = entry.get(own.market, record.get(own.market)) == record.get(own.market)
         they_bought = str(record.get(own.side)).lower() == "buy"
         side = {own.side: "BUY" if they_bought != same_market else "SELL"}
-        rows.append(record | side | {own.rename.get(key, key): value for key, value in entry.items()})
+        rows.append(record | side | {own.rename.get(key, str(key)): value for key, value in entry.items()})
     return rows or [record]

@@ -27,6 +27,10 @@ class UnreadableError(Exception):
         self.line = line
 
 
+class EmptyError(UnreadableError):
+    """Nothing has been written yet."""
+
+
 @dataclass(slots=True)
 class Problems:
     """The rows that were left out or are in doubt. The first are kept with their lines and the rest counted."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 from concurrent.futures import ThreadPoolExecutor
 
 from graphlens.graph.store import Graph
-from graphlens.ledgers.evidence import books, entries, exposures, orders, repeats, streams, totals
+from graphlens.ledgers.evidence import books, entries, exposures, holdings, orders, repeats, streams, totals
 from graphlens.ledgers.evidence.lives import follow
 from graphlens.ledgers.evidence.witnesses import Witnesses
 from graphlens.ledgers.reading import Ledgers, reported
@@ -23,6 +23,7 @@ def state_facts(ledgers: Ledgers, project: Project, graph: Graph) -> None:
                 entries.state(book, facts)
                 if book.in_order:
                     totals.state(book, ledgers.books, facts)
+                    holdings.state(book, ledgers.books, facts)
                     streams.state(book, facts)
             if followed := lives.result():
                 orders.state(group, followed, facts)

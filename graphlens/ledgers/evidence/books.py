@@ -51,17 +51,17 @@ def _state_parting(pair: Comparison, unmatched: pl.DataFrame, row: Row, facts: W
     opening = [line["y"][index - 1] if index else 0 for line, index in zip(lines, indexes, strict=True)]
     lines[1] = lines[1].with_columns(pl.col("y") + opening[0] - opening[1])
 
-    same = pl.col("rank").eq(row["rank"]) & (SECOND == row["second"])
+    same = pl.col("rank").eq(row["rank"]) & (row["second"] == SECOND)
     for name in ("fill", "order"):
         same |= (pl.col(name) == pl.lit(row[name], pl.UInt64)).fill_null(False)
-    together = unmatched.filter(MARKET == market, same | (pl.col("time") == row["time"]))
-    own, venue = (together.filter(SECOND == second)["change"].sum() for second in (False, True))
+    together = unmatched.filter(market == MARKET, same | (pl.col("time") == row["time"]))
+    own, venue = (together.filter(second == SECOND)["change"].sum() for second in (False, True))
     if own == venue:
         own, venue = (0, row["change"]) if row["second"] else (row["change"], 0)
 
     holder, other = (pair.second, pair.first) if row["second"] else (pair.first, pair.second)
     line, index = lines[not row["second"]], indexes[not row["second"]]
-    counterpart = together.filter(SECOND != row["second"])["rank"]
+    counterpart = together.filter(row["second"] != SECOND)["rank"]
     parting = facts.row(holder, row["rank"], "position")
 
     def near(at: int) -> int:
@@ -77,7 +77,7 @@ def _state_parting(pair: Comparison, unmatched: pl.DataFrame, row: Row, facts: W
         otherLedger=facts.ledger(pair.second),
         recorded=plain(opening[0] + float(own), opening[0]),
         expected=plain(opening[0] + float(venue), opening[0]),
-        difference=plain(unmatched.filter(MARKET == market).select(DIFFERENCE.sum()).item()),
+        difference=plain(unmatched.filter(market == MARKET).select(DIFFERENCE.sum()).item()),
         bookedTwice=0,
         tolerance=0,
         fromRow=facts.row(other, near(index - 1)) if line.height else parting,

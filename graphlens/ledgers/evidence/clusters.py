@@ -90,7 +90,7 @@ def _correlated(book: Book, markets: list[str], threshold: float) -> list[list[s
 def _closes(book: Book, markets: list[str]) -> pl.DataFrame:
     """Each market's last price in each period, for the length of period in which most markets are seen together."""
     quoted = (
-        (IS_FILL | states("none", "apart", "reading", "delta")) & (pl.col("price") > 0) & pl.col("time").is_not_null()
+        (IS_FILL | states("none", "idle", "reading", "delta")) & (pl.col("price") > 0) & pl.col("time").is_not_null()
     )
     rows = book.events.select("market", "price", "time", "change", "state")
     rows = rows.gather_every(1 + rows.height // MOST_PRICES).filter(quoted, pl.col("market").is_in(markets))

@@ -55,10 +55,13 @@ def _accounts(cluster: Cluster, traded: dict[Book, list[str]]) -> list[list[Book
 def _positions(book: Book) -> pl.DataFrame:
     """After each fill, the signed notional that is `open` in its market, and by how much that `moved`."""
     value = (pl.col("price") * pl.col("multiplier").fill_null(1)).alias("value")
-    rows = book.rows(IS_TRUE_FILL, "rank", "market", "time", across(book), as_float(pl.col("change")), value)
-    held = pl.col("change").cum_sum()
+    change = as_float(pl.col("change"))
+    before = pl.coalesce(as_float(pl.col("position_before")), as_float(pl.col("position")) - change)
+    opened = (before if book.has("position") or book.has("position_before") else pl.lit(0.0)).alias("opened")
+    rows = book.rows(IS_TRUE_FILL, "rank", "market", "time", across(book), change, value, opened)
+    held = pl.col("change").cum_sum() + pl.col("opened").first().fill_null(0)
     rows = rows.with_columns(open=(held.round(9) * pl.col("value").forward_fill()).fill_null(0).over("market"))
-    return rows.with_columns(moved=(OPEN - OPEN.shift(fill_value=0)).over("market")).drop("value")
+    return rows.with_columns(moved=(OPEN - OPEN.shift(fill_value=0)).over("market")).drop("value", "opened")
 
 
 def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cluster, facts: Witnesses) -> None:
@@ -80,12 +83,12 @@ def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cl
     fills = fills.with_columns(exposure=total.abs().round(6), counts=closes, adds=pl.col("change") * total > 0)
     instant = pl.col("counts").shift(fill_value=False).cum_sum()
     over = (
-        fills.filter(EXPOSURE > limit * (1 + 1e-9)) if fills.select((EXPOSURE > limit).any()).item() else fills.clear()
+        fills.filter(limit * (1 + 1e-9) < EXPOSURE) if fills.select((limit < EXPOSURE).any()).item() else fills.clear()
     )
     if not over.is_empty():
         added = fills.select(pl.col("adds").any().over(instant) & pl.col("counts")).to_series()
         over = over.filter(added.gather(over["index"]))
-    reached = over if not over.is_empty() else fills.filter(pl.col("counts") & pl.col("adds") & (EXPOSURE <= limit))
+    reached = over if not over.is_empty() else fills.filter(pl.col("counts") & pl.col("adds") & (limit >= EXPOSURE))
     if reached.is_empty():
         return
     peak = reached.row(reached["exposure"].arg_max() or 0, named=True)

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_TRUE_FILL, Book, states
+from graphlens.ledgers.book import IS_TRUE_FILL, STATE, Book, states
 from graphlens.ledgers.cells import as_float
 from graphlens.ledgers.comparing import Comparison
 from graphlens.ledgers.meanings import FINAL, OPEN
@@ -98,19 +98,26 @@ def _rows(book: Book, number: int, ahead: int, *, alone: bool) -> pl.DataFrame:
         size=pl.when(pl.col("ordered") > 0).then(as_float(pl.col("ordered"))),
         total=total,
         ends=(cancels | states("reject")) & ~pl.col("settling") & book.in_order & book.records("orders"),
-        about=states(*OPEN, *FINAL) & ~pl.col("executes") & (~bare | (not alone and book.records("orders"))),
+        about=ORDER.is_not_null()
+        & ~states("reading")
+        & ~pl.col("executes")
+        & (~bare | (not alone and book.records("orders"))),
     )
 
 
 def _exactly(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.sort("order", maintain_order=True)
     told = pl.when(states(*OPEN, *FINAL)).then("state")
+    # A word that is not understood may be the order's end.
+    standing = (
+        pl.when(AMOUNT.is_not_null()).then(pl.lit("partial", STATE)).when(states("none")).then("state").otherwise(told)
+    )
     rows = rows.with_columns(
         before=told.forward_fill().shift().over("order"), was=SIZE.forward_fill().shift().over("order")
     )
     # An id that is used again starts a new life. The venue's late word that it accepted an order does not.
     ended, before = pl.col("before").is_in(FINAL), pl.col("before")
-    otherwise = (before == "done") | (SIZE != pl.col("was")) | (pl.col("time").diff() > timedelta(hours=8))
+    otherwise = (before == "done") | (pl.col("was") != SIZE) | (pl.col("time").diff() > timedelta(hours=8))
     again = ended & (states("submit") | (states("accept") & otherwise)) & (pl.col("book") == pl.col("book").shift())
     rows = rows.with_columns(life=(ORDER.ne_missing(ORDER.shift()) | again.fill_null(False)).cum_sum())
 
@@ -137,14 +144,11 @@ def _exactly(rows: pl.DataFrame) -> pl.DataFrame:
             size=pl.col("allowed").first(),
             filled=reached.last(),
             first_fill=TURN.filter(rises).first(),
-            late_fill=TURN.filter(rises & (TURN > pl.col("end"))).first(),
+            late_fill=TURN.filter(rises & (pl.col("end") < TURN)).first(),
             excess_fill=TURN.filter(rises & (reached > pl.col("allowed") * (1 + SLACK))).first(),
             sized=TURN.filter(SIZE.is_not_null()).first(),
             final=TURN.filter(states(*FINAL)).last(),
-            standing=pl.when(AMOUNT.is_not_null())
-            .then(pl.lit("partial"))
-            .otherwise(told.cast(pl.String))
-            .last(ignore_nulls=True),
+            standing=standing.cast(pl.String).last(ignore_nulls=True),
         )
         .sort("first")
     )

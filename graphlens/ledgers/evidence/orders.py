@@ -10,12 +10,13 @@ from graphlens.graph.store import Node, Term, Values
 from graphlens.ledgers.book import Book, Row, states
 from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, is_table
 from graphlens.ledgers.evidence.witnesses import FIRST, STATE_TERMS, Witnesses
+from graphlens.ledgers.meanings import FINAL
 from graphlens.ledgers.spelling import plain
 
 FILLED, TIME = pl.col("filled"), pl.col("time")
 #: Orders sent within a burst are the rungs of one ladder. A moment is how long a replacement overlaps what it replaces.
 BURST, MOMENT = timedelta(seconds=1), timedelta(seconds=5)
-#: A replacement's price is within this share of the order's, or within the second if its size is the same.
+#: A replacement's price is within this share of the order's: the first in a table of orders, the second in a log.
 NEARBY, WITHIN_REACH = 0.01, 0.1
 
 
@@ -31,7 +32,8 @@ def state(group: list[Book], lives: Lives, facts: Witnesses) -> None:
     writer.state("overfilled", lives.irregular.drop_nulls("excess_fill").sort("excess_fill"))
     if known["orders"] and all(book.in_order for book in group):
         writer.state_orphans(_orphans(group, lives))
-        writer.state("leftOpen", _replaced(group, lives))
+        if all(book.layout.has("event", "status") for book in group if book.records("orders")):
+            writer.state("leftOpen", _replaced(group, lives))
 
 
 class _Writer:
@@ -72,7 +74,7 @@ class _Writer:
             sizeRow=rows.get(life["sized"]),
             endRow=rows.get(life["end"]),
             excessRow=rows.get(life["excess_fill"]),
-            standing=Term(STATE_TERMS[life["standing"]]) if life["standing"] else None,
+            standing=Term(STATE_TERMS[life["standing"]]) if life["standing"] in STATE_TERMS else None,
             replacedBy=self._row(life["next"]) if "next" in life else None,
         )
 
@@ -100,7 +102,7 @@ def _orphans(group: list[Book], lives: Lives) -> pl.Series:
         own = pl.col("book").is_in(about["book"].unique().implode())
         traded = rows.filter(ORDER.is_in(about["order"].implode()))["market"].unique()
         start, end = about["time"].min(), about["time"].max()
-        soon = (TIME <= end + (end - start) / 2) if end else pl.lit(True)  # type: ignore[operator]
+        soon = (end + (end - start) / 2 >= TIME) if end else pl.lit(True)  # type: ignore[operator]
         strays = strays.filter(own | (soon & (pl.col("market").is_in(traded.implode()) | (strays.height < 3))))
     return strays["turn"]
 
@@ -109,8 +111,8 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     """The orders that never end, with the `next` order if that was sent in their place."""
     rows = lives.rows
     ended = pl.col("final").is_not_null() | (FILLED >= SIZE * (1 - SLACK)).fill_null(FILLED > 0)
-    left = lives.irregular.filter(pl.col("about"), ~ended, pl.col("sign").is_not_null())
-    if not left.is_empty() and not (rows["state"] == "cancel").any():  # this ledger records only the request
+    left = lives.irregular.filter(pl.col("about"), ~ended, pl.col("standing") != "none", pl.col("sign").is_not_null())
+    if left.height > 1 and not (rows["state"] == "cancel").any():  # this ledger records only the request
         left = left.filter(pl.col("standing") != "cancelling")
     left = _not_swept(group, left, rows)
     if left.is_empty():
@@ -125,10 +127,9 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     size, price = pl.col("next_size"), pl.col("next_price")
     remainder = (FILLED > 0) & about_equal(size, SIZE - FILLED, SLACK)
     # A table that calls an order open speaks of now, so more is needed to doubt it than in a log of events.
-    close = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
-    alike = (about_equal(size, SIZE, SLACK).fill_null(True) & close) | about_equal(price, pl.col("price"), NEARBY)
+    alike = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
     rung = pl.col("laddered") & (price != pl.col("price"))
-    overdue = (pl.lit(rows["time"].max()) - pl.col("seen") > MOMENT).fill_null(True)
+    overdue = (pl.lit(rows["time"]).max() - pl.col("seen") > MOMENT).fill_null(True)
     in_its_place = (
         (pl.col("standing") == "doubt")
         | ((pl.col("standing") == "cancelling") & (pl.col("next_settled") | overdue))
@@ -155,15 +156,14 @@ def _starts(lives: Lives, markets: pl.Series) -> pl.DataFrame:
     every = lives.every.filter(pl.col("about") | (FILLED > 0)).select("first", "last", "settled", "size")
     rows = lives.rows.select("market", "sign", "price", sent="created")[every["first"]].hstack(every)
     rows = rows.filter(pl.col("market").is_in(markets.implode(), nulls_equal=True)).sort("first")
-    rows = rows.with_columns(until=pl.lit(lives.rows["time"]).gather(pl.col("last")))
-    following = {f"next_{name}": pl.col(name) for name in ("size", "price", "settled", "sent")} | {
-        "next": pl.col("first")
-    }
+    ended = lives.rows.select(states(*FINAL).cum_sum()).to_series()
+    rows = rows.with_columns(until=pl.lit(lives.rows["time"]).gather("last"), ended=pl.lit(ended).gather("first"))
+    following = {f"next_{name}": pl.col(name) for name in ("size", "price", "settled", "sent", "ended")}
+    following["next"] = pl.col("first")
     rows = rows.with_columns(**{name: each.shift(-1).over("market", "sign") for name, each in following.items()})
     settled, apart = pl.col("settled"), pl.col("price") != pl.col("next_price")
-    burst = (
-        apart & (pl.col("next_sent") - pl.col("sent") <= BURST) & ~(settled & (pl.col("last") < pl.col("next")))
-    ).fill_null(False)
+    at_once = (pl.col("next_sent") - pl.col("sent") <= BURST) & (pl.col("next_ended") == pl.col("ended"))
+    burst = (apart & at_once & (~settled | (pl.col("last") > pl.col("next")))).fill_null(False)
     overlaps = apart & settled & (pl.col("until") - pl.col("next_sent") > MOMENT)
     usual = (overlaps | (burst & (settled | pl.col("next_settled")))).any()
     return rows.with_columns(laddered=(burst | burst.shift(fill_value=False) | usual).over("market", "sign"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
@@ -99,7 +100,7 @@ def _checked(rows: pl.DataFrame, decimals: int) -> pl.DataFrame:
 
 
 def _has_ties(rows: pl.DataFrame) -> bool:
-    return bool(rows.select(((pl.col("time") == pl.col("time").shift()) & (KEY == KEY.shift())).any()).item())
+    return bool(rows.select(((pl.col("time") == pl.col("time").shift()) & (KEY.shift() == KEY)).any()).item())
 
 
 def _settled(rows: pl.DataFrame, before: bool) -> pl.DataFrame:
@@ -110,10 +111,10 @@ def _settled(rows: pl.DataFrame, before: bool) -> pl.DataFrame:
     """
 
     def tied(by: int) -> pl.Expr:
-        return ((pl.col("time") == pl.col("time").shift(by)) & (KEY == KEY.shift(by))).fill_null(False)
+        return ((pl.col("time") == pl.col("time").shift(by)) & (KEY.shift(by) == KEY)).fill_null(False)
 
     def twin(by: int) -> pl.Expr:
-        return tied(by) & (RECORD == RECORD.shift(by))
+        return tied(by) & (RECORD.shift(by) == RECORD)
 
     rows = rows.filter(~twin(1 if before else -1))
     shared = tied(1) | tied(-1)
@@ -141,7 +142,7 @@ def best_reckoning(totals: Totals, readings: Sequence[Reading]) -> tuple[Reading
 
 
 def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
-    rows, best, fewest = totals.rows, readings[0], 0
+    rows, best, most = totals.rows, readings[0], -math.inf
     orders = ["by time"]
     if rows["book"].n_unique() == 1:
         orders += [] if rows["place"].is_sorted() else ["written"]
@@ -150,8 +151,16 @@ def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
     for reading in dict.fromkeys([best, *others]):
         checked = reckon(totals, reading)
         breaks = int(checked["parts"].sum())
-        if reading == readings[0] or (breaks < fewest and not checked["opens"].all()):
-            best, fewest = reading, breaks
-        if not fewest:
-            break
+        # A reading that checks few rows must not win by that.
+        if (fit := agreements(checked) - 3 * breaks) > most:
+            best, most = reading, fit
+            if not breaks and (fit or reading == readings[0]):
+                break
     return best
+
+
+def agreements(checked: pl.DataFrame) -> int:
+    """How many totals follow from the movements since the one before."""
+    from_nothing = (OFFSET.abs() <= pl.col("tolerance")) & (pl.col("moves") > 0)
+    agrees = pl.when("opens").then(from_nothing).otherwise(~pl.col("parts") & starts("moves"))
+    return int(checked.select(agrees.sum() + pl.col("skipped").sum()).item())

@@ -23,7 +23,7 @@ def _steps(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     rows = rows.with_columns(stream=stream).drop_nulls("sequence")
     rows = together(rows, "stream")
     rows = rows.with_columns(
-        before=pl.when(STREAM == STREAM.shift()).then(NUMBER.shift()), earlier=pl.col("rank").shift()
+        before=pl.when(STREAM.shift() == STREAM).then(NUMBER.shift()), earlier=pl.col("rank").shift()
     )
     first = pl.col("first_sequence").fill_null(NUMBER)
     follows = pl.coalesce(pl.col("previous_sequence") == BEFORE, (first <= BEFORE + 1) & (NUMBER >= BEFORE))
@@ -45,11 +45,9 @@ def state(book: Book, facts: Witnesses) -> None:
     rows = book.events.select(*columns, *apart, "label")
     rows = rows if rows["place"].is_sorted() else rows.sort("place")
     highest = NUMBER.cum_max().forward_fill()
-    if (rows["state"] == "apart").any():  # a stale message that was recognised and dropped
+    if (rows["state"] == "idle").any():  # a stale message that was recognised and dropped
         rows = rows.filter(
-            ~(states("apart") & (NUMBER <= (highest.shift().over(apart) if apart else highest.shift()))).fill_null(
-                False
-            )
+            ~(states("idle") & ((highest.shift().over(apart) if apart else highest.shift()) >= NUMBER)).fill_null(False)
         )
     choices = [keys for size in range(len(apart) + 1) for keys in combinations(apart, size)]
     choices += [] if refreshed or "channel" in apart else [("label",)]
@@ -68,13 +66,13 @@ def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     recovers = pl.col("refreshes") | states("resync")
     unnumbered = rows.filter(recovers & NUMBER.is_null())["place"]
     steps = steps.with_columns(outside=pl.lit(unnumbered).search_sorted(pl.col("place")) if len(unnumbered) else 0)
-    new = recovers | (STREAM != STREAM.shift()) | (pl.col("outside") != pl.col("outside").shift())
+    new = recovers | (STREAM.shift() != STREAM) | (pl.col("outside") != pl.col("outside").shift())
     steps = steps.with_columns(jumps=pl.col("jumps") & ~new.fill_null(False), run=new.fill_null(True).cum_sum())
     steps = steps.with_columns(
-        healed=pl.when(recovers.shift(-1) & (STREAM == STREAM.shift(-1))).then(pl.col("time").shift(-1))
+        healed=pl.when(recovers.shift(-1) & (STREAM.shift(-1) == STREAM)).then(pl.col("time").shift(-1))
     )
     steps = steps.filter(pl.col("run").is_in(pl.col("run").filter("jumps").implode()))
-    applies = ~states("apart")
+    applies = ~states("idle")
     steps = steps.with_columns(
         later=applies.cum_sum(reverse=True).over("run") - applies,
         last=pl.col("rank").filter(applies).last().over("run"),

@@ -10,10 +10,20 @@ import polars as pl
 
 from graphlens.ledgers.book import IS_FILL, Book, Row, states
 from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.evidence.reckoning import KEY, MOVED, OFFSET, RECORD, ROUNDING, Reading, Totals, best_reckoning
+from graphlens.ledgers.evidence.reckoning import (
+    KEY,
+    MOVED,
+    OFFSET,
+    RECORD,
+    Reading,
+    Totals,
+    agreements,
+    best_reckoning,
+)
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, across, around, plot
 from graphlens.ledgers.linking import nearness
 from graphlens.ledgers.markets import is_base, same_markets
+from graphlens.ledgers.meanings import FINAL, OPEN
 from graphlens.ledgers.spelling import plain
 from graphlens.ledgers.trips import fee_paid, paid_in
 
@@ -25,20 +35,14 @@ def state(book: Book, books: list[Book], facts: Witnesses) -> None:
         _positions([book], facts)
     elif book.records("positions") and (trader := _trader_of(book, books)):
         _positions([trader, book], facts)
-    if book.has("position") and book.has("venue_position"):
-        _reconciliations(book, facts)
     if book.has("balance"):
         _balances(book, facts)
-
-
-def _markets(book: Book) -> list[str]:
-    return book.events["market"].unique().drop_nulls().cast(pl.String).sort().to_list()
 
 
 def _trader_of(holdings: Book, books: list[Book]) -> Book | None:
     """The nearest book whose fills should add up to a table of positions."""
     traders = [each for each in books if each.has("change") and each.has("time") and each.meets(holdings)]
-    traders = [each for each in traders if same_markets(_markets(each), _markets(holdings))]
+    traders = [each for each in traders if same_markets(each.markets, holdings.markets)]
     return max(traders, key=lambda each: nearness(each, holdings), default=None)
 
 
@@ -52,7 +56,7 @@ def _decimals(book: Book, *roles: str) -> int:
     return min(max([2, *(len(each[1]) for each in fractions if each)]), 9)
 
 
-def _recorded_position(book: Book) -> pl.Expr | None:
+def recorded_position(book: Book) -> pl.Expr | None:
     named = [name for name in ("position", "venue_position") if book.has(name)]
     reports = states("reading", "snapshot") & pl.col("market").is_not_null() & ~IS_FILL
     told = [as_float(pl.col(name)) for name in named]
@@ -68,7 +72,7 @@ def _recorded_position(book: Book) -> pl.Expr | None:
 
 def _positions(books: list[Book], facts: Witnesses) -> None:
     trader, keeper = books[0], books[-1]
-    record = _recorded_position(keeper)
+    record = recorded_position(keeper)
     before = keeper.has("position_before") and not keeper.has("position")
     if before:
         record = as_float(pl.col("position_before"))
@@ -80,7 +84,7 @@ def _positions(books: list[Book], facts: Witnesses) -> None:
         movements["net"] = CHANGE - pl.when(in_base).then(as_float(fee_paid(trader))).fill_null(0)
     if trader.events["inverted"].any():
         movements["held"] = pl.when("inverted").then(-CHANGE).otherwise(CHANGE)
-    transfers = states("apart") & pl.col("market").is_not_null() & pl.col("quantity").is_not_null()
+    transfers = states("apart", "none") & ~IS_FILL & pl.col("market").is_not_null() & pl.col("quantity").is_not_null()
     frames = [
         book.events.with_columns(
             book=pl.lit(number, pl.UInt8),
@@ -108,7 +112,7 @@ def _positions(books: list[Book], facts: Witnesses) -> None:
 
 def _merged(frames: list[pl.DataFrame], trader: Book, keeper: Book) -> pl.DataFrame:
     assert trader.span
-    names = same_markets(_markets(trader), _markets(keeper))
+    names = same_markets(trader.markets, keeper.markets)
     time, end = pl.col("time"), trader.span[1]
     # A position that bears only a date is the one at that day's close.
     dated = (time == time.dt.truncate("1d")).all()
@@ -149,7 +153,9 @@ def _balances(book: Book, facts: Witnesses) -> None:
     rows = book.events.with_columns(
         book=pl.lit(0, pl.UInt8),
         record=as_float(pl.col("balance")),
-        rebases=(~IS_FILL & unknown & ~states("reading", "snapshot")) | pl.col("corrects").is_not_null(),
+        rebases=(~IS_FILL & unknown & states("apart", "none"))
+        | (~IS_FILL & states(*FINAL, *OPEN) & ~states("done"))
+        | pl.col("corrects").is_not_null(),
     )
     usual = tuple(name for name in owners if name in ("account", "currency"))
     keys = dict.fromkeys([usual, *((name,) for name in owners), ()])
@@ -160,8 +166,7 @@ def _balances(book: Book, facts: Witnesses) -> None:
 def _state_breaks(books: list[Book], quantity: str, totals: Totals, readings: list[Reading], facts: Witnesses) -> None:
     reading, checked = best_reckoning(totals, readings)
     checked = checked.with_row_index("index")
-    agrees = ~pl.col("opens") & ~pl.col("parts") & (pl.col("moves") != pl.col("moves").shift())
-    agreements = checked.select(agrees.sum() + pl.col("skipped").sum()).item()
+    agreeing = agreements(checked)
     breaks = checked.filter("parts")
     if quantity == "position":
         breaks = pl.concat([breaks, _unexplained_openings(checked, alone=len(books) == 1)])
@@ -169,8 +174,8 @@ def _state_breaks(books: list[Book], quantity: str, totals: Totals, readings: li
     cases = breaks.filter(~explained).height
     for _, each in breaks.sort("time", "rank").group_by(explained, maintain_order=True):
         for row in each.unique("key", keep="first", maintain_order=True).head(FIRST).iter_rows(named=True):
-            total = checked.filter(KEY == row["key"])
-            _state_break(books, quantity, reading, total, row, facts, cases=cases, agreements=agreements)
+            total = checked.filter(row["key"] == KEY)
+            _state_break(books, quantity, reading, total, row, facts, cases=cases, agreements=agreeing)
 
 
 def _unexplained_openings(checked: pl.DataFrame, *, alone: bool) -> pl.DataFrame:
@@ -211,44 +216,3 @@ def _state_break(
         cases=counts["cases"],
         agreements=counts["agreements"],
     )
-
-
-def _reconciliations(book: Book, facts: Witnesses) -> None:
-    """Rows that set the ledger's position beside the venue's. A fill in flight parts the two for one reading."""
-    own, venue = as_float(pl.col("position")), as_float(pl.col("venue_position"))
-    rows = book.rows(
-        (own - venue).is_not_null(), "rank", "market", across(book), own.alias("own"), venue.alias("venue")
-    )
-    rows = rows.with_columns(differs=(pl.col("own") - pl.col("venue")).abs() > ROUNDING * (1 + pl.col("own").abs()))
-    differs = pl.col("differs")
-    lasts = differs.shift(-1, fill_value=True).over("market") | (not book.has("change"))
-    breaks = rows.filter(differs & ~differs.shift(fill_value=False).over("market") & lasts)
-    for each in breaks.unique("market", keep="first", maintain_order=True).head(FIRST).iter_rows(named=True):
-        total = rows.filter(pl.col("market").eq_missing(each["market"]))
-        index = total["rank"].search_sorted(each["rank"])
-        drawn = around(total, index)
-        series = {"recorded": drawn.select("x", y="own"), "the venue's": drawn.select("x", y="venue")}
-        facts.summary(
-            book,
-            "Reckoning",
-            f"venue:{each['rank']}",
-            name=each["market"] or "the account",
-            quantity="position",
-            against="the venue's own figures",
-            recorded=plain(each["own"]),
-            expected=plain(each["venue"]),
-            bookedTwice=plain(
-                book.rows(
-                    pl.col("repeats").is_not_null()
-                    & pl.col("market").eq_missing(each["market"])
-                    & (pl.col("rank") <= each["rank"]),
-                    CHANGE.sum(),
-                ).item()
-            ),
-            tolerance=plain(ROUNDING),
-            fromRow=facts.row(book, total["rank"][max(index - 1, 0)]),
-            toRow=facts.row(book, each["rank"], "position"),
-            lastRow=facts.row(book, total.filter("differs")["rank"][-1], "position"),
-            plot=plot("position", series, total.slice(index, 1)),
-            cases=breaks.height,
-        )

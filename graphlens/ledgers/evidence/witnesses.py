@@ -41,7 +41,7 @@ class Witnesses:
         self.told: set[int] = set()
 
     def ledger(self, book: Book) -> Node:
-        node = Node(f"ledger:{book.parts[0].name}")
+        node = Node(f"ledger:{book.parts[0].name}{book.keeper}")
         if node not in self.graph:
             part = book.parts[0]
             words = {word for each in book.parts for label in each.labels for word in (label.event, label.status)}
@@ -49,13 +49,14 @@ class Witnesses:
             self.graph.node(
                 node,
                 "Component",
+                format=part.layout.format.name or None,
                 records=part.layout.kinds,
                 rows=sum(each.rows for each in book.parts),
                 fills=book.rows(IS_FILL, pl.len()).item(),
                 flawedRows=sum(each.problems.count for each in book.parts),
                 column=list(part.layout.sheet.sample)[:MOST_WORDS],
                 eventWord=[word[:80] for word in sorted(filter(None, words))[:MOST_WORDS]],
-                market=book.events["market"].unique().drop_nulls().cast(pl.String).sort().head(MOST_WORDS).to_list(),
+                market=book.markets[:MOST_WORDS],
             )
         return node
 
