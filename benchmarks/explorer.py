@@ -72,20 +72,30 @@ def seconds(command: str, output: str) -> float:
     return time.perf_counter() - start
 
 
-def click_times(page_file: Path) -> tuple[int, list[float]]:
-    """The number of findings, and the times of clicks on findings and components in both views."""
+def click_times(page_file: Path) -> tuple[int, list[float], list[float]]:
+    """The number of findings, and the wall and CPU times of clicks on findings and components in both views."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(viewport={"width": 1440, "height": 820})
         page.goto(page_file.resolve().as_uri())
-        times = []
+        session = page.context.new_cdp_session(page)
+        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+        def busy() -> float:
+            metrics = session.send("Performance.getMetrics")["metrics"]
+            return 1000 * next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+        wall, cpu = [], []
         for kind in ("findings", "parts"):
             page.click(f"[data-list={kind}]")
             links = page.locator(f"#{kind} a")
             for index in range(0, links.count(), max(links.count() * 2 // CLICKS, 1)):
-                times.append(links.nth(index).evaluate(CLICK))
+                link, before = links.nth(index).element_handle(), busy()
+                wall.append(link.evaluate(CLICK))
+                cpu.append(busy() - before)
                 page.keyboard.press("m")
-        return page.locator("#findings a").count(), times
+                page.wait_for_timeout(100)
+        return page.locator("#findings a").count(), wall, cpu
 
 
 def main() -> None:
@@ -94,7 +104,7 @@ def main() -> None:
         runs = [(seconds("chains", "report.json"), seconds("explore", "page.html")) for _ in range(RUNS)]
         analysis, whole = map(min, zip(*runs, strict=True))
         size = Path("page.html").stat().st_size / 1e6
-        findings, clicks = click_times(Path("page.html"))
+        findings, clicks, work = click_times(Path("page.html"))
     print(f"{findings} findings; chains {analysis:.2f} s, explore {whole:.2f} s (best of {RUNS})")
     print(f"{'':26}{'measured':>10}{'target':>10}{'ratio':>8}")
     for name, measured, target in (
@@ -102,6 +112,8 @@ def main() -> None:
         ("the page, MB", size, 5),
         ("median click, ms", statistics.median(clicks), 100),
         (f"slowest of {len(clicks)} clicks, ms", max(clicks), 100),
+        ("median click, CPU ms", statistics.median(work), 100),
+        ("slowest click, CPU ms", max(work), 100),
     ):
         print(f"{name:26}{measured:10.2f}{target:10}{measured / target:8.2f}")
 

@@ -85,19 +85,25 @@ def analyze(
     _account_for_the_rest(project)
     if not project.coverage.files:
         raise _nothing_to_analyse(roots, project.coverage)
-    to_run = [rule for rule in rules if rule.input in {*project.coverage.followed, ANY_INPUT}]
     if settings.extensions is not None:
         _note_misspellings(rules, graph, project.coverage)
-    found = run_rules(to_run, graph, lines, settings.severities)
-    names = {rule.name for rule in rules}
-    findings, ignored, problems = apply_ignores(found, project, lines, names)
-    if project.coverage.followed > {"source"}:
+    findings, ignored, problems = _find(rules, project, graph, lines)
+    return Analysis(findings, graph, project, lines, rules, ignored, problems)
+
+
+def _find(
+    rules: list[Rule], project: Project, graph: Graph, lines: Lines
+) -> tuple[list[Finding], list[Ignored], list[IgnoreProblem]]:
+    followed, names = project.coverage.followed, {rule.name for rule in rules}
+    to_run = [rule for rule in rules if rule.input in {*followed, ANY_INPUT}]
+    found = run_rules(to_run, graph, lines, project.settings.severities)
+    if followed > {"source"}:
         from graphlens.joins import join
 
         # What a comment sets aside joins with nothing, and a comment may in turn set a joined finding aside.
-        found = [*join(findings, rules, project, graph, lines), *(each.finding for each in ignored)]
-        findings, ignored, problems = apply_ignores(found, project, lines, names)
-    return Analysis(findings, graph, project, lines, rules, ignored, problems)
+        kept, ignored, _ = apply_ignores(found, project, lines, names)
+        found = [*join(kept, rules, project, graph, lines), *(each.finding for each in ignored)]
+    return apply_ignores(found, project, lines, names)
 
 
 def _account_for_the_rest(project: Project) -> None:

@@ -66,6 +66,7 @@ def plant(monkeypatch, suffix=""):
     monkeypatch.setattr(source, "read", lambda project, graph: Planter(project, graph, suffix).plant())
     for reader in (documents, ledgers):
         monkeypatch.setattr(reader, "read", lambda project, graph: None)
+    monkeypatch.setattr("graphlens.joins.join", lambda findings, *_: findings)
 
 
 class Planter:

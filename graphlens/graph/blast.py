@@ -38,7 +38,7 @@ class Blast:
     sources: list[Part]
     #: Each part with the last hop of a shortest way to it, nearest first.
     reached: dict[str, Reached]
-    #: Every silent hop that the failure can cross, on a shortest way or not.
+    #: Every silent hop that the failure can cross without turning back, on a shortest way or not.
     silent: list[Hop]
 
 
@@ -76,7 +76,9 @@ def blast_radius(overview: Overview, name: str, routes: Sequence[Route] = ()) ->
                 seen.add(hop.end)
                 reached[hop.end] = Reached(hop, depth + 1, unnoticed or hop.edge.silent)
                 queue.append((hop.end, depth + 1, unnoticed or hop.edge.silent))
-    return Blast(sources, reached, [hop for hop in hops if hop.edge.silent and hop.start in seen])
+    depths = {part.id: 0 for part in sources} | {id: each.depth for id, each in reached.items()}
+    onward = [hop for hop in hops if hop.start in depths and depths[hop.end] >= depths[hop.start]]
+    return Blast(sources, reached, [hop for hop in onward if hop.edge.silent])
 
 
 def find_parts(overview: Overview, name: str) -> list[Part]:

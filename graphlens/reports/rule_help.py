@@ -80,6 +80,7 @@ def _page(markdown: str) -> list[str]:
     from markdown_it import MarkdownIt
 
     source, lines = markdown.split("\n"), []
+    before: list[str] = []
     for block in MarkdownIt().enable("table").parse(markdown):
         if block.level or not block.map:
             continue
@@ -89,7 +90,22 @@ def _page(markdown: str) -> list[str]:
         elif block.type == "paragraph_open":
             lines += ["", *wrap(" ".join(raw.replace("**", "").split()))]
         elif block.type in ("fence", "code_block"):
-            lines += ["", *(f"  {style('│', 'dim')} {printable(line)}".rstrip() for line in block.content.splitlines())]
+            lines += ["", *_example(block.content.splitlines(), before)]
+            before = block.content.splitlines()
+        elif block.type == "bullet_list_open":
+            items = [wrap(" ".join(item.split()), 4) for item in re.split(r"(?m)^[-*] ", raw)[1:]]
+            lines += ["", *("  - " + "\n    ".join(item) for item in items)]
         else:
             lines += ["", *map(printable, raw.split("\n"))]
     return lines
+
+
+def _example(code: list[str], before: list[str]) -> list[str]:
+    """Where an example is a mended copy of the one before, its new lines are marked."""
+    known = {line.strip() for line in before}
+    new = [bool(line.strip()) and line.strip() not in known for line in code]
+    is_copy = sum(new) * 2 <= len(code)
+    return [
+        style(f"  + {line}", "green") if is_copy and is_new else f"  {style('│', 'dim')} {printable(line)}".rstrip()
+        for line, is_new in zip(code, new, strict=True)
+    ]

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from graphlens.reports.terminal import printable
-from tests.planted import FILES, HOSTILE, SWEEP
+from tests.planted import FILES, HOSTILE, SWEEP, Planter
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
 
@@ -137,6 +137,24 @@ def test_resting_on_a_finding_lights_its_chain_on_the_map(explore):
     page = explore()
     listed(page).nth(1).hover()
     expect(page.locator("#world .box:not(.faded) .name")).to_have_text(["Bus", "Gateway", "Tenants"])
+
+
+def test_a_large_graph_is_folded_and_all_of_it_can_be_reached(explore, monkeypatch):
+    def document(planter):
+        planter.input = "documents"
+        bus = planter.part("Resource", "Bus", "Gateway feeds")
+        for number in range(300):
+            tenant = planter.part("Component", f"Tenant {number}", "Bus feeds")
+            planter.graph.edge(bus, "flowsTo", tenant, planter.place("Bus feeds"))
+
+    monkeypatch.setattr(Planter, "document", document)
+    page = explore("overview.md")
+    expect(page.locator("#captions")).to_contain_text("301 parts folded into")
+    page.click("#world .folder")
+    expect(page.locator("#parts li:visible", has_text="Tenant 299")).to_have_count(1)
+    page.click("#world .resource")
+    page.click("text=Show all 300")
+    expect(page.locator("#detail tr")).to_have_count(300)
 
 
 def test_hostile_text_stays_text(explore):

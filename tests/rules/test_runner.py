@@ -95,6 +95,11 @@ def test_explain_lists_and_shows_rules(planted, cli):
     assert cli("explain", "onebus").refusal.endswith("did you mean 'one-bus'?")
 
 
+def test_explain_marks_what_the_fix_adds(planted, cli):
+    planted({"rules/one-bus.md": "```\na\nb\n```\nFixed:\n```\na\nthrow\nb\n```\n"})
+    assert cli("explain", "one-bus").out.endswith("  │ a\n  │ b\n\nFixed:\n\n  │ a\n  + throw\n  │ b\n")
+
+
 @pytest.mark.parametrize("shipped", all_rules(), ids=lambda each: f"{each.input}/{each.name}")
 def test_a_shipped_rule_has_its_help_and_finds_nothing_in_nothing(shipped):
     assert shipped.header.get("summary")

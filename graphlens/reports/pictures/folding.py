@@ -193,7 +193,8 @@ def _reached(start: int, onward: dict[int, set[int]]) -> set[int]:
 def _most_telling(ranked: list[Arrow], most: int) -> list[Arrow]:
     """The arrows that hold the picture together, and then the first of the others, up to `most`."""
     island = {box: box for arrow in ranked for box in (arrow.start, arrow.end)}
-    needed, others = [], []
+    needed: list[Arrow] = []
+    others: list[Arrow] = []
     for arrow in ranked:
         one, other = island[arrow.start], island[arrow.end]
         (others if one == other else needed).append(arrow)

@@ -118,7 +118,7 @@ def _legend(picture: Picture) -> list[str]:
 
 def _node(index: int, box: Box) -> pydot.Node:
     is_step = box.kind == "step"
-    name = textwrap.wrap(box.name, 46 if is_step else 32, max_lines=4, placeholder="…") or [" "]
+    name = textwrap.wrap(box.name, 46 if is_step else 32, max_lines=4, placeholder="…", break_on_hyphens=False) or [" "]
     rows = [
         *([_row(box.eyebrow, 9, box.tone or "soft")] if box.eyebrow else []),
         *(_row(line, 12, "ink", bold=not is_step) for line in name),

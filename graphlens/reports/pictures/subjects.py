@@ -27,7 +27,7 @@ def chains_picture(report: Report) -> Picture:
     if not report.findings:
         return Picture(title, [Box("step", "verdict", report.meaning)], captions=report.asides)
     if len(report.findings) <= MOST_LANES:
-        return _lanes(title, report.findings)
+        return _with_key(_lanes(title, report), FAILURE_KEY)
     graph = report.analysis.graph
     overview = overview_of(graph)
     routes = [route_of(finding, graph, overview) for finding in report.findings]
@@ -39,6 +39,7 @@ def chains_picture(report: Report) -> Picture:
     picture.legend = [
         (each.severity, _title(each), _place(each.step("silence"))) for each in report.findings[:MOST_LISTED]
     ]
+    picture.captions += report.asides
     if len(routes) > MOST_LISTED:
         picture.captions.append(f"The first {MOST_LISTED} chains are listed.")
     return _with_key(picture, FAILURE_KEY)
@@ -49,13 +50,15 @@ def _with_key(picture: Picture, key: str) -> Picture:
     return picture
 
 
-def _lanes(title: str, findings: list[Finding]) -> Picture:
-    picture = Picture(title, captions=[FAILURE_KEY])
-    for number, finding in enumerate(findings, 1):
+def _lanes(title: str, report: Report) -> Picture:
+    picture = Picture(title, captions=report.asides)
+    for number, finding in enumerate(report.findings, 1):
         lane = range(len(picture.boxes), len(picture.boxes) + 3)
         for role, tone in (("origin", "note"), ("silence", "silence"), ("impact", finding.severity)):
             step = finding.step(role)
-            eyebrow = " · ".join(filter(None, [role, shorten(step.component, 30)]))
+            eyebrow = " · ".join(
+                filter(None, [role, "" if step.component == step.file else shorten(step.component, 30)])
+            )
             picture.boxes.append(Box("step", eyebrow, step.text.replace("`", ""), _place(step), tone))
         for start, end in pairwise(lane):
             picture.arrows.append(Arrow(start, end, silent=start != lane[0], tone=finding.severity))

@@ -1,7 +1,7 @@
 // The panel under the stage: a finding's steps, or a part's blast radius and chains.
 
 const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", doubt: "Why it may be less" };
-const MOST_ROWS_LISTED = 200;
+const FIRST_SHOWN = 30;
 
 const section = (title, ...content) => [html("h3", {}, title), content];
 const partLink = (part) => html("a", { href: part.link }, MIXED && part.input === "documents" ? html("i", {}, part.name) : part.name);
@@ -81,16 +81,27 @@ function blastTable(reached) {
     unnoticed && html("span", { class: "untold" }, hop.silent ? "silent hop" : "not told"),
     placeLink(hop, baseName(hop.file)),
   ];
-  const rows = reached.slice(0, MOST_ROWS_LISTED).map((each) => html("tr", {}, row(each).map((cell) => html("td", {}, cell))));
-  const rest = reached.length - rows.length;
-  return [html("table", {}, rows), rest > 0 && html("p", { class: "soft" }, `And ${rest} more, which graphlens impact lists.`)];
+  return firstOf(reached, html("table", {}), (each) => html("tr", {}, row(each).map((cell) => html("td", {}, cell))));
+}
+
+/** A long list shows its start, and the rest on a click. */
+function firstOf(items, holder, draw) {
+  holder.append(...items.slice(0, FIRST_SHOWN).map(draw));
+  const onclick = ({ target }) => {
+    holder.append(...items.slice(FIRST_SHOWN).map(draw));
+    target.remove();
+  };
+  return [holder, items.length > FIRST_SHOWN && html("button", { class: "more", onclick }, `Show all ${items.length}`)];
 }
 
 function partDetail(part) {
   const reached = blastRadius(part).slice(1);
   const unnoticed = reached.filter((each) => each.unnoticed).length;
   const reach = reached.length ? count(reached.length, "part") : "no other part that was recognised";
-  const chain = (finding) => html("a", { class: "chain", href: finding.link }, severityLabel(finding), prose(finding.title));
+  const chain = (finding) => {
+    const where = html("span", { class: "place soft" }, ` ${baseName(finding.silence.file)}:${finding.silence.line}`);
+    return html("a", { class: "chain", href: finding.link }, html("div", {}, severityLabel(finding), where), prose(finding.title));
+  };
   const aliases = part.aliases.length > 0 && html("span", {}, `also ${part.aliases.join(", ")}`);
   return [
     html("div", { class: "facts" }, html("span", { class: "severity" }, part.kind), placeLink(part), aliases, copyLinkButton()),
@@ -99,7 +110,7 @@ function partDetail(part) {
       "div",
       { class: "columns" },
       html("div", {}, html("p", {}, `Its failure reaches ${reach}${unnoticed ? `, ${unnoticed} with nobody told` : ""}.`), blastTable(reached)),
-      html("div", { class: "margin" }, section(`${count(part.chains.length, "chain")} through it`, part.chains.map(chain))),
+      html("div", { class: "margin" }, section(`${count(part.chains.length, "chain")} through it`, firstOf(part.chains, html("div", {}), chain))),
     ),
   ];
 }

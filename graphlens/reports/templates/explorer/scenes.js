@@ -106,7 +106,7 @@ function pathScene(finding) {
 }
 
 function blastScene(source) {
-  const [MOST_COLUMNS, MOST_ROWS] = [6, 6];
+  const [MOST_COLUMNS, MOST_ROWS] = [5, 6];
   const reached = blastRadius(source);
   const boxes = new Map([[source, { ...partBox(source), eyebrow: "if this fails", tone: "critical", chosen: true }]]);
   const columns = [[boxes.get(source)]];
@@ -114,10 +114,11 @@ function blastScene(source) {
   for (let depth = 1; depth < MOST_COLUMNS; depth++) {
     const level = reached.filter((each) => each.depth === depth);
     const drawable = level.filter((each) => boxes.has(each.hop.start));
-    const telling = new Set([...drawable].sort((a, b) => b.unnoticed - a.unnoticed).slice(0, MOST_ROWS - (level.length > MOST_ROWS)));
+    const ranked = [...drawable].sort((a, b) => b.part.chains.length - a.part.chains.length || b.unnoticed - a.unnoticed);
+    const telling = new Set(ranked.slice(0, MOST_ROWS - (level.length > MOST_ROWS)));
     if (!telling.size) break;
     const column = drawable.filter((each) => telling.has(each)).map(({ part, hop, unnoticed }) => {
-      boxes.set(part, { ...partBox(part), ...(unnoticed && { tone: "silence", eyebrow: `${part.kind} · not told` }) });
+      boxes.set(part, { ...partBox(part), ...(unnoticed && { tone: "silence", eyebrow: "not told" }) });
       links.push({ start: boxes.get(hop.start), end: boxes.get(part), silent: hop.silent, tone: hop.silent ? "silence" : null });
       return boxes.get(part);
     });
