@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -81,18 +82,19 @@ class Modules:
         while files:
             waiting -= {file.path.as_posix() for file in files}
             modules += (batch := self._load(files, report=True))
-            reached = {place for module in batch if waiting for place in self._imported_by(module)}
-            files = [self._files[place] for place in sorted(waiting & reached)]
+            names = {"", *(name.partition(".")[0] for place in waiting for name in place.split("/"))}
+            reached = {place for module in batch if waiting for place in self._imported_by(module, names)}
+            files = [self._files[place] for place in sorted(waiting) if place in reached]
         return modules
 
-    def _imported_by(self, module: Module) -> set[str]:
+    def _imported_by(self, module: Module, names: set[str]) -> Iterator[str | None]:
+        """The files that a module imports, less those that plainly have none of these names in their path."""
         resolver, outline = self._resolvers[module.outline.language], module.outline
-        places = {resolver.resolve(module._place, specifier) for specifier in outline.specifiers}
-        if outline.language == "python":
-            places.update(
-                resolver.submodule(module._place, each.specifier, each.name) for each in outline.imports.values()
-            )
-        return {place for place in places if place}
+        for specifier in outline.specifiers:
+            if not specifier.startswith(("./", "../")) or specifier.rpartition("/")[2].partition(".")[0] in names:
+                yield resolver.resolve(module._place, specifier)
+        for each in outline.imports.values() if outline.language == "python" else ():
+            yield resolver.submodule(module._place, each.specifier, each.name)
 
     def _load(self, files: list[File], report: bool) -> list[Module]:
         modules = []
