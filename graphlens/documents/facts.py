@@ -59,6 +59,7 @@ class Facts:
             for each in components
             if each in shown or not each.is_incidental
         }
+        self._guards = {each.place.file: each for each in reversed(self.components) if each.is_a("GUARD")}
 
     def write(self) -> None:
         for component, node in self.components.items():
@@ -149,6 +150,8 @@ class Facts:
             node,
             topic=self._topic(first),
             weakness=self._weakness(statement),
+            answeredBy=[Term(other.kind) for other in safeguards if other.stance == "says"],
+            lacks=[Term(gap.kind) for gap in gaps],
             evidence=[node, *(self._ids[gap] for gap in gaps)],
             confidence="low" if cues else "high" if gaps else "medium",
             doubt=[f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]],
@@ -180,9 +183,12 @@ class Facts:
     def _involved(self, statement: Statement, act: Statement) -> list[Component]:
         """Those that it and its consequence name or, where they are few, also those next to its own."""
         named = dict.fromkeys([*statement.named[:MOST_NAMED], *act.named[:2]])
-        if statement.component and len(named) < MOST_NAMED:
+        # A limit is taken to be applied by the file's first check.
+        guard = self._guards.get(statement.place.file) if statement.kind == "LimitsSingly" else None
+        if (centre := guard or statement.component) and len(named) < MOST_NAMED:
+            named[centre] = None
             for beside in (self.network.leaving, self.network.entering):
-                others = (each for each in beside.get(statement.component, ()) if not each.is_a("BYSTANDER"))
+                others = (each for each in beside.get(centre, ()) if not each.is_a("BYSTANDER"))
                 named.update(dict.fromkeys(islice(others, 2)))
         return list(named)[: MOST_NAMED + 1]
 

@@ -122,6 +122,7 @@ class SentenceReader:
         self.everywhere: set[str] = set()
         #: The line of each sentence that was cut short.
         self.cut: list[int] = []
+        self._stated_before: set[str] = set()
         self._scenes: dict[tuple[int, tuple[str, ...]], set[str]] = {}
         self._named_in: dict[str, Component | None] = {}
 
@@ -160,9 +161,10 @@ class SentenceReader:
         for component in filter(None, (sentence.subject, *sentence.ends)):
             context.update(lexicon().concepts_in(component.name))
         if before and before.passage is passage:
-            context.update(before.reading.stated())
+            context.update(self._stated_before)
             if sentence.refers_back:
                 before.reading.context.update(stated)
+        self._stated_before = stated
         if passage.form in ("prose", "label"):
             # "On restart" sets the scene for the rest of its paragraph, or of its branch of a diagram.
             scene = self._scenes.setdefault((passage.block, passage.leads), set())

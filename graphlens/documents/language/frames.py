@@ -21,6 +21,8 @@ _MARKS = "!?^@+-~<>"
 class Need(NamedTuple):
     concepts: tuple[str, ...]
     marks: str
+    #: Whether nothing but the sentence itself can meet it.
+    is_in_sentence: bool
 
 
 Pattern = tuple[Need, ...]
@@ -59,6 +61,8 @@ class Reading:
     def stated(self) -> set[str]:
         """The concepts that are neither negated nor only planned."""
         clauses = self.clauses
+        if not (any(clauses.negations) or any(clauses.planned) or clauses.absences or clauses.lone_absences):
+            return set(self.chart)
         return {
             concept
             for concept, spans in self.chart.items()
@@ -66,8 +70,10 @@ class Reading:
         }
 
     def _holds(self, need: Need, head: Span) -> bool:
-        concepts, marks = need
-        found = any(self._counts(span, marks, head) for concept in concepts for span in self.chart.get(concept, ()))
+        concepts, marks, _ = need
+        found = not self.chart.keys().isdisjoint(concepts) and any(
+            self._counts(span, marks, head) for concept in concepts for span in self.chart.get(concept, ())
+        )
         if not found and ("^" in marks or "@" in marks):
             found = not (self.everywhere if "@" in marks else self.context).isdisjoint(concepts)
         return found != ("!" in marks)
@@ -103,7 +109,8 @@ class Match(NamedTuple):
 
 def _need(text: str) -> Need:
     names = text.lstrip(_MARKS)
-    return Need(tuple(names.split("|")), text[: len(text) - len(names)])
+    marks = text.removesuffix(names)
+    return Need(tuple(names.split("|")), marks, set(marks).isdisjoint("!^@"))
 
 
 def _patterns(text: str) -> tuple[Pattern, ...]:
@@ -147,6 +154,8 @@ def matches(reading: Reading) -> Iterator[Match]:
     """Every way in which the sentence fits a frame. The first concept of a pattern decides the stance."""
     for concept, spans in reading.chart.items():
         for frame, strength, pattern in _by_head().get(concept, ()):
+            if any(need.is_in_sentence and reading.chart.keys().isdisjoint(need.concepts) for need in pattern):
+                continue
             for span in spans:
                 if not reading.fits((pattern[1:],), span):
                     continue

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterable
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from graphlens.documents.language.words import Stemmer, Word
@@ -17,6 +16,7 @@ GAPS = {"_": 2, "*": 5, "**": 14}
 _PAUSES = frozenset(",:|.()—→")
 #: No gap reaches past these, so a phrase cannot hide a negation.
 _BARRIERS = frozenset({";", "not", "never"})
+LONGEST_NAME = 400
 
 
 class Span(NamedTuple):
@@ -26,6 +26,8 @@ class Span(NamedTuple):
 
 #: Where each concept occurs in a sentence.
 Chart = dict[str, list[Span]]
+#: For one word: each stem, form or concept that starts there, and the places where it ends.
+_Ends = dict[str, list[int]]
 
 
 class Element(NamedTuple):
@@ -36,10 +38,11 @@ class Element(NamedTuple):
     optional: bool
 
 
-@dataclass(frozen=True, slots=True)
-class Phrase:
+class Phrase(NamedTuple):
     concept: str
     rest: tuple[Element, ...]
+    #: The choices of its last element that cannot be left out. Most phrases fail on this alone.
+    needed: frozenset[str]
     is_verb: bool
 
 
@@ -54,99 +57,101 @@ def tables(pattern: str) -> list[dict[str, Any]]:
 
 class Lexicon:
     def __init__(self, files: str) -> None:
-        [grammar] = tables("forms")
-        irregular = {form: base for base, *forms in map(str.split, entries(grammar["irregular"])) for form in forms}
-        self.stemmer = Stemmer(irregular, entries(grammar["compounds"]))
-        self._articles = frozenset(entries(grammar["articles"]))
-        self._prepositions = frozenset(entries(grammar["prepositions"]))
+        [forms] = tables("forms")
+        irregular = {form: base for base, *others in map(str.split, entries(forms["irregular"])) for form in others}
+        self.stemmer = Stemmer(irregular, entries(forms["compounds"]))
+        self._articles = frozenset(entries(forms["articles"]))
+        self._prepositions = frozenset(entries(forms["prepositions"]))
         self._phrases: dict[str, list[Phrase]] = {}
-        #: Every stem that some phrase uses.
+        #: Every stem that some phrase uses, and those that open a verb's phrase.
         self.known: set[str] = set()
-        #: The stems that open a verb's phrase.
         self.verbs: set[str] = set()
-        self._of_text: dict[str, tuple[int, Chart]] = {}
         #: The quantities that each kind of statement can be about.
         self.families: dict[str, tuple[str, ...]] = {}
+        self._choices = cache(self._read_choices)
+        self._implied = lru_cache(maxsize=50_000)(self._find_implied)
+        self._read = lru_cache(maxsize=50_000)(self._read_name)
         for table in tables(f"concepts/{files}"):
             self.families |= {name: tuple(entries(members)) for name, members in table.get("families", {}).items()}
             for part in ("words", "verbs"):
                 for concept, phrases in table.get(part, {}).items():
-                    self._learn(concept, phrases, is_verb=part == "verbs")
+                    for entry in entries(phrases):
+                        self._learn(concept, entry, is_verb=part == "verbs")
 
-    def _learn(self, concept: str, phrases: str, *, is_verb: bool) -> None:
-        for entry in entries(phrases):
-            first, *rest = self._elements(entry)
-            phrase = Phrase(concept, tuple(rest), is_verb)
-            self.verbs |= first.choices if is_verb else set()
-            for choice in sorted(first.choices):
-                self._phrases.setdefault(choice, []).append(phrase)
+    def _learn(self, concept: str, entry: str, *, is_verb: bool) -> None:
+        first, *parts = entry.split()
+        rest, gap, needed = [], 0, frozenset[str]()
+        for part in parts:
+            if part not in GAPS:
+                rest.append(Element(self._choices(part.removesuffix("?")), gap, part[-1] == "?"))
+                needed = needed if part[-1] == "?" else rest[-1].choices
+            gap = GAPS.get(part, 0)
+        phrase = Phrase(concept, tuple(rest), needed, is_verb)
+        for choice in self._choices(first):
+            self._phrases.setdefault(choice, []).append(phrase)
+        if is_verb:
+            self.verbs |= self._choices(first)
 
-    def _elements(self, entry: str) -> Iterator[Element]:
-        gap = 0
-        for part in entry.split():
-            if part in GAPS:
-                gap = GAPS[part]
-                continue
-            names = part.removesuffix("?").split("|")
-            choices = frozenset(choice for name in names for choice in self._choices(name))
-            self.known |= choices
-            yield Element(choices, gap, part.endswith("?"))
-            gap = 0
+    def _read_choices(self, part: str) -> frozenset[str]:
+        choices = []
+        for name in part.split("|"):
+            if name[0] == "=" or name.isupper():
+                choices.append(name)
+            elif name.endswith(("ing", "ed")) and not name.endswith("eed"):  # marketing is no market
+                choices += [f"={name}", f"={name}s"]
+            else:
+                choices.append(self.stemmer.stem(name))
+        self.known.update(choices)
+        return frozenset(choices)
 
-    def _choices(self, name: str) -> tuple[str, ...]:
-        if name[0] == "=" or name.isupper():
-            return (name,)
-        # Marketing is no market.
-        return (
-            (f"={name}", f"={name}s")
-            if name.endswith(("ing", "ed")) and name[-3:] != "eed"
-            else (self.stemmer.stem(name),)
-        )
+    def _find_implied(self, names: tuple[str, ...], is_noun: bool) -> tuple[list[str], list[Phrase]]:
+        """The concepts that some names amount to by themselves, and the longer phrases that any of those opens."""
+        found, longer = list(names), []
+        for name in found:
+            for phrase in self._phrases.get(name, ()):
+                if is_noun and phrase.is_verb and not name.isupper():
+                    continue
+                if phrase.rest:
+                    longer.append(phrase)
+                elif phrase.concept not in found:
+                    found.append(phrase.concept)
+        return found, longer
 
     def chart(self, words: list[Word], given: Iterable[tuple[str, Span]] = ()) -> Chart:
         """Find every phrase. The given spans are names, which hold no verbs.
 
         Working from the right, all that a phrase can go on with is already known.
         """
-        ends: list[dict[str, list[int]]] = [
-            {word.stem: [index], "=" + word.text: [index]} for index, word in enumerate(words, 1)
-        ]
-        chart: Chart = {}
-        nouns = {index for index, word in enumerate(words, 1) if word.text in self._articles}
-        nouns.update(
-            index
-            for index, word in enumerate(words[1:], 1)
-            if words[index - 1].text in self._prepositions and not word.text.endswith("ing")
-        )
+        seeds: list[list[tuple[tuple[str, ...], int]]]
+        seeds = [[((word.stem, "=" + word.text), end)] for end, word in enumerate(words, 1)]
+        nouns = {index for index in range(1, len(words)) if self._is_noun(words[index - 1], words[index])}
         for concept, span in given:
             nouns.update(range(*span))
-            ends[span.start].setdefault(concept, []).append(span.end)
-            chart.setdefault(concept, []).append(span)
+            seeds[span.start].append(((concept,), span.end))
+        ends: list[_Ends] = [{} for _ in words]
+        ahead: set[str] = set()
         for start in reversed(range(len(words))):
-            here = ends[start]
-            is_noun = start in nouns
-            waiting = [(name, end) for name, found in here.items() for end in found]
+            here, waiting = ends[start], seeds[start]
             while waiting:
-                name, after = waiting.pop()
-                for phrase in self._phrases.get(name, ()):
-                    if is_noun and phrase.is_verb and not name.isupper():
-                        continue
-                    end = _match(phrase.rest, after, words, ends) if phrase.rest else after
-                    if end is not None and end not in here.setdefault(phrase.concept, []):
-                        here[phrase.concept].append(end)
-                        chart.setdefault(phrase.concept, []).append(Span(start, end))
-                        waiting.append((phrase.concept, end))
-        for spans in chart.values():
-            spans.sort()
-        return chart
+                names, after = waiting.pop()
+                if after in here.get(names[0], ()):
+                    continue
+                implied, longer = self._implied(names, start in nouns)
+                for name in implied:
+                    if after not in here.setdefault(name, []):
+                        here[name].append(after)
+                for concept, rest, needed, _ in longer:
+                    if (not needed or not needed.isdisjoint(ahead)) and (end := _match(rest, after, words, ends)):
+                        waiting.append(((concept,), end))
+            ahead.update(here)
+        return _by_concept(ends)
 
-    def _read(self, text: str) -> tuple[int, Chart]:
-        if text not in self._of_text:
-            if len(self._of_text) > 50_000:
-                self._of_text.clear()
-            words = self.stemmer.words(text[:400])
-            self._of_text[text] = len(words), self.chart(words)
-        return self._of_text[text]
+    def _is_noun(self, before: Word, word: Word) -> bool:
+        return before.text in self._articles or (before.text in self._prepositions and not word.text.endswith("ing"))
+
+    def _read_name(self, text: str) -> tuple[int, Chart]:
+        words = self.stemmer.words(text[:LONGEST_NAME])
+        return len(words), self.chart(words)
 
     def concepts_in(self, text: str) -> Chart:
         """The concepts of a short text, such as a name or a heading."""
@@ -158,21 +163,33 @@ class Lexicon:
 
     def is_all(self, text: str, concept: str) -> bool:
         length, chart = self._read(text)
-        return Span(0, length) in chart.get(concept, ())
+        return (0, length) in chart.get(concept, ())
 
 
-def _match(rest: tuple[Element, ...], at: int, words: list[Word], ends: list[dict[str, list[int]]]) -> int | None:
+def _by_concept(ends: list[_Ends]) -> Chart:
+    chart: Chart = {}
+    for start, here in enumerate(ends):
+        one_word = Span(start, start + 1)
+        for name, found in here.items():
+            if name.isupper():
+                spans = [one_word] if found == [start + 1] else [Span(start, end) for end in sorted(found)]
+                chart.setdefault(name, []).extend(spans)
+    return chart
+
+
+def _match(rest: tuple[Element, ...], at: int, words: list[Word], ends: list[_Ends]) -> int | None:
     """Where a phrase that has matched up to `at` ends, if it does."""
     if not rest:
         return at
     choices, gap, optional = rest[0]
     for start in range(at, min(at + gap + 1, len(words))):
         here = ends[start]
-        if not choices.isdisjoint(here):
-            for end in sorted({end for name in choices.intersection(here) for end in here[name]}):
-                if (found := _match(rest[1:], end, words, ends)) is not None:
+        if not here.keys().isdisjoint(choices):
+            for end in sorted({end for name in here.keys() & choices for end in here[name]}):
+                if found := _match(rest[1:], end, words, ends):
                     return found
-        if words[start].text in _BARRIERS or (words[start].text in _PAUSES and gap < GAPS["**"]):
+        text = words[start].text
+        if text in _BARRIERS or (text in _PAUSES and gap < GAPS["**"]):
             break
     return _match(rest[1:], at, words, ends) if optional else None
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 NUMBER = "#"
@@ -48,10 +49,12 @@ class Stemmer:
     def __init__(self, irregular: Mapping[str, str], compounds: Iterable[str]) -> None:
         self._irregular = irregular
         self._stems: dict[str, str] = {}
-        self._compounds = {
-            tuple(map(self.stem, compound.split())): self.stem(compound.replace(" ", "")) for compound in compounds
-        }
-        self._openers = {stems[0] for stems in self._compounds}
+        self._spellings = lru_cache(maxsize=50_000)(self._read_spelling)
+        #: By the stem of its first word, the longest first: the stems of each compound's words, and its own.
+        self._compounds: dict[str, list[tuple[list[str], str]]] = {}
+        for parts in sorted(map(str.split, compounds), key=len, reverse=True):
+            stems = list(map(self.stem, parts))
+            self._compounds.setdefault(stems[0], []).append((stems, self.stem("".join(parts))))
 
     def stem(self, word: str) -> str:
         if (known := self._stems.get(word)) is None:
@@ -65,28 +68,30 @@ class Stemmer:
         return known
 
     def words(self, text: str) -> list[Word]:
-        words: list[Word] = []
-        for token in _TOKEN.finditer(text):
-            spelt = token[0]
-            word = _SAME_MARK.get(spelt.replace("--", "-")) or spelt.lower().replace("’", "'").replace("-", "")
-            word = word.removesuffix("'s")
-            if word.endswith("n't") or word == "cannot":
-                words.append(Word(verb := _CONTRACTED.get(word[:-3], word[:-3]), self.stem(verb), token.start()))
-                word = "not"
-            stem = NUMBER if word[:1].isdigit() else self.stem(word)
-            words.append(Word(word, stem, token.start(), spelt[0].isupper()))
+        words = [
+            Word(word, stem, token.start(), capital)
+            for token in _TOKEN.finditer(text)
+            for word, stem, capital in self._spellings(token[0])
+        ]
         return self._joined(words)
+
+    def _read_spelling(self, spelt: str) -> list[tuple[str, str, bool]]:
+        """The word that a token spells, or the two of a contraction."""
+        word = _SAME_MARK.get(spelt.replace("--", "-")) or spelt.lower().replace("’", "'").replace("-", "")
+        word = word.removesuffix("'s")
+        parts = [_CONTRACTED.get(word[:-3], word[:-3]), "not"] if word.endswith("n't") or word == "cannot" else [word]
+        return [(part, NUMBER if part[:1].isdigit() else self.stem(part), spelt[0].isupper()) for part in parts]
 
     def _joined(self, words: list[Word]) -> list[Word]:
         """Make one word of each compound, so that `rate limit` is neither a rate nor a limit."""
-        joined = []
-        index = 0
+        stems = [word.stem for word in words]
+        joined, index = [], 0
         while index < len(words):
             word, size = words[index], 1
-            for length in (4, 3, 2) if word.stem in self._openers else ():
-                parts = words[index : index + length]
-                if stem := self._compounds.get(tuple(part.stem for part in parts)):
-                    word, size = word._replace(text="".join(part.text for part in parts), stem=stem), len(parts)
+            for parts, stem in self._compounds.get(word.stem, ()):
+                if stems[index : index + len(parts)] == parts:
+                    size = len(parts)
+                    word = word._replace(text="".join(part.text for part in words[index : index + size]), stem=stem)
                     break
             joined.append(word)
             index += size
