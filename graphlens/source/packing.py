@@ -62,14 +62,14 @@ def pack(content: bytes, suffix: str) -> Packed:
         return Packed(None, refusal=refusal)
     make_room()
     try:
-        outline, body = (python if suffix == ".py" else typescript).lower(text, suffix)
+        outline, body = (python if suffix == ".py" else typescript).lower(text.replace("\0", " "), suffix)
         return Packed(outline, memoryview(msgspec.msgpack.encode(body)))
     except RecursionError:
         return Packed(None, refusal="nested too deeply")
 
 
 def _refusal(text: str, suffix: str) -> str:
-    if text.count("\0") * 1000 > len(text):
+    if text.count("\0") > 2 + len(text) // 1000:  # source may have the odd one in a string
         return "binary, or not saved as UTF-8"
     if suffix == ".py":
         return ""

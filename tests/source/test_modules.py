@@ -133,7 +133,7 @@ def test_tests_are_source_when_named(load):
 
 
 def test_bad_files_are_listed_and_the_rest_is_read(load):
-    modules, coverage = load({"a.ts": b"\0\1\2", "b.py": "f()\n" + "def g(:\n" * 5, "c é.ts": "f()"})
+    modules, coverage = load({"a.ts": bytes(100), "b.py": "f()\n" + "def g(:\n" * 5, "c é.ts": "f()"})
     assert [each.name for each in modules.all] == ["b.py", "c é.ts"]
     assert [(each.file, each.line) for each in coverage.unread] == [("a.ts", 0), ("b.py", 2), ("b.py", 3), ("b.py", 4)]
     assert coverage.unread[-1].reason.endswith("and 2 more further on")

@@ -87,3 +87,9 @@ def test_only_the_part_that_nests_too_deeply_is_lost(suffix):
 )
 def test_long_is_not_deep(suffix, text):
     assert pack(text.encode(), suffix).outline.problems == []
+
+
+@pytest.mark.parametrize("suffix", SNIPPETS)
+def test_a_zero_byte_in_a_string_does_not_make_a_file_binary(suffix):
+    packed = pack(b"f('a\0b')\n", suffix)
+    assert (show(unpack_body(packed.body).body), packed.outline.problems) == ("f('a b')", [])
