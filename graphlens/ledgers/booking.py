@@ -105,7 +105,8 @@ def _amounts(book: Book) -> None:
     _report_unknown_words(book)
     executes = pl.col("executes")
 
-    sized, cumulative = _quantity_is_size(book), _filled_is_cumulative(book)
+    sized = _quantity_is_size(book)
+    cumulative = _filled_is_cumulative(book, sized=sized)
     amount = _first(book, "executed", *([] if sized else ["quantity"]), *([] if cumulative else ["filled"]))
     if not book.has("executed") and not book.has("quantity") and not book.has("filled"):
         amount = _first(book, "size")
@@ -146,13 +147,13 @@ def _quantity_is_size(book: Book) -> bool:
     return bool(rows.select((QUANTITY > FILLED).sum() > (QUANTITY < FILLED).sum()).item())
 
 
-def _filled_is_cumulative(book: Book) -> bool:
+def _filled_is_cumulative(book: Book, *, sized: bool) -> bool:
     """On an execution, `filled` is either its own amount or the order's so far."""
     if not book.has("filled"):
         return False
     if book.has("executed") or roles_named(book.layout.roles["filled"][0]).get("filled", 2) < 2:
         return True
-    executed = FILLED.filter("executes")
+    executed, size = FILLED.filter("executes"), pl.col("size")
     orders = (
         _executions(book)
         .drop_nulls("order")
@@ -161,14 +162,18 @@ def _filled_is_cumulative(book: Book) -> bool:
             rises=(executed.diff() > 0).all(),
             steps=executed.count(),
             last=executed.last(),
+            left=pl.col("remaining").filter("executes").last().fill_null(0),
             sum=executed.sum(),
             own=QUANTITY.filter("executes").sum(),
             size=pl.coalesce("size", QUANTITY).max(),
         )
         .filter(pl.col("steps") > 1)
+        .with_columns(as_float(pl.col("last", "left", "sum", "own", "size")).round_sig_figs(9))
     )
-    ends_at_size = pl.col("rises") & ((pl.col("last") == pl.col("size")) | (pl.col("last") == pl.col("own")))
-    return bool(orders.select(ends_at_size.sum() > (pl.col("sum") == pl.col("size")).sum()).item())
+    explains = ((pl.col("last") + pl.col("left")).round_sig_figs(9) == size) | (pl.col("last") == pl.col("own"))
+    # Rows that repeat their order's size are reports on the order, and those give what has filled so far.
+    reports = (pl.col("sum") > size) & (pl.col("last") <= size) & sized
+    return bool(orders.select((pl.col("rises") & (explains | reports)).sum() > (pl.col("sum") == size).sum()).item())
 
 
 def _has_bare_statuses(book: Book) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import combinations
@@ -17,6 +18,8 @@ from graphlens.ledgers.markets import same_markets
 
 #: In microseconds: how late a book may record a trade, and how far apart two time zones can be.
 LAG, ZONES, DAY = 120 * 10**6, 27 * 3600 * 10**6, 24 * 3600 * 10**6
+#: A book is tried against so many of its nearest neighbours.
+MOST_TRIES = 8
 MARKET, TIME, CHANGE, SECOND = pl.col("market"), pl.col("time"), pl.col("change"), pl.col("second")
 #: A row's part in the first book's position less the second's.
 DIFFERENCE = pl.when(SECOND).then(-CHANGE).otherwise(CHANGE)
@@ -43,10 +46,15 @@ def compare_all(books: list[Book]) -> list[Comparison]:
     trading.sort(key=lambda book: (is_venues(book), bool(book.layout.format.name)))
     pairs = [pair for pair in combinations(trading, 2) if _may_compare(*pair)]
     comparisons: list[Comparison] = []
-    for first, second in sorted(pairs, key=lambda pair: (pair[0].implied or pair[1].implied, -nearness(*pair))):
-        compared = {book for each in comparisons for book in (each.first, each.second)}
-        if not {first, second} <= compared and (comparison := _compare(first, second)):
+    compared: set[Book] = set()
+    tries: Counter[Book] = Counter()
+    for pair in sorted(pairs, key=lambda pair: (pair[0].implied or pair[1].implied, -nearness(*pair))):
+        if compared.issuperset(pair) or min(tries[book] for book in pair) >= MOST_TRIES:
+            continue
+        tries.update(pair)
+        if comparison := _compare(*pair):
             comparisons.append(comparison)
+            compared.update(pair)
     return comparisons
 
 

@@ -152,11 +152,16 @@ def roles_named(column: str) -> dict[str, float]:
     return ranks
 
 
+def is_shallow(column: str) -> bool:
+    """Whether a field is the record's own, and no detail of something inside it."""
+    return all(re.fullmatch(columns().wrappers, squeezed(parent)) for parent in re.split(r"\.(?=\w)", column)[:-1])
+
+
 @cache
 def roles_hinted(column: str) -> dict[str, float]:
     """The roles that one word of a longer name suggests, such as the last of `my_trade_symbol`."""
     parts = spaced(column).split()[:6]
-    if says(columns().misleading, " ".join(parts)):
+    if says(columns().misleading, " ".join(parts)) or not is_shallow(column):
         return {}
     ranks: dict[str, float] = {}
     for place, word in enumerate(reversed(parts)):

@@ -86,6 +86,8 @@ def link_by_orders(books: list[Book]) -> list[list[Book]]:
     with_ids = [book for book in books if book.has("order_id") or book.has("client_id")]
     pairs = [pair for pair in combinations(with_ids, 2) if _may_link(*pair)]
     firsts = {book: _first_mentions(book) for book in {book for pair in pairs for book in pair}}
+    ids = {book: set(rows["id"]) for book, rows in firsts.items()}
+    pairs = [(one, other) for one, other in pairs if not ids[one].isdisjoint(ids[other])]
     for pair in sorted(pairs, key=lambda pair: -nearness(*pair)):
         one, other = sorted(pair, key=lambda book: (-len(groups[book]), not book.records("orders")))
         if len(groups[other]) > 1 or (other.records("orders") and any(_alike(other, each) for each in groups[one])):

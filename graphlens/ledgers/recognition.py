@@ -48,9 +48,12 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
             fixed[role] = [column] if column else []
     own_words = {value.lower(): word for value, word in reading.words.items()}
     matcher = Matcher(sheet, format, fixed, own_words)
-    roles = matcher.match()
     title = spaced(sheet.table or name.rpartition("/")[2])
-    kinds = _kinds(matcher, title, trusted=named or bool(format.name) or any(chosen.values()))
+    roles = matcher.match(named_for_orders=_is_titled("orders", title))
+    told = bool(format.name) or any(chosen.values())
+    if _is_titled("plans", title) and not (told or matcher.has("order_id", "client_id") or (named and not sheet.table)):
+        return None
+    kinds = _kinds(matcher, title, trusted=named or told)
     if not kinds:
         return None
     if kinds == ["positions"] and "position" not in roles and "venue_position" not in roles:
@@ -67,46 +70,67 @@ def check_columns(sheets: list[Sheet], reading: Reading) -> None:
             raise UnreadableError(f"no column '{column}', which the settings give as {role}{nearest(column, known)}")
 
 
-def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
+def _is_titled(kind: str, title: str) -> bool:
+    return says(words().files[kind], title)
+
+
+def _is_named(found: Matcher, *roles: str) -> bool:
+    """Whether one of the roles was found by a name that says so, as a bare `id` or `title` does not."""
+    return any(roles_named(name).get(role, 9) < 5 for role in roles for name in found.roles.get(role, ()))
+
+
+def _holds_trades(found: Matcher, *, sided: bool, trusted: bool) -> bool:
     has = found.has
-    timed = has(*TIMES)
-    names = {squeezed(name) for name in found.sample}
-    if {"high", "low"} <= names and not has("side"):
-        return []
-    labels = found.labels
-    trading = has("order_id", "fill_id", "exit_price", "fee") or (has("position") and has("quantity"))
-    trading = trading or any(is_execution(label) or is_position_word(label) for label in labels)
-    if says(words().files["positions"], title) and has("market") and has("position", "quantity") and not trading:
-        return ["positions"]
-    legs = has("side") and all(side_says("leg", side) for side in found.values("side"))
-    sided = has(*SIDES) and not legs
+    priced, market = has("price", "entry_price"), has("market")
+    identified = _is_named(found, "order_id", "client_id", "fill_id")
     signed = has("quantity") and any(n and n < 0 for n in found.numbers(found.roles["quantity"][0]))
-    priced = has("price", "entry_price")
-    identified = has("order_id", "client_id", "fill_id")
+    if not has(*AMOUNTS):
+        return False
+    if sided:
+        return market or priced or identified
+    if any(map(is_execution, found.labels)) and (identified or (market and (signed or priced))):
+        return True
+    if has("order_id") and has("fill_id") and identified:
+        return True
+    return priced and market and (signed or identified or has("fee") or (trusted and has(*TIMES)))
+
+
+def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
+    has, timed = found.has, found.has(*TIMES)
+    if {"high", "low"} <= {squeezed(name) for name in found.sample} and not has("side"):
+        return []
+    moves = any(map(is_position_word, found.labels)) or any(map(is_execution, found.labels))
+    trading = (
+        moves
+        or _is_named(found, "order_id", "fill_id")
+        or has("exit_price", "fee")
+        or (has("position") and has("quantity"))
+    )
+    if _is_titled("positions", title) and has("market") and has("position", "quantity") and not trading:
+        return ["positions"]
+    if not (
+        trusted
+        or timed
+        or has("sequence", "transaction")
+        or (has("market") and _is_named(found, "order_id", "fill_id"))
+    ):
+        return []
+    sided = has(*SIDES) and not (has("side") and all(side_says("leg", side) for side in found.values("side")))
+    trades = _holds_trades(found, sided=sided, trusted=trusted)
     trips = has("exit_price") and has("entry_price", "price") and not any(map(is_position_word, found.values("event")))
-    trades = has(*AMOUNTS) and (
-        (sided and (has("market") or priced))
-        or (priced and has("market") and (signed or identified or has("fee") or (trusted and timed)))
-        or (has("order_id") and (priced or has("fill_id")) and (has("fill_id") or has("market")))
-        or (any(map(is_execution, labels)) and (identified or (has("market") and (signed or priced))))
-    )
-    listed = trusted or any(roles_named(name).get("market", 9) < 5 for name in found.roles["market"])
-    held = trades or has("venue_position") or (timed and listed)
+    held = trades or has("venue_position") or (timed and (trusted or _is_named(found, "market")))
     # Statuses that only ever say "filled" describe fills, unless the table is named for its orders.
-    lifecycle = found.states & {*OPEN, *FINAL} - (
-        {"partial", "done"} if not says(words().files["orders"], title) else set()
-    )
+    lifecycle = found.states & {*OPEN, *FINAL} - (set() if _is_titled("orders", title) else {"partial", "done"})
+    of_orders = _is_named(found, "order_id", "client_id") and (sided or has("market"))
     kinds = {
         "round trips": trips and (has(*AMOUNTS) or has("profit")),
         "trades": (trades and not trips) or has("got"),
-        "orders": bool(lifecycle) and has("order_id", "client_id") and (sided or has("market")) and not trips,
+        "orders": bool(lifecycle) and (of_orders or (sided and has("order_id", "client_id"))) and not trips,
         "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
         "balances": has("balance") and (has("amount", "debit", "credit") or trades),
         "positions": has("position", "venue_position") and has("market") and held,
         "a stream": has("sequence") and (trades or has("channel") or bool(found.states & {"snapshot", "delta"})),
     }
-    if not (trusted or timed or identified or has("sequence", "transaction")):
-        return []
     if has("profit") and timed and trusted and not any(kinds.values()):
         return ["round trips"]
     return [kind for kind, holds in kinds.items() if holds]

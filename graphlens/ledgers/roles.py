@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import product
 
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.lexicon import Format, columns, find_column, roles_hinted, roles_named, words
+from graphlens.ledgers.lexicon import Format, columns, find_column, is_shallow, roles_hinted, roles_named, words
 from graphlens.ledgers.markets import is_pair, underlying_of
 from graphlens.ledgers.meanings import OPEN, is_execution, is_flag, is_position_word, side_says, sign_of, state_of
 from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
@@ -32,7 +32,7 @@ class Matcher:
         self._codes = format.values
         self._counts = {name: Counter(filter(None, cells)) for name, cells in self.sample.items()}
 
-    def match(self) -> Roles:
+    def match(self, *, named_for_orders: bool) -> Roles:
         for role in columns().roles:
             self._by_name(role, roles_named)
         self._settle_exchange()
@@ -53,7 +53,7 @@ class Matcher:
         self._settle_quantity()
         self._settle_sequence()
         self._settle_transaction()
-        self._settle_own_id()
+        self._settle_own_id(named_for_orders)
         return {role: names for role, names in self.roles.items() if names}
 
     def has(self, *roles: str) -> bool:
@@ -119,7 +119,7 @@ class Matcher:
     def _by_values(self, role: str, fits: Callable[[str], bool]) -> None:
         rivals = {"time": ("executed_at", "opened_at", "closed_at", "updated_at"), "side": ("is_buy", "is_sell")}
         if role not in self._fixed and not self.has(role, *rivals.get(role, ())):
-            self.roles[role] = next(([name] for name in self._free(role) if fits(name)), [])
+            self.roles[role] = next(([name] for name in self._free(role) if is_shallow(name) and fits(name)), [])
 
     def _share(self, name: str, test: Callable[[str], object]) -> float:
         judged = self._counts[name].most_common(JUDGED)
@@ -274,12 +274,13 @@ class Matcher:
             return [abs(number) * sign_of(side) * side_says("leg", side) for number, side in pairs]
         return column(amount)
 
-    def _settle_own_id(self) -> None:
+    def _settle_own_id(self, named_for_orders: bool) -> None:
         """A bare id is an order's in a table of orders, and a fill's in a table of fills."""
         own = self.roles.pop("id", [])
         executions = any(map(is_execution, self.labels))
         of_orders = bool(self.states & set(OPEN) - ({"partial"} if executions else set())) or (
-            self.has("status") and (self.has("size", "filled", "remaining") or "cancel" in self.states)
+            self.has("status")
+            and (named_for_orders or self.has("size", "filled", "remaining") or "cancel" in self.states)
         )
         if of_orders and not own and not self.has("order_id", "client_id") and "order_id" not in self._fixed:
             own = self._any_id()

@@ -105,7 +105,7 @@ def _date(text: str, order: str) -> tuple[int, int, int] | None:
             return int(found[5]), int(found[6]), int(found[7])
         first, second, third = int(found[1]), int(found[3]), int(found[4])
         if len(found[1]) == 4 or order == "year-first":
-            return (first, second, third) if len(found[4]) < 3 else None
+            return (first, second, third) if len(found[4]) < 3 and (len(found[1]) == 4 or len(found[0]) == 8) else None
         if len(found[4]) < 2:
             return None
         return (third, second, first) if order == "day-first" else (third, first, second)

@@ -16,6 +16,8 @@ from graphlens.ledgers.spelling import plain
 FILLED, TIME = pl.col("filled"), pl.col("time")
 #: Orders sent within a burst are the rungs of one ladder. A moment is how long a replacement overlaps what it replaces.
 BURST, MOMENT = timedelta(seconds=1), timedelta(seconds=5)
+#: An order that follows one in doubt as soon as this is taken to replace it, whatever its price.
+SOON = timedelta(minutes=10)
 #: A replacement's price is within this share of the order's: the first in a table of orders, the second in a log.
 NEARBY, WITHIN_REACH = 0.01, 0.1
 
@@ -129,9 +131,10 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     # A table that calls an order open speaks of now, so more is needed to doubt it than in a log of events.
     alike = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
     rung = pl.col("laddered") & (price != pl.col("price"))
+    soon = (pl.col("next_sent") - pl.col("seen") < SOON).fill_null(True)
     overdue = (pl.lit(rows["time"]).max() - pl.col("seen") > MOMENT).fill_null(True)
     in_its_place = (
-        (pl.col("standing") == "doubt")
+        ((pl.col("standing") == "doubt") & (soon | alike))
         | ((pl.col("standing") == "cancelling") & (pl.col("next_settled") | overdue))
         | ((pl.col("next") > pl.col("last")) & (remainder | (alike & ~rung.fill_null(False) & pl.col("next_settled"))))
     )
