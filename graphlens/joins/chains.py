@@ -64,26 +64,40 @@ class Chains:
     def confirm(self) -> None:
         """One fault is one finding: the code's chain takes in the document's, and cites it."""
         link = Link("confirmed", self._graph)
-        for row, *_ in link.closest():
-            chain, described = self._finding(row, "chain"), self._finding(row, "described")
-            _cite(chain, link.steps("silence", row, "statement"))
-            _add(chain.remarks, [link.says("remark", row)])
-            _add(chain.also, [rule for rule in described.rules if rule != chain.rule])
-            self._raise(chain, described)
-            self._graph.add(Node(row["described"]), confirmedBy=row["chain"])
-            self._folded.add(Node(row["described"]))
+        for described, rows in _by_described(link).items():
+            finding = self._findings[described]
+            for row in rows:
+                chain = self._finding(row, "chain")
+                _cite(chain, link.steps("silence", row, "statement"))
+                _add(chain.remarks, [link.says("remark", row)] if row is _first_of(rows, row["chain"]) else [])
+                _add(chain.also, [rule for rule in finding.rules if rule != chain.rule])
+                _add(finding.remarks, [link.says("in-part", row)])
+                self._raise(chain, finding)
+                self._graph.add(described, confirmedBy=row["chain"])
+            if self._is_all_told(finding, rows):
+                self._folded.add(described)
 
     def answer(self) -> None:
         """The code has the safeguard that the document leaves out. What remains is a note on the document."""
         link = Link("answered", self._graph)
-        for row, *_ in link.closest():
-            described = self._finding(row, "described")
-            _cite(described, link.steps("via", row, "safeguard"))
-            described.doubts.append(link.says("doubt", row))
-            described.fix, described.question = link.says("fix", row), ""
-            if described.rule not in self._severities:
-                described.severity = "note"
-            self._graph.add(Node(row["described"]), answeredAt=row["safeguard"])
+        for described, rows in _by_described(link).items():
+            finding = self._findings[described]
+            self._graph.add(described, answeredAt=[row["safeguard"] for row in rows])
+            if not self._is_all_told(finding, rows):
+                _add(finding.remarks, [link.says("in-part", row) for row in rows])
+                continue
+            _cite(finding, [step for row in rows for step in link.steps("via", row, "safeguard")])
+            _add(finding.doubts, [link.says("doubt", row) for row in rows])
+            finding.fix, finding.question = link.says("fix", rows[0]), ""
+            if finding.rule not in self._severities:
+                finding.severity = "note"
+
+    def _is_all_told(self, finding: Finding, rows: list[Row]) -> bool:
+        """A document's finding can tell of several components, and of more than it cites. The rows must reach all."""
+        silences = [step.node for step in finding.steps if step.role == "silence"]
+        subjects = {self._graph.text(node, "component") for node in silences if self._graph.values(node, "says")}
+        reached = {self._graph.text(str(row["statement"]), "component") for row in rows}
+        return subjects - {""} <= reached and (len(silences) < MOST_STEPS_A_ROLE or len(subjects - {""}) < 2)
 
     def witness(self) -> None:
         """Both findings stay: the rows may have another cause, and they must be put right in any case."""
@@ -94,6 +108,7 @@ class Chains:
                 chain.witnessed = True
                 _cite(chain, link.steps("witness", row, "row", "later", "writer"))
                 _add(chain.remarks, [link.says("remark", row)])
+                _add(chain.doubts, [] if row["direct"] else [link.says("doubt", row)])
                 self._graph.add(Node(row["chain"]), witnessedBy=row["row"])
                 if "symptom" in row:
                     symptom = self._finding(row, "symptom")
@@ -104,6 +119,18 @@ class Chains:
     def _raise(self, finding: Finding, other: Finding) -> None:
         if finding.rule not in self._severities and at_least(other.severity, finding.severity):
             finding.severity = other.severity
+
+
+def _by_described(link: Link) -> dict[Node, list[Row]]:
+    """For each chain of a document, the best row for each of its statements."""
+    found: dict[Node, list[Row]] = {}
+    for row, *_ in link.closest():
+        found.setdefault(Node(row["described"]), []).append(row)
+    return found
+
+
+def _first_of(rows: list[Row], chain: object) -> Row:
+    return next(row for row in rows if row["chain"] == chain)
 
 
 def _state(finding: Finding, rank: int, graph: Graph) -> Node:

@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from graphlens.graph.store import Graph, Node
 from graphlens.project.files import Project
 
 if TYPE_CHECKING:
-    from graphlens.source.modules import Module, Modules
+    from graphlens.source.facts.citing import Facts
+    from graphlens.source.modules import Module
 
 
 class Code:
     def __init__(self, project: Project, graph: Graph) -> None:
-        self._modules: Modules = project.studied["source"].program.machine.modules
+        self._modules = cast("Facts", project.studied["source"]).program.machine.modules
         self._graph = graph
         self._components: dict[str, list[Node]] = {}
         for node in graph.nodes("Component"):

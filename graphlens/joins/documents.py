@@ -19,30 +19,40 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
         modules = code.near(file)
         names = names_near(modules)
         parts = dict.fromkeys(part for node in nodes for part in _parts_named(node, graph))
-        matches = {part: _match(part, names, graph, project) for part in parts}
+        matches: dict[str, Match | None] = {part: _match(part, names, graph, project) for part in parts}
         spelled = {name: names.match(name) for name in code_names("\n".join(lines.span(file, 1, SMALL_FILE)))}
         statements = [node for node in nodes if "Statement" in graph.values(node, "type")]
         if not describes(list(matches.values()), list(spelled.values())):
             strangers += [file] if statements else []
             continue
         document = graph.node(f"document:file:{file}", "Document", Place(file, 1), covers=code.covering(modules))
-        for part, match in matches.items():
-            graph.add(part, implementedBy=_components(match, code))
-            matched.update([part] if match else [])
-        for statement in statements:
-            text = f"{graph.text(statement, 'text')} {graph.text(statement, 'scope')}"
-            meant = [*map(matches.get, _parts_named(statement, graph)), *map(spelled.get, code_names(text))]
-            concerned = [component for match in meant for component in _components(match, code)]
-            subjects = [*graph.links(statement, "component"), *filter(None, meant)]
-            graph.add(statement, document=document, concerns=concerned, systemWide=not subjects)
-            graph.add(statement, wording=_without_names(statement, graph))
+        for part in filter(matches.get, parts):
+            graph.add(part, implementedBy=_components(matches[part], code))
+            matched.add(part)
+        _state_subjects(statements, document, {**spelled, **matches}, code, graph)
     if matched:
         project.coverage.counts["matched_components"] = len(matched)
-    if strangers:
+    if strangers and graph.nodes("Chain"):
         project.coverage.notes.append(
-            f"Not set beside the source, which has too few of the same names: {some(strangers)}. "
+            f"Too few names in {some(strangers)} are those of the source, so the two were not compared. "
             "[aliases] can give a component the name of its class or file."
         )
+
+
+def _state_subjects(
+    statements: list[Node], document: Node, matches: dict[str, Match | None], code: Code, graph: Graph
+) -> None:
+    """A sentence that names nothing goes on about what its paragraph last named."""
+    last_named: dict[str, list[str]] = {}
+    for statement in statements:
+        spelled = code_names(f"{graph.text(statement, 'text')} {graph.text(statement, 'scope')}")
+        named: list[str] = [*graph.links(statement, "component"), *_parts_named(statement, graph)]
+        named += filter(matches.get, spelled)
+        paragraph = graph.text(statement, "procedure")
+        named = last_named[paragraph] = named or last_named.get(paragraph, [])
+        concerned = [component for name in named for component in _components(matches.get(name), code)]
+        graph.add(statement, document=document, concerns=concerned, systemWide=not named)
+        graph.add(statement, wording=_without_names(statement, graph), reliesOn=_called_by(concerned, graph))
 
 
 def describes(components: list[Match | None], spelled: list[Match | None]) -> bool:
@@ -72,6 +82,14 @@ def _parts_named(node: Node, graph: Graph) -> list[Node]:
     """The components that a node is or speaks of. A database or a queue is seldom the project's own code."""
     named = [node, *(part for link in ("mentions", "hopFrom", "hopTo") for part in graph.links(node, link))]
     return [part for part in named if "Component" in graph.values(part, "type")]
+
+
+def _called_by(components: list[Node], graph: Graph) -> list[Node]:
+    """These components, and those that they call directly or through a wrapper or two."""
+    found = dict.fromkeys(components)
+    for _ in range(3):
+        found |= dict.fromkeys(callee for caller in found for callee in graph.links(caller, "calls"))
+    return list(found)
 
 
 def _without_names(statement: Node, graph: Graph) -> str:

@@ -36,25 +36,42 @@ class Tie(NamedTuple):
     module: Module | None
 
 
+class Text(NamedTuple):
+    value: str
+    place: Place
+    #: None in a file of settings.
+    spot: Spot | None
+
+
+class Nearby:
+    """What the code and settings near some ledgers spell out, filed for look-up."""
+
+    def __init__(self, spelled: list[Spellings], settings: dict[str, Place]) -> None:
+        self.spelled = spelled
+        self.tokens = set[str]().union(*(each.tokens for each in spelled))
+        texts = [Text(value, _place(spot), spot) for each in spelled for value, spot in each.texts.items()]
+        texts += [Text(value, place, None) for value, place in settings.items()]
+        self.by_ending: dict[str, list[Text]] = {}
+        self.by_market: dict[str, list[Text]] = {}
+        for text in texts:
+            self.by_ending.setdefault(text.value.rpartition(".")[2], []).append(text)
+            self.by_market.setdefault(_market(text.value), []).append(text)
+
+
 class Ledger:
     """One ledger beside the code near it."""
 
-    def __init__(self, node: Node, graph: Graph, spelled: list[Spellings], settings: dict[str, Place]) -> None:
+    def __init__(self, node: Node, graph: Graph, nearby: Nearby) -> None:
         self.node = node
         self.name = PurePosixPath(graph.text(node, "file")).name
         self.columns = {str(each).lower().rpartition(".")[2] for each in graph.values(node, "column")}
         self.words = {str(each).lower(): str(each) for each in graph.values(node, "eventWord")}
         self.markets = {_market(str(each)): str(each) for each in graph.values(node, "market")}
         self.venue = "".join(words(graph.text(node, "format"))[:1])
-        self.spelled = spelled
-        self.texts: list[tuple[str, Place, Module | None]] = [
-            *((text, _place(spot), spot.module) for each in spelled for text, spot in each.texts.items()),
-            *((text, place, None) for text, place in settings.items()),
-        ]
-        self.writers = [(word, spot) for each in spelled for word, spot in each.written if word in self.words]
+        self.nearby, self.spelled = nearby, nearby.spelled
+        self.writers = [(word, spot) for each in self.spelled for word, spot in each.written if word in self.words]
         # Many programs write a `trades.csv` or log a "fill". The one that wrote this file also knows its columns.
-        known = [column for column in self.columns if any(column in each.tokens for each in spelled)]
-        self.is_known = 3 * len(known) >= 2 * len(self.columns)
+        self.is_known = 6 * len(self.columns & nearby.tokens) >= 5 * len(self.columns)
 
     def ties(self) -> Iterator[Tie]:
         if self.is_known:
@@ -65,15 +82,19 @@ class Ledger:
         yield from self._by_markets()
 
     def _by_file(self) -> Iterator[Tie]:
-        suffix, names = PurePosixPath(self.name).suffix, (self.name, _STAMP.sub("", self.name))
-        for text, place, module in self.texts:
-            if suffix and text.endswith(suffix):
-                pieces = _FILLED_IN.split(re.split(r"[/\\]", text)[-1])
-                pattern = "*".join(map(escape, pieces))
-                if any(map(str.isalpha, "".join(pieces).removesuffix(suffix))) and any(
-                    fnmatchcase(name, pattern) for name in names
-                ):
-                    yield Tie("FileName", "names the ledger's file", place, module)
+        for text, place, spot in self.nearby.by_ending.get(self.name.rpartition(".")[2], ()):
+            if _is_path_of(self.name, text) and not (spot and self._has_other_header(spot)):
+                yield Tie("FileName", "names the ledger's file", place, spot and spot.module)
+
+    def _has_other_header(self, naming: Spot) -> bool:
+        """Whether the function that names the file lists columns, and they are not this ledger's."""
+        headers = [
+            group
+            for each in self.spelled
+            for group, spot in each.groups
+            if naming.function and spot._replace(line=naming.line) == naming and len(group) >= FEWEST_COLUMNS
+        ]
+        return bool(headers) and all(3 * len(group & self.columns) < 2 * len(group) for group in headers)
 
     def _by_columns(self) -> Iterator[Tie]:
         for group, spot in (pair for each in self.spelled if each.stores for pair in each.groups):
@@ -97,46 +118,48 @@ class Ledger:
                     yield Tie("Venue", "calls the ledger's venue", _place(spot), spot.module)
 
     def _by_markets(self) -> Iterator[Tie]:
-        named = [
-            (market, place, module) for text, place, module in self.texts if (market := _market(text)) in self.markets
-        ]
-        found = sorted({self.markets[market] for market, _, _ in named if len(market) > 2})
-        if found and 2 * len(found) > len(self.markets):
-            yield from (
-                Tie("Markets", f"names the ledger's markets ({', '.join(found[:3])})", *where) for _, *where in named
-            )
+        named = [market for market in sorted(self.markets) if len(market) > 2 and market in self.nearby.by_market]
+        if 2 * len(named) > len(self.markets):
+            text = f"names the ledger's markets ({some([self.markets[market] for market in named])})"
+            for _, place, spot in (each for market in named for each in self.nearby.by_market[market]):
+                yield Tie("Markets", text, place, spot and spot.module)
 
 
 def state_ties(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
-    """Only a ledger that shows something is worth reading the whole of the code for."""
+    if not graph.nodes("LedgerRow"):  # no row could witness anything, so the code need not be gone through
+        return
     spellings = cache(spellings_of)
-    settings = cache(lambda modules: _settings(project, code, modules, lines))
-    cited = {ledger for row in graph.nodes("LedgerRow") for ledger in graph.links(row, "ledger")}
-    untied = []
+    nearby = cache(lambda modules: Nearby(list(map(spellings, modules)), _settings(project, code, modules, lines)))
+    ledgers = []
     for node in graph.nodes("Ledger"):
-        compared = [other for other in cited if graph.joins(node, other)]
-        if node in cited or compared:
-            modules = code.near(graph.text(node, "file"))
-            ledger = Ledger(node, graph, [spellings(module) for module in modules], settings(modules))
-            untied += [] if _state_ledger(ledger, modules, code, graph) or compared else [graph.text(node, "file")]
-    if untied:
-        project.coverage.notes.append(
-            f"Not set beside the source, which does not name its file, columns, events or markets: {some(untied)}."
-        )
+        modules = code.near(graph.text(node, "file"))
+        ledger = Ledger(node, graph, nearby(modules))
+        ledgers.append((ledger, modules, list(ledger.ties())))
+    # Where the code's own log is at hand, another home-made log in the same markets is somebody else's.
+    have_own = {modules for _, modules, ties in ledgers if any(tie.basis == "FileName" for tie in ties)}
+    tied = []
+    for ledger, modules, ties in ledgers:
+        if ledger.venue or modules not in have_own or any(tie.basis != "Markets" for tie in ties):
+            _state_ledger(ledger, ties, modules, code, graph)
+            tied += [ledger.node] if ties else []
+    rows = [row for chain in graph.nodes("Chain") for row in graph.links(chain, "firstSilence")]
+    faulty = [ledger for row in rows for ledger in graph.links(row, "ledger")]
+    if apart := [node for node in faulty if not any(node == each or graph.joins(node, each) for each in tied)]:
+        files = some([graph.text(node, "file") for node in apart])
+        project.coverage.notes.append(f"No file name, column, event word or market ties the source to {files}.")
 
 
-def _state_ledger(ledger: Ledger, modules: tuple[Module, ...], code: Code, graph: Graph) -> bool:
-    """States the first tie of each kind in each program, and gives whether there is any."""
-    ties: dict[tuple[str, frozenset[Module]], Tie] = {}
-    for tie in ledger.ties():
-        ties.setdefault((tie.basis, code.program_of(tie.module) if tie.module else frozenset()), tie)
-    for (basis, program), tie in ties.items():
+def _state_ledger(ledger: Ledger, ties: list[Tie], modules: tuple[Module, ...], code: Code, graph: Graph) -> None:
+    """States the first tie of each kind in each program."""
+    firsts: dict[tuple[str, frozenset[Module]], Tie] = {}
+    for tie in ties:
+        firsts.setdefault((tie.basis, code.program_of(tie.module) if tie.module else frozenset()), tie)
+    for (basis, program), tie in firsts.items():
         covered = code.covering(module for module in modules if not program or module in program)
         key = f"{ledger.node}:tie:{basis}:{tie.place.file}"
         graph.node(key, "Tie", tie.place, ledger=ledger.node, tiedBy=Term(basis), text=tie.text, covers=covered)
-    for word, spot in ledger.writers if ties and ledger.is_known else ():
+    for word, spot in ledger.writers if any(tie.basis not in ("Markets", "Venue") for tie in ties) else ():
         _state_writer(ledger.node, ledger.words[word], spot, code, graph)
-    return bool(ties)
 
 
 def _state_writer(ledger: Node, word: str, spot: Spot, code: Code, graph: Graph) -> None:
@@ -159,6 +182,14 @@ def _settings(project: Project, code: Code, modules: tuple[Module, ...], lines: 
                 for value in _SETTING.findall(line):
                     found.setdefault(value, Place(file.name, number))
     return found
+
+
+def _is_path_of(name: str, text: str) -> bool:
+    """Whether a path or a template of one ends in a file's name, or in that name before it was dated."""
+    pieces = _FILLED_IN.split(re.split(r"[/\\]", text)[-1])
+    pattern = "*".join(map(escape, pieces))
+    is_specific = any(map(str.isalpha, "".join(pieces).rpartition(".")[0]))
+    return is_specific and (fnmatchcase(name, pattern) or fnmatchcase(_STAMP.sub("", name), pattern))
 
 
 def _market(text: str) -> str:

@@ -46,10 +46,10 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "su" else word for word in found)
 
 
-def some(files: list[str]) -> str:
-    """`a.md, b.md, c.md and 2 more`."""
-    files = list(dict.fromkeys(files))
-    return ", ".join(files[:3]) + (f" and {len(files) - 3} more" if len(files) > 3 else "")
+def some(names: list[str]) -> str:
+    """`a, b, c and 2 more`."""
+    names = list(dict.fromkeys(names))
+    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _core(name: str) -> str:

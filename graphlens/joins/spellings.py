@@ -59,9 +59,12 @@ def spellings_of(module: Module) -> Spellings:
         elif isinstance(tree, ir.Call):
             called = {*words(_last_name(tree.callee)), *words(_last_name(getattr(tree.callee, "owner", None)))}
             found.stores |= not called.isdisjoint(listed("stores"))
-            writing = spot if called & (listed("stores") | listed("records")) else writing
+            writing = spot if called & (listed("stores") | listed("records")) else None
+        elif isinstance(tree, ir.Index | ir.Op):  # a key that is looked up, or a word that is compared
+            writing = None
         _note(tree, spot, writing, found)
-        waiting += [(part, spot, writing) for part in _parts(tree)][::-1]
+        key = tree.key if isinstance(tree, ir.Entry) else None
+        waiting += [(part, spot, None if part is key else writing) for part in _parts(tree)][::-1]
     return found
 
 

@@ -75,6 +75,19 @@ def test_a_safeguard_in_another_component_answers_nothing(analyze):
     assert found(analyze({"bot.py": KEYED_RETRY, DOCUMENT: told}), "unsafe-retry", "documents").severity == "critical"
 
 
+@pytest.mark.parametrize(("code", "said"), [(KEYED_RETRY, "answers line 3"), (UNKEYED_RETRY, "confirms line 3")])
+def test_a_chain_that_also_tells_of_a_component_with_no_code_stays(analyze, code, said):
+    told = overview(GATEWAY_RETRIES, "", "## Hedges", "", "The Hedge Worker retries an order that times out.")
+    finding = found(analyze({"bot.py": code, DOCUMENT: told + "See `OrderGateway`."}), "unsafe-retry", "documents")
+    assert (finding.severity, cited(finding, "silence")) == ("critical", [f"{DOCUMENT}:3", f"{DOCUMENT}:7"])
+    assert said in finding.remarks[-1]
+
+
+def test_a_promise_is_about_the_component_that_its_paragraph_names(analyze):
+    files = {"bot.py": KEYED_RETRY, "hedge.py": UNKEYED_RETRY.replace("OrderGateway", "Hedger")}
+    assert rules(analyze({**files, DOCUMENT: overview(GATEWAY_RETRIES, SAME_KEY)})) == ["source/unsafe-retry"]
+
+
 def test_a_safe_path_answers_nothing_beside_an_unsafe_one(analyze):
     files = {"bot.py": KEYED_RETRY, "hedge.py": UNKEYED_RETRY.replace("OrderGateway", "Hedger")}
     analysis = analyze({**files, DOCUMENT: overview(GATEWAY_RETRIES)})

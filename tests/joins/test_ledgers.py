@@ -67,6 +67,23 @@ def test_an_unrelated_ledger_joins_with_nothing(analyze, name):
     assert any(name in note for note in together.coverage.notes)
 
 
+def test_the_venues_export_is_tied_to_the_code_that_trades_there(analyze):
+    report = '{"e":"executionReport","E":%d,"s":"BNBUSDT","c":"x","S":"BUY","o":"LIMIT","q":"2","p":"600","x":"%s","X":"%s","i":7,"l":"%d","z":"%d","L":"600","T":%d,"t":%d}\n'  # noqa: E501
+    states = [("NEW", "NEW", 0), ("CANCELED", "CANCELED", 0), ("TRADE", "FILLED", 2)]
+    times = range(1760000000000, 1760000180000, 60000)
+    stream = "".join(report % (at, x, y, n, n, at, n or -1) for at, (x, y, n) in zip(times, states, strict=True))
+    chain = found(analyze({**BOT, "stream.jsonl": stream}), "swallowed-error")
+    assert "calls the ledger's venue, at sweeper.py:8" in chain.remarks[0]
+    assert chain.doubts[-1].startswith("Nothing shows that this very code")
+    assert not witnessed(analyze({**BOT, "sweeper.py": SWEEPER.replace("binance", "kraken"), "stream.jsonl": stream}))
+
+
+def test_beside_the_codes_own_log_the_same_market_is_no_tie(analyze):
+    files = {**BOT, "config.yaml": "pair: XRP-EUR\n", "export.csv": EXPORT}
+    assert witnessed(analyze(files))
+    assert not witnessed(analyze({**files, LEDGER: LATE_FILL.replace("cancelled", "accepted")}))
+
+
 def test_a_ledger_of_another_program_joins_with_nothing(analyze):
     mended = SWEEPER.replace("print(error)", "raise")
     faulty = SWEEPER.replace("from journal import record", "").replace("record(", "print(")
