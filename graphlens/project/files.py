@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,6 +20,7 @@ NEVER_ENTERED = frozenset({"node_modules", "__pycache__", "site-packages", "venv
 #: Stands in the first line of each report that a reader could take for an architecture document.
 REPORT_MARK = "written by graphlens"
 REPORT_ENDINGS = (".md", ".mmd", ".dot", ".gv")
+_UNDECODABLE = re.compile("[\udc80-\udcff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,6 +112,9 @@ def _walk(root: Path, settings: Settings, coverage: Coverage) -> Iterator[File]:
                 coverage.unread.append(Unread(name, 0, "a link that leads out of the project"))
         elif not os.access(path, os.R_OK | os.X_OK if path.is_dir() else os.R_OK):
             coverage.unread.append(Unread(name, 0, "permission denied"))
+        elif path.is_dir():  # the walker drops a name that it cannot decode
+            odd = [each for each in path.iterdir() if _UNDECODABLE.search(each.name)]
+            coverage.unread += [Unread(display_name(each), 0, "its name is not UTF-8; rename it") for each in odd]
         elif path.is_file() and not _is_report(path):
             yield File(path, name, inner, named=False)
 

@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -38,6 +39,13 @@ def test_links_neither_loop_nor_lead_out(project):
     os.mkfifo(folder / "app/pipe.ts")
     assert names("app") == ["app/a.ts"]
     assert [each.file for each in found("app").coverage.unread] == ["app/out.ts"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_utf_8_is_reported(project):
+    odd = os.fsdecode(b"caf\xe9.ts")
+    project({odd: "", "a.ts": ""})
+    assert (names("."), [each.file for each in found(".").coverage.unread]) == (["a.ts"], [odd])
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import pydot
@@ -22,10 +24,16 @@ def legible_scene(picture_in: Callable[[int], Picture]) -> dict[str, Any]:
     """The most detailed picture that can still be read on a laptop. `picture_in` takes the most boxes."""
     for most in BOX_COUNTS:
         picture = picture_in(most)
-        layout = best_layout(partial(_skeleton, picture))[1]
+        layout = min((best_layout(partial(_skeleton, picture, rows))[1] for rows in (True, False)), key=_tangle)
         if fitted_scale(layout) >= LEGIBLE_SCALE:
             break
     return _scene(picture, layout)
+
+
+def _tangle(layout: dict[str, Any]) -> float:
+    """Long, winding arrows and small print both make a layout hard to read."""
+    courses = [[tuple(map(float, at.split(","))) for at in edge["pos"].split()[1:]] for edge in layout.get("edges", ())]
+    return sum(math.dist(*pair) for course in courses for pair in pairwise(course)) / fitted_scale(layout) ** 2
 
 
 def _scene(picture: Picture, layout: dict[str, Any]) -> dict[str, Any]:
@@ -52,8 +60,11 @@ def _scene(picture: Picture, layout: dict[str, Any]) -> dict[str, Any]:
     return {"width": width, "height": height, "boxes": boxes, "arrows": arrows, "captions": picture.captions}
 
 
-def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
-    """It holds no text, so the layout does not depend on the machine's fonts."""
+def _skeleton(picture: Picture, rows: bool, direction: str) -> pydot.Dot:
+    """It holds no text, so the layout does not depend on the machine's fonts.
+
+    With `rows`, a plain arrow cannot move the boxes of a chain, which then reads as a row.
+    """
     graph = pydot.Dot(rankdir=direction, nodesep=0.26, ranksep=0.55 if direction == "LR" else 0.4, mclimit=4)
     graph.set_node_defaults(shape="box", label='""', fixedsize="true", height=BOX_HEIGHT / POINTS_AN_INCH)
     for index, box in enumerate(picture.boxes):
@@ -62,8 +73,8 @@ def _skeleton(picture: Picture, direction: str) -> pydot.Dot:
     on_chains = {box for arrow in arrows if arrow.findings for box in (arrow.start, arrow.end)}
     laid = set()
     for arrow in arrows:
-        # Chains read as rows when neither a plain arrow nor a lesser chain that runs back can move their boxes.
-        follows = (arrow.end, arrow.start) in laid or (not arrow.findings and arrow.end in on_chains)
+        # Of two arrows that run against each other, the better chain's decides which box comes first.
+        follows = (arrow.end, arrow.start) in laid or (rows and not arrow.findings and arrow.end in on_chains)
         weight = 4 if arrow.findings else 1
         graph.add_edge(pydot.Edge(f"n{arrow.start}", f"n{arrow.end}", weight=weight, constraint=not follows))
         laid.add((arrow.start, arrow.end))
