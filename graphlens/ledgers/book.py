@@ -20,7 +20,19 @@ Row = dict[str, Any]
 STATE = pl.Enum(STATES)
 IDS = ("order_id", "client_id", "fill_id", "replaces", "corrects", "transaction")
 NAMES = ("market", "underlying", "account", "strategy", "venue", "leg", "currency", "fee_currency", "channel")
-AMOUNTS = ("quantity", "executed", "filled", "remaining", "size", "fee", "profit", "amount", "debit", "credit")
+AMOUNTS = (
+    "quantity",
+    "executed",
+    "filled",
+    "remaining",
+    "size",
+    "fee",
+    "charge",
+    "profit",
+    "amount",
+    "debit",
+    "credit",
+)
 TOTALS = ("position", "position_before", "venue_position", "balance")
 MEASURES = ("price", "entry_price", "exit_price", "expected_price", "multiplier", "depth", "depth_consumed")
 #: The type of each role's column. Every book has them all, and an absent one takes no memory.

@@ -95,6 +95,7 @@ def _amounts(book: Book) -> None:
     executes = pl.col("executes")
     if book.has("fill_id") and not book.has("executed"):
         unworded = states("none") & (pl.col("sign") != 0) & ORDER.is_not_null()
+        unworded |= states("accept") & pl.col("fee").is_not_null() & (not book.layout.has("event"))
         executes |= (states("partial", "done") | unworded) & pl.col("fill_id").is_not_null()
     if book.has("executed"):
         reported = states("partial", "done", "none") if book.events["executes"].any() else ~states("reject", *ASIDE)

@@ -71,6 +71,7 @@ class Format(msgspec.Struct, forbid_unknown_fields=True):
     keep: dict[str, list[str]] = field(default_factory=dict)
     needs: list[str] = field(default_factory=list)
     scale: dict[str, int] = field(default_factory=dict)
+    stored_scale: dict[str, int] = field(default_factory=dict)
     dates: str | None = None
     ties: Literal["oldest-first", "newest-first"] = "newest-first"
     yields_to: str = ""
@@ -122,6 +123,12 @@ def _between_boundaries(pattern: str) -> re.Pattern[str]:
 def says(pattern: str, text: str) -> bool:
     """Whether spaced text holds one of a pattern's words."""
     return bool(text) and _between_boundaries(pattern).search(text) is not None
+
+
+def first_said(pattern: str, text: str) -> int:
+    """Where spaced text first holds one of a pattern's words, or else its length."""
+    found = _between_boundaries(pattern).search(text)
+    return found.start() if found else len(text)
 
 
 @cache

@@ -178,7 +178,7 @@ def _converted(text: pl.Series, role: str, layout: Layout, read_as: str = "") ->
         whole = text.cast(kind, strict=False)
         return cells.numbers(text, ".", AMOUNT).cast(kind, strict=False) if len(cells.failed(text, whole)) else whole
     number = cells.numbers(text, layout.marks.get(name, "."), kind)
-    power = layout.format.scale.get(role)
+    power = (layout.format.scale | (layout.format.stored_scale if layout.sheet.numbers_rows else {})).get(role)
     if power and not any(cell and "." in cell for cell in sample):
         number = number * Decimal(1).scaleb(-power) if kind == AMOUNT else number / 10**power
     return number.cast(kind)

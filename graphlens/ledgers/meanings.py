@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from graphlens.ledgers.lexicon import says, spaced, words
+from graphlens.ledgers.lexicon import first_said, says, spaced, words
 
 #: States of an order that may still fill, and those after which it should not.
 OPEN = ("submit", "accept", "amend", "partial", "cancelling", "doubt")
@@ -71,9 +71,9 @@ def is_execution(value: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def sign_of(side: str, event: str = "") -> int:
-    buys, sells = side_says("buy", side), side_says("sell", side)
+    buys, sells = (first_said(words().sides[kind], spaced(side)) for kind in ("buy", "sell"))
     if buys != sells:
-        sign = 1 if buys else -1
+        sign = 1 if buys < sells else -1
     else:
         sign = side_says("long", side) - side_says("short", side)
         if side_says("closing", side) or side_says("closing", event):

@@ -48,6 +48,7 @@ class Matcher:
             if not self.has("event", "status"):
                 self._by_values("event", self._tells_states)
             self._by_values("status", self._tells_outcomes)
+        self._settle_times()
         self._settle_side_as_event()
         self._settle_market()
         self._settle_quantity()
@@ -98,10 +99,15 @@ class Matcher:
         self.roles[role] = chosen
 
     def _is_poor(self, role: str, name: str) -> bool:
-        """A market's code is preferred to its name in words, and events that vary to one word on every row."""
+        """A market's code is preferred to its name in words, a time to a date, and varied events to one word."""
         if role == "event":
             return len(self._counts[name]) == 1 and self._counts[name].total() == len(self.sample[name])
+        if columns().roles[role].holds == "time":
+            return self._is_date_only(name)
         return role == "market" and self._share(name, lambda text: re.search(r"[^\W\d]{3} [^\W\d]{2}", text)) > 0.5
+
+    def _is_date_only(self, name: str) -> bool:
+        return self._share(name, lambda text: len(text) <= 8 or (len(text) <= 11 and not text[:9].isdigit())) == 1
 
     def _is_wording(self, name: str) -> bool:
         """Whether a column holds a few short labels, as against notes."""
@@ -158,6 +164,11 @@ class Matcher:
         if "done" in map(state_of, self.values("event")) and "reason" in roles_named(name):
             return {state_of(value) for value in self._counts[name]} <= {"done", "cancel"}
         return "event" in roles_named(name) and self.has("order_id", "client_id") and self._tells_states(name)
+
+    def _settle_times(self) -> None:
+        """A bare date of a trade says less than the time at which its row was written."""
+        if self.has("time") and not self._is_date_only(self.roles["time"][0]) and "executed_at" not in self._fixed:
+            self.roles["executed_at"] = [name for name in self.roles["executed_at"] if not self._is_date_only(name)]
 
     def _settle_exchange(self) -> None:
         """The legs of an exchange count only all together, and where no column gives a side."""

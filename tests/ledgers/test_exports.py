@@ -115,6 +115,34 @@ EXPORTS = {
         """,
         (2, {"BTC": "0.015"}),
     ),
+    "actions in sentences.csv": (
+        """\
+        Run Date,Action,Symbol,Quantity,Price ($),Commission ($),Fees ($),Amount ($),Cash Balance ($)
+        03/15/2024, YOU SOLD BEST BUY INC (Cash), BBY,-2,80,1,0.01,158.99,263.99
+        03/14/2024, DIVIDEND RECEIVED BEST BUY INC (Cash), BBY,0.000,,,,5,105
+        03/13/2024, YOU BOUGHT OPEN INCOME FUND (Cash), OIF,10,40,,,-400,100
+        """,
+        (2, {"BBY": "-2", "OIF": "10"}),
+    ),
+    "a balance with swaps.csv": (
+        """\
+        Time,Deal,Symbol,Type,Volume,Price,Commission,Swap,Profit,Balance
+        2024.03.01 00:00:00,1,,balance,,,0,0,10 000.00,10 000.00
+        2024.03.01 10:00:00,2,EURUSD,buy,0.10,1.0810,-0.35,0,0.00,9 999.65
+        2024.03.01 12:00:00,3,EURUSD,sell,0.10,1.0830,-0.35,0,20.00,10 019.30
+        2024.03.04 10:00:00,4,EURUSD,sell,0.20,1.0850,-0.70,0,0.00,10 018.60
+        2024.03.05 10:00:00,5,EURUSD,buy,0.10,1.0840,-0.70,-1.10,20.00,10 036.80
+        """,
+        (4, {"EURUSD": "-0.1"}),
+    ),
+    "funding among executions.csv": (
+        """\
+        execTime,execId,orderId,symbol,side,execType,execQty,orderQty,execPrice
+        1672272000000,e0,f1,ETHUSDT,Sell,Funding,0.3,0,1190
+        1672282722429,e1,o1,ETHUSDT,Buy,Trade,0.1,0.1,1190.15
+        """,
+        (1, {"ETHUSDT": "0.1"}),
+    ),
     "tags.csv": (
         """\
         60,17,37,11,55,54,32,38,31,39,150,14,151

@@ -99,7 +99,7 @@ def _rows(book: Book, number: int, ahead: int, *, alone: bool) -> pl.DataFrame:
         total=total,
         ends=(cancels | states("reject")) & ~pl.col("settling") & book.in_order & book.records("orders"),
         about=ORDER.is_not_null()
-        & ~states("reading")
+        & ~states("reading", "apart")
         & ~pl.col("executes")
         & (~bare | (not alone and book.records("orders"))),
     )

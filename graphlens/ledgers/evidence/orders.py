@@ -32,7 +32,7 @@ def state(group: list[Book], lives: Lives, facts: Witnesses) -> None:
     writer.summary = facts.summary(group[0], "OrderRecord", "", **known)
     writer.state("filledAfterEnd", lives.irregular.drop_nulls("late_fill").sort("late_fill"))
     writer.state("overfilled", lives.irregular.drop_nulls("excess_fill").sort("excess_fill"))
-    if known["orders"] and all(book.in_order for book in group):
+    if known["orders"] and any(book.records("orders") for book in group) and all(book.in_order for book in group):
         writer.state_orphans(_orphans(group, lives))
         if all(book.layout.has("event", "status") for book in group if book.records("orders")):
             writer.state("leftOpen", _replaced(group, lives))

@@ -144,6 +144,10 @@ def _balances(book: Book, facts: Witnesses) -> None:
     if book.has("profit"):
         gross["profits"] = as_float(pl.col("profit")).fill_null(pl.when(IS_FILL).then(0))
     movements = gross | ({f"{name} net": each - fee for name, each in gross.items()} if book.has("fee") else {})
+    if book.has("charge"):
+        charge = as_float(pl.col("charge")).fill_null(0)
+        movements |= {f"{name} less charges": each - fee - charge.abs() for name, each in gross.items()}
+        movements |= {f"{name} with charges": each - fee + charge for name, each in gross.items()}
     if not movements:
         return
     owners = [name for name in ("account", "currency", "market", "strategy") if book.has(name)]
@@ -159,7 +163,8 @@ def _balances(book: Book, facts: Witnesses) -> None:
     )
     usual = tuple(name for name in owners if name in ("account", "currency"))
     keys = dict.fromkeys([usual, *((name,) for name in owners), ()])
-    readings = [Reading(movement, key) for key, movement in product(keys, movements)]
+    # Only a balance of units is kept for each market.
+    readings = [Reading(how, key) for key, how in product(keys, movements) if "market" not in key or "units" in how]
     _state_breaks([book], "balance", Totals(rows, movements, _decimals(book, "balance")), readings, facts)
 
 
