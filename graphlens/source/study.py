@@ -9,14 +9,18 @@ from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 from graphlens.source.facts import (
     absences,
+    blockers,
+    deltas,
     entries,
-    feeds,
     floating,
     halts,
-    memory,
+    latches,
     outcomes,
     races,
+    replays,
+    shutdowns,
     structure,
+    totals,
     watchers,
 )
 from graphlens.source.facts.citing import Facts
@@ -33,13 +37,13 @@ _STAGES = (
     races.state_credits,
     floating.state_floating,
     halts.state_fatal_errors,
-    halts.state_shutdowns,
-    halts.state_latches,
-    feeds.state_accumulations,
-    feeds.state_deltas,
+    shutdowns.state_shutdowns,
+    latches.state_latches,
+    replays.state_accumulations,
+    deltas.state_deltas,
     watchers.state_watchers,
-    memory.state_blocking_records,
-    memory.state_running_models,
+    blockers.state_blocking_records,
+    totals.state_running_totals,
     entries.state_entries,
 )
 

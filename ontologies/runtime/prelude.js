@@ -85,6 +85,10 @@ function runWith(work, ...args) {
   return work(...args);
 }
 
+function handleAfter(middleware, handler, request, response) {
+  return middleware(request, response, () => handler(request, response));
+}
+
 async function runAside(work, ...args) {
   return work(...args);
 }

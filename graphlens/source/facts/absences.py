@@ -2,164 +2,195 @@
 
 from __future__ import annotations
 
-from graphlens.graph.store import Node, Term
+from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
+from graphlens.source.facts.checks import is_guardian, risk_checks
 from graphlens.source.facts.citing import Facts, callee_of
-from graphlens.source.facts.entries import risk_checks
-from graphlens.source.facts.program import ACCOUNT, guard_sources
+from graphlens.source.facts.mirrors import Claim, written_sources
+from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
-from graphlens.source.flow.events import Invoke, Outside, Visit, Write, visits
+from graphlens.source.flow.events import Guard, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import INVENTED, SIGN, TOLD, Opaque, Sources, deep_sources, marks
+from graphlens.source.flow.values import (
+    INVENTED,
+    MADE_UP,
+    SIGN,
+    TOLD,
+    Opaque,
+    Site,
+    Sources,
+    Value,
+    deep_sources,
+    marks,
+    parts,
+)
 from graphlens.source.flow.walks import Ending, climb
 from graphlens.source.words import means
 
-_DECISIVE = (*sorted(ACCOUNT), "price", "book", "market")
+#: The reads that can take the place of one that failed, by its subject.
+_ALTERNATIVES = {"order": ACCOUNT, "fills": ACCOUNT, "orders": {"order", "orders"}, "price": {"price", "book"}}
+_MODELLED = ("position", "order", "balance", "payment")
 
 
 def state_absences(facts: Facts) -> None:
-    program = facts.program
+    program, consulted = facts.program, _consulted(facts)
     for read in program.calls("read"):
-        if read.operation.subject in _DECISIVE:
-            ways = _failures(read)
-            _follow(facts, read, ways + ([endings.empty(read)] if _is_straight_after_effect(facts, read) else []))
-    lacking: dict[tuple[Outside, str], str] = {}
-    for mark in program.machine.defaults:
-        for field in (atom for atom in mark.operands[0].atoms if isinstance(atom, Opaque) and atom.call):
-            assert field.call
-            if means(field.name, "reply.filled") and not means(field.name, "request.price", "state.incidental"):
-                if field.call.is_effect or field.call.operation.subject == "order":
-                    lacking.setdefault((field.call, "reply.filled"), field.name)
-            elif means(field.name, "request.price") and field.call.operation.subject in ("price", "market"):
-                lacking.setdefault((field.call, "request.price"), field.name)
-    for (call, kind), field_name in lacking.items():
-        if call in call.frame.events and (call.frame.callers or call.frame in program.machine.roots):
-            _follow(facts, call, [endings.lacking(call, kind, field_name)])
+        if read.site in consulted and read.operation.subject != "time":
+            _follow(facts, read, _failures(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
+    defaulted = (atom for mark in program.machine.defaults for atom in mark.operands[0].atoms if isinstance(atom, Opaque))
+    for call, name in dict.fromkeys((field.call, field.name) for field in defaulted):
+        if call and call.site in consulted and call in call.frame.events and _is_vital(call, name):
+            _follow(facts, call, [endings.lacking(call, name)])
+
+
+def _consulted(facts: Facts) -> set[Site]:
+    """The calls whose replies reach a trade or a mirror when all goes well. No other's absence can matter."""
+    trades = facts.program.trades
+    sources = set().union(*(tested for _, _, tested in trades), *(facts.request(call).sources for call, _, _ in trades))
+    for write, _ in facts.mirrors.claims(*_MODELLED, ""):
+        sources.update(written_sources(write), *(guard_sources(path) for path in facts.program.paths(write)[:3]))
+    return {source.call.site for source in sources if isinstance(source, Opaque) and source.call}
+
+
+def _is_vital(call: Outside, field: str) -> bool:
+    """`x || 0` is everywhere. It matters for a filled size, and for a price."""
+    is_of_order = call.is_effect or call.operation.subject == "order"
+    if means(field, "reply.price"):
+        return call.kind == "submit" or call.operation.subject in ("price", "market")
+    return is_of_order and means(field, "reply.filled") and not means(field, "state.incidental")
 
 
 def _failures(read: Outside) -> list[Ending]:
-    """One ending of each sort is enough for a read."""
-    found = {(endings.is_raised(each), each.name == "ambiguous"): each for each in reversed(endings.failures(read)) if not each.guessed and (each.name != "refused" or endings.is_raised(each))}
-    return [found[key] for key in sorted(found, reverse=True) if key != (False, False)]
+    """For a read, one ending of each sort is enough."""
+    found: dict[tuple[bool, bool], Ending] = {}
+    for ending in (each for each in endings.failures(read) if not each.guessed):
+        found.setdefault((endings.is_raised(ending), endings.is_raised(ending) and ending.name == "ambiguous"), ending)
+    return list(found.values())
 
 
 def _is_straight_after_effect(facts: Facts, read: Outside) -> bool:
-    if read.operation.subject != "fills":
-        return False
-    for path in facts.program.paths(read)[:8]:
-        for step in (*path.through[-3:], read):
-            earlier = [event for event in step.frame.events if event.pc < step.pc and isinstance(event, Invoke | Outside)]
-            if step.instruction.loop is None and any(isinstance(each.event, Outside) and each.event.is_effect for each in visits(earlier[-2:], "submit", "cancel")):
-                return True
-    return False
+    paths = facts.program.paths(read)[:8] if read.operation.subject == "fills" else []
+    steps = (step for path in paths for step in steps_of(path)[-4:] if step.instruction.loop is None)
+    calls = ([each.event for each in acts_before(step) if isinstance(each.event, Outside)] for step in steps)
+    return any(is_call(call, "submit", "cancel") for earlier in calls for call in earlier[-1:])
 
 
 def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
-    subject = read.operation.subject
-    others = {"order": ACCOUNT, "orders": {"order", "orders"}, "fills": ACCOUNT, "price": {"price", "book"}}
-    walk = Walk(frozenset(others.get(subject or "order", {subject})), invents=True)
-    done = endings.done(read)
+    subject = "order" if read.is_effect else read.operation.subject
+    walk, done = Walk(frozenset(_ALTERNATIVES.get(subject, {subject or "nothing"})), invents=True), endings.done(read)
     for level, alive in climb(facts.program.machine, walk, read, done, ways, patience=0):
         for ending in list(alive):
-            trace = Trace(facts, level, ending, [done])
-            acting = [visit for visit in trace.visits if isinstance(visit.event, Write) or (isinstance(visit.event, Outside) and visit.event.kind in ("submit", "transfer"))]
-            if acting and trace.halts:
+            if not _Absence(Trace(facts, level, ending, [done]), read).state():
                 alive.remove(ending)
+
+
+class _Absence:
+    """What one function does without the answer."""
+
+    def __init__(self, trace: Trace, read: Outside) -> None:
+        self.trace = trace
+        self.facts = trace.facts
+        self.read = read
+
+    def state(self) -> bool:
+        """Gives whether the function goes on without it."""
+        trace = self.trace
+        if trace.visits and trace.halts:
+            return False
+        for visit in trace.visits:
+            claim = self.facts.mirrors.claim(visit.event)
+            if (claim or is_call(visit.event, *TRADES)) and not self._is_answered(visit):
+                misled = frozenset().union(*(guard.value.sources for guard in visit.guards if self._misleads(guard)))
+                if claim:
+                    self._write(visit, claim, misled)
+                else:
+                    self._trade(visit, misled)
+        self._skipped_load()
+        return True
+
+    def _is_answered(self, visit: Visit) -> bool:
+        tests = (guard.value.sources for guard in visit.guards if not guard.decided)
+        return any(TOLD in sources and INVENTED not in sources for sources in tests)
+
+    def _misleads(self, guard: Guard) -> bool:
+        sources = guard.value.sources
+        return INVENTED in sources or (self.trace.ending.name == "empty" and guard.decided and SIGN in sources)
+
+    def _rests_on_answer(self, visit: Visit) -> bool:
+        """Whether the answer decides it, or goes into it, when there is one."""
+        usual = self.trace.usual.get(spot(visit))
+        if usual is None:
+            return True
+        event = usual.event
+        used = deep_sources(event.value) if isinstance(event, Write) else self.facts.request(event).sources
+        return TOLD in used or any(TOLD in guard.value.sources and not guard.decided for guard in usual.guards)
+
+    def _write(self, visit: Visit, claim: Claim, misled: Sources) -> None:
+        write, subject = visit.event, self.read.operation.subject
+        assert isinstance(write, Write)
+        is_status = claim.says in ("cancelled", "filled", "rejected")
+        if claim.says in ("doubt", "halt") or self.trace.is_resync(visit) or write.cell.owner is None:
+            return
+        if claim.quantity not in _MODELLED and not (is_status and claim.quantity != "price"):
+            return
+        fields = [(name, part) for name, part in parts(write.value, depth=1)]
+        amounts = [part for name, part in fields[1:] if means(name, "request.size", "reply.filled", "reply.price")]
+        made_up = next((part.sources for part in amounts or [write.value] if self._is_made_up(part)), None)
+        carried = made_up if subject in ACCOUNT or self.read.is_effect else None
+        is_decided = bool(misled) and (is_status or claim.says == "gone") and subject in (*ACCOUNT, "price", "market")
+        if (carried or is_decided) and self._rests_on_answer(visit):
+            impact = self.facts.write(write, claim, " from the made-up value" if carried else " on the strength of it")
+            self._absence(visit, impact, carried or misled, reaches=Term("Mirror"), mirror=self.facts.mirror(claim.mirror))
+
+    def _is_made_up(self, value: Value) -> bool:
+        if self.trace.ending.name == "empty":
+            return SIGN in value.sources and (INVENTED in value.sources or value.atoms == (0,))
+        return INVENTED in value.sources and TOLD not in value.sources
+
+    def _trade(self, visit: Visit, misled: Sources) -> None:
+        facts, effect = self.facts, visit.event
+        assert isinstance(effect, Outside)
+        request, usual = facts.request(effect), self.trace.usual.get(spot(visit))
+        terms = deep_sources(*request.values("request.size"), *request.values("request.price"))
+        is_sized = INVENTED in terms
+        if any(value.atoms == (0,) for value in request.values("request.size")) or not self._rests_on_answer(visit):
+            return
+        opens = effect.kind == "transfer" or not request.is_exit(visit.through)
+        can_fail_open = usual and opens and not is_sized and self.trace.ending.name not in ("lacking", "empty")
+        passed = [check for check in risk_checks(facts, usual) if TOLD in check.sources] if usual and can_fail_open else []
+        if misled:  # it is the made-up value that is the story, unless the check itself makes it up
+            passed = [check for check in passed if is_guardian(facts, check.site.routine)]
+        is_known = bool(self.read.operation.subject) or self.read.is_effect
+        if not (passed or (is_known and (is_sized or misled))):
+            return
+        how = "with a size or price that rests on it" if is_sized else "on the strength of it" if misled else "unchecked"
+        steps = [facts.site(visit.top.site, f"{callee_of(visit.top)} is called {how}")]
+        impact = facts.trail([*steps, facts.site(effect.site, f"{effect.label} is sent")])
+        check = facts.site(passed[0].site, "this check has nothing true to go by") if passed else None
+        self._absence(visit, impact or steps[0], terms if is_sized else misled, reaches=Term("Effect"), check=check)
+
+    def _absence(self, visit: Visit | None, impact: Node, invented: Sources, **more: Values) -> None:
+        trace, facts = self.trace, self.facts
+        if facts.is_new(self.read.site, "absence", trace.ending.name == "lacking", trace.silence.place, impact):
+            absorbed = [trace.cite_catch(catch) for catch in trace.absorbers[:1]]
+            defaults = (mark.site for mark in marks(invented, "default")[:2] if mark.site)
+            made_up = [facts.site(site, "a made-up value takes the place of the answer") for site in defaults]
+            trace.state("Absence", impact, visit, *made_up, *absorbed, invented=bool(invented), **more)
+
+    def _skipped_load(self) -> None:
+        """A mirror that is loaded once, at the start, stays empty when that read fails."""
+        trace, program, mirrors = self.trace, self.facts.program, self.facts.mirrors
+        if self.read.operation.subject not in ("position", "orders") or not trace.level.catches(trace.ending):
+            return
+        if trace.level.tells(trace.ending) or program.recurs(self.read) or not program.has_main:
+            return
+        for visit in trace.usual.values():
+            write, claim = visit.event, mirrors.claim(visit.event)
+            if not (isinstance(write, Write) and claim and claim.says == "booked" and TOLD in deep_sources(write.value)):
                 continue
-            for visit in acting:
-                _state(facts, read, trace, visit)
-            _state_skipped_load(facts, read, trace)
-
-
-def _state(facts: Facts, read: Outside, trace: Trace, visit: Visit) -> None:
-    event = visit.event
-    if isinstance(event, Write) and not facts.mirrors.claim(event):
-        return
-    if any(TOLD in guard.value.sources and not guard.decided and INVENTED not in guard.value.sources for guard in visit.guards):
-        return
-    decided_by = frozenset().union(*(guard.value.sources for guard in visit.guards if _is_misled(trace, guard.value.sources, guard.decided)))
-    usual = trace.usual.get(spot(visit))
-    if isinstance(event, Write):
-        _state_write(facts, read, trace, visit, event, decided_by, usual)
-    elif isinstance(event, Outside):
-        _state_effect(facts, read, trace, visit, event, decided_by, usual)
-
-
-def _is_misled(trace: Trace, sources: Sources, decided: bool) -> bool:
-    return INVENTED in sources or (trace.ending.name == "empty" and decided and SIGN in sources)
-
-
-def _depends_on_reply(trace: Trace, usual: Visit | None, sources: Sources) -> bool:
-    """Whether the read decides it, or goes into it, when it succeeds."""
-    return usual is None or TOLD in sources or any(TOLD in guard.value.sources and not guard.decided for guard in usual.guards)
-
-
-def _state_write(facts: Facts, read: Outside, trace: Trace, visit: Visit, write: Write, decided_by: Sources, usual: Visit | None) -> None:
-    claim = facts.mirrors.claim(write)
-    if not claim or claim.says in ("doubt", "halt") or trace.is_resync(visit):
-        return
-    is_status = claim.says in ("cancelled", "filled", "rejected")
-    if claim.quantity not in ("position", "order", "balance", "payment") and not (is_status and claim.quantity != "price"):
-        return
-    held = deep_sources(write.value)
-    amount = write.value.sources if write.how != "insert" and len(write.value.atoms) == 1 else frozenset()
-    carries = _is_misled(trace, amount, True) and (TOLD not in amount or trace.ending.name == "empty") and read.operation.subject in (*ACCOUNT, "")
-    if not (carries or (decided_by and (is_status or claim.says == "gone"))):
-        return
-    if usual and isinstance(usual.event, Write) and not _depends_on_reply(trace, usual, deep_sources(usual.event.value)):
-        return
-    invented = held if carries else decided_by
-    if facts.is_new(read.site, "absence", trace.ending.name == "lacking", trace.silence.place, write.site):
-        impact = facts.write(write, claim, " from the invented value" if carries else " on the strength of it")
-        _absence(facts, read, trace, visit, impact, invented, reaches=Term("Mirror"), mirror=facts.mirror(claim.mirror))
-
-
-def _state_effect(facts: Facts, read: Outside, trace: Trace, visit: Visit, effect: Outside, decided_by: Sources, usual: Visit | None) -> None:
-    request = facts.request(effect)
-    terms = deep_sources(*request.values("request.size"), *request.values("request.price"))
-    sized = INVENTED in terms
-    if sized and any(value.atoms == (0,) for value in request.values("request.size")):
-        return
-    usual_terms = facts.request(usual.event).sources if usual and isinstance(usual.event, Outside) else frozenset()
-    opens = effect.kind == "transfer" or not request.is_exit(visit.through)
-    skipped = [check for check in risk_checks(facts, usual) if TOLD in check.sources] if usual and opens else []
-    if not (sized or decided_by or skipped) or not _depends_on_reply(trace, usual, usual_terms):
-        return
-    if skipped and (TOLD in guard_sources(visit) and not decided_by or trace.ending.name == "lacking"):
-        skipped = []
-    if not (sized or decided_by or skipped):
-        return
-    if facts.is_new(read.site, "absence", trace.ending.name == "lacking", trace.silence.place, effect.site, visit.top.site):
-        how = "with a size or price that rests on it" if sized else "with the check passed over" if skipped and not decided_by else "on the strength of it"
-        steps = [facts.site(visit.top.site, f"{callee_of(visit.top)} is called {how}"), facts.site(effect.site, f"{effect.label} is sent")]
-        node = _absence(facts, read, trace, visit, facts.trail(steps[: 1 + bool(visit.through)]) or steps[0], terms if sized else decided_by, reaches=Term("Effect"), opens=opens)
-        if skipped and not sized:
-            facts.graph.add(node, check=facts.site(skipped[0].site, "this check has nothing true to go by"))
-
-
-def _absence(facts: Facts, read: Outside, trace: Trace, visit: Visit | None, impact: Node, invented: Sources, **more: object) -> Node:
-    defaults = [facts.site(mark.site, "a made-up value takes the place of the answer") for mark in marks(invented, "default")[:2] if mark.site]
-    lowest = next((Trace(facts, level, trace.ending, trace.successes) for level in trace.level.chain() if level.catches(trace.ending) and not level.raises(trace.ending)), None)
-    catch = lowest.silence.catch if lowest else None
-    absorbed = [facts.site(catch.site, f"the handler in {facts.graph.text(facts.site(catch.site, 'it fails'), 'name')} absorbs the failure")] if catch else []
-    shown = {facts.graph.place(step): step for step in reversed([*defaults, *absorbed])}
-    steps = list(reversed(shown.values()))
-    return trace.state(read, "Absence", impact, visit, *steps, invented=bool(invented), **more)
-
-
-def _state_skipped_load(facts: Facts, read: Outside, trace: Trace) -> None:
-    """A mirror that is loaded once, at the start, stays empty when that read fails."""
-    if read.operation.subject not in ("position", "orders") or not trace.level.catches(trace.ending) or trace.level.tells(trace.ending):
-        return
-    if facts.program.recurs(read) or not facts.program.has_main or not facts.program.runs(read.frame) or trace.halts:
-        return
-    for visit in trace.usual.values():
-        write = visit.event
-        claim = facts.mirrors.claim(write) if isinstance(write, Write) else None
-        if not (claim and isinstance(write, Write)) or claim.quantity not in ("position", "order") or claim.says != "booked":
-            continue
-        cells = facts.mirrors.cells(claim.mirror)
-        decides = any(not cells.isdisjoint(guard_sources(path)) for call in facts.program.calls("submit") for path in facts.program.paths(call))
-        if TOLD in deep_sources(write.value) and decides and claim.mirror not in facts.mirrors.repairs and facts.is_new(read.site, "unloaded"):
-            impact = facts.site(write.site, f"`{claim.target}` is never loaded, and passes for empty", mirror=facts.mirror(claim.mirror))
-            _absence(facts, read, trace, None, impact, frozenset((INVENTED,)), reaches=Term("Start"), mirror=facts.mirror(claim.mirror))
+            decides = any(not mirrors.cells(claim.mirror).isdisjoint(tested) for _, _, tested in program.trades)
+            if claim.quantity in ("position", "order") and decides and claim.mirror not in mirrors.repairs:
+                mirror = self.facts.mirror(claim.mirror)
+                impact = self.facts.site(write.site, f"`{claim.target}` is never loaded, and passes for empty", mirror=mirror)
+                self._absence(None, impact, MADE_UP, reaches=Term("Start"), mirror=mirror)
+                return

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, cached_property
 from itertools import count
 from pathlib import PurePosixPath
+from typing import Any
 
 from graphlens.graph.store import Graph, Node, Place, Term, Values
 from graphlens.source.facts.mirrors import Claim, Mirror, Mirrors
@@ -26,7 +27,7 @@ class Facts:
         self.program = program
         self.graph = graph
         self.mirrors = Mirrors(program)
-        self.request = cache(Request)
+        self.request: Callable[[Any], Request] = cache(Request)
         self._numbers = count(1)
         self._stated: set[object] = set()
 
@@ -56,7 +57,7 @@ class Facts:
         return {stem: stems.count(stem) for stem in _ENTRY_FILES}
 
     def site(self, site: Site, text: str, **facts: Values) -> Node:
-        key = f"source/{site.file}:{site.line}/{text}"
+        key = f"source/{site.file}:{site.line}#{text}"
         if key not in self.graph:
             named = {"name": function_name(site.routine), "scope": site.routine.qualified_name}
             self.graph.node(key, "Site", Place(*site.place), text=text, component=self.component(site.routine), **named)
@@ -65,7 +66,7 @@ class Facts:
 
     def trail(self, steps: Iterable[Node]) -> Node | None:
         """Several sites as one value. It stands where its first does."""
-        sites = list(dict.fromkeys(steps))
+        sites = _first_of_each_line(self.graph, steps)
         if not sites:
             return None
         key = "trail/" + "|".join(sites)
@@ -80,7 +81,7 @@ class Facts:
 
     def call(self, call: Outside) -> Node:
         site, operation = call.site, call.operation
-        key = f"source/{site.file}:{site.line}/{call.label}"
+        key = f"source/{site.file}:{site.line}/{call.kind}/{operation.subject}/{call.label}"
         if key not in self.graph:
             kind = _CLASSES.get(call.kind, "Read" if call.kind == "read" else "Stream")
             component = self.component(site.routine)
@@ -105,6 +106,13 @@ class Facts:
         mirror = self.mirror(claim.mirror)
         self.graph.edge(self.component(write.site.routine), "writes", mirror, Place(*write.site.place))
         return self.site(write.site, describe(write, claim) + aside, mirror=mirror, target=claim.target)
+
+
+def _first_of_each_line(graph: Graph, steps: Iterable[Node]) -> list[Node]:
+    found: dict[Place | None, Node] = {}
+    for step in steps:
+        found.setdefault(graph.place(step), step)
+    return list(found.values())
 
 
 def describe(write: Write, claim: Claim) -> str:

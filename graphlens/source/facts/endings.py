@@ -7,33 +7,37 @@ from dataclasses import replace
 from graphlens.source.facts.requests import Request
 from graphlens.source.flow.events import Outside
 from graphlens.source.flow.scripts import PRESENT, UNLISTED, Script
+from graphlens.source.flow.values import Opaque
 from graphlens.source.flow.walks import Ending
 from graphlens.source.models import Failure, Shape
+from graphlens.source.words import means
 
 
 def _script(call: Outside, ending: str, shape: Shape, classes: tuple[str, ...] = ()) -> Script:
-    is_response = not classes and isinstance(shape, dict) and "url" in call.operation.parameters or (
-        not classes and " /" in f" {call.operation.method}".replace("{}", "") and isinstance(shape, dict)
-    )
     known = shape if shape is not None else UNLISTED if call.kind == "read" and ending == "done" else PRESENT
-    kind = "transfer" if call.kind == "confirm" else call.kind
-    return Script(ending, kind, known, classes, is_response or _is_request(call, classes), guessed=call.guessed)
+    return Script(ending, call.kind, known, classes, _is_request(call) and not classes, guessed=call.guessed)
 
 
-def _is_request(call: Outside, classes: tuple[str, ...]) -> bool:
-    return not classes and " " in call.operation.method and isinstance(call.operation.done, dict)
+def _is_request(call: Outside) -> bool:
+    """Whether the reply is an HTTP response."""
+    done = call.operation.done
+    return isinstance(done, dict) and any(done.get(name) == 200 for name in ("status", "status_code", "statusCode"))
 
 
 def done(call: Outside) -> Ending:
     return Ending("done", "succeeds", _script(call, "done", call.operation.done))
 
 
-def resting(request: Request) -> list[Ending]:
-    call = request.call
+def unfilled(request: Request) -> list[Ending]:
+    """It is accepted, and none or only some of it fills."""
+    call, operation = request.call, request.call.operation
     if not request.may_stay_unfilled:
         return []
+    script = _script(call, "resting", operation.resting or (operation.done if _is_request(call) else None))
+    has_traded = isinstance(operation.done, dict) and means(str(operation.done.get("status")), "status.traded")
+    in_part = replace(script, shape=operation.done if has_traded else script.shape, is_partial=True, asked=set())
     text = "is accepted and does not fill" if request.is_immediate else "is accepted and rests unfilled"
-    return [Ending("resting", text, _script(call, "resting", call.operation.resting or call.operation.done))]
+    return [Ending("resting", text, script), Ending("resting", "fills only in part", in_part)]
 
 
 def failures(call: Outside) -> list[Ending]:
@@ -46,15 +50,22 @@ def failures(call: Outside) -> list[Ending]:
 def _form(ending: Ending) -> object:
     assert ending.script
     shape = ending.script.shape
-    return is_raised(ending) or (repr(shape) if not isinstance(shape, dict) or not shape else ending.guessed, "value")
+    return is_raised(ending) or (ending.guessed if isinstance(shape, dict) and shape else repr(shape),)
 
 
 def _failed(call: Outside, failure: Failure) -> Ending:
     name = "ambiguous" if failure.ambiguous else "throttled" if "rate" in failure.text else "refused"
     script = _script(call, name, failure.shape, failure.classes)
-    # A good response with nothing known of its body: only a guess that the venue refuses in that way.
+    if isinstance(failure.shape, dict) and failure.shape.get("name") == "AbortError" and _is_aborted_locally(call):
+        return Ending("aborted", "is aborted by a local timer, perhaps after it has arrived", script)
+    # A good response with nothing known of its body: it is only a guess that the venue refuses in that way.
     guessed = script.is_response and failure.shape == _without_body(call.operation.done)
     return Ending(name, failure.text, replace(script, shape=None) if failure.returns_null else script, guessed)
+
+
+def _is_aborted_locally(call: Outside) -> bool:
+    signals = (atom for name, value in call.fields if name == "signal" for atom in value.atoms)
+    return any(isinstance(atom, Opaque) and "AbortController" in atom.path for atom in signals)
 
 
 def _without_body(shape: Shape) -> Shape:
@@ -65,15 +76,20 @@ def is_raised(ending: Ending) -> bool:
     return ending.script is not None and bool(ending.script.classes)
 
 
+def unconfirmed(call: Outside) -> list[Ending]:
+    """A transaction is sent, and only its receipt can tell that it failed."""
+    script = _script(call, "done", call.operation.done)
+    return [Ending("unconfirmed", "is sent, and then fails on chain", script)] if "confirmed" in call.operation.fixed else []
+
+
 def stalled() -> Ending:
     return Ending("stalled", "is still under way when the timer fires")
 
 
 def empty(call: Outside) -> Ending:
-    script = _script(call, "empty", _without_body(call.operation.done) if _is_request(call, ()) else UNLISTED)
+    script = _script(call, "empty", _without_body(call.operation.done) if _is_request(call) else UNLISTED)
     return Ending("empty", "comes back empty before the fills show", script)
 
 
-def lacking(call: Outside, kind: str, field: str) -> Ending:
-    script = replace(_script(call, "done", call.operation.done), lacks=kind)
-    return Ending("lacking", f"replies without `{field}`", script)
+def lacking(call: Outside, field: str) -> Ending:
+    return Ending("lacking", f"replies without `{field}`", replace(_script(call, "done", call.operation.done), lacks=field))

@@ -5,230 +5,193 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphlens.graph.store import Term
+from graphlens.source.facts.checks import Comparison, comparisons, is_guardian, risk_checks
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
-from graphlens.source.facts.mirrors import names_of
-from graphlens.source.facts.program import ACCOUNT, guard_sources, replies_in
-from graphlens.source.facts.requests import Request, opens
-from graphlens.source.flow.events import Check, Event, Outside, Visit
-from graphlens.source.flow.values import (
-    ANSWERED,
-    ELEMENT,
-    Cell,
-    Mark,
-    Opaque,
-    Routine,
-    Site,
-    Sources,
-    computed,
-    marks,
-    words_of,
-)
+from graphlens.source.facts.places import holders, names_of
+from graphlens.source.facts.program import ACCOUNT, cells_in, guard_sources, names_in, replies_in, steps_of
+from graphlens.source.facts.requests import Request
+from graphlens.source.flow.events import Event, Visit, acts
+from graphlens.source.flow.values import ELEMENT, Mark, Obj, Opaque, Site, Sources, Value, computed, marks, words_of
 from graphlens.source.words import means, quantity_of
 
 
-class RiskCheck(NamedTuple):
-    site: Site
-    sources: Sources
-    mark: Mark | None
-
-
-def _names(sources: Sources) -> set[str]:
-    return {source.name for source in sources if isinstance(source, Cell)}
-
-
-def _is_guardian(facts: Facts, routine: Routine) -> bool:
-    declared = facts.program.machine.models.guards
-    names = (routine.name, routine.owner.name if routine.owner else "")
-    return routine.qualified_name in declared or routine.name in declared or any(means(name, "call.guard") and not means(name, "call.not_guard") for name in names)
-
-
-def risk_checks(facts: Facts, visit: Visit) -> list[RiskCheck]:
-    """The comparisons with a limit that an effect depends on, as tests or as caps on its size."""
-    event = visit.event
-    sized = facts.request(event).size if isinstance(event, Outside) else frozenset()
-    found: dict[Site, RiskCheck] = {}
-    for sources, place in (*((guard.value.sources, guard.site) for guard in visit.guards if guard.kind != "loop"), (sized, None)):
-        for mark in marks(sources, "order"):
-            compared = computed(*mark.operands).sources
-            names = _names(compared)
-            is_limit = any(means(name, "state.risk") and not means(name, "call.retry", "call.not_guard") for name in names)
-            if mark.site and (is_limit or (names and _is_guardian(facts, mark.site.routine))):
-                found.setdefault(mark.site, RiskCheck(mark.site, compared | (sources & ANSWERED), mark))
-        if place and not marks(sources, "order") and sources and facts.program.machine.models.guards and _is_guardian(facts, place.routine):
-            found.setdefault(place, RiskCheck(place, sources, None))
-    return list(found.values())
+class _Entry(NamedTuple):
+    request: Request
+    path: Visit
+    limits: list[Comparison]
 
 
 def state_entries(facts: Facts) -> None:
-    program = facts.program
-    ways = [
-        (request, path)
-        for call in program.calls("submit")
-        for path in program.paths(call)
-        if opens(request := facts.request(call), path) and (program.runs(path.top.frame) or program.runs(call.frame) and path.through[0].trigger != "outside")
+    entries = [
+        _Entry(facts.request(call), path, risk_checks(facts, path))
+        for call, path, _ in facts.program.trades
+        if call.kind == "submit" and facts.program.is_taken(path) and not facts.request(call).is_exit(path.through)
     ]
-    ways = [(request, path) for request, path in ways if not (program.has_main and path.through and path.through[0].trigger == "outside")]
-    checks = [risk_checks(facts, path) for _, path in ways]
-    _state_caps(facts, ways, checks)
-    _state_checks(facts, [path for _, path in ways], checks)
+    for entry in entries:
+        _state_cap(facts, entry)
+    _state_bypasses(facts, entries)
 
 
-def _is_clustered(check: RiskCheck) -> bool:
-    names = _names(check.sources) | {check.site.routine.name} | {mark.site.routine.name for mark in marks(check.sources, "sum", "equal") if mark.site}
-    return any(means(name, "state.cluster") for name in names)
-
-
-def _is_multiple_of_single(check: RiskCheck, request: Request, others: list[RiskCheck]) -> Mark | None:
-    """The product that makes a cap out of the cap on one position and the number of positions."""
-    for operand in check.mark.operands if check.mark else ():
-        for product in marks(operand.sources, "product") if not marks(operand.sources, "sum") else ():
-            factors = [factor.sources for factor in product.operands]
-            counted = frozenset().union(*(other.sources for other in others if marks(other.sources, "count")))
-            single = request.size.union(*(other.sources for other in others if other is not check))
-            for one, other in (factors, factors[::-1]):
-                if (not one.isdisjoint(single) or any(means(name, "state.single") for name in _names(one))) and (not other.isdisjoint(counted) or any(means(name, "state.slots") for name in _names(other))):
-                    return product
-    return None
-
-
-def _comparisons(facts: Facts, path: Visit) -> list[RiskCheck]:
-    assert isinstance(path.event, Outside)
-    sources = guard_sources(path) | facts.request(path.event).size
-    return [RiskCheck(mark.site, computed(*mark.operands).sources, mark) for mark in marks(sources, "order") if mark.site]
-
-
-def _state_caps(facts: Facts, ways: list[tuple[Request, Visit]], checks: list[list[RiskCheck]]) -> None:
-    notion = _cluster_notion(facts)
-    keeps_many = any(
-        write.cell.name == ELEMENT and claim.says in ("booked", "adjusted") and mirror.quantity == "position"
-        for mirror, writes in facts.mirrors.writes.items()
-        for write, claim in writes
-    )
-    for (request, path), limits in zip(ways, checks, strict=True):
-        compared = _comparisons(facts, path)
-        clustered = [check for check in compared if _is_clustered(check)]
-        multiples = [product for check in clustered if (product := _is_multiple_of_single(check, request, compared))]
-        is_capped = len(multiples) < len(clustered) or _tests_cluster(path)
-        total = next((check for check in limits if marks(check.sources, "sum") and not marks(check.sources, "equal") or any(means(name, "state.total") for name in _names(check.sources))), None)
-        many = _can_hold_several(request, path, keeps_many) and not _allows_only_one(path)
-        decision = _decision(path)
-        if not facts.is_new("entry", request.call.site, decision.site, is_capped, many):
-            continue
-        steps = [facts.site(product.site, "the cap is the single cap times the number of positions, so it never binds") for product in multiples[:1] if product.site]
-        steps += [facts.site(check.site, "this limit does not group related markets") for check in (clustered or limits)[:2] if not is_capped]
-        steps += [facts.site(decision.site, f"{caller_of(decision)} enters with no cap on related exposure")]
-        facts.state(
-            "Entry",
-            after=facts.call(request.call),
-            silence=facts.trail(steps),
-            via=facts.route(path.through[path.through.index(decision) :] if decision in path.through else ()),
-            impact=facts.site(request.call.site, f"{request.call.label} opens one more position"),
-            decidedAt=facts.site(decision.site, f"{caller_of(decision)} calls {callee_of(decision)}"),
-            severalAtOnce=many,
-            cap=Term("Cluster" if is_capped else "NeverBinding" if multiples else "Total" if total else "None"),
-            keepsPositions=keeps_many,
-            clusterNotion=facts.site(notion, "related markets are grouped here") if notion else None,
-        )
-
-
-def _tests_cluster(path: Visit) -> bool:
-    """One position in each cluster is a cap too."""
-    tests = marks(guard_sources(path), "member", "equal")
-    held = [computed(*mark.operands).sources for mark in tests]
-    return any(
-        any(means(name, "state.cluster") for name in _names(sources)) and any(getattr(source, "name", "") == ELEMENT and any(quantity_of(name) == "position" or means(name, "state.cluster") for name in names_of(source)) and source.value for source in sources if isinstance(source, Cell) and not isinstance(source, Opaque) and getattr(source.owner, "items", 1) is None)
-        for mark, sources in zip(tests, held, strict=True)
-        if mark.kind == "member"
+def _state_cap(facts: Facts, entry: _Entry) -> None:
+    request, path, limits = entry
+    compared = comparisons(facts, path)
+    clustered = [check for check in compared if _is_clustered(check)]
+    multiples = [product for check in clustered if (product := _multiple_of_single(check, request, compared))]
+    binding = [check for check in clustered if not _can_be_skipped(check, path)]
+    if len(multiples) < len(binding) or _allows_one_of_each(path):
+        cap = "Cluster"
+    else:
+        cap = "NeverBinding" if multiples else "Total" if any(map(_is_total, limits)) else "NoCap"
+    keeps_many = _keeps_positions(facts, path)
+    several = _can_hold_several(request, keeps_many) and not _allows_only_one(path)
+    decision = _decision(path)
+    if not facts.is_new("entry", request.call.site, decision.site, cap, several, keeps_many):
+        return
+    text = "the cap is the single cap times the number of positions, so it never binds"
+    steps = [facts.site(product.site, text) for product in multiples[:1] if product.site]
+    steps += [facts.site(decision.site, f"{caller_of(decision)} enters with no cap on related exposure")]
+    steps += [facts.site(check.site, "this limit does not stop related entries") for check in (clustered or limits)[-2:]]
+    facts.state(
+        "Entry",
+        after=facts.call(request.call),
+        silence=facts.trail(steps),
+        via=facts.route(steps_of(path)[steps_of(path).index(decision) :]),
+        impact=facts.site(request.call.site, f"{request.call.label} opens one more position"),
+        decidedAt=facts.site(decision.site, f"{caller_of(decision)} calls {callee_of(decision)}"),
+        severalAtOnce=several,
+        cap=Term(cap),
+        keepsPositions=keeps_many,
     )
 
 
-def _cluster_notion(facts: Facts) -> Site | None:
-    for check in facts.program.survey.events(Check):
-        for mark in marks(check.guard.value.sources, "order"):
-            compared = RiskCheck(mark.site or check.site, computed(*mark.operands).sources, mark)
-            if marks(compared.sources, "sum") and _is_clustered(compared):
-                return compared.site
-    return None
+def _is_clustered(check: Comparison) -> bool:
+    functions = {mark.site.routine.name for mark in marks(check.sources, "sum", "equal") if mark.site}
+    return any(means(name, "state.cluster") for name in (*names_in(check.sources), *functions, check.site.routine.name))
 
 
-def _decision(path: Visit) -> Event:
-    """The call on a path at which the entry is decided: the lowest that tests stand before."""
-    steps = [step for step in (*path.through, path.event) if step.frame.routine.module and step.frame.function.body]
-    guarded = [step for step in steps if any(guard.kind == "test" and marks(guard.value.sources, "order", "member") for guard in step.guards)]
-    return (guarded or steps or [path.event])[-1]
+def _is_total(check: Comparison) -> bool:
+    is_sum = bool(marks(check.sources, "sum")) and not marks(check.sources, "equal")
+    return is_sum or any(means(name, "state.total") for name in names_in(check.sources))
 
 
-def _can_hold_several(request: Request, path: Visit, keeps_many: bool) -> bool:
-    markets = request.values("request.market")
-    if not markets or any(len(value.atoms) == 1 and words_of(value) for value in markets):
+def _can_be_skipped(check: Comparison, path: Visit) -> bool:
+    """Whether another comparison opens a way round the test: `strong or has_room()`."""
+    guard = check.guard
+    step = next((each for each in (*path.through, path.event) if guard and each.frame is guard.frame), None)
+    if not (guard and step) or guard.frame.routine.code.is_unavoidable(guard.pc, step.pc):
         return False
-    sources = computed(*markets).sources
-    in_turn = any(mark.frame and mark.frame.routine.code.instructions[mark.pc].loop and mark.frame.routine.code.instructions[mark.pc].loop.each for mark in marks(sources, "pass"))  # type: ignore[union-attr]
-    given = any(isinstance(source, Opaque) and source.root in ("message", "unknown", "reply", "stored") for source in sources)
-    return in_turn or (keeps_many and given)
+    beside = (other for other in step.guards if other.site == guard.site and other.pc < guard.pc and other.holds)
+    return guard.holds and any(marks(other.value.sources, "order") for other in beside)
 
 
-def _allows_only_one(path: Visit) -> bool:
-    for guard in path.guards:
-        for mark in marks(guard.value.sources, "order", "equal"):
-            counted = [value for value in mark.operands if marks(value.sources, "count")]
-            is_positions = any(quantity_of(name) == "position" for value in counted for name in _names(value.sources))
-            is_few = any(value.atoms in ((0,), (1,)) for value in mark.operands)
-            if is_positions and is_few and guard.holds == (mark.kind == "equal" or any(value.atoms == (1,) for value in mark.operands[1:]) and False):
-                return True
-        slots = [source for source in guard.value.sources if isinstance(source, Cell) and source.volatile and source.name in ("position", "currentPosition", "current_position", "inPosition", "in_position", "openPosition", "open_position", "activePosition")]
-        if slots and guard.kind == "test" and not any(getattr(source, "name", "") == ELEMENT for source in guard.value.sources):
+def _multiple_of_single(check: Comparison, request: Request, others: list[Comparison]) -> Mark | None:
+    """The product that makes a cap out of the cap on one position and the number of positions."""
+    counted = frozenset().union(*(other.sources for other in others if marks(other.sources, "count")))
+    single = request.size.union(*(other.sources for other in others if other is not check))
+
+    def is_like(factor: Value, known: Sources, kind: str) -> bool:
+        return not factor.sources.isdisjoint(known) or any(means(name, kind) for name in names_in(factor.sources))
+
+    caps = [operand for operand in (check.mark.operands if check.mark else ()) if not marks(operand.sources, "sum")]
+    for product in marks(computed(*caps).sources, "product"):
+        for one, other in (product.operands, product.operands[::-1]):
+            if is_like(one, single, "state.single") and is_like(other, counted, "state.slots"):
+                return product
+    return None
+
+
+def _allows_one_of_each(path: Visit) -> bool:
+    """One position in each cluster is a cap too."""
+    for mark in marks(guard_sources(path), "member"):
+        item, held = mark.operands
+        is_kept = any(isinstance(atom, Obj) and atom.items is None and atom.kind in ("list", "map") for atom in held.atoms)
+        if is_kept and any(means(name, "state.cluster") for name in names_in(item.sources)):
             return True
     return False
 
 
-def _state_checks(facts: Facts, paths: list[Visit], checks: list[list[RiskCheck]]) -> None:
-    """For each risk check that several ways pass, the ways that pass none."""
+def _keeps_positions(facts: Facts, path: Visit) -> bool:
+    """Whether the code on this way tests or adds to a collection of positions."""
+    nearby = {visit.event for step in steps_of(path)[-4:] for visit in acts(step.frame)}
+    tested = guard_sources(path)
+    return any(
+        any(cell.name == ELEMENT for cell in holders(write.cell)) and (write in nearby or write.cell in tested)
+        for write, claim in facts.mirrors.claims("position")
+        if claim.says in ("booked", "adjusted")
+    )
 
-    def functions(path: Visit) -> tuple[object, ...]:
-        return tuple(dict.fromkeys((step.frame.routine, step.frame.closure.this) for step in (*path.through, path.event) if step.frame.routine.module))
 
-    passing: dict[Site, dict[tuple[object, ...], Visit]] = {}
-    for path, found in zip(paths, checks, strict=True):
-        for check in found:
-            if _weighs_state(facts, check):
-                passing.setdefault(check.site, {})[_tail(functions(path))] = path
+def _decision(path: Visit) -> Event:
+    """The call on a way at which the entry is decided: the lowest that has tests of amounts before it."""
+    steps = steps_of(path)
+    guarded = [step for step in steps if marks(guard_sources(Visit(step, ())), "order", "member")]
+    return (guarded or steps)[-1]
+
+
+def _can_hold_several(request: Request, keeps_many: bool) -> bool:
+    markets = request.values("request.market")
+    if not markets or any(len(value.atoms) == 1 and words_of(value) for value in markets):
+        return False
+    sources = computed(*markets).sources
+    loops = (mark.frame.routine.code.instructions[mark.pc].loop for mark in marks(sources, "pass") if mark.frame)
+    is_given = any(isinstance(source, Opaque) and source.root not in ("package", "made") for source in sources)
+    return any(loop and loop.each for loop in loops) or (keeps_many and is_given)
+
+
+def _allows_only_one(path: Visit) -> bool:
+    """Whether the entry needs there to be no position yet."""
+    for guard in path.guards:
+        sources = guard.value.sources
+        names = names_in(sources)
+        if guard.kind == "test" and ELEMENT not in names and any(means(name, "state.only_one") for name in names):
+            return True
+        for mark in marks(sources, "order", "equal"):
+            counted, bound = mark.operands[0], mark.operands[-1]
+            is_positions = any(quantity_of(name) == "position" for name in names_in(counted.sources))
+            if marks(counted.sources, "count") and is_positions and bound.atoms in ((0,), (1,)):
+                return guard.holds == (mark.kind == "equal")
+    return False
+
+
+def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
+    """For the risk check that most ways pass, the ways that pass none."""
+    weighed = [[check for check in entry.limits if _weighs_account(facts, check)] for entry in entries]
+    passing: dict[Site, dict[object, Visit]] = {}
+    for entry, checks in zip(entries, weighed, strict=True):
+        for check in checks:
+            passing.setdefault(check.site, {})[_way_in(entry.path, check)] = entry.path
     if not passing:
         return
     site, checked = max(passing.items(), key=lambda item: (len(item[1]), item[0].place))
-    on_checked = {step.frame.routine for path, found in zip(paths, checks, strict=True) if any(_weighs_state(facts, check) for check in found) for step in (*path.through, path.event)}
-    bypasses: dict[Site, Visit] = {}
-    for path, found in zip(paths, checks, strict=True):
-        own = [step for step in (*path.through, path.event) if step.frame.routine not in on_checked and step.frame.routine.module and step.frame.function.body]
-        if own and not any(_weighs_state(facts, check) for check in found) and _same_program(path, checked.values()):
-            bypasses.setdefault(own[-1].site, path)
-    for place, path in bypasses.items():
-        assert isinstance(path.event, Outside)
+    guarded = {step.frame.routine for entry, checks in zip(entries, weighed, strict=True) if checks for step in steps_of(entry.path)}
+    bypasses: dict[Site, _Entry] = {}
+    for entry, checks in zip(entries, weighed, strict=True):
+        own = [step for step in steps_of(entry.path) if step.frame.routine not in guarded]
+        if own and not checks and any(facts.program.run_together(entry.path, other) for other in checked.values()):
+            bypasses.setdefault(own[-1].site, entry)
+    for place, (request, path, _) in bypasses.items():
         facts.state(
             "Bypass",
-            after=facts.call(path.event),
+            after=facts.call(request.call),
             check=facts.site(site, "the other ways in pass this check"),
             silence=facts.site(place, "this way to the venue passes no risk check"),
             via=facts.route(path.through),
-            impact=facts.site(path.event.site, f"{path.event.label} opens a position unchecked"),
+            impact=facts.site(request.call.site, f"{request.call.label} opens a position unchecked"),
             checkedWays=len(checked),
             uncheckedWays=len({each.routine for each in bypasses}),
         )
 
 
-def _weighs_state(facts: Facts, check: RiskCheck) -> bool:
+def _way_in(path: Visit, check: Comparison) -> object:
+    """Tells a way from others by the functions next to the check, however they are reached."""
+    steps = steps_of(path)
+    at = next((position for position, step in enumerate(steps) if check.guard in step.guards), len(steps) - 1)
+    return tuple(step.frame.routine for step in steps[max(0, at - 1) : at + 2])
+
+
+def _weighs_account(facts: Facts, check: Comparison) -> bool:
     """Whether a check is of the account's risk, rather than of one order's form."""
-    kept = (source for source in check.sources if isinstance(source, Cell) and source in facts.program.writes)
-    is_of_account = replies_in(check.sources, *ACCOUNT) or any(quantity_of(name) in ("position", "balance") for cell in kept for name in names_of(cell))
-    return bool(is_of_account) or _is_guardian(facts, check.site.routine)
-
-
-def _tail(functions: tuple[object, ...]) -> tuple[object, ...]:
-    return functions[-6:]
-
-
-def _same_program(path: Visit, others: object) -> bool:
-    """A script of its own is not a way round the bot's checks."""
-    return path.top.frame.function.body == [] or any(other.top.site.file == path.top.site.file or not other.top.frame.function.body for other in others)  # type: ignore[attr-defined]
-
-
+    kept = (cell for cell in cells_in(check.sources) if cell in facts.program.writes)
+    is_mirrored = any(quantity_of(name) in ("position", "balance") for cell in kept for name in names_of(cell))
+    is_read = bool(replies_in(check.sources, *ACCOUNT))
+    return is_mirrored or is_read or check.mark is None or is_guardian(facts, check.site.routine)

@@ -2,36 +2,56 @@
 
 from __future__ import annotations
 
-from graphlens.source.facts.citing import Facts, callee_of, caller_of
-from graphlens.source.facts.mirrors import Mirror
-from graphlens.source.facts.program import descendants, guard_sources, in_project, repeating_loop
-from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Event, Frame, Invoke, Outside, Visit, Wait, Write, visits
+from functools import cached_property
+
+from graphlens.graph.store import Term
+from graphlens.source.facts.citing import Facts, callee_of, caller_of, function_name
+from graphlens.source.facts.claims import lowers
+from graphlens.source.facts.mirrors import Claim, Mirror
+from graphlens.source.facts.program import TRADES, before, descendants, guard_sources, in_project, is_call, steps_of
+from graphlens.source.flow.code import Do, written_path
+from graphlens.source.flow.events import Event, Frame, Guard, Invoke, Outside, Visit, Wait, Write, acts, visits
 from graphlens.source.flow.values import Cell, Promise
+from graphlens.source.words import means
+
+#: An interval of more seconds than this is taken to outlast the work that it starts.
+SHORT_INTERVAL = 5
+_REENTRANT = ("listener", "message")
 
 
 def state_floating(facts: Facts) -> None:
-    program = facts.program
     started: dict[tuple[Frame, int], list[Invoke]] = {}
-    for call in program.survey.events(Invoke):
-        is_deferred = call.trigger == "timer" or (call.how != "spawn" and call.callee.function.is_async)
-        if is_deferred and "write" in call.callee.does and not _is_handed_out(call) and not _is_service(call):
+    for call in facts.program.survey.events(Invoke):
+        if "write" in call.callee.does and _is_left_to_run(facts, call) and not _is_service(call):
             start = in_project(call)
-            if _first_wait(facts, call, start) != start.pc + 1:
-                started.setdefault((start.frame, start.pc), []).append(call)
+            started.setdefault((start.frame, start.pc), []).append(call)
     for works in started.values():
-        _state(facts, works)
+        _Floating(facts, works).state()
 
 
-def _is_handed_out(call: Invoke, depth: int = 4) -> bool:
-    """Whether its promise is returned to a caller that the project does not hold."""
+def _is_left_to_run(facts: Facts, call: Invoke) -> bool:
+    if call.how == "spawn":
+        return call.trigger == "timer" or (call.callee.function.is_async and _overlaps(call))
+    start = in_project(call)
+    return call.callee.function.is_async and not _is_handed_out(call) and _first_wait(facts, call, start) > start.pc + 1
+
+
+def _overlaps(call: Event | None) -> bool:
+    """Whether a library can call a function again while the last call still waits."""
+    if not isinstance(call, Invoke) or call.how != "spawn":
+        return False
+    return call.trigger in _REENTRANT or (call.trigger == "interval" and 0 < call.period <= SHORT_INTERVAL)
+
+
+def _is_handed_out(call: Invoke) -> bool:
+    """Whether its promise is returned to a caller that the project does not hold, and that is taken to wait."""
     frame = call.frame
-    for _ in range(depth):
+    for _ in range(4):
         atoms = frame.result.atoms if frame.result else ()
-        if not any(isinstance(atom, Promise) and call in atom.works for atom in atoms) or not frame.callers:
-            return False
+        if not (frame.callers and any(isinstance(atom, Promise) and call in atom.works for atom in atoms)):
+            break
         if frame.callers[0].how == "spawn":
-            return frame.callers[0].trigger not in ("listener", "message")
+            return not _overlaps(frame.callers[0])
         frame = frame.callers[0].frame
     return False
 
@@ -39,103 +59,131 @@ def _is_handed_out(call: Invoke, depth: int = 4) -> bool:
 def _is_service(call: Invoke) -> bool:
     """A loop that runs for good is no piece of work that anybody could wait for."""
     frames = [call.callee, *(event.callee for event in call.callee.events if isinstance(event, Invoke))]
-    runs_on = any(step.do is Do.LOOP and step.loop and step.loop.endless for frame in frames for step in frame.routine.code.instructions)
-    return runs_on or (call.trigger == "timer" and call.frame in descendants([call.callee], spawns=True))
+    loops = (step.loop for frame in frames for step in frame.routine.code.instructions if step.do is Do.LOOP)
+    if any(loop and (loop.endless or not (loop.each or loop.carried)) for loop in loops):
+        return True
+    return call.trigger == "timer" and call.frame in descendants([call.callee], spawns=True) and not _is_conditional(call)
+
+
+def _is_conditional(call: Invoke) -> bool:
+    return any(guard.kind == "test" for guard in call.guards) and call.callee.does.issuperset(("submit",)) and not call.frame.function.is_async
 
 
 def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
-    """The instruction of the starting function by which the work has been waited for. Waited elsewhere counts as at once."""
+    """The instruction by which the starting function has waited for the work. Waited elsewhere counts as at once."""
     waits = facts.program.waits(work)
     own = [wait.pc for wait in waits if wait.frame is start.frame]
     return min(own) if own else start.pc + 1 if waits else start.frame.routine.code.end
 
 
-def _split(facts: Facts, works: list[Invoke]) -> tuple[set[Cell], dict[Mirror, Visit]]:
-    """What the work writes before it first waits, and the mirrors that it writes after."""
-    early: set[Cell] = set()
-    late: dict[Mirror, Visit] = {}
-    for work in works:
+class _Floating:
+    """The work that one instruction starts."""
+
+    def __init__(self, facts: Facts, works: list[Invoke]) -> None:
+        self.facts = facts
+        self.works = works
+        self.start = in_project(works[0])
+        self.until = min(_first_wait(facts, work, self.start) for work in works)
+        self.is_waited = self.until < self.start.frame.routine.code.end
+        #: What it raises before it first waits, and the mirrors that it writes after.
+        self.flags: set[Cell] = set()
+        self.late: dict[Mirror, tuple[Write, Claim]] = {}
+        for work in works:
+            self._split(work)
+
+    def _split(self, work: Invoke) -> None:
         has_waited = work.trigger == "timer"
-        for visit in visits(work.callee.events, depth=6):
-            event = visit.event
-            has_waited = has_waited or (isinstance(event, Wait) and not _waits_for_callee(event)) or (isinstance(event, Outside) and not event.deferred)
-            if isinstance(event, Write):
-                claim = facts.mirrors.claim(event)
-                if not has_waited and _raises_flag(event):
-                    early.add(event.cell)
-                elif has_waited and claim and claim.quantity in ("position", "order", "balance") and claim.says not in ("doubt", "halt"):
-                    late.setdefault(claim.mirror, visit)
-    return early, late
+        # A Python task does not start until its starter waits for something.
+        starts_at_once = not work.site.routine.is_python or any(isinstance(event, Wait) for event in work.frame.events)
+        for event, _ in visits(work.callee.events, depth=6):
+            has_waited = has_waited or isinstance(event, Wait) or (isinstance(event, Outside) and not event.deferred)
+            claim = self.facts.mirrors.claim(event)
+            if isinstance(event, Write) and not has_waited and not lowers(event) and starts_at_once:
+                self.flags.add(event.cell)
+            elif isinstance(event, Write) and has_waited and claim and claim.says not in ("doubt", "halt"):
+                if claim.quantity in ("position", "order", "balance"):
+                    self.late.setdefault(claim.mirror, (event, claim))
+
+    @cached_property
+    def trades(self) -> bool:
+        chained = (each for each in before(self.start) if is_call(each, *TRADES) and not self.facts.program.waits(each))
+        return any(not work.callee.does.isdisjoint(TRADES) for work in self.works) or any(chained)
+
+    def state(self) -> None:
+        work = self.works[0]
+        if not self.late or (work.how == "spawn" and not self.trades):
+            return
+        if _overlaps(work):
+            self._decide(acts(work.callee), self.start, "Overlap")
+            return
+        for path in self.facts.program.paths(self.start)[:8]:
+            steps = [self.start, *reversed(path.through)][: 4 if self.trades else 2]
+            for step, above in zip(steps, [*steps[1:], None], strict=True):
+                near = (visit.event for visit in acts(step.frame) if len(visit.through) < 3 and (visit.top.pc < step.pc or (step is self.start and not visit.through)))
+                self.flags.update(write.cell for write in near if isinstance(write, Write) and not lowers(write))
+                if self._decide(self._following(step, above), step, "Started"):
+                    return
+                if self.is_waited or not isinstance(above, Invoke) or above.how == "spawn":
+                    break
+
+    def _following(self, step: Event, above: Event | None) -> list[Visit]:
+        """What a function can go on to while the work is under way: its rest, its next pass, or its next call."""
+        code, can_repeat = step.frame.routine.code, self.trades and not self.is_waited
+        if can_repeat and _overlaps(above):
+            return acts(step.frame)
+        loop = step.instruction.loop if can_repeat and step.frame.routine.module else None
+        until = self.until if step is self.start else code.end
+        floats = self.facts.program.floats
+        return [
+            visit
+            for visit in acts(step.frame)
+            if (loop and loop.holds(visit.top.pc))
+            or (step.pc < visit.top.pc < until and code.reaches(step.pc, visit.top.pc) and not any(map(floats, visit.through)))
+        ]
+
+    def _decide(self, following: list[Visit], step: Event, how: str) -> bool:
+        facts = self.facts
+        for visit in (each for each in following if is_call(each.event, *TRADES)):
+            is_later = how == "Started" and visit.top.pc > step.pc
+            tests = [guard for guard in visit.guards if not (is_later and guard in step.guards)]
+            size = facts.request(visit.event).size
+            for mirror, (write, claim) in self.late.items():
+                cells = facts.mirrors.cells(mirror)
+                test = next((guard for guard in tests if not cells.isdisjoint(guard.value.sources)), None)
+                if test or not cells.isdisjoint(size):
+                    self._state(visit, test, write, claim, how, visit.top if is_later else visit.event)
+                    return True
+        return False
+
+    def _state(self, visit: Visit, test: Guard | None, write: Write, claim: Claim, how: str, sender: Event) -> None:
+        facts, start = self.facts, self.start
+        guarded = not self.flags.isdisjoint(guard_sources(visit)) or _holds_a_lock(visit)
+        if not facts.is_new("floating", start.site, guarded):
+            return
+        mirror = facts.mirror(claim.mirror)
+        text = f"`{claim.mirror.name}` is tested before the work has changed it"
+        decided = [facts.site(test.site, text, mirror=mirror)] if test else []
+        name = function_name(self.works[0].callee.routine) if self.works[0].how == "spawn" else callee_of(start)
+        silence = f"{name} is started again while the last call still waits" if how == "Overlap" else f"{caller_of(start)} starts {name} and does not wait for it"
+        facts.state(
+            "Floating",
+            write=facts.write(write, claim, ", but only after a wait"),
+            silence=facts.site(start.site, silence),
+            callee=name,
+            startedBy=Term("Library" if how == "Overlap" else "Caller"),
+            impact=facts.trail([*decided, facts.site(sender.site, "an order is sent on the old value")]),
+            mirror=mirror,
+            sendsOrder=self.trades,
+            inFlightGuard=guarded,
+        )
 
 
-def _waits_for_callee(wait: Wait) -> bool:
-    return False
-
-
-def _raises_flag(write: Write) -> bool:
-    return write.how != "delete" and write.value.atoms not in ((False,), (None,), (0,))
-
-
-def _state(facts: Facts, works: list[Invoke]) -> None:
-    start = in_project(works[0])
-    early, late = _split(facts, works)
-    if not late:
-        return
-    acts = any(not work.callee.does.isdisjoint(("submit", "transfer")) for work in works) or any(
-        isinstance(event, Outside) and event.is_effect and event.pc < start.pc and not facts.program.waits(event) and event.deferred for event in start.frame.events
-    )
-    if works[0].trigger == "timer" and not acts:
-        return
-    until = min(_first_wait(facts, work, start) for work in works)
-    for path in facts.program.paths(start)[:8]:
-        flags = set(early)
-        steps = [step for step in (start, *reversed(path.through))][: 4 if acts else 2]
-        for position, step in enumerate(steps):
-            frame = step.frame
-            flags |= {visit.event.cell for visit in visits([each for each in frame.events if each.pc < step.pc or (position == 0 and each.pc > step.pc and isinstance(each, Write))], "write", depth=2) if isinstance(visit.event, Write) and _raises_flag(visit.event) and facts.mirrors.claim(visit.event) not in (None,) + tuple() or isinstance(visit.event, Write) and _raises_flag(visit.event)}
-            if _decides(facts, start, step, position, steps, until, acts, flags, late):
-                return
-            if (position == 0 and until < frame.routine.code.end) or getattr(steps[position + 1] if position + 1 < len(steps) else None, "how", "spawn") == "spawn":
-                break
-
-
-def _decides(facts: Facts, start: Event, step: Event, position: int, steps: list[Event], until: int, acts: bool, flags: set[Cell], late: dict[Mirror, Visit]) -> bool:
-    frame = step.frame
-    above = steps[position + 1] if position + 1 < len(steps) else None
-    is_waited = position == 0 and until < frame.routine.code.end
-    loop = None if is_waited or not acts else repeating_loop(step) or next(iter(step.instruction.loops()), None) if frame.routine.module else None
-    again = acts and not is_waited and isinstance(above, Invoke) and above.trigger in ("listener", "message", "interval")
-    following = [
-        event
-        for event in frame.events
-        if again or (loop and loop.holds(event.pc) and (not loop.each or repeating_loop(step))) or (step.pc < event.pc < (until if position == 0 else frame.routine.code.end) and frame.routine.code.reaches(step.pc, event.pc))
-    ]
-    for visit in visits(following, "submit", "transfer", depth=6):
-        effect = visit.event
-        if not (isinstance(effect, Outside) and effect.kind in ("submit", "transfer")):
-            continue
-        tested = guard_sources(visit)
-        is_later = visit.top.pc > step.pc
-        fresh = frozenset().union(*(guard.value.sources for guard in visit.guards if not (is_later and guard in step.guards)))
-        for mirror, written in late.items():
-            if facts.mirrors.cells(mirror).isdisjoint(fresh | facts.request(effect).size):
-                continue
-            guarded = not flags.isdisjoint(tested)
-            if facts.is_new("floating", start.site, guarded):
-                assert isinstance(written.event, Write)
-                claim = facts.mirrors.claim(written.event)
-                assert claim
-                test = next((guard for guard in visit.guards if not facts.mirrors.cells(mirror).isdisjoint(guard.value.sources)), None)
-                decided = [facts.site(test.site, f"`{mirror.name}` is tested before the work has changed it", mirror=facts.mirror(mirror))] if test else []
-                facts.state(
-                    "Floating",
-                    write=facts.write(written.event, claim, ", but only after a wait"),
-                    silence=facts.site(start.site, f"{caller_of(start)} starts {callee_of(start)} and does not wait for it"),
-                    callee=callee_of(start),
-                    impact=facts.trail([*decided, facts.site(visit.top.site if is_later else effect.site, "an order is sent on the old value")]),
-                    mirror=facts.mirror(mirror),
-                    sendsOrder=acts,
-                    inFlightGuard=guarded,
-                )
-            return True
+def _holds_a_lock(visit: Visit) -> bool:
+    """Whether a mutex or a queue lets only one call through at a time."""
+    for step in steps_of(visit):
+        for instruction in step.frame.routine.code.instructions[: step.pc + 1]:
+            if instruction.do is Do.CALL or instruction.do is Do.ASSIGN:
+                written = instruction.expr.callee if instruction.do is Do.CALL else instruction.expr
+                if any(means(name, "call.lock") for name in written_path(written)):
+                    return True
     return False

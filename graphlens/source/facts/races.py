@@ -1,128 +1,157 @@
-"""Filled sizes that are out of date or that belong to other orders."""
+"""Filled sizes that are out of date, or that belong to other orders."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from graphlens.graph.store import Term
 from graphlens.source.facts.citing import Facts, callee_of
-from graphlens.source.facts.mirrors import Claim, written_sources
-from graphlens.source.facts.program import guard_sources, messages_in, replies_in
-from graphlens.source.facts.requests import Request, records_in
+from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
+from graphlens.source.facts.program import (
+    cells_in,
+    guard_sources,
+    in_project,
+    is_call,
+    messages_in,
+    replies_in,
+    steps_of,
+)
+from graphlens.source.facts.relations import Relations, Tie
+from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Invoke, Outside, Visit, Write, visits
-from graphlens.source.flow.values import TOLD, Cell, Opaque, Sources, deep_sources, marks
+from graphlens.source.flow.events import Outside, Visit, Write, acts
+from graphlens.source.flow.values import TOLD, Cell, Opaque, Sources, deep_sources
 from graphlens.source.words import means
 
 
-def _filled_sizes(sources: Sources) -> list[Cell]:
-    """The filled or remaining sizes, as last read or last noted, that something depends on."""
-    return sorted(
-        (
-            source
-            for source in sources
-            if isinstance(source, Cell) and (source.volatile or isinstance(source, Opaque))
-            if means(source.name, "reply.filled", "reply.remaining") and not means(source.name, "request.price", "state.incidental")
-        ),
-        key=lambda cell: cell.name,
-    )
+def _is_filled_size(cell: Cell) -> bool:
+    """Whether a field holds how much of an order has filled, or how much has not."""
+    if cell.owner is None or not (cell.volatile or isinstance(cell, Opaque)):
+        return False
+    is_flag = cell.value is not None and bool in map(type, cell.value.atoms)
+    is_named = means(cell.name, "reply.filled", "reply.remaining")
+    return is_named and not is_flag and not means(cell.name, "request.price", "state.incidental")
 
 
-def state_stale_fills(facts: Facts, request: Request, trace: Trace, related: Callable[[Visit, Claim], int]) -> bool:
+def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> bool:
     """After a cancel that succeeds. Gives whether the callers could still act on an earlier filled size."""
-    origin, entry = request.call, trace.level.entry
-    before = frozenset().union(*(guard.value.sources for guard in entry.guards))
-    ours = records_in(request.subjects)
-    tested = [cell for cell in _filled_sizes(before) if cell.owner in ours or _is_read_of(facts, cell, request)]
+    facts, entry = trace.facts, trace.level.entry
+
+    def stale_in(sources: Sources) -> list[str]:
+        sizes = (cell for cell in cells_in(sources) if _is_filled_size(cell))
+        return sorted(cell.name for cell in sizes if _is_of_the_order(facts, cell, relations))
+
+    tested = stale_in(guard_sources(Visit(entry, ())))
     for visit in trace.visits:
-        event = visit.event
-        if isinstance(event, Outside) and event.operation.subject in ("order", "orders", "fills", "position") and not any(call.callee.does & {"submit"} for call in visit.through):
-            if not _only_status_follows(trace):
-                return False
-        if isinstance(event, Write) and TOLD in event.value.sources and _filled_sizes(frozenset((event.cell,))):
+        event, claim = visit.event, facts.mirrors.claim(visit.event)
+        if isinstance(event, Write) and _is_filled_size(event.cell) and _is_fresh(trace, written_sources(event)):
             return False
-        claim = facts.mirrors.claim(event) if isinstance(event, Write) else None
-        if isinstance(event, Outside) and event.kind == "submit":
-            used, says = facts.request(event).size, "Replaced"
-        elif isinstance(event, Write) and claim and claim.quantity == "position" and claim.says in ("adjusted", "booked"):
-            used, says = deep_sources(event.value), "Booked"
-        elif claim and claim.says in ("gone", "cancelled") and tested and related(visit, claim) == 2:
-            used, says = frozenset(), "Gone"
-        else:
+        says, used = _use_of_fills(facts, visit, claim, relations)
+        if not says or _is_fresh(trace, used):
             continue
-        stale = [] if TOLD in used or trace.confirms(used) else _filled_sizes(used)
-        stale = [cell for cell in stale if not (isinstance(cell, Opaque) and cell.call and cell.call.is_effect and cell.call in (each.event for each in trace.visits))]
-        if not stale and tested and says != "Booked" and not trace.later_reads and not _uses_reply(trace):
-            stale = tested
-        if stale and facts.is_new(origin.site, "stale", entry.site, event.site):
+        is_blind = says != "Booked" and not trace.later_reads and not _tests_filled_size(visit)
+        stale = stale_in(used) or (tested if is_blind else [])
+        needs_record = says == "Gone" and is_blind and claim is not None and _fills_need(facts, claim.mirror)
+        if (stale or needs_record) and facts.is_new(request.call.site, "stale", entry.site, event.site):
+            name = f"`{stale[0]}`" if stale else "the filled size"
             text = f"{callee_of(visit.top)} sends a replacement, sized without the last fills"
-            impact = facts.write(event, claim) if isinstance(event, Write) and claim else facts.site(visit.top.site, text)
-            silence = facts.site(entry.site, f"`{stale[0].name}` is not read again after {callee_of(entry)}")
-            facts.state("StaleFill", after=facts.call(origin), silence=silence, via=facts.route(visit.through), impact=impact, claims=Term(says), field=stale[0].name, fillsBookedElsewhere=has_fill_feed(facts))
-    return len(trace.level.chain()) < 4 and not trace.later_reads
+            facts.state(
+                "StaleFill",
+                after=facts.call(request.call),
+                silence=facts.site(entry.site, f"{name} is not read again after {callee_of(entry)}"),
+                via=facts.route(visit.through),
+                impact=facts.write(event, claim) if isinstance(event, Write) and claim else facts.site(visit.top.site, text),
+                claims=Term(says),
+                field=name,
+                fillsBookedElsewhere=bool(_fill_feeds(facts)) and not needs_record,
+            )
+    return len(trace.level.chain()) < 5 and not trace.later_reads
 
 
-def _is_read_of(facts: Facts, cell: Cell, request: Request) -> bool:
+def _is_fresh(trace: Trace, sources: Sources) -> bool:
+    return TOLD in sources or trace.confirms(sources)
+
+
+def _tests_filled_size(visit: Visit) -> bool:
+    return any(TOLD in guard.value.sources and not guard.decided for guard in visit.guards)
+
+
+def _use_of_fills(facts: Facts, visit: Visit, claim: Claim | None, relations: Relations) -> tuple[str, Sources]:
+    """How a visit acts on the cancelled order, and what it goes by."""
+    event = visit.event
+    if isinstance(event, Outside) and event.kind == "submit":
+        return "Replaced", facts.request(event).size
+    if isinstance(event, Write) and claim and claim.quantity == "position" and claim.says in ("adjusted", "booked"):
+        return "Booked", deep_sources(event.value)
+    is_dropped = claim and claim.says in ("gone", "cancelled") and relations.tie(visit, claim) is not Tie.NONE
+    return "Gone" if is_dropped else "", frozenset()
+
+
+def _is_of_the_order(facts: Facts, cell: Cell, relations: Relations) -> bool:
+    if cell.owner in relations.records or cell.owner in relations.subjects:
+        return True
     call = cell.call if isinstance(cell, Opaque) else None
-    return call is not None and (cell.owner in request.subjects or not facts.request(call).subjects.isdisjoint(request.subjects))
+    if call is None or call.kind == "cancel":
+        return False
+    return call.reply in relations.subjects or not facts.request(call).subjects.isdisjoint(relations.subjects)
 
 
-def _only_status_follows(trace: Trace) -> bool:
-    """A later read helps only what is taken from it, and that is told by its marks."""
-    return not any(isinstance(visit.event, Write) and trace.confirms(written_sources(visit.event)) and _filled_sizes(frozenset((visit.event.cell,))) for visit in trace.visits)
+def _fill_feeds(facts: Facts) -> list[Write]:
+    """The writes by which fills reach a position of their own accord."""
+    writes = ((write, written_sources(write)) for write, _ in facts.mirrors.claims("position"))
+    return [write for write, sources in writes if messages_in(sources) or replies_in(sources, "fills", "position")]
 
 
-def _uses_reply(trace: Trace) -> bool:
-    return any(TOLD in guard.value.sources and not guard.decided for visit in trace.visits for guard in visit.guards)
-
-
-def has_fill_feed(facts: Facts) -> bool:
-    """Whether fills reach a position by a way of their own, whatever an order's record says."""
-    return any(
-        messages_in(sources := written_sources(write)) or replies_in(sources, "fills", "position")
-        for mirror, writes in facts.mirrors.writes.items()
-        if mirror.quantity == "position"
-        for write, _ in writes
-    )
+def _fills_need(facts: Facts, orders: Mirror) -> bool:
+    """Whether a fill is booked only while its order is on record."""
+    cells, feeds = facts.mirrors.cells(orders), _fill_feeds(facts)
+    ways = (path for write in feeds for path in facts.program.paths(write)[:4])
+    return bool(feeds) and orders.quantity == "order" and all(not cells.isdisjoint(guard_sources(way)) for way in ways)
 
 
 def state_credits(facts: Facts) -> None:
-    """Fills that are read in bulk and then credited to something."""
+    """Fills or orders that are read in bulk, and then credited to something."""
     for writes in facts.mirrors.writes.values():
         for write, claim in writes:
-            is_order = claim.says == "filled" or bool(_filled_sizes(frozenset((write.cell,))))
-            if not (is_order or (claim.quantity == "position" and claim.says in ("adjusted", "booked"))):
-                continue
-            for path in facts.program.paths(write)[:6]:
-                _state_credit(facts, write, claim, path, is_order)
+            is_order = claim.says == "filled" or _is_filled_size(write.cell)
+            if is_order or (claim.quantity == "position" and claim.says in ("adjusted", "booked")):
+                for path in facts.program.paths(write)[:6]:
+                    _state_credit(facts, path, write, claim, is_order)
 
 
-def _state_credit(facts: Facts, write: Write, claim: Claim, path: Visit, is_order: bool) -> None:
-    used = deep_sources(write.value)
-    deciding = used | guard_sources(path) if claim.says == "filled" else used
-    reads = sorted({reply.call for reply in replies_in(deciding, "fills") if reply.call}, key=lambda call: call.site.place)
-    if not reads or replies_in(write.address.sources, "fills"):
+def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_order: bool) -> None:
+    used = deep_sources(write.value) | (guard_sources(path) if claim.says == "filled" else frozenset())
+    fields = replies_in(used, "fills", "orders")
+    read = fields[0].call if fields else None
+    if read is None or replies_in(write.address.sources, "fills", "orders"):
         return
-    read = reads[0]
-    chosen_by = used if marks(used, "equal", "member") or claim.says != "filled" else deciding
-    loops = frozenset().union(*(guard.value.sources for guard in path.guards if guard.pc > 0 and replies_in(guard.value.sources, "fills") and (guard.kind == "loop" or guard.frame.routine.code.instructions[guard.pc].loop)))
-    by_id = any(means(name, "reply.order_id") or name == "id" for name, _ in read.fields) or "{}" in read.label.partition("order")[2]
-    by_id = by_id or any(means(reply.name, "reply.order_id", "request.key") for reply in replies_in(chosen_by | loops, "fills"))
-    doubt = _after_doubt(facts, read)
-    if facts.is_new(read.site, "credit", write.site, by_id):
-        silence = facts.site(read.site, f"{read.label} asks for a market's fills, not one order's")
-        asked = [facts.site(call.site, f"{callee_of(call)} gives every order's fills") for each in facts.program.paths(read)[:1] for call in each.through[-1:] if call.frame.function.body]
-        facts.state("Credit", after=facts.call(read), silence=facts.trail([*asked, silence] if doubt else [silence]), impact=facts.write(write, claim), toOneOrder=is_order, byOrderId=by_id, afterDoubt=doubt)
+    in_loops = (guard for guard in path.guards if guard.frame.routine.code.instructions[guard.pc].loop)
+    chosen_by = replies_in(used.union(*(guard.value.sources for guard in in_loops)), "fills", "orders")
+    ids = ("reply.order_id", "request.key")
+    is_asked_by_id = any(means(name, *ids) or name == "id" for name, _ in read.fields) or "{}" in read.label.partition("order")[2]
+    by_id = is_asked_by_id or any(means(field.name, *ids) or (field.name == "id" and read.operation.subject == "orders") for field in chosen_by)
+    doubt = _is_after_doubt(facts, read)
+    if (doubt or read.operation.subject == "fills") and facts.is_new(read.site, "credit", write.site, by_id):
+        callers = [call for each in facts.program.paths(read)[:1] for call in steps_of(each)[-2:-1] if doubt]
+        steps = [facts.site(read.site, f"{read.label} asks about a market, not about one order")]
+        steps += [facts.site(call.site, "nothing here keeps only this order's") for call in callers]
+        facts.state(
+            "Credit",
+            after=facts.call(read),
+            silence=facts.trail(steps),
+            impact=facts.write(write, claim),
+            toOneOrder=is_order,
+            byOrderId=by_id,
+            afterDoubt=doubt,
+        )
 
 
-def _after_doubt(facts: Facts, read: Outside) -> bool:
-    """Whether it is only read when an effect has failed, or for an order whose state is not known."""
-    for path in facts.program.paths(read):
-        for step in (*path.through, read):
-            for guard in step.guards:
-                tried = [event for event in step.frame.events if isinstance(event, Invoke | Outside) and event.instruction.handler and event.pc < guard.pc]
-                if guard.kind == "handler" and any(isinstance(each.event, Outside) and each.event.is_effect for each in visits(tried, "submit", "cancel")):
-                    return True
-            if means(step.frame.routine.name, "call.recovery"):
+def _is_after_doubt(facts: Facts, read: Outside) -> bool:
+    """Whether it is read when an effect has failed, or in a function that is named for recovering."""
+    for step in (step for path in facts.program.paths(read) for step in (*path.through, read)):
+        if means(step.frame.routine.name, "call.recovery"):
+            return True
+        if any(guard.kind == "handler" for guard in step.guards):
+            caller = in_project(step)
+            tried = (each for each in acts(caller.frame) if each.top.pc < caller.pc)
+            if any(is_call(each.event, "submit", "cancel") for each in tried):
                 return True
     return False

@@ -5,22 +5,29 @@ from __future__ import annotations
 from collections.abc import Iterable
 from functools import cached_property
 
-from graphlens.source.flow.events import Event, Outside, Visit
+from graphlens.source.flow.events import Event, Outside
 from graphlens.source.flow.values import (
     Cell,
+    Mark,
     Obj,
     Opaque,
     Sources,
     Value,
     computed,
     deep_sources,
+    is_data,
     is_null,
     links,
     parts,
+    word_of,
     words_of,
 )
 from graphlens.source.models.names import plain
-from graphlens.source.words import means, split
+from graphlens.source.words import kinds, means
+
+_SIDES = {"buy": "buy", "bid": "buy", "long": "buy", "true": "buy", "sell": "sell", "ask": "sell", "false": "sell"}
+_TRANSPORT = ("headers", "timeout", "signal", "auth", "signature")
+_WHOLES = ("", "options", "order", "body", "params", "json", "data")
 
 
 class Request:
@@ -31,63 +38,54 @@ class Request:
     def values(self, kind: str) -> list[Value]:
         return [value for name, value in self.call.fields if means(name, kind) and not is_null(value)]
 
-    def _words(self, kind: str) -> set[str]:
-        return {part for value in self.values(kind) for word in words_of(value) for part in split(word)}
+    def _under(self, *names: str) -> list[Value]:
+        return [part for name, value in self.call.fields if name in names for _, part in parts(value)]
 
     @cached_property
     def side(self) -> str:
         """buy, sell, or nothing where it is not known or can be either."""
-        if "side" in self.fixed:
-            return self.fixed["side"]
-        sides = set()
         for value in self.values("request.side"):
-            for atom, words in ((atom, words_of(Value((atom,)))) for atom in value.atoms):
-                word = "buy" if atom is True else "sell" if atom is False else " ".join(words).lower()
-                sides.add("buy" if word in ("buy", "bid", "long") else "sell" if word in ("sell", "ask") else word)
-        definite = sides & {"buy", "sell"}
-        return definite.pop() if len(definite) == 1 and (len(sides) == 1 or "" not in sides or len(self.values("request.side")) > 1) else ""
+            words = (str(atom) if isinstance(atom, bool) else word_of(atom) for atom in value.atoms)
+            sides = {_SIDES.get(word.lower(), "") for word in words}
+            if len(sides) == 1 and "" not in sides:
+                return self.fixed.get("side", sides.pop())
+        return self.fixed.get("side", "")
 
     @cached_property
     def reduces(self) -> bool:
-        flags = self.values("request.closes")
-        return "closes" in self.fixed or any(value.atoms == (True,) or words_of(value) == ["true"] for value in flags)
+        return "closes" in self.fixed or any(value.atoms in ((True,), ("true",)) for value in self.values("request.closes"))
 
     def is_exit(self, through: Iterable[Event] = ()) -> bool:
         """Whether it closes or reduces a position, as far as its fields and its callers' names tell."""
-        if self.reduces:
-            return True
         names = [event.frame.routine.name for event in (*through, self.call)]
         named = [name for name in names if means(name, "request.exit", "request.entry")]
-        if named and not means(named[-1], "request.entry"):
+        if self.reduces or (named and not means(named[-1], "request.entry")):
             return True
         return self.side == "sell" and not any(means(name, "request.short") for name in names)
 
     @cached_property
-    def _terms(self) -> set[str]:
-        fixed = (self.fixed.get(name, "") for name in ("type", "timeInForce"))
-        return self._words("request.type") | {part for word in fixed for part in split(word)}
+    def _terms(self) -> frozenset[str]:
+        """The kinds of its type and its time in force."""
+        given = [word for value in self.values("request.type") for word in words_of(value)]
+        words = [*given, self.fixed.get("type", ""), self.fixed.get("timeInForce", "")]
+        return frozenset().union(*map(kinds, words))
 
     @cached_property
     def is_immediate(self) -> bool:
         """Whether nothing of it is left resting."""
-        return "market" in self._terms or any(means(term, "request.whole", "request.partial") for term in self._terms) or self._kills
-
-    @property
-    def _kills(self) -> bool:
-        return {"kill"} <= self._terms or {"immediate", "cancel"} <= self._terms
+        is_market = "request.market" in self._terms and "request.rests" not in self._terms
+        return is_market or not self._terms.isdisjoint(("request.whole", "request.partial"))
 
     @cached_property
     def may_stay_unfilled(self) -> bool:
-        """Whether it can be accepted and yet not fill, or fill only in part."""
-        if self.call.kind != "submit" or self.call.operation.resting is None and not self.call.guessed:
+        """Whether it can be accepted and yet not fill, or fill only in part. A plain market order is taken to fill."""
+        if self.call.kind != "submit" or "request.whole" in self._terms:
             return False
-        if any(means(term, "request.whole") for term in self._terms) or {"or", "kill"} <= self._terms:
-            return False
-        if any(means(term, "request.partial") for term in self._terms) or {"immediate", "cancel"} <= self._terms:
-            return "timeInForce" not in self.fixed or "limit" in self._terms
-        if "market" in self._terms:
-            return False
-        return bool(self._terms & {"limit", "gtc", "gtd", "day", "post", "good", "alo"} or self.values("request.price"))
+        if "request.partial" in self._terms:
+            return "timeInForce" not in self.fixed
+        if "request.market" in self._terms:  # with a price it is a limit order in all but name
+            return any(means(name, "request.price") and name != "price" for name, value in self.call.fields if not is_null(value))
+        return bool(self.values("request.price")) or "request.rests" in self._terms
 
     @cached_property
     def size(self) -> Sources:
@@ -99,47 +97,42 @@ class Request:
 
     @cached_property
     def subjects(self) -> Sources:
-        """What it was built from, apart from the program's own wiring."""
-        settings = ("headers", "timeout", "signal", "auth")
-        hidden = computed(*(part for name, value in self.call.fields if name in settings for _, part in parts(value)))
-        return frozenset(source for source in self.sources - hidden.sources if is_subject(source))
+        """What it was built from, apart from the program's own wiring. A receipt is about what was sent."""
+        sent = {each.call for each in self.sources if isinstance(each, Opaque) and each.call and each.call.is_effect}
+        inherited = (Request(call).subjects for call in sent if self.call.kind == "confirm")
+        transport = self._under(*_TRANSPORT)
+        own = computed(*(value for _, value in self.call.fields if not any(value.atoms == each.atoms and each.sources <= value.sources for each in transport)))
+        return frozenset(filter(is_subject, own.sources)).union(*inherited)
 
     @cached_property
-    def keys(self) -> list[Value]:
-        """The values that would make a resend harmless."""
+    def keys(self) -> list[Sources]:
+        """What each value that would make a resend harmless depends on."""
         names = {plain(key.rpartition(".")[2]) for key in self.call.operation.keys}
-        ignored = [part for name, value in self.call.fields if name == "metadata" for _, part in parts(value)]
-        signed = [value for name, value in self.call.fields if plain(name) in names and any(isinstance(atom, Opaque) and atom.arguments for atom in value.atoms)]
-        return [value.tagged(deep_sources(value)) for value in signed[:1]] or [
-            value
-            for name, value in self.call.fields
-            if names and name and (plain(name) in names or means(name, "request.key"))
-            if not is_null(value) and not any(value.atoms == other.atoms for other in ignored if len(value.sources & other.sources) == len(value.sources))
-        ]
+        aside = [value.sources for value in self._under("metadata")]
+        found: dict[str, Sources] = {}
+        for name, value in self.call.fields if names else ():
+            if (plain(name) in names or means(name, "request.key")) and not is_null(value) and value.sources not in aside:
+                found.setdefault(name, deep_sources(value))
+        return list(found.values())
 
     @cached_property
     def is_partly_unseen(self) -> bool:
         """Whether a whole part of it comes from somewhere unknown, and could hold a key."""
         return any(
-            name in ("", "options", "order", "body", "params", "json", "data")
-            and all(isinstance(atom, Opaque) and atom.root == "unknown" for atom in value.atoms)
+            name in _WHOLES and all(isinstance(atom, Opaque) and atom.root == "unknown" for atom in value.atoms)
             for name, value in self.call.fields
         )
 
 
-def is_subject(source: object) -> bool:
+def is_subject(source: Cell | Mark) -> bool:
     if isinstance(source, Opaque):
         return source.root != "package"
     if isinstance(source, Cell):
         return source.value is None or not any(links(atom) for atom in source.value.atoms)
-    return getattr(source, "kind", "") == "pass"
+    return source.kind == "pass"
 
 
 def records_in(sources: Sources) -> set[Obj | Opaque]:
     """The records whose fields something was built from."""
     owners = (source.owner for source in sources if isinstance(source, Cell))
-    return {owner for owner in owners if isinstance(owner, Opaque) or (owner is not None and owner.kind != "scope")}
-
-
-def opens(request: Request, visit: Visit) -> bool:
-    return request.call.kind == "submit" and not request.is_exit(visit.through)
+    return {owner for owner in owners if owner is not None and is_data(owner)}

@@ -5,12 +5,20 @@ from __future__ import annotations
 from functools import cached_property
 from typing import NamedTuple
 
-from graphlens.graph.store import Node, Term
+from graphlens.graph.store import Node, Term, Values
+from graphlens.source.facts import endings
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
-from graphlens.source.facts.program import replies_in
-from graphlens.source.flow.events import Catch, Check, Exit, Guard, Invoke, Outside, Visit, Write
-from graphlens.source.flow.values import SIGN, TOLD, Cell, Sources
+from graphlens.source.facts.program import guard_sources
+from graphlens.source.flow.events import Catch, Check, Event, Exit, Guard, Invoke, Outside, Visit, Write
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Sources, Value, is_constant
 from graphlens.source.flow.walks import Ending, Level
+from graphlens.source.models import EFFECTS
+
+_CATCHES = {
+    "handler": "the handler in {} absorbs the failure",
+    "finally": "the finally block in {} runs whether or not it failed",
+    "timer": "{} stops waiting, and the request runs on",
+}
 
 
 class Silence(NamedTuple):
@@ -26,7 +34,8 @@ class Silence(NamedTuple):
 
 def spot(visit: Visit) -> tuple[object, ...]:
     """Tells a visit from others, and is the same under every ending."""
-    return visit.top.pc, visit.event.site, getattr(visit.event, "cell", None) and visit.event.cell.name  # type: ignore[attr-defined]
+    event = visit.event
+    return visit.top.pc, event.site, event.cell.name if isinstance(event, Write) else ""
 
 
 class Trace:
@@ -39,129 +48,126 @@ class Trace:
         self.successes = successes
         self.visits = level.visits(ending)
 
-    def below(self) -> Trace | None:
-        return Trace(self.facts, self.level.below, self.ending, self.successes) if self.level.below else None
+    def at(self, level: Level) -> Trace:
+        return self if level is self.level else Trace(self.facts, level, self.ending, self.successes)
+
+    @property
+    def callers(self) -> list[Event]:
+        """The calls that lead down to the origin, the outermost first."""
+        return [level.entry for level in reversed(self.level.chain()[1:])]
 
     @cached_property
     def usual(self) -> dict[tuple[object, ...], Visit]:
         """What happens here after a success."""
-        found = (visit for ending in self.successes for visit in self.level.visits(ending))
-        return {spot(visit): visit for visit in found if isinstance(visit.event, Write | Outside)}
+        return {spot(visit): visit for ending in self.successes for visit in self.level.visits(ending)}
 
     def is_usual(self, visit: Visit) -> bool:
         """Whether success leads here as well, and, for a write, with the same claim."""
         other = self.usual.get(spot(visit))
-        if other and isinstance(visit.event, Write) and isinstance(other.event, Write):
-            claims = (self.facts.mirrors.claim(event) for event in (visit.event, other.event))
-            return len({claim and claim.says for claim in claims}) == 1
-        return other is not None
+        claims = (self.facts.mirrors.claim(each.event) for each in (visit, other or visit))
+        return other is not None and len({claim and claim.says for claim in claims}) == 1
 
     @cached_property
-    def recorded(self) -> frozenset[Cell]:
-        """The cells whose content shows the ending, here or below."""
-        found: set[Cell] = set()
-        for level in self.level.chain():
+    def _recorded(self) -> dict[Cell, int]:
+        """The cells whose content shows the ending, each with the instruction of this level from which it does."""
+        found: dict[Cell, int] = {}
+        for level in reversed(self.level.chain()):
             ours, theirs = (_writes(level, ending) for ending in (self.ending, self.successes[0]))
-            found.update(cell for cell, *_ in ours ^ theirs)
-            found.update(cell for cell, _, is_told, _ in ours if is_told)
-        return frozenset(cell for cell in found if cell.owner is not None)
+            for cell, pc, _ in (ours ^ theirs) | {each for each in ours if each[2] is TOLD}:
+                found[cell] = min(found.get(cell, pc), pc if level is self.level else -1)
+        return found
 
-    def verifies(self, guard: Guard) -> bool:
+    def shows_ending(self, sources: Sources, pc: int) -> bool:
+        return any(noted < pc and cell in sources for cell, noted in self._recorded.items())
+
+    def verifies(self, guard: Guard, pc: int | None = None) -> bool:
         """Whether a test could go either way on what the venue said, or on what was noted of it."""
-        if guard.decided:
+        if guard.decided or (guard in self.level.entry.guards):
             return False
         sources = guard.value.sources
-        if SIGN in sources:
-            return True
-        is_later = guard.frame.scratch or guard.kind == "passed"
-        return is_later and not sources.isdisjoint(self.recorded)
+        is_here = guard.frame.resumes is self.level.entry.frame
+        pc = guard.pc if is_here else self.level.entry.frame.routine.code.end if pc is None else pc
+        return SIGN in sources or self.shows_ending(sources, pc) or (not guard.frame.scratch and self.confirms(sources))
 
     def is_verified(self, visit: Visit) -> bool:
-        if any(map(self.verifies, visit.guards)):
-            return True
-        surveyed = [call.callee for call in visit.through if not call.callee.scratch]
-        if not surveyed:
-            return False
-        inner = (guard for guard in visit.guards if not guard.frame.scratch and guard.frame is not self.level.entry.frame)
-        return any(self.confirms(guard.value.sources) or not guard.value.sources.isdisjoint(self.recorded) for guard in inner)
+        return any(self.verifies(guard, visit.top.pc) for guard in visit.guards)
 
     def confirms(self, sources: Sources) -> bool:
-        return any(reply.call in self.later_reads for reply in replies_in(sources, *self.level.walk.confirmed_by))
+        """Whether something depends on a read that was made after the call."""
+        later = self.later_reads
+        return bool(later) and any(isinstance(source, Opaque) and source.call in later for source in sources)
 
     @cached_property
     def later_reads(self) -> set[Outside]:
         calls = (visit.event for visit in self.visits if isinstance(visit.event, Outside))
-        return {call for call in calls if call.operation.subject in self.level.walk.confirmed_by or call.kind == "confirm"}
+        confirming = self.level.walk.confirmed_by
+        return {call for call in calls if call.operation.subject in confirming or call.kind == "confirm"}
 
     def is_resync(self, visit: Visit) -> bool:
-        """Whether it is part of a function that reads the truth afresh."""
-        confirming = self.level.walk.confirmed_by
-        return any(not call.callee.scratch and not call.callee.does.isdisjoint(confirming) and call.callee.does.isdisjoint(("submit", "cancel", "transfer")) for call in visit.through)
+        """Whether it is part of a function that only reads the truth afresh."""
+        called = (call.callee for call in visit.through if not call.callee.scratch)
+        return any(frame.does & self.level.walk.confirmed_by and frame.does.isdisjoint(EFFECTS) for frame in called)
 
     @cached_property
     def halts(self) -> bool:
         """Whether this ending, unlike success, stops trading or is noted as doubt."""
         for visit in self.visits:
-            event = visit.event
-            claim = self.facts.mirrors.claim(event) if isinstance(event, Write) else None
+            claim = self.facts.mirrors.claim(visit.event)
             if claim and claim.says in ("halt", "doubt") and not self.is_usual(visit):
                 return True
-            if isinstance(event, Exit) and any(SIGN in guard.value.sources for guard in visit.guards):
+            if isinstance(visit.event, Exit) and SIGN in guard_sources(visit):
                 return True
         return False
 
     @cached_property
     def silence(self) -> Silence:
         """The highest place at which the ending could still be told from success."""
-        level = self.level
-        while level.below and not level.below.tells(self.ending):
+        level, ending = self.level, self.ending
+        while level.below and not level.below.tells(ending):
             level = level.below
-        catches = level.catches(self.ending)
-        timer = next((catch for each in level.chain() for catch in each.catches(self.ending) if catch.how == "timer"), None)
-        if timer:
+        timers = (catch for each in level.chain() for catch in each.catches(ending) if catch.how == "timer")
+        if timer := next(timers, None):
             return Silence("Timer", level, timer)
-        arrives_raised = level.below.raises(self.ending) if level.below else bool(self.ending.script and self.ending.script.classes)
-        if catches:
-            return Silence("Handler", level, next((each for each in reversed(catches) if each.how == "handler"), catches[-1]))
+        if catches := level.catches(ending):
+            return Silence("Handler", level, max(reversed(catches), key=lambda catch: catch.how == "handler"))
         if level.entry.frame.routine.module is None and level.below:  # the prelude only passes results on
-            return Trace(self.facts, level.below, self.ending, self.successes).silence
+            return self.at(level.below).silence
+        arrives_raised = level.below.raises(ending) if level.below else endings.is_raised(ending)
         return Silence("NoWait" if arrives_raised else "DroppedValue", level, None)
 
-    def cite_silence(self, *first: Node) -> Node | None:
-        facts, silence, ending = self.facts, self.silence, self.ending
+    @cached_property
+    def absorbers(self) -> list[Catch]:
+        """The handlers that took the failure and did not raise it on, the lowest first."""
+        levels = (level for level in self.level.chain() if not level.raises(self.ending))
+        return [catch for level in levels for catch in level.catches(self.ending)[-1:] if catch.how != "finally"]
+
+    def cite_catch(self, catch: Catch) -> Node:
+        return self.facts.site(catch.site, _CATCHES[catch.how].format(caller_of(catch)))
+
+    def _cite_silence(self) -> list[Node]:
+        facts, silence = self.facts, self.silence
         entry = silence.level.entry
-        steps = list(first)
-        if silence.how == "NoWait":
-            steps.append(facts.site(entry.site, f"{caller_of(entry)} does not wait for {callee_of(entry)}"))
-        elif silence.how == "DroppedValue":
-            frame = silence.level.frame(ending)
-            tests = [event for event in (frame.events if frame else ()) if isinstance(event, Check) and SIGN in event.guard.value.sources]
+        if silence.catch:
+            steps = [self.cite_catch(silence.catch)]
+        elif silence.how == "NoWait":
+            steps = [facts.site(entry.site, f"{caller_of(entry)} does not wait for {callee_of(entry)}")]
+        else:
+            frame = silence.level.frame(self.ending)
+            checks = (event for event in (frame.events if frame else ()) if isinstance(event, Check))
+            tests = [check for check in checks if SIGN in check.guard.value.sources]
             verb = "goes on whatever" if tests else "does not test what"
-            steps.append(facts.site(entry.site, f"{caller_of(entry)} {verb} {callee_of(entry)} returns"))
-            steps += [facts.site(test.site, "this test lets it through") for test in tests[:2] if test.site != entry.site]
-        catches = [catch for level in reversed(silence.level.chain()) for catch in reversed(level.catches(ending))]
-        catches = [*([silence.catch] if silence.catch else []), *catches]
-        for catch in list({catch.site.place: catch for catch in reversed(catches)}.values())[::-1][:3]:
-            if catch is silence.catch or (catch.how != "finally" and self._absorbs(catch)):
-                steps.append(facts.site(catch.site, _CATCHES[catch.how].format(caller_of(catch))))
-        return facts.trail(steps)
+            steps = [facts.site(entry.site, f"{caller_of(entry)} {verb} {callee_of(entry)} returns")]
+            steps += [facts.site(test.site, "this test does not stop it") for test in tests[:2]]
+        return [*steps, *map(self.cite_catch, reversed(self.absorbers[-2:]))]
 
-    def _absorbs(self, catch: Catch) -> bool:
-        level = next(each for each in self.level.chain() if catch in each.catches(self.ending))
-        return not level.raises(self.ending)
-
-    def cite_route(self, visit: Visit | None = None) -> Node | None:
-        """The calls from the silence up to this level, and down again to the visit."""
-        chain = self.level.chain()
+    def state(self, kind: str, impact: Node, visit: Visit | None, *first: Node, **more: Values) -> Node:
+        """State what this ending leads to. `first` are steps that tell the silence better."""
+        facts, chain = self.facts, self.level.chain()
+        origin, through = chain[0].entry, visit.through if visit else ()
+        assert isinstance(origin, Outside)
+        silence = facts.trail([*first, *self._cite_silence()])
         above = [level.entry for level in chain[chain.index(self.silence.level) + 1 :]]
-        return self.facts.route([*above, *(visit.through if visit else ())])
-
-    def state(self, origin: Outside, kind: str, impact: Node, visit: Visit | None, *first: Node, **more: object) -> Node:
-        facts, entry = self.facts, self.silence.level.entry
-        guessed = origin.guessed or any(
-            isinstance(event, Invoke) and event.guessed
-            for event in (*(level.entry for level in self.level.chain()), *(visit.through if visit else ()))
-        )
+        calls = (*self.callers, *through)
         return facts.state(
             kind,
             after=facts.call(origin),
@@ -169,26 +175,21 @@ class Trace:
             failure=self.ending.text,
             guessedEnding=self.ending.guessed,
             hiddenBy=Term(self.silence.how),
-            silence=(silence := self.cite_silence(*first)),
-            fault="{}:{}".format(*facts.graph.place(silence or "") or self.silence.place),
-            callee=callee_of(entry),
-            via=self.cite_route(visit),
+            silence=silence,
+            fault=silence and facts.graph.links(silence, "step")[0].partition("#")[0],
+            callee=callee_of(self.silence.level.entry),
+            via=facts.route([*above, *through]),
             impact=impact,
-            linkedByName=guessed,
-            **more,  # type: ignore[arg-type]
+            linkedByName=origin.guessed or any(isinstance(call, Invoke) and call.guessed for call in calls),
+            **more,
         )
 
 
-_CATCHES = {
-    "handler": "the handler in {} absorbs the failure",
-    "finally": "the finally block in {} runs whether or not it failed",
-    "timer": "{} stops waiting, and the request runs on",
-}
+def _writes(level: Level, ending: Ending) -> set[tuple[Cell, int, object]]:
+    """Each write to something other than a local, with what the ending has left in its value."""
 
+    def trace_in(value: Value) -> object:
+        return TOLD if TOLD in value.sources else value.atoms if SIGN in value.sources and is_constant(value) else None
 
-def _writes(level: Level, ending: Ending) -> set[tuple[Cell, object, bool, object]]:
-    return {
-        (event.cell, event.site, TOLD in event.value.sources, event.value.atoms[0] if SIGN in event.value.sources and TOLD not in event.value.sources and isinstance(event.value.atoms[0], str | int | None) else "")
-        for visit in level.visits(ending)
-        if isinstance(event := visit.event, Write)
-    }
+    writes = ((visit.event, visit.top.pc) for visit in level.visits(ending) if isinstance(visit.event, Write))
+    return {(write.cell, pc, trace_in(write.value)) for write, pc in writes if write.cell.owner is not None}

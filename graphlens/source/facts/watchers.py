@@ -5,56 +5,93 @@ from __future__ import annotations
 from graphlens.graph.store import Node
 from graphlens.source.facts import endings
 from graphlens.source.facts.citing import Facts, caller_of
-from graphlens.source.facts.mirrors import Claim, written_sources
-from graphlens.source.facts.program import descendants, guard_sources, repeating_loop
+from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
+from graphlens.source.facts.program import (
+    ACCOUNT,
+    TRADES,
+    cells_in,
+    descendants,
+    is_call,
+    messages_in,
+    repeating_loop,
+    replies_in,
+)
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Event, Exit, Invoke, Lap, Outside, Visit, Write, visits
+from graphlens.source.flow.events import Event, Exit, Frame, Invoke, Lap, Outside, Visit, Write, acts, visits
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import Cell, Opaque, marks
+from graphlens.source.flow.values import TOLD, Cell, Opaque, Promise, marks
 from graphlens.source.flow.walks import Ending, Level, climb
 from graphlens.source.words import means
 
-_FEEDS = ("position", "balance", "order", "price", "book")
-
 
 def state_watchers(facts: Facts) -> None:
-    fed: dict[Outside, tuple[Write, Claim]] = {}
-    for writes in facts.mirrors.writes.values():
-        for write, claim in writes:
-            if claim.quantity in _FEEDS and facts.program.runs(write.frame):
-                calls = {source.call for source in written_sources(write) if isinstance(source, Opaque) and source.call}
-                for call in sorted(calls, key=lambda each: each.site.place):
-                    if call.kind in ("read", "receive", "subscribe") and (call not in fed or _decision(facts, claim)):
-                        fed[call] = write, claim
-    for call, (write, claim) in fed.items():
-        if (call.kind != "read" or facts.program.recurs(call)) and (decision := _decision(facts, claim)):
-            ended = _is_never_reopened(facts, call) if call.kind == "subscribe" else _end_of_loop(facts, call)
-            if ended and facts.is_new("watcher", ended):
-                _state(facts, call, write, claim, decision, ended)
+    program = facts.program
+    decisions: dict[Mirror, Visit | None] = {}
+    fed: dict[Outside, tuple[Write, Claim, Visit]] = {}
+    for write, claim in facts.mirrors.claims("position", "balance", "order", "price", "book"):
+        if claim.mirror not in decisions:
+            decisions[claim.mirror] = _decision(facts, claim.mirror)
+        if (decision := decisions[claim.mirror]) and program.runs(write.frame):
+            for call in _feeders(write):
+                fed.setdefault(call, (write, claim, decision))
+    for call, (write, claim, decision) in fed.items():
+        if call.kind == "subscribe":
+            ended = _is_never_reopened(facts, call)
+        else:
+            ended = _end_of_loop(facts, call) if call.kind == "receive" or _is_polled(facts, call) else None
+        if ended and facts.is_new("watcher", ended):
+            _state(facts, call, write, claim, decision, ended)
 
 
-def _decision(facts: Facts, claim: Claim) -> Visit | None:
-    cells = facts.mirrors.cells(claim.mirror)
-    for call in facts.program.calls("submit", "transfer"):
-        for path in facts.program.paths(call):
-            if not cells.isdisjoint(guard_sources(path) | facts.request(call).sources):
-                return path
-    return None
+def _feeders(write: Write) -> list[Outside]:
+    sources = written_sources(write)
+    parts_ = (*messages_in(sources), *replies_in(sources, *ACCOUNT, "price", "book"))
+    return list(dict.fromkeys(part.call for part in parts_ if part.call))
+
+
+def _decision(facts: Facts, mirror: Mirror) -> Visit | None:
+    cells = facts.mirrors.cells(mirror)
+    trades = facts.program.trades
+    return next((path for call, path, tested in trades if cells & tested or cells & facts.request(call).sources), None)
+
+
+def _is_polled(facts: Facts, read: Outside) -> bool:
+    """Whether it is read by a loop or a timer that does not itself trade."""
+    steps = (step for path in facts.program.paths(read) for step in (*path.through, read))
+    return any(_watches(step) or (isinstance(step, Invoke) and step.trigger == "timer") for step in steps)
+
+
+def _watches(step: Event) -> bool:
+    loop = repeating_loop(step)
+    if loop is None or any(means(name, "call.retry") for name in loop.carried):
+        return False
+    receives = any(is_call(event, "receive") for event in step.frame.events)
+    return receives or not any(is_call(each.event, *TRADES) and loop.holds(each.top.pc) for each in acts(step.frame))
 
 
 def _state(facts: Facts, call: Outside, write: Write, claim: Claim, decision: Visit, silence: Node) -> None:
-    effect = decision.event
+    effect, mirror = decision.event, facts.mirror(claim.mirror)
     assert isinstance(effect, Outside)
     near = descendants([write.frame, call.frame, *(each.frame for each in write.frame.callers[:4])])
-    stamps = {cell for cell, writes in facts.program.writes.items() if any(each.frame in near and (marks(written_sources(each), "clock") or means(cell.name, "reply.time")) for each in writes)}
-    tested = any(marks(guard.value.sources, "clock") and any(isinstance(source, Cell) and (source in stamps or means(source.name, "state.age")) for source in guard.value.sources) for guard in decision.guards)
+
+    def is_stamp(cell: Cell) -> bool:
+        writes = (each for each in facts.program.writes.get(cell, ()) if each.frame in near)
+        is_time = means(cell.name, "reply.time")
+        return means(cell.name, "state.age") or any(is_time or marks(written_sources(each), "clock") for each in writes)
+
+    tests = [guard.value.sources for guard in decision.guards]
+    steps = [
+        facts.site(write.site, f"`{claim.target}` is no longer refreshed", mirror=mirror),
+        facts.site(effect.site, f"{effect.label} is still decided on it"),
+    ]
     facts.state(
         "Watcher",
         after=facts.call(call),
         silence=silence,
-        impact=facts.trail([facts.site(write.site, f"`{claim.target}` is no longer refreshed", mirror=facts.mirror(claim.mirror)), facts.site(effect.site, f"{effect.label} is still decided on it")]),
-        mirror=facts.mirror(claim.mirror),
-        ageTested=tested,
+        impact=facts.trail(steps),
+        mirror=mirror,
+        ageTested=any(marks(sources, "clock") and any(map(is_stamp, cells_in(sources))) for sources in tests),
+        endTested=any(marks(sources, "ended") for sources in tests),
     )
 
 
@@ -63,84 +100,88 @@ def _end_of_loop(facts: Facts, call: Outside) -> Node | None:
     done = endings.done(call)
     for level, alive in climb(facts.program.machine, Walk(frozenset(), invents=False), call, done, failures, patience=4):
         for ending in list(alive):
-            frame = level.frame(ending)
-            assert frame
             trace = Trace(facts, level, ending, [done])
-            watching = next((each for each in level.chain() if _is_watch(facts, each, done)), None)
-            is_beside = watching is not None and level is not watching and _runs_beside(facts, level, ending)
-            if not is_beside and (_goes_on(level, ending) or trace.halts or any(isinstance(visit.event, Exit) for visit in trace.visits)):
+            watching = next((each for each in level.chain() if _is_watch(each, done)), None)
+            is_beside = watching is not None and _runs_beside(trace)
+            if not is_beside and (_goes_on(trace) or trace.halts or any(isinstance(each.event, Exit) for each in trace.visits)):
                 alive.remove(ending)
-            elif watching and (is_beside or _is_detached(facts, level)):
-                catches = [catch for each in level.chain()[: -1 if is_beside else None] for catch in each.catches(ending) if catch.how == "handler"]
-                loop = repeating_loop(watching.entry)
-                site = watching.entry.site._replace(line=loop.line) if loop else watching.entry.site
-                steps = [facts.site(catch.site, f"the handler in {caller_of(catch)} absorbs the error and does not go back") for catch in catches[-1:]]
-                return facts.trail([*steps, facts.site(site, f"{caller_of(watching.entry)} ends on its first error")])
+            elif watching and (is_beside or _is_detached(facts, level.entry.frame)):
+                entry, loop = watching.entry, repeating_loop(watching.entry)
+                text = "the handler in {} absorbs the error and does not go back"
+                steps = [facts.site(catch.site, text.format(caller_of(catch))) for catch in trace.absorbers[:1]]
+                site = entry.site._replace(line=loop.line) if loop else entry.site
+                return facts.trail([*steps, facts.site(site, f"{caller_of(entry)} ends on its first error")])
     return None
 
 
-def _is_watch(facts: Facts, level: Level, done: Ending) -> bool:
-    """Whether the function goes round for good, and does not itself trade."""
-    entry = level.entry
-    if not entry.frame.does.isdisjoint(("submit", "transfer")) and entry.frame.routine.module and not any(isinstance(event, Outside) and event.kind == "receive" for event in entry.frame.events):
+def _is_watch(level: Level, done: Ending) -> bool:
+    """Whether the function comes round again, or sets a timer to, whenever the call succeeds."""
+    usual = level.frame(done)
+    if usual is None:
         return False
-    loop, usual = repeating_loop(entry), level.frame(done)
-    comes_round = usual is not None and any(isinstance(event, Lap) and event.loop is loop for event in usual.events)
-    is_bounded = loop is not None and any(means(name, "call.retry") for name in loop.carried)
-    return (comes_round and not is_bounded) or (usual is not None and _reschedules(level, usual.events))
+    comes_round = any(isinstance(event, Lap) and not any(TOLD in guard.value.sources and not guard.decided for guard in event.guards if guard.until > event.loop.exit.pc) for event in usual.events)
+    return (comes_round and _watches(level.entry)) or (level.entry.frame.does.isdisjoint(TRADES) and _reschedules(level, usual))
 
 
-def _reschedules(level: Level, events: list[Event]) -> bool:
-    timers = [visit.event for visit in visits(events, depth=2) if isinstance(visit.event, Invoke) and visit.event.trigger == "timer"]
-    return any(frame.routine is level.entry.frame.routine for frame in descendants((timer.callee for timer in timers), spawns=True))
+def _reschedules(level: Level, rest: Frame) -> bool:
+    calls = (visit.event for visit in visits(rest.events, depth=2))
+    timers = [call.callee for call in calls if isinstance(call, Invoke) and call.trigger == "timer"]
+    return any(frame.routine is level.entry.frame.routine for frame in descendants(timers, spawns=True))
 
 
-def _goes_on(level: Level, ending: Ending) -> bool:
-    frame = level.frame(ending)
-    assert frame
-    if any(isinstance(event, Lap) for event in frame.events) or _reschedules(level, frame.events):
+def _goes_on(trace: Trace) -> bool:
+    rest = trace.level.frame(trace.ending)
+    assert rest
+    if any(isinstance(event, Lap) for event in rest.events) or _reschedules(trace.level, rest):
         return True
-    routines = {each.entry.frame.routine for each in level.chain()}
-    return any(isinstance(visit.event, Invoke) and visit.event.callee.routine in routines and visit.event.callee.routine.module for visit in visits(frame.events, spawns=True, depth=4))
+    routines = {level.entry.frame.routine for level in trace.level.chain() if level.entry.frame.routine.module}
+    calls = (visit.event for visit in visits(rest.events, "outside", spawns=True, depth=4))
+    return any(isinstance(call, Invoke) and call.callee.routine in routines for call in calls)
 
 
-def _is_detached(facts: Facts, level: Level) -> bool:
+def _is_detached(facts: Facts, frame: Frame) -> bool:
     """Whether the program goes on without this function."""
-    callers = level.entry.frame.callers
-    if any(call.how == "spawn" and call.trigger in ("thread", "timer") for call in callers):
-        return True
-    floats = [call for call in callers if call.how != "spawn" and call.callee.function.is_async and not facts.program.is_waited_in(call, facts.program.survey.frames)]
-    return any(call.frame.routine.module and not _ends_with(call) for call in floats)
+    for call in frame.callers:
+        if call.how == "spawn":
+            if call.trigger in ("thread", "timer"):
+                return True
+        elif call.callee.function.is_async and call not in facts.program.waiters and not _is_all_there_is(call):
+            return True
+    return False
 
 
-def _ends_with(call: Invoke) -> bool:
-    """Whether it is all that its caller starts, so that nothing trades once it has ended."""
-    return any(getattr(atom, "works", None) and call in atom.works for atom in (call.frame.result.atoms if call.frame.result else ())) or (not call.callee.does.isdisjoint(("submit", "transfer")) and call.frame.routine.parent is None)
+def _is_all_there_is(call: Invoke) -> bool:
+    """Whether its end is passed on, or leaves nothing that trades."""
+    returned = call.frame.result.atoms if call.frame.result else ()
+    is_main = call.frame.routine.parent is None and not call.callee.does.isdisjoint(TRADES)
+    return is_main or any(isinstance(atom, Promise) and call in atom.works for atom in returned)
 
 
-def _runs_beside(facts: Facts, level: Level, ending: Ending) -> bool:
+def _runs_beside(trace: Trace) -> bool:
     """Whether the caller gathers it with other work that never ends, and so never learns that it returned."""
-    if level.below is None or level.below.raises(ending):
+    level = trace.level
+    if level.below is None or level.below.raises(trace.ending):
         return False
-    return any(len([work for work in wait.works if isinstance(work, Invoke) and work.frame is level.entry.frame and work.callee.routine.module]) > 1 for wait in facts.program.waits(level.entry))
+    waits = trace.facts.program.waits(level.entry)
+    started = ([work for work in wait.works if isinstance(work, Invoke) and work.frame is level.entry.frame] for wait in waits)
+    return any(sum(work.callee.routine.module is not None for work in works) > 1 for works in started)
 
 
 def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
     """A plain socket whose closing is not answered by a new one, an exit or a flag."""
     socket = call.receiver.owner if call.receiver else None
     opened = socket.call if isinstance(socket, Opaque) else None
-    if opened is None or opened.kind != "connect" or "event" not in call.operation.fixed or facts.program.recurs(opened) and facts.program.has_main:
+    if not (isinstance(socket, Opaque) and opened and opened.kind == "connect" and "event" in call.operation.fixed):
         return None
-    if means(" ".join((socket.package, *socket.path)), "trigger.reconnecting"):  # type: ignore[union-attr]
+    is_automatic = means(" ".join((socket.package, *socket.path)), "trigger.reconnecting")
+    if is_automatic or (facts.program.has_main and facts.program.recurs(opened)):
         return None
-    closers = [event for event in facts.program.survey.events(Invoke) if event.how == "spawn" and means(event.topic, "trigger.closed", "reply.error") and event.site.file == call.site.file]
-    for visit in visits(list(closers), spawns=True):
-        event = visit.event
-        if isinstance(event, Exit) or (isinstance(event, Outside) and event.kind == "connect") or (isinstance(event, Write) and bool in map(type, event.value.atoms)):
-            return None
-        if isinstance(event, Invoke) and event.callee.routine is opened.frame.routine:
+    spawns = (event for event in facts.program.survey.events(Invoke) if event.how == "spawn")
+    closers = [each for each in spawns if means(each.topic, "trigger.closed", "reply.error") and each.site.file == call.site.file]
+    for event, _ in visits(list(closers), spawns=True):
+        is_flag = isinstance(event, Write) and bool in map(type, event.value.atoms)
+        reopens = isinstance(event, Invoke) and event.callee.routine is opened.frame.routine
+        if is_flag or reopens or isinstance(event, Exit) or is_call(event, "connect"):
             return None
     steps = [facts.site(closer.site, "the end of the stream is only noted") for closer in closers[:2]]
     return facts.trail([*steps, facts.site(call.site, "nothing opens this stream again")])
-
-

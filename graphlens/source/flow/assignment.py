@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlens.source import ir
-from graphlens.source.flow import classes, evaluation, heap, linking, operators
+from graphlens.source.flow import callbacks, classes, evaluation, heap, linking, operators
 from graphlens.source.flow.code import written_path
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
@@ -19,8 +19,6 @@ from graphlens.source.flow.values import (
     computed,
     is_constant,
 )
-
-_BUILDERS = ("constructor", "__post_init__")
 
 
 def remember(run: Run, name: str, value: Value) -> None:
@@ -92,13 +90,15 @@ def change(run: Run, target: ir.Expr, how: str, value: Value, result: Value | No
         elif isinstance(atom, Closure) and name == "prototype":
             for field, held in evaluation.spread(run, run.make("record"), value).items():
                 _add_method(run, classes.prototype(run, atom), field, held)
+    if callbacks.attach(run, owner, name, value):
+        return
     for each in heap.owners(run, owner):
         field = name
         if key and isinstance(each, Obj) and each.kind in ("record", "instance") and isinstance(key.atoms[0], str):
             field = key.atoms[0] if len(key.atoms) == 1 else name
         if isinstance(each, Obj) and each.kind == "class" and isinstance(value.atoms[0], Closure):
             _add_method(run, each, field, value)
-        elif how == "set" and run.routine.function.name in _BUILDERS and each in (run.frame.this or ANYTHING).atoms:
+        elif how == "set" and heap.is_being_built(run, each):
             heap.put(run, heap.cell_of(run, each, field), value)
         else:
             if key:

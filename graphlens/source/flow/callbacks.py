@@ -20,6 +20,7 @@ from graphlens.source.flow.values import (
     Opaque,
     Value,
     computed,
+    is_null,
     links,
     of,
     parts,
@@ -71,7 +72,8 @@ def timer(run: Run, given: Arguments) -> Value:
 
 @behaviour
 def interval(run: Run, given: Arguments) -> Value:
-    spawn(run, given.at(0), "interval")
+    period = given.at(1).atoms[0]
+    spawn(run, given.at(0), "interval", period=period / 1000 if isinstance(period, int | float) else 0)
     return ANYTHING
 
 
@@ -93,6 +95,8 @@ def start(run: Run, given: Arguments) -> Value:
 @behaviour
 def signal(run: Run, given: Arguments) -> Value:
     function, following = _first_function(given)
+    if is_null(function) and isinstance(given.positional[-1].atoms[0], Opaque):  # a library's own method
+        function = of(runtime.from_prelude(run, "runWith", given.positional[-1]))
     names = [word for value in given.positional for word in words_of(value) if word.startswith("SIG")]
     if not names or any(name in _SIGNALS for name in names):
         spawn(run, function, "signal", following)
@@ -134,6 +138,15 @@ def listen_once(run: Run, given: Arguments) -> Value:
     return _listen(run, given, "once")
 
 
+def attach(run: Run, emitter: Value, name: str, function: Value) -> bool:
+    """Take `socket.onmessage = f` and `client.fillEvent += f` for the subscriptions that they are."""
+    is_event = (name.startswith("on") and not run.routine.is_python) or name.endswith("Event")
+    if not (is_event and isinstance(function.atoms[0], Closure) and all(isinstance(atom, Opaque) and atom.root != "unknown" for atom in emitter.atoms[:1])):
+        return False
+    calls.call_method(run, emitter, "addEventListener", Arguments((of(name.removeprefix("on")), function)))
+    return True
+
+
 @behaviour
 def emit(run: Run, given: Arguments) -> Value:
     for owner in heap.owners(run, given.at(0)):
@@ -152,10 +165,13 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
     topic = " ".join([*callee.path[-2:], *(word for each in (*chain, given) for value in each.positional for word in words_of(value))])
     trigger = "interval" if means(topic, "trigger.schedule") else "listener" if means(callee.name, "trigger.listens") else "callback"
     if run.call and run.call.decorates:
+        retried = dict(callee.arguments.keywords if callee.arguments else ()).get("autoretry_for")
+        if retried:
+            return calls.call(run, of(runtime.from_prelude(run, "retrying", retried, NULL)), given)
         for atom in given.at(0).atoms:
             if isinstance(atom, Closure):
                 atom.routine.registration = trigger, topic
-                if atom.routine.owner is None and not means(topic, "call.transparent"):
+                if atom.routine.owner is None:
                     run.machine.closures[atom.routine] = atom
         return given.at(0)
     following = run.code.instructions[run.pc + 1]
@@ -165,10 +181,26 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
         # A transaction's client is the database's own.
         client = Value((callee.owner,)) if isinstance(callee.owner, Opaque) and means(callee.name, "call.transaction") else None
         return calls.call(run, functions[0][1], Arguments((client,) if client else (), rest=ANYTHING)) or ANYTHING
-    for name, function in functions:
+    for name, function in _through_middleware(run, functions):
         is_listener = means(name, "trigger.listens")
         spawn(run, function, "listener" if is_listener else trigger, topic=name if is_listener else f"{topic} {name}".strip())
     return None
+
+
+def _through_middleware(run: Run, functions: list[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    """Functions that take a request, a response and `next` stand in a row before the last one."""
+    before = [function for name, function in functions[:-1] if not name and _parameters(function) == 3]
+    if not before:
+        return functions
+    handler = functions[-1][1]
+    for middleware in reversed(before):
+        handler = of(runtime.from_prelude(run, "handleAfter", middleware, handler))
+    return [("", handler)]
+
+
+def _parameters(function: Value) -> int:
+    atom = function.atoms[0]
+    return len(atom.routine.function.params) if isinstance(atom, Closure) else 0
 
 
 def _owners(callee: Opaque) -> list[Opaque]:

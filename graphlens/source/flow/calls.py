@@ -134,6 +134,8 @@ def _call_function(run: Run, closure: Closure, arguments: Arguments, guessed: bo
         result = outside.call(run, operation, run.opaque(routine.qualified_name), arguments)
         return None if result is outside.NEVER else result
     result = frames.invoke(run, closure, arguments, guessed=guessed)
+    if result and routine.module and not run.machine.models.guards.isdisjoint((routine.name, routine.qualified_name)):
+        result = computed(result).tagged(frozenset((run.mark("declared"),)))
     if result and routine.function.returns and closure.scope:
         return declared.declare(run, result, routine.function.returns, routine.name, closure.scope)
     return result
@@ -180,7 +182,7 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
     unknown = next((atom for atom in opaques if atom.root in ("unknown", "made", "package")), None)
     if unknown is None and any(atom is UNKNOWN or getattr(atom, "kind", "") == "instance" for atom in receiver.atoms):
         unknown = run.opaque(last_name(run.call.callee.owner) if run.call and isinstance(run.call.callee, ir.Attr) else "")
-    if unknown and behaviour in ("", "validated") and unknown.root == "unknown" and (namesakes := _namesakes(run, unknown, name)):
+    if unknown and behaviour in ("", "validated", "stop", "start") and unknown.root == "unknown" and (namesakes := _namesakes(run, unknown, name)):
         return call(run, namesakes, arguments, guessed=True) or outside.NEVER
     if unknown and (found := _guessed(run, unknown.child(name), arguments)):
         return found

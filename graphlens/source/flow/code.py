@@ -112,6 +112,14 @@ class Code:
         """Whether `goal` can follow `start` within one pass of the loops around them."""
         return start <= goal and bool(self._onward[start] >> goal & 1)
 
+    def is_unavoidable(self, pc: int, goal: int) -> bool:
+        """Whether every way to `goal` passes `pc`."""
+        reached = {0}
+        for each in range(goal):
+            if each in reached and each != pc:
+                reached.update(self.successors(each))
+        return goal not in reached
+
     @cached_property
     def _onward(self) -> list[int]:
         """For each instruction, those that can follow it, as bits."""

@@ -29,12 +29,16 @@ from graphlens.source.flow.values import (
 def _change(run: Run, owner: Value, how: str, value: Value, key: Value | None = None, field: str = ELEMENT) -> None:
     callee = run.call.callee if run.call else None
     path = written_path(callee.owner) if isinstance(callee, ir.Attr) else ()
+    if path == ("Object",) and run.call:
+        path = written_path(run.call.args[0])
     address = Value(owner.atoms, owner.sources | key.sources) if key else owner
     for each in heap.owners(run, owner):
         if key and how != "delete":
             heap.put(run, heap.cell_of(run, each, KEY), key)
-        name = path if field == ELEMENT else (*path, field)
-        heap.write(run, heap.cell_of(run, each, field), how, value, address, name)
+        if heap.is_being_built(run, each):
+            heap.put(run, heap.cell_of(run, each, field), value)
+        else:
+            heap.write(run, heap.cell_of(run, each, field), how, value, address, path if field == ELEMENT else (*path, field))
 
 
 def _holding(run: Run, element: Value | None, *origins: Value, kind: str = "list") -> Value:
@@ -58,7 +62,7 @@ def extend(run: Run, given: Arguments) -> Value:
         if name not in (ELEMENT, KEY):
             _change(run, owner, "set", value, field=name)
     if (ELEMENT in fields or not fields) and not is_null(source) and (element := members.values(run, source)):
-        _change(run, owner, "insert", element)
+        _change(run, owner, "insert", element, members.keys(run, source))
     return NULL
 
 
@@ -111,6 +115,12 @@ def has_field(run: Run, given: Arguments) -> Value:
 
 
 @behaviour
+def is_set(run: Run, given: Arguments) -> Value:
+    """Of an event between threads."""
+    return computed(members.values(run, given.at(0)) or ANYTHING)
+
+
+@behaviour
 def has(run: Run, given: Arguments) -> Value:
     return evaluation.compare(run, "in", given.at(1), given.at(0))
 
@@ -158,11 +168,22 @@ def copy(run: Run, given: Arguments) -> Value:
         return heap.collect(run, None)
     source = given.at(0)
     is_method = run.call is not None and isinstance(run.call.callee, ir.Attr) and run.call.callee.name != "from"
-    if not any(isinstance(atom, Obj) for atom in source.atoms) or (is_method and _is_mapping(source)):
+    if is_method and _is_mapping(source):
+        return _copied_mapping(run, source)
+    if not any(isinstance(atom, Obj) for atom in source.atoms):
         return source if all(isinstance(atom, Obj | Opaque) for atom in source.atoms) else computed(source)
     copied = _holding(run, members.element(run, source), source)
     copied.atoms[0].items = source.atoms[0].items if len(source.atoms) == 1 and not is_method else None
     return copied
+
+
+def _copied_mapping(run: Run, source: Value) -> Value:
+    if not _is_mapping(source):
+        return source
+    made = run.make(next(atom.kind for atom in source.atoms if isinstance(atom, Obj)).replace("instance", "record"))
+    for name, value in evaluation.spread(run, made, source).items():
+        heap.put(run, heap.cell_of(run, made, name), value)
+    return of(made).tagged(heap.with_contents(run, source).sources)
 
 
 def _is_mapping(value: Value) -> bool:
@@ -180,7 +201,7 @@ def mapping(run: Run, given: Arguments) -> Value:
     if given.keywords:
         return heap.record(run, dict(given.keywords))
     if _is_mapping(source) or (run.routine.is_python and isinstance(source.atoms[0], Opaque) and source.atoms[0].root != "package"):
-        return source
+        return _copied_mapping(run, source)
     is_filled = any(isinstance(atom, Obj) or (isinstance(atom, Opaque) and atom.root != "package") for atom in source.atoms)
     pair = members.values(run, source) if is_filled else None
     made = _holding(run, pair and members.index(run, pair, of(1)), source, kind="map")

@@ -153,10 +153,10 @@ def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     assert run.walk
     surveyed = _surveyed(run, closure) or run.machine.frames.get((closure, arguments, None))
     given = arguments.values()
-    is_reached = is_scratch(closure.scope) or any(map(_is_touched, (*given, closure.this or ANYTHING)))
+    is_reached = is_scratch(closure.scope) or any(map(is_touched, (*given, closure.this or ANYTHING)))
     if is_reached and surveyed and not surveyed.does and not is_scratch(closure.scope):
         # A function that only computes has nothing to show, unless it is given something definite.
-        is_reached = any(_is_touched(value) and not _is_vague(value) for value in (*given, closure.this or ANYTHING))
+        is_reached = any(is_touched(value) and not _is_vague(value) for value in (*given, closure.this or ANYTHING))
     if surveyed and (not is_reached or run.walk.budget < 0):
         for atom in (atom for value in given for atom in value.atoms if is_scratch(atom)):
             atom.rest = atom.rest or (None if atom.cells else ANYTHING)  # the callee may fill it
@@ -188,16 +188,16 @@ def _is_vague(value: Value) -> bool:
     return any(atom is UNKNOWN or (isinstance(atom, Opaque) and atom.script is None) for atom in value.atoms)
 
 
-def _is_touched(value: Value, depth: int = 3) -> bool:
+def is_touched(value: Value, depth: int = 3) -> bool:
     return SIGN in value.sources or any(_holds_sign(atom, depth) for atom in value.atoms)
 
 
 def _holds_sign(atom: Any, depth: int) -> bool:
     if isinstance(atom, Obj):
         held = (cell.value for cell in atom.cells.values() if cell.value)
-        return atom.scratch and (atom.kind == "instance" or (depth > 0 and any(_is_touched(each, depth - 1) for each in held)))
+        return atom.scratch and (atom.kind == "instance" or (depth > 0 and any(is_touched(each, depth - 1) for each in held)))
     if isinstance(atom, Closure):
         return is_scratch(atom.scope)
     if isinstance(atom, Arguments):
-        return any(_is_touched(value, depth) for value in atom.values())
+        return any(is_touched(value, depth) for value in atom.values())
     return isinstance(atom, Promise) and atom.studied

@@ -84,7 +84,7 @@ def spread(run: Run, into: Obj, value: Value) -> dict[str, Value]:
                     fields[name] = join(fields.get(name, held), held)
         rest = atom.rest if isinstance(atom, Obj) else of(atom) if isinstance(atom, Opaque) or atom is UNKNOWN else None
         if rest and (run.walk is None or into.scratch):
-            into.rest = join(into.rest or rest, rest).tagged(value.sources)
+            into.rest = rest.tagged(value.sources)
     return fields
 
 

@@ -68,6 +68,8 @@ class Invoke(Event):
     trigger: str = ""
     topic: str = ""
     source: Outside | None = None
+    #: The seconds between an interval's calls, where that is known.
+    period: float = 0
     #: Whether the callee was chosen by its name alone.
     guessed: bool = False
     #: What a constructor's call gives.

@@ -18,7 +18,7 @@ from graphlens.source.flow import (
     replies,
 )
 from graphlens.source.flow.code import ERROR, Do, Instruction, Loop
-from graphlens.source.flow.events import Catch, Lap, Pause, State, Throw
+from graphlens.source.flow.events import Catch, Lap, Pause, State
 from graphlens.source.flow.run import Crash, Run, merge
 from graphlens.source.flow.values import (
     ANYTHING,
@@ -216,15 +216,12 @@ def _return(run: Run, instruction: Instruction) -> bool:
 
 def _raise(run: Run, instruction: Instruction) -> bool:
     error = evaluation.evaluate(run, instruction.expr)
-    if run.walk and not instruction.detail:
-        error = error.tagged(computed(*(guard.value for guard in run.state.guards)).sources & {SIGN})
-    if not instruction.detail:
-        run.emit(Throw, error, run.state.copy())
-        run.frame.does.add("throw")
-        outside.exit_by_error(run, error)
-    if SIGN in error.sources:
+    if SIGN in computed(error, *(guard.value for guard in run.state.guards)).sources:
         run.fails.append(run.code.handler(run.pc))
-    run.fail(error)
+    if instruction.detail:  # no handler took it
+        run.fail(error)
+    else:
+        outside.throw(run, error)
     return False
 
 

@@ -83,8 +83,9 @@ def entered(run: Run, state: State, value: Value, holds: bool, decided: bool, ki
 def handling(run: Run, error: Value, decided: bool) -> None:
     """A handler bears on what it assigns, and on what the rest of its `try` did not get to."""
     start, done = run.instruction.detail
-    until = run.code.meet(run.pc + 1, done.pc)
     is_studied = SIGN in error.sources
+    is_own = is_studied and start <= run.start < run.pc
+    until = run.code.meet(run.pc + 1, run.start + 1 if is_own else done.pc)
     start = max(start, run.start) if is_studied else run.pc
     tested = Value(error.atoms, error.sources if is_studied else frozenset())
     run.state.guards += (Guard(run.site(), run.frame, run.pc, until, tested, True, decided, "handler", start),)
@@ -130,7 +131,7 @@ def _implied(run: Run, guard: Guard, value: Value, grown: bool) -> Sources:
     if SIGN in sources and not guard.decided and guard.kind != "handler":
         return sources
     invents = SIGN in sources and run.walk is not None and run.walk.invents and TOLD not in value.sources
-    if invents and _stands_in(run, value, guard):
+    if invents and _stands_in(value):
         return (sources - {TOLD}) | MADE_UP | (frozenset() if INVENTED in sources else {_default(run, guard)})
     if grown or any(isinstance(atom, CONSTANTS) or _is_verdict(atom) for atom in value.atoms):
         return sources - {TOLD} if SIGN in sources else sources
@@ -141,8 +142,8 @@ def _default(run: Run, guard: Guard) -> Mark:
     return run.mark("default", guard.value, key=guard.pc, line=guard.site.line)
 
 
-def _stands_in(run: Run, value: Value, guard: Guard) -> bool:
-    if any(mark.frame is guard.frame.resumes and mark.pc > guard.pc for mark in marks(value.sources, "random")):
+def _stands_in(value: Value) -> bool:
+    if marks(value.sources, "random"):
         return True
     if any(map(is_scratch, value.atoms)):
         return any(evaluation.is_blank(part) for _, part in parts(value, depth=2))

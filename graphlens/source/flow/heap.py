@@ -19,6 +19,7 @@ from graphlens.source.flow.values import (
     Opaque,
     Text,
     Value,
+    is_data,
     join,
     join_all,
     links,
@@ -136,6 +137,10 @@ def write(
     run.frame.does.add("write")
 
 
+def is_being_built(run: Run, owner: Obj | Opaque) -> bool:
+    return run.routine.function.name in ("constructor", "__post_init__") and owner in (run.frame.this or ANYTHING).atoms
+
+
 def owners(run: Run, value: Value) -> list[Obj | Opaque]:
     """The objects that a store through this value changes. A walk changes its own copy of a local list."""
     found = [atom for atom in value.atoms if isinstance(atom, Obj)] or [
@@ -160,7 +165,7 @@ def is_lasting(obj: Obj, depth: int = 5) -> bool:
     """Whether it outlives the call that made it."""
     if obj.kind == "scope":
         return obj.parent is None or obj.escapes
-    if obj.kind in ("class", "table") or (obj.kind == "instance" and not obj.scratch):
+    if obj.kind in ("class", "table") or (obj.kind == "instance" and not obj.scratch and (obj.frame is None or not is_data(obj))):
         return True
     return depth > 0 and any(
         not isinstance(cell.owner, Obj) or is_lasting(cell.owner, depth - 1) for cell in obj.holders[:6]

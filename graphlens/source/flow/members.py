@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlens.source.flow import calls, classes, declared, heap, linking, replies
+from graphlens.source.flow import calls, classes, contexts, declared, heap, linking, replies
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
@@ -175,6 +175,8 @@ def _values(run: Run, atom: Any) -> Value | None:
         return values(run, atom.value) if atom.value else ANYTHING
     if not isinstance(atom, Obj) or atom.kind == "class":
         return ANYTHING
+    if atom.scratch and (studied := [item for item in atom.items or () if contexts.is_touched(item)]):
+        return join_all(studied)  # the others would only hide what is done with it
     held = [heap.read(run, cell) for name, cell in list(atom.cells.items()) if cell.value and name != KEY]
     if atom.rest:
         held.append(values(run, atom.rest) or ANYTHING)

@@ -185,6 +185,8 @@ def arithmetic(run: Run, name: str, one: Value, other: Value, key: object = None
     sources = one.sources | other.sources
     if name == "+" and any(isinstance(atom, Obj) and atom.kind == "list" for atom in one.atoms + other.atoms):
         return Value(tuple(dict.fromkeys(one.atoms + other.atoms)), sources)
+    if name in "+-" and other.atoms == (1,) and one.sources and run.walk is None:
+        sources |= {run.mark("successor", key=key)}
     if name == "*" and one.sources and other.sources and run.walk is None:
         sources |= {run.mark("product", one, other, key=key)}
     if len(one.atoms) == len(other.atoms) == 1:

@@ -11,18 +11,21 @@ from graphlens.source.flow import (
     heap,
     members,
     operators,
+    promises,
     replies,
     retries,
     storage,
 )
 from graphlens.source.flow.behaviours import behaviour
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Exit, Outside
+from graphlens.source.flow.events import Exit, Outside, Throw
 from graphlens.source.flow.run import Crash, Run
 from graphlens.source.flow.scripts import Script
 from graphlens.source.flow.values import (
     ANSWERED,
     ANYTHING,
+    SIGN,
+    SIGNED,
     STALLED,
     UNKNOWN,
     Arguments,
@@ -33,7 +36,6 @@ from graphlens.source.flow.values import (
     Routine,
     Site,
     Value,
-    computed,
     of,
     parts,
     traced,
@@ -46,6 +48,8 @@ from graphlens.source.words import means
 Fields = list[tuple[str, Value]]
 #: The result of a call that does not return.
 NEVER = Value((UNKNOWN, None))
+#: A request for something that no model knows. It matters only where a risk check rests on it.
+_LOOKUP = Operation("", "", "read")
 _CLOSED = ("ConnectionClosedError", "ConnectionClosed", "WebSocketException", "Exception", "BaseException", "Error")
 _STREAM = Operation("a stream", "receive", "receive", failures=(Failure(True, "loses its connection", _CLOSED),))
 
@@ -65,7 +69,17 @@ def call(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, g
         for wrapper in wrappers[:-1]:
             result = of(wrapper._replace(bound=Arguments((*wrapper.bound.positional, result))))
         return frames.invoke(run, wrappers[-1], Arguments((result,))) or NEVER
-    return _send(run, operation, callee, arguments, guessed, run.site())
+    return _send(run, operation, callee, arguments, guessed, _named_at(run, callee))
+
+
+def _named_at(run: Run, callee: Opaque) -> Site:
+    """A method that is handed to a wrapper is cited where it is named, not where the wrapper calls it."""
+    site = run.site()
+    for frame in reversed(run.machine.stack):
+        if not any(callee in value.atoms for value in frame.arguments.values()):
+            break
+        site = frame.site
+    return site
 
 
 @behaviour
@@ -95,7 +109,7 @@ def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, 
         operation = _variant(run, operation, [*_settings(callee), *fields])
     if operation.kind == "http":
         routed = _routed(run, operation, callee, fields)
-        if routed is None and guessed and not any("/" in word for _, value in fields[:2] for word in words_of(value)):
+        if (routed is None or not (routed.subject or routed.kind != "read")) and guessed and not any("/" in word for _, value in fields[:2] for word in words_of(value)):
             return None
         operation = routed or operation
     if operation.kind == "subscribe":
@@ -173,16 +187,16 @@ def _routed(run: Run, transport: Operation, callee: Opaque, fields: Fields) -> O
         address = url if "://" in url or not base else f"{base.rstrip('/')}/{url.lstrip('/')}"
         if route := models.route(transport, verbs[0] if verbs else "", address, content):
             return route
+    verb = (verbs[0] if verbs else transport.fixed.get("verb", "" if content else "GET")).upper()
     if any(character.isalpha() for url in urls for character in url):
-        return None
+        return _renamed(run, transport, _LOOKUP) if verb == "GET" else None
     # The address is kept somewhere that could not be followed, so the function's name has to tell.
     for frame in reversed(run.machine.stack[-3:] or [run.frame]):
         guess = models.guess(("client", frame.routine.name), frozenset(), run.language)
         if guess and guess.kind in ("submit", "cancel", "transfer", "read"):
-            verb = (verbs[0] if verbs else transport.fixed.get("verb", "")).upper()
             if guess.kind == "read" or verb != "GET":
                 return _renamed(run, transport, guess)
-    return None
+    return _renamed(run, transport, _LOOKUP) if verb == "GET" else None
 
 
 def _renamed(run: Run, transport: Operation, meaning: Operation) -> Operation:
@@ -251,7 +265,11 @@ def _reconnects(run: Run) -> bool:
 
 @behaviour
 def body(run: Run, given: Arguments) -> Value:
-    return members.attribute(run, given.at(0), "body")
+    response = given.at(0)
+    if not any(isinstance(atom, Promise) for atom in response.atoms):
+        return members.attribute(run, response, "body")
+    pending = promises.as_promise(response)
+    return of(pending._replace(value=pending.value and members.attribute(run, pending.value, "body")))
 
 
 @behaviour
@@ -276,13 +294,24 @@ def exit_(run: Run, given: Arguments) -> None:
 
 
 @behaviour
+def stop(run: Run, given: Arguments) -> Value:
+    """An event loop's `stop` ends all its tasks where they stand."""
+    if any(isinstance(atom, Opaque) and means(atom.name, "call.event_loop") for atom in given.at(0).atoms):
+        exit_(run, given)
+    return ANYTHING
+
+
+@behaviour
 def leave(run: Run, given: Arguments) -> None:
-    error = of(run.machine.package("", True).child("SystemExit")).tagged(computed(*given.values()).sources)
-    exit_by_error(run, error)
+    throw(run, of(run.machine.package("", True).child("SystemExit")))
+
+
+def throw(run: Run, error: Value) -> None:
+    """Raise a new error. One that the ending under study has led to stands for that ending."""
+    if any(SIGN in guard.value.sources for guard in run.state.guards):
+        error = error.tagged(SIGNED)
+    run.emit(Throw, error, run.state.copy())
     run.fail(error)
-
-
-def exit_by_error(run: Run, error: Value) -> None:
     if any(isinstance(atom, Opaque) and atom.name == "SystemExit" for atom in error.atoms):
         run.emit(Exit, abrupt=False)
         run.frame.does.add("exit")

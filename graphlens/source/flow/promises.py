@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from graphlens.source.flow import frames, heap, members, operators, replies
+from graphlens.source.flow import calls, frames, heap, members, operators, replies
 from graphlens.source.flow.behaviours import behaviour
 from graphlens.source.flow.events import Catch, Event, Invoke, Settle, Wait, visits
 from graphlens.source.flow.run import Run
@@ -20,6 +20,7 @@ from graphlens.source.flow.values import (
     Obj,
     Promise,
     Value,
+    computed,
     join_all,
     of,
 )
@@ -61,6 +62,11 @@ def finish(run: Run, given: Arguments) -> Value | None:
 def result(run: Run, given: Arguments) -> Value | None:
     limited = len(given.values()) > 1
     return wait(run, wait_for(run, given) if limited else given.at(0))
+
+
+@behaviour
+def has_ended(run: Run, given: Arguments) -> Value:
+    return computed(given.at(0)).tagged(frozenset((run.mark("ended"),)))
 
 
 @behaviour
@@ -161,7 +167,11 @@ def _expiry(run: Run, timer: Promise) -> Promise:
 def wait_for(run: Run, given: Arguments) -> Value:
     run.machine.has_deadlines = True
     work = as_promise(given.at(0))
-    return of(_expiry(run, Promise(None, expired(run, given))) if _stalls(work) else work)
+    if not _stalls(work):
+        return of(work)
+    fallback = members.attribute(run, given.at(1), "fallback")
+    instead = calls.call(run, fallback, Arguments()) if isinstance(fallback.atoms[0], Closure) else None
+    return of(_expiry(run, Promise(instead, None if instead else expired(run, given))))
 
 
 @behaviour

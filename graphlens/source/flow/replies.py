@@ -9,7 +9,18 @@ from typing import Any
 from graphlens.source.flow import heap
 from graphlens.source.flow.run import Crash, Run
 from graphlens.source.flow.scripts import PRESENT, UNLISTED, Script
-from graphlens.source.flow.values import ANSWERED, ELEMENT, SIGNED, Opaque, Status, Value, word_of
+from graphlens.source.flow.values import (
+    ANSWERED,
+    ANYTHING,
+    ELEMENT,
+    REQUESTED,
+    SIGNED,
+    UNKNOWN,
+    Opaque,
+    Status,
+    Value,
+    word_of,
+)
 from graphlens.source.models import Shape
 from graphlens.source.words import kinds, means, status_of
 
@@ -53,13 +64,23 @@ def field_of(run: Run, reply: Opaque, name: str) -> Value:
         inner = shape[name]
     elif reply.root == "error" or script.is_response:
         inner = "?" if name == "message" else UNLISTED
+    elif script.kind == "confirm" and not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope"):
+        return ANYTHING
+    elif script.ending == "resting" and _echoes(name):
+        return Value((UNKNOWN,), frozenset((REQUESTED,)))
     elif (usual := _usual(run, script, name)) is not None:
         return usual
     else:
         inner = _usual_shape(script, name)
-    if script.lacks and means(name, script.lacks):
+    if name == script.lacks:
         inner = None
+    elif script.is_partial and inner in (0, "", "0") and means(name, "reply.filled"):
+        inner = "?"
     return scripted(run, replace(script, shape=inner, classes=(), is_response=False), name, reply, reply.root)
+
+
+def _echoes(name: str) -> bool:
+    return means(name, "request.size") and not means(name, "reply.filled", "reply.remaining", "request.price")
 
 
 def _usual(run: Run, script: Script, name: str) -> Value | None:
@@ -94,7 +115,7 @@ def _usual_shape(script: Script, name: str) -> Shape:
         return [] if found & {"reply.fills", "reply.envelope"} else UNLISTED
     if script.kind == "submit" and not script.failed:
         if "reply.filled" in found and "request.price" not in found:
-            return 0 if script.ending == "resting" else "?"
+            return 0 if script.ending == "resting" and not script.is_partial else "?"
         return "?" if "reply.id" in found else UNLISTED
     return UNLISTED
 

@@ -22,7 +22,9 @@ class Script:
     classes: tuple[str, ...] = ()
     #: Whether it is an HTTP response, whose shape holds the body.
     is_response: bool = False
-    #: The kind of field that it lacks, such as `reply.filled`.
+    #: Whether some of a resting order has filled.
+    is_partial: bool = False
+    #: A field that it lacks.
     lacks: str = ""
     guessed: bool = False
     #: What the program has asked of it, or of its parts: fields, classes, or the ending itself.

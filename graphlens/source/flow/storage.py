@@ -61,7 +61,7 @@ def _earlier(callee: Opaque) -> list[Opaque]:
 def _table_name(operation: Operation, callee: Opaque, given: dict[str, Value]) -> str:
     for each in _earlier(callee):
         assert each.arguments
-        if means(each.name, "call.table") and (name := next(iter(words_of(each.arguments.at(0))), each.label)):
+        if (not each.name or means(each.name, "call.table")) and (name := next(iter(words_of(each.arguments.at(0))), each.label)):
             return name
     row = given.get("value", NULL).atoms[0]
     if isinstance(row, Obj) and row.kind == "instance":
@@ -95,7 +95,7 @@ def _store(run: Run, table: Obj, verb: str, given: dict[str, Value], arguments: 
     if verb == "delete":
         _write(run, table, ELEMENT, "delete", NULL, address.tagged(row.sources))
     elif verb in ("insert", "append"):
-        _write(run, table, ELEMENT, "insert", row, address, unique=True)
+        _write(run, table, ELEMENT, "insert", row, address, unique="key" not in given)
     elif not columns:
         column = next(iter(words_of(given.get("field", NULL))), ELEMENT)
         _write(run, table, column, "add" if verb == "increment" else "set", row, address)
@@ -104,7 +104,7 @@ def _store(run: Run, table: Obj, verb: str, given: dict[str, Value], arguments: 
         if column in ("$set", "$inc"):
             for inner, held in _columns(value):
                 _write(run, table, inner, "add" if column == "$inc" else "set", held, address)
-        elif not is_null(value) or not run.call or run.routine.is_python or verb != "update" or value is NULL:
+        elif not (is_null(value) and value.sources):  # a field that was left out changes nothing
             adds = step or verb == "increment" or any("+" in word and "{}" in word for word in _texts(value))
             _write(run, table, column, "add" if adds else "set", step or value, address)
 

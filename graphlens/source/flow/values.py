@@ -87,6 +87,8 @@ SIGN = Mark("sign")
 TOLD = Mark("told")
 #: On every value that was put in the place of what a read did not give.
 INVENTED = Mark("invented")
+#: On the size in a reply that only repeats the size asked for.
+REQUESTED = Mark("requested")
 
 
 class Cell:

@@ -141,7 +141,9 @@ class Level:
         if outcome is None or _is_raised(outcome):
             return outcome is not None
         usual = self.outcome(self.success) if self.success else None
-        return usual is None or self._is_executor() or _differ(outcome.result, usual.result)
+        if usual is None or any(SIGN in guard.value.sources for guard in usual.passed):
+            return True
+        return self._is_executor() or _differ(outcome.result, usual.result)
 
     def _is_executor(self, depth: int = 3) -> bool:
         """Whether it may have told a promise, which its result does not show."""

@@ -1,0 +1,53 @@
+"""The comparisons with a limit that stand before an effect."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from graphlens.source.facts.citing import Facts
+from graphlens.source.facts.program import names_in
+from graphlens.source.flow.events import Guard, Outside, Visit
+from graphlens.source.flow.values import ANSWERED, Mark, Routine, Site, Sources, computed, marks
+from graphlens.source.words import means
+
+
+class Comparison(NamedTuple):
+    site: Site
+    #: What is compared.
+    sources: Sources
+    mark: Mark | None
+    #: The test that acts on it. A cap on the size has none.
+    guard: Guard | None
+
+
+def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
+    """What an effect depends on being more or less than something, in a test or in its size."""
+    assert isinstance(visit.event, Outside)
+    tests: list[tuple[Guard | None, Sources]] = [(guard, guard.value.sources) for guard in visit.guards]
+    found: dict[Site, Comparison] = {}
+    for guard, sources in (*tests, (None, facts.request(visit.event).size)):
+        for mark in marks(sources, "order"):
+            if mark.site and mark.site not in found:
+                found[mark.site] = Comparison(mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard)
+        for mark in marks(sources, "declared"):
+            if mark.site:
+                found.setdefault(mark.site, Comparison(mark.site, sources, None, guard))
+    return list(found.values())
+
+
+def is_guardian(facts: Facts, routine: Routine) -> bool:
+    """Whether a function is declared or named as a risk check."""
+    names = (routine.name, routine.owner.name if routine.owner else "")
+    is_declared = not facts.program.machine.models.guards.isdisjoint((routine.qualified_name, routine.name))
+    return is_declared or any(means(name, "call.guard") and not means(name, "call.not_guard") for name in names)
+
+
+def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
+    def is_limit(name: str) -> bool:
+        return means(name, "state.risk") and not means(name, "call.retry", "call.not_guard")
+
+    return [
+        check
+        for check in comparisons(facts, visit)
+        if any(map(is_limit, names := names_in(check.sources))) or (names and is_guardian(facts, check.site.routine)) or check.mark is None
+    ]

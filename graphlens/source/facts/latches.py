@@ -1,0 +1,84 @@
+"""Flags that block trading, and whether anything clears them."""
+
+from __future__ import annotations
+
+from graphlens.graph.store import Node
+from graphlens.source.facts.citing import Facts
+from graphlens.source.facts.places import holders, in_table, names_of
+from graphlens.source.facts.program import guard_sources, names_in, steps_of
+from graphlens.source.flow.events import Visit, Write
+from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, marks
+from graphlens.source.words import means
+
+
+def state_latches(facts: Facts) -> None:
+    program = facts.program
+    for cell, writes in program.writes.items():
+        name = next(iter(names_of(cell)), "")
+        blocks = means(name, "state.blocks")
+        if not (blocks or means(name, "state.permits")) or isinstance(holders(cell)[-1], Opaque) or in_table(cell):
+            continue
+        setting = [write for write in writes if _sets(write, blocks) and program.runs(write.frame)]
+        starts_open = cell.name == ELEMENT or (cell.value is not None and (not blocks) in cell.value.atoms)
+        tests = ((call, guard) for call, path, tested in program.trades if cell in tested for guard in path.guards)
+        stopped = next(((call, guard) for call, guard in tests if cell in guard.value.sources), None) if setting else None
+        if stopped and starts_open:
+            impact = facts.site(stopped[1].site, f"`{name}` blocks {stopped[0].label} from then on")
+            for write in setting:
+                _state(facts, write, name, impact, cleared=_is_cleared(facts, cell, blocks))
+
+
+def _sets(write: Write, blocks: bool) -> bool:
+    return write.value.atoms == (blocks,) or (blocks and write.how == "insert")
+
+
+def _is_cleared(facts: Facts, cell: Cell, blocks: bool) -> bool:
+    program = facts.program
+    aliases = [other for other in program.writes if other is cell or _may_be_the_same(other, cell)]
+    outer = [write for each in holders(cell)[1:2] for write in program.writes.get(each, ())]
+    return bool(outer) or any(
+        not _sets(write, blocks)
+        and (program.runs(write.frame) or means(write.frame.routine.name, "call.operator"))
+        and not _needs_it_clear(write, cell, blocks)
+        for other in aliases
+        for write in program.writes[other]
+    )
+
+
+def _needs_it_clear(write: Write, cell: Cell, blocks: bool) -> bool:
+    """Whether the write is reached only while the flag is not set."""
+    code = write.frame.routine.code
+    tests = (guard for guard in write.guards if guard.kind == "test" and cell in guard.value.sources)
+    sides = {guard.holds for guard in tests if not marks(guard.value.sources, "order", "equal") and code.is_unavoidable(guard.pc, write.pc)}
+    return sides == {not blocks} and cell.name != ELEMENT
+
+
+def _may_be_the_same(one: Cell, other: Cell) -> bool:
+    """The same field of something unknown, or of an object that is made at the same place."""
+    if one.name != other.name or not isinstance(other.owner, Obj):
+        return False
+    if not isinstance(one.owner, Obj):
+        return names_of(one)[:1] == names_of(other)[:1]
+    is_unplaced = one.owner.parent is other.owner.parent and None in (one.owner.frame, other.owner.frame)
+    return one.owner.site == other.owner.site or is_unplaced
+
+
+def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -> None:
+    if not facts.is_new("latch", write.site):
+        return
+    paths = facts.program.paths(write)
+    nearest = [Visit(write, path.through[-2:]) for path in paths]
+    words = {*names_of(write.cell)[:2], *(step.frame.routine.name for way in nearest for step in steps_of(way)[-2:])}
+    words.update(*(names_in(guard_sources(way)) for way in nearest))
+    triggers = {call.trigger for path in paths for call in path.through}
+    has_cause = "listener" in triggers or any(guard.kind != "loop" for way in nearest for guard in way.guards)
+    declared = next((cell.site for cell in reversed(holders(write.cell)[:2]) if cell.site and cell.name == name), write.site)
+    facts.state(
+        "Latch",
+        flag=name,
+        silence=facts.site(write.site, f"`{name}` is set, and nothing clears it"),
+        declaredAt=facts.site(declared, f"`{name}` starts clear"),
+        impact=impact,
+        cleared=cleared,
+        deliberate=not has_cause or "signal" in triggers or any(means(word, "state.kill", "state.loss") for word in words),
+    )

@@ -1,0 +1,86 @@
+"""Where a cell is kept, by what names it goes, and whether it lasts."""
+
+from __future__ import annotations
+
+from graphlens.source.flow import heap
+from graphlens.source.flow.events import Frame, Write
+from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, is_data
+
+
+def holders(cell: Cell) -> list[Cell]:
+    """A cell, then the cell that holds its owner, and so on up to a variable or a component's field."""
+    chain = [cell]
+    while len(chain) < 8 and (outer := _holder(chain[-1])) and outer not in chain:
+        chain.append(outer)
+    return chain
+
+
+def _holder(cell: Cell) -> Cell | None:
+    owner = cell.owner
+    if isinstance(cell, Opaque) and cell.holder:
+        return cell.holder
+    if isinstance(owner, Opaque):
+        return owner
+    if owner is None or owner.kind in ("scope", "class", "table") or _is_component(owner):
+        return None
+    lasting = [each for each in owner.holders if not isinstance(each.owner, Obj) or heap.is_lasting(each.owner)]
+    return min(lasting or owner.holders, key=_is_variable, default=None)
+
+
+def _is_component(obj: Obj) -> bool:
+    """A class that only wraps one collection goes by the name of whatever holds it."""
+    return obj.kind == "instance" and not is_data(obj) and sum(bool(cell.value) for cell in obj.cells.values()) > 1
+
+
+def _is_variable(cell: Cell) -> bool:
+    return isinstance(cell.owner, Obj) and cell.owner.kind == "scope" and cell.owner.parent is not None
+
+
+def in_table(cell: Cell) -> bool:
+    return isinstance(cell.owner, Obj) and cell.owner.kind == "table"
+
+
+def names_of(cell: Cell) -> list[str]:
+    """The names that a cell goes by, its own first."""
+    names = []
+    for each in holders(cell):
+        names.append(each.name.partition("%")[0])
+        if isinstance(each.owner, Obj) and (in_table(each) or is_data(each.owner)):
+            names.append(each.owner.name)
+    return [name for name in dict.fromkeys(names) if name and name not in (ELEMENT, KEY) and not name.isdigit()]
+
+
+def home_of(cell: Cell) -> Cell:
+    """The cell that stands for a mirror. One record of state holds several, but one collection of records is one."""
+    chain = holders(cell)
+    keyed = [position for position, each in enumerate(chain[:-1]) if each.name == ELEMENT]
+    home = next((each for each in chain[keyed[-1] + 1 if keyed else 0 :] if each.name != ELEMENT), chain[-1])
+    home = home.holder if isinstance(home, Opaque) and home.holder else home
+    if isinstance(home.owner, Obj) and in_table(home):
+        return home.owner.cells.setdefault(ELEMENT, Cell(home.owner, ELEMENT, volatile=True))
+    return home
+
+
+def lasts(write: Write) -> bool:
+    """Whether what is written outlives the call, or the pass of the loop, that writes it."""
+    owner = write.cell.owner
+    if isinstance(owner, Opaque):
+        top = holders(write.cell)[-1]
+        is_given = not isinstance(top, Opaque) or top.arguments is None or top.root == "stored"
+        return owner.root in ("unknown", "stored") and is_given
+    if owner is None or owner.frame is None or heap.is_lasting(owner):
+        return True
+    frame = write.frame.resumes or write.frame
+    if owner.frame is frame:
+        loops = write.instruction.loops()
+        return bool(loops) and owner.site.line < loops[-1].line and owner.kind != "list"
+    return _is_above(owner.frame, frame, 5) or (is_data(owner) and not _is_above(frame, owner.frame, 1))
+
+
+def _is_above(upper: Frame, frame: Frame, depth: int) -> bool:
+    frames = {frame}
+    for _ in range(depth):
+        frames = {call.frame for each in frames for call in each.callers[:8]}
+        if upper in frames:
+            return True
+    return False

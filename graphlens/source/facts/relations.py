@@ -1,0 +1,104 @@
+"""Whether a write is about the thing that an effect acted on."""
+
+from __future__ import annotations
+
+from enum import IntEnum
+from functools import cached_property
+
+from graphlens.source.facts.citing import Facts
+from graphlens.source.facts.mirrors import Claim, written_sources
+from graphlens.source.facts.requests import Request, is_subject, records_in
+from graphlens.source.flow.events import Invoke, Visit, Write, acts
+from graphlens.source.flow.values import ELEMENT, Cell, Mark, Obj, Opaque, Sources, Value, computed, parts
+from graphlens.source.flow.walks import Level
+from graphlens.source.models import EFFECTS
+
+#: The quantities that each kind of effect changes.
+_CHANGES = {
+    "cancel": ("order",),
+    "submit": ("order", "position", "balance"),
+    "transfer": ("balance", "payment", "position"),
+    "confirm": ("balance", "payment", "position"),
+}
+
+
+class Tie(IntEnum):
+    NONE = 0
+    #: It is of a quantity that such an effect changes.
+    KIND = 1
+    #: It shares an id, a record or a size with the effect.
+    SUBJECT = 2
+
+
+class Relations:
+    """What one effect is about, as seen from one level of its walk."""
+
+    def __init__(self, facts: Facts, request: Request, level: Level) -> None:
+        self._facts = facts
+        self._request = request
+        self._level = level
+        self._kind = request.call.kind
+
+    @cached_property
+    def subjects(self) -> Sources:
+        """Above a frame that many calls share, only this call's own arguments tell."""
+        calls = [each.entry for each in self._level.chain() if isinstance(each.entry, Invoke)]
+        shared = [position for position, call in enumerate(calls) if call.callee.shared]
+        if not shared:
+            return self._request.subjects
+        given = (part for call in calls[shared[-1] :] for part in _written_out(call))
+        return frozenset(filter(is_subject, computed(*given).sources))
+
+    @cached_property
+    def records(self) -> set[Obj | Opaque]:
+        return records_in(self.subjects)
+
+    def tie(self, visit: Visit, claim: Claim) -> Tie:
+        write = visit.event
+        assert isinstance(write, Write)
+        if claim.quantity == "price" or any(not call.callee.does.isdisjoint(EFFECTS) for call in visit.through):
+            return Tie.NONE  # the latter tells of that later effect
+        is_named = claim.quantity in _CHANGES[self._kind]
+        is_status = claim.says not in ("gone", "booked", "adjusted")
+        if write.cell in self.subjects and (is_named or is_status or self._was_sent(write)):
+            return Tie.SUBJECT
+        if self._belongs_to_another(visit, write):
+            return Tie.NONE
+        is_shared = write.cell.owner in self.records or not self.subjects.isdisjoint(written_sources(write))
+        if is_shared and (is_named or is_status):
+            return Tie.SUBJECT
+        if claim.says == "adjusted" and any(map(_varies, self._request.size & write.value.sources)):
+            return Tie.SUBJECT if claim.quantity in ("", "position", "balance") else Tie.NONE
+        if write.how == "delete" and not claim.quantity and self._kind != "submit" and len(visit.through) < 2:
+            return Tie.NONE if self.subjects.isdisjoint(write.address.sources) else Tie.SUBJECT
+        is_plain_status = is_status and claim.says != "resting" and not claim.quantity
+        return Tie.KIND if (is_named or is_plain_status) and len(visit.through) < 3 else Tie.NONE
+
+    def _was_sent(self, write: Write) -> bool:
+        """Whether a cell with no telling name holds the id or the size that was sent."""
+        return write.cell in (self._request.sources if self._kind == "cancel" else self._request.size)
+
+    def _belongs_to_another(self, visit: Visit, write: Write) -> bool:
+        """Whether it holds another cancel's id, or follows from another effect's reply."""
+        facts = self._facts
+        if self._kind == "cancel" and write.cell.name != ELEMENT and any(map(_varies, self.subjects)):
+            if any(write.cell in facts.request(other).subjects for other in facts.program.calls("cancel")):
+                return True
+        entry = self._level.entry
+        later = {each.event for each in acts(entry.frame) if entry.pc < each.top.pc < visit.top.pc}
+        tested = (guard.value.sources for guard in visit.guards if guard.frame.scratch)
+        replies = (source for source in write.value.sources.union(*tested) if isinstance(source, Opaque))
+        return any(reply.call and reply.call.is_effect and reply.call in later for reply in replies)
+
+
+def _written_out(call: Invoke) -> list[Value]:
+    """A call's arguments, with the fields of those that are literals of the caller."""
+    found: list[Value] = []
+    for value in call.arguments.values():
+        is_literal = all(isinstance(atom, Obj) and atom.frame is call.frame for atom in value.atoms)
+        found += [part for _, part in parts(value, depth=2)] if is_literal else [value]
+    return found
+
+
+def _varies(source: Cell | Mark) -> bool:
+    return isinstance(source, Opaque) or (isinstance(source, Cell) and source.volatile)

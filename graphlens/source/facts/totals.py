@@ -1,0 +1,83 @@
+"""Running totals of one quantity that two components keep, and whether anything brings them together."""
+
+from __future__ import annotations
+
+from itertools import combinations
+from typing import NamedTuple
+
+from graphlens.source.facts.citing import Facts, caller_of
+from graphlens.source.facts.claims import quantity_fed
+from graphlens.source.facts.mirrors import Claim, Mirror
+from graphlens.source.facts.places import holders, names_of
+from graphlens.source.facts.program import TRADES, steps_of
+from graphlens.source.flow.events import Check, Write
+from graphlens.source.flow.values import Opaque, computed, deep_sources, marks
+from graphlens.source.words import means, quantity_of
+
+MOST_COMPARED = 8
+
+
+class _Total(NamedTuple):
+    mirror: Mirror
+    write: Write
+
+
+def state_running_totals(facts: Facts) -> None:
+    totals: dict[str, dict[object, _Total]] = {}
+    for write, claim in facts.mirrors.claims("position", "balance"):
+        if claim.says == "adjusted" and (kind := _kind_of(write, claim)) and _is_live(facts, write, claim.mirror):
+            totals.setdefault(kind, {}).setdefault((claim.mirror.site.place, claim.mirror.name), _Total(claim.mirror, write))
+    for kind, found in totals.items():
+        for one, other in combinations(list(found.values())[:MOST_COMPARED], 2):
+            if _are_kept_apart(facts, one.write, other.write):
+                _state(facts, kind, one, other)
+
+
+def _kind_of(write: Write, claim: Claim) -> str:
+    """Cash and reserved funds are both balances, and yet not the same quantity."""
+    names = (*reversed(write.path), *names_of(write.cell))
+    name = next((each for each in names if quantity_of(each) or not means(each, "request.size")), "")
+    if write.cell.owner is None or means(name, "state.reserved", "state.incidental", "request.price"):
+        return ""
+    if not quantity_of(name):
+        return quantity_fed(write)
+    return "position" if means(name, "state.holding") else "balance" if means(name, "state.cash") else ""
+
+
+def _is_live(facts: Facts, write: Write, mirror: Mirror) -> bool:
+    """A paper model counts only where live code calls it."""
+    names = (mirror.name, write.site.file.rpartition("/")[2], write.site.routine.qualified_name)
+    is_paper = any(means(name, "mode.paper", "mode.double") for name in names)
+    is_called = any(not step.frame.does.isdisjoint(TRADES) for path in facts.program.paths(write) for step in steps_of(path)[-2:])
+    return facts.program.runs(write.frame) and not isinstance(holders(write.cell)[-1], Opaque) and (is_called or not is_paper)
+
+
+def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
+    keepers = {write.site.routine.owner or (write.site.routine.module, write.site.routine.parent) for write in (one, other)}
+    has_same_feed = bool(one.value.sources) and one.value.sources == other.value.sources
+    ours, theirs = (facts.program.paths(write)[:6] for write in (one, other))
+    return len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
+
+
+def _state(facts: Facts, kind: str, one: _Total, other: _Total) -> None:
+    program, mirrors = facts.program, facts.mirrors
+    ours, theirs = mirrors.cells(one.mirror), mirrors.cells(other.mirror)
+    checks = (check for check in program.survey.events(Check) if ours & check.guard.value.sources and program.recurs(check))
+    compared = (computed(*mark.operands).sources for check in checks for mark in marks(check.guard.value.sources, "order", "equal"))
+    is_refreshed = any(
+        claim.says != "adjusted" and program.recurs(write) and (mirrors.from_venue(write) or cells & deep_sources(write.value))
+        for total, cells in ((one, theirs), (other, ours))
+        for write, claim in mirrors.writes[total.mirror]
+    )
+    first, second = facts.mirror(one.mirror), facts.mirror(other.mirror)
+    names = f"`{one.mirror.name}`", f"`{other.mirror.name}`"
+    facts.state(
+        "TwoModels",
+        quantity=kind,
+        mirror=first,
+        otherMirror=second,
+        write=facts.site(one.write.site, f"{caller_of(one.write)} keeps {names[0]} as a running total", mirror=first),
+        silence=facts.site(other.write.site, f"{caller_of(other.write)} keeps {names[1]} apart from it", mirror=second),
+        impact=facts.site(other.mirror.site, f"{names[1]} and {names[0]} drift apart"),
+        reconciled=is_refreshed or any(ours & sources and theirs & sources for sources in compared),
+    )
