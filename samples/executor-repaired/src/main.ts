@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { config } from "./config.js";
+import { UnreconciledOrderError } from "./errors.js";
 import { watchFills } from "./fills.js";
 import { log } from "./log.js";
 import { OrderManager } from "./orders.js";
@@ -41,7 +42,8 @@ function shutDown(): void {
 async function main(): Promise<void> {
   const { available, locked } = await venue.balance();
   if (available < config.capital) throw new Error(`only ${available} is available`);
-  if (locked > 0) throw new Error("an earlier run left positions or orders open");
+  const resting = await venue.openOrders();
+  if (locked > 0 || resting.length > 0) throw new Error("an earlier run left positions or orders open");
   await checkClock();
   setInterval(checkClock, config.clockCheckMs);
   for (const market of config.markets) {
@@ -55,6 +57,7 @@ async function main(): Promise<void> {
       await orders.cancelStale();
       for (const market of config.markets) await trade(market);
     } catch (error) {
+      if (error instanceof UnreconciledOrderError) throw error;
       log("error", "tick failed", { error: String(error) });
     }
     await sleep(config.tickMs);

@@ -9,6 +9,7 @@ function score(quotes: Quote[]): object {
   const trades: object[] = [];
   let cash = config.capital;
   let emptyBooks = 0;
+  let fees = 0;
   for (const quote of quotes) {
     if (quote.bidSize <= 0 || quote.askSize <= 0) {
       emptyBooks += 1;
@@ -28,9 +29,11 @@ function score(quotes: Quote[]): object {
       cash += notional - fee;
       held.delete(intent.market);
     }
+    fees += fee;
     trades.push({ time: quote.time, ...intent, fee, depthConsumedFraction });
   }
-  return { totalTrades: trades.length, profit: cash - config.capital, emptyBooks, trades };
+  const settledWindows = new Set(quotes.map((quote) => `${quote.market} ${quote.time.slice(0, 10)}`)).size;
+  return { totalTrades: trades.length, settledWindows, profit: cash - config.capital, fees, emptyBooks, trades };
 }
 
 const lines = readFileSync("data/quotes.jsonl", "utf8").trim().split("\n");

@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import type { Intent, Quote } from "../types.js";
+import { RefusedError } from "../errors.js";
+import type { Intent, Order, Quote } from "../types.js";
 import { request, withRetry } from "./http.js";
 
 export class Venue {
@@ -15,6 +16,10 @@ export class Venue {
     return request("GET", "/balance");
   }
 
+  openOrders(): Promise<Order[]> {
+    return request("GET", "/orders?status=open");
+  }
+
   async serverTime(): Promise<number> {
     return (await request("GET", "/time")).epochMs;
   }
@@ -22,7 +27,7 @@ export class Venue {
   async place(intent: Intent): Promise<string> {
     const clientOrderId = randomUUID();
     const reply = await withRetry(() => request("POST", "/orders", { ...intent, type: "limit", clientOrderId }));
-    if (reply.status !== "open") throw new Error(`order refused: ${reply.reason}`);
+    if (reply.status !== "open") throw new RefusedError(`order refused: ${reply.reason}`);
     return reply.orderId;
   }
 

@@ -1,3 +1,4 @@
+import { RefusedError, UnreconciledOrderError } from "../errors.js";
 import { log } from "../log.js";
 import type { Intent } from "../types.js";
 import type { Venue } from "./client.js";
@@ -7,9 +8,14 @@ export class Gateway {
   constructor(private readonly venue: Venue) {}
 
   async submit(intent: Intent): Promise<string> {
-    const orderId = await this.venue.place(intent);
-    log("info", "order placed", { orderId });
-    return orderId;
+    try {
+      const orderId = await this.venue.place(intent);
+      log("info", "order placed", { orderId });
+      return orderId;
+    } catch (error) {
+      if (error instanceof RefusedError) throw error;
+      throw new UnreconciledOrderError(`an order in ${intent.market} may have landed: ${error}`);
+    }
   }
 
   async withdraw(orderId: string): Promise<void> {

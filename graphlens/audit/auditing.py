@@ -1,0 +1,96 @@
+"""From an analysis to an audit: state the further facts, then ask each check."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from graphlens.analysis import Analysis
+from graphlens.audit.checks import run_checks
+from graphlens.audit.code import state_code
+from graphlens.audit.code.collector import Collector
+from graphlens.audit.code.executor import Executor
+from graphlens.audit.code.ordering import steps
+from graphlens.audit.inventory import take_inventory
+from graphlens.audit.records.collected import state_collected
+from graphlens.audit.records.deployment import state_supervisors
+from graphlens.audit.records.experiments import moment, state_experiments
+from graphlens.audit.records.figures import spelt
+from graphlens.audit.records.promotions import state_promotions
+from graphlens.audit.records.shelf import Shelf
+from graphlens.audit.records.stamps import state_stamps
+from graphlens.audit.results import Audit
+from graphlens.audit.signoffs import SignOffs
+from graphlens.findings import Unread
+from graphlens.graph.store import Place
+from graphlens.project.files import Project
+from graphlens.sensitivity.plan import BLOCK
+from graphlens.signals.findings import scans_in
+from graphlens.source.facts.citing import Facts
+from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT
+
+if TYPE_CHECKING:
+    from graphlens.sensitivity.results import Sensitivity
+
+
+def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, SignOffs]:
+    """The audit of the one folder that was analysed, and its sign-offs. The audit's facts are added to the graph."""
+    project, graph = analysis.project, analysis.graph
+    settings, folder = project.settings.audit, project.roots[0].resolve()
+    now = as_of or moment(settings.as_of) or datetime.now(UTC).replace(microsecond=0)
+    shelf = Shelf(project, graph, folder)
+    facts = project.studied.get("source")
+    executor = Executor(facts, folder, settings) if isinstance(facts, Facts) else None
+    sign_offs = SignOffs(folder, analysis.lines, executor.machine.routines.values() if executor else ())
+    project.progress("Auditing", 0, 1)
+    if executor:
+        _state_collected(shelf, executor, state_code(executor))
+    experiments = state_experiments(shelf, now)
+    tear_sheets = state_promotions(shelf, {spelt(each.path.stem) for each in experiments if each.is_terminal})
+    state_stamps(shelf)
+    state_supervisors(shelf)
+    sweeps, unswept = _sweeps(project)
+    scans, unscanned = scans_in(project.files, project.settings.signals)
+    for sweep in sweeps:
+        shelf.state("SweptPlan", shelf.cite(Path(sweep.file)), measured=sweep.has_numbers)
+    for each in unswept:
+        shelf.state("UnsweptPlan", shelf.cite(Path(each.file)), text=each.reason)
+    for each in analysis.coverage.unread:
+        if each.file.endswith((*TYPESCRIPT, *JAVASCRIPT, *PYTHON)) and "backup" not in each.reason:
+            shelf.state("UnreadSource", shelf.cite_place(Place(each.file, each.line or 1)), text=each.reason)
+    shelf.state(
+        "AuditSettings",
+        None,
+        timeSensitive=settings.time_sensitive,
+        everyMinutes=float(settings.clock_check_minutes),
+        reviewHours=float(settings.review_hours),
+        allowedDifference=float(settings.tolerance),
+    )
+    findings = [*analysis.findings, *(each for sweep in sweeps for each in sweep.findings)]
+    results = run_checks(graph, findings, [each.finding for each in analysis.ignored])
+    sign_offs.apply(results)
+    inventory = take_inventory(executor, graph, experiments)
+    tear_sheets = [each for each in tear_sheets if each.sheet.trades]
+    return Audit(
+        folder, now, analysis, inventory, results, tear_sheets, sweeps, scans, [*unswept, *unscanned]
+    ), sign_offs
+
+
+def _state_collected(shelf: Shelf, executor: Executor, collector: Collector) -> None:
+    """The collector's code is the modules on the way to its appends."""
+    ways = (step for append in collector.appends for path in executor.paths(append.event) for step in steps(path))
+    modules = sorted({module.path for step in ways if (module := step.site.routine.module)})
+    state_collected(shelf, (word for append in collector.appends for word in append.address), modules)
+
+
+def _sweeps(project: Project) -> tuple[list[Sensitivity], list[Unread]]:
+    """A replay needs polars, which takes longer to import than a small executor takes to audit."""
+    plans = [
+        file for file in project.files if file.suffix in (".yaml", ".yml") and BLOCK.encode() in file.path.read_bytes()
+    ]
+    if not plans:
+        return [], []
+    from graphlens.sensitivity.discovery import sweeps_in
+
+    return sweeps_in(plans, project.settings)
