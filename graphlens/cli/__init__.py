@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import os
@@ -60,6 +61,7 @@ def build_app(arguments: Sequence[str] = ()) -> typer.Typer:
 
 def main() -> None:
     gc.set_threshold(100_000)  # a run builds many small objects and frees few, so looking for garbage rarely pays
+    atexit.register(gc.freeze)  # nor does it on the way out
     try:
         build_app(sys.argv[1:])(prog_name="graphlens")
     except KeyboardInterrupt:
