@@ -76,7 +76,8 @@ def ts_raw(**holes):
         export async function send(path, order) {
           for (let attempt = 0; attempt < 5; attempt++) {
             <before>
-            const response = await fetch("https://venue.example" + path, { method: "POST", body: JSON.stringify(order) });
+            const body = JSON.stringify(order);
+            const response = await fetch("https://venue.example" + path, { method: "POST", body });
             <throttled>
             const reply = await response.json();
             <after>

@@ -1,4 +1,4 @@
-"""For each check of a trader: projects, and the status that each earns. A decoy has the safeguard where it never runs."""
+"""For each check of a trader: projects, and the status that each earns. A decoy may earn any but PASS."""
 
 from tests.audit.executors import INERT, py_trader, sheet, ts_collector, ts_raw, ts_trader
 
@@ -9,6 +9,7 @@ TESTED = """
 """
 CLOCK = "async function checkClock() { if (Math.abs((await venue.fetchTime()) - Date.now()) > 500) process.exit(1); }"
 WINDOW = "prices.push(ticker.last); if (prices.length > 50) prices.shift();\n"
+HISTORY = 'for (const bar of await venue.fetchOHLCV("A")) prices.push(bar[4]);'
 BELOW_MEAN = "if (ticker.last > prices.reduce((a, b) => a + b, 0) / prices.length) return;"
 ALERT = """
     const entries = [];
@@ -82,6 +83,10 @@ TEST_DROP = """
 """
 
 
+def cancelling(cancel):
+    return ts_trader(trade=f"if (orders.has(market)) {{\n{cancel}\norders.delete(market); return; }}\n{REST}")
+
+
 def recovering(filter):
     trade = "const order = { id: randomUUID(), filled: 0 }; orders.set(order.id, order);" + RECOVER
     return ts_trader(trade=trade.replace("FILTER", filter))
@@ -144,12 +149,12 @@ LIVE = {
             ts_trader(
                 top="const prices = [];",
                 decide=WINDOW + BELOW_MEAN,
-                start='for (const bar of await venue.fetchOHLCV("A")) prices.push(bar[4]);',
+                start=HISTORY,
             ),
         ],
         "WARN": [
             ts_trader(
-                top='const prices = []; async function warmUp() { for (const bar of await venue.fetchOHLCV("A")) prices.push(bar[4]); }',
+                top=f"const prices = []; async function warmUp() {{ {HISTORY} }}",
                 decide=WINDOW + BELOW_MEAN,
             ),
             py_trader(
@@ -258,17 +263,9 @@ LIVE = {
         ],
     },
     "verified-cancel": {
-        "PASS": [ts_trader(trade=f"if (orders.has(market)) {{ {CANCEL} orders.delete(market); return; }}\n{REST}")],
-        "FAIL": [
-            ts_trader(
-                trade=f"if (orders.has(market)) {{ try {{ {CANCEL} }} catch {{}} orders.delete(market); return; }}\n{REST}"
-            )
-        ],
-        "decoy": [
-            ts_trader(
-                trade=f"if (orders.has(market)) {{\ntry {{ {CANCEL} }} catch {{}} // graphlens: ignore[swallowed-error] it is fine\norders.delete(market); return; }}\n{REST}"
-            )
-        ],
+        "PASS": [cancelling(CANCEL)],
+        "FAIL": [cancelling(f"try {{ {CANCEL} }} catch {{}}")],
+        "REVIEW": [cancelling(f"try {{ {CANCEL} }} catch {{}} // graphlens: ignore[swallowed-error] it is fine")],
     },
     "ioc-remainder": {
         "PASS": [ts_trader(trade=f'{IOC}\nif (reply.remaining > 0 && reply.status !== "canceled") process.exit(1);')],
@@ -283,7 +280,8 @@ LIVE = {
                 trade=HOLD,
                 decide="""
                     let clusterExposure = 0;
-                    for (const [other, held] of positions) if (clusterOf[other] === clusterOf[market]) clusterExposure += held.size;
+                    for (const [other, held] of positions)
+                      if (clusterOf[other] === clusterOf[market]) clusterExposure += held.size;
                     if (clusterExposure + 1 > limits.maxCluster) return;
                 """,
             )

@@ -89,9 +89,7 @@ COLLECT_AND_SCORE = {
         "PASS": [SHARING],
         "WARN": [
             SHARING
-            | {
-                "strategy.ts": 'import ccxt from "ccxt";\nexport function wants(quote) { return quote.ask < ccxt.limit; }'
-            }
+            | {"strategy.ts": 'import ccxt from "ccxt";\nexport const wants = (quote) => quote.ask < ccxt.limit;'}
         ],
     },
     "look-ahead": {

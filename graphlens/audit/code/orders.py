@@ -18,7 +18,7 @@ from graphlens.source.facts.requests import Request
 from graphlens.source.flow import classes
 from graphlens.source.flow.code import last_name
 from graphlens.source.flow.events import Check, Event, Invoke, Outside, Throw, Visit, Write, visits
-from graphlens.source.flow.values import Cell, Mark, Obj, Opaque, Text, deep_sources, marks, words_of
+from graphlens.source.flow.values import Cell, Mark, Obj, Opaque, deep_sources, marks, words_of
 from graphlens.source.words import means
 
 _OUTCOMES = ("reply.success", "reply.error", "reply.code", "reply.filled", "status.cancelled")
@@ -213,11 +213,11 @@ def _key(executor: Executor, request: Request) -> str:
     if not request.keys:
         is_unseen = request.is_partly_unseen or request.call.guessed
         return "Unseen" if is_unseen else "None" if request.call.operation.keys else "Impossible"
-    atoms = [atom for key in request.keys for atom in key.atoms]
-    if all(isinstance(atom, str) for atom in atoms):
-        return "Constant"
-    is_made = marks(executor.origins(deep_sources(*request.keys), depth=1), "fresh", "clock")
-    return "Given" if None not in atoms and (is_made or any(isinstance(atom, Text) for atom in atoms)) else "Unseen"
+    sources = executor.origins(frozenset().union(*request.keys), depth=1)
+    writes = (write for each in sources if isinstance(each, Cell) for write in executor.program.writes.get(each, ()))
+    if marks(sources, "fresh", "clock") or any(write.how == "add" and write.value.atoms == (1,) for write in writes):
+        return "Given"
+    return "Unseen" if any(isinstance(each, Opaque) for each in sources) else "Constant"
 
 
 def _state_cluster_caps(executor: Executor, path: Visit) -> None:
