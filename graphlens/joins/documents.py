@@ -29,7 +29,12 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
         for part in filter(matches.get, parts):
             graph.add(part, implementedBy=_components(matches[part], code))
             matched.add(part)
-        _state_subjects(statements, document, {**spelled, **matches}, code, graph)
+        hops = [node for node in nodes if "Hop" in graph.values(node, "type")]
+        _state_subjects(statements + hops, document, {**spelled, **matches}, code, graph)
+    trails = (trail for entry in graph.nodes("Entry") for trail in graph.links(entry, "silence"))
+    for site in (site for trail in trails for site in graph.links(trail, "step") or [trail]):
+        if place := graph.place(site):
+            graph.add(site, wording=" ".join([graph.text(site, "scope"), *lines.excerpt(*place, 2).values()]))
     if matched:
         project.coverage.counts["matched_components"] = len(matched)
     if strangers and graph.nodes("Chain"):

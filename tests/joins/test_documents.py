@@ -70,6 +70,117 @@ def test_a_safeguard_in_the_code_leaves_a_note_on_the_document(analyze, name, co
     assert finding.doubts[-1].startswith(f"Answered by the code: {name}:{line} ")
 
 
+CAPPED = BASKET.replace(
+    "            order =",
+    """            related = sum(size for other, size in self.positions.items() if CLUSTERS[other] == CLUSTERS[symbol])
+            if related + 1 > MAX_PER_CLUSTER:
+                continue
+            order =""",
+).replace("MARKETS = ", 'MAX_PER_CLUSTER = 2\nCLUSTERS = {"BTC/USDT": "majors", "ETH/USDT": "majors"}\nMARKETS = ')
+LIMITS = "The Basket Trader trades many markets at once. It limits each position to 1,000 USD."
+
+
+def test_a_missing_cluster_cap_is_confirmed_or_answered(analyze):
+    assert rules(analyze({DOCUMENT: overview(LIMITS)})) == ["documents/uncapped-cluster"]
+    assert rules(analyze({"bot.py": BASKET, DOCUMENT: overview(LIMITS)})) == ["source/uncapped-cluster"]
+    (finding,) = analyze({"bot.py": CAPPED, DOCUMENT: overview(LIMITS)}).findings
+    assert (finding.input, finding.severity) == ("documents", "note")
+    assert cited(finding, "via") == ["bot.py:16"]
+
+
+REFRESH = """\
+def refresh(exchange, book):
+    for row in exchange.fetch_positions():
+        book.positions[row["symbol"]] = row["contracts"]
+
+
+"""
+AT_START = "At startup the Position Book reconciles its positions with the Exchange."
+
+
+@pytest.mark.parametrize(("refresh", "severity"), [("pass", "warning"), ("refresh(exchange, book)", "note")])
+def test_a_recurring_refresh_answers_a_reconciliation_at_start(analyze, refresh, severity):
+    code = REFRESH + TWO_MODELS.replace("if desk.position", f"{refresh}\n        if desk.position")
+    analysis = analyze({"bot.py": code, DOCUMENT: overview(AT_START)})
+    assert found(analysis, "startup-only-reconciliation", "documents").severity == severity
+
+
+SIDE_DOOR = """\
+import ccxt
+
+exchange = ccxt.binance()
+positions = {}
+MAX_POSITION = 10
+
+
+class RiskCheck:
+    def allows(self, symbol, amount):
+        return positions.get(symbol, 0) + amount <= MAX_POSITION
+
+
+class Executor:
+    def buy(self, symbol, amount):
+        positions[symbol] = exchange.create_order(symbol, "market", "buy", amount)["filled"]
+
+
+class Momentum:
+    def run(self):
+        if RiskCheck().allows("ETH/USDT", 1):
+            Executor().buy("ETH/USDT", 1)
+
+
+class Reversal:
+    def run(self):
+        if RiskCheck().allows("ETH/USDT", 2):
+            Executor().buy("ETH/USDT", 2)
+
+
+class Hedger:
+    def run(self):
+        Executor().buy("ETH/USDT", 3)
+
+
+while True:
+    Momentum().run()
+    Reversal().run()
+    Hedger().run()
+"""
+
+
+@pytest.mark.parametrize(("start", "expected"), [("Hedger", ["source"]), ("Reversal", ["documents", "source"])])
+def test_a_drawn_bypass_is_confirmed_by_the_component_that_it_starts_from(analyze, start, expected):
+    flows = ["Momentum --> R[Risk Check]", "R -->|orders| Executor", f"{start} -->|orders| Executor"]
+    analysis = analyze({"bot.py": SIDE_DOOR, DOCUMENT: overview("```mermaid", "graph LR", *flows, "```")})
+    assert sorted(each.input for each in analysis.findings if each.rule == "guard-bypass") == expected
+
+
+LATCH = """\
+import ccxt
+
+
+class QuoteEngine:
+    def __init__(self):
+        self.exchange = ccxt.binance()
+        self.close_only = False
+
+    def tick(self, spread):
+        if spread > 5:
+            self.close_only = True
+        %s
+        if not self.close_only:
+            self.exchange.create_order("ETH/USDT", "market", "buy", 1)
+"""
+STUCK, LIFTED = LATCH % "", LATCH % "if spread < 2: self.close_only = False"
+
+
+def test_a_block_that_nothing_lifts_is_confirmed_answered_or_a_broken_claim(analyze):
+    told = "When the spread widens, the Quote Engine enters close-only mode and blocks new orders."
+    assert rules(analyze({"bot.py": STUCK, DOCUMENT: overview(told)})) == ["source/stuck-latch"]
+    assert found(analyze({"bot.py": LIFTED, DOCUMENT: overview(told)}), "stuck-latch", "documents").severity == "note"
+    promise = overview(told, "The Quote Engine clears the `close_only` flag when the spread narrows.")
+    assert rules(analyze({"bot.py": STUCK, DOCUMENT: promise})) == ["joins/broken-claim", "source/stuck-latch"]
+
+
 def test_a_safeguard_in_another_component_answers_nothing(analyze):
     told = overview(RETRIES.format("Hedge Worker"))
     assert found(analyze({"bot.py": KEYED_RETRY, DOCUMENT: told}), "unsafe-retry", "documents").severity == "critical"
@@ -105,6 +216,7 @@ def test_the_users_severity_stands(analyze):
     [
         ("bot.py", UNKEYED_RETRY, f"{GATEWAY_RETRIES} {SAME_KEY}", "unsafe-retry"),
         ("bot.py", UNKEYED_RETRY, "`OrderGateway` never places an order twice.", "unsafe-retry"),
+        ("bot.py", SIDE_DOOR, "Every order passes the Risk Check before the Executor sends it.", "guard-bypass"),
         ("feed.ts", REPLAYED, "The Fill Feed deduplicates fills by their id.", "duplicate-replay"),
         (
             "bot.py",
