@@ -57,8 +57,7 @@ class Ledgers:
 
     @cached_property
     def _fills(self) -> pl.DataFrame:
-        counted = self.counted.items()
-        frames = [trips.fills_of(book, where).with_columns(book=number) for number, (book, where) in enumerate(counted)]
+        frames = [trips.fills_of(book, where) for book, where in self.counted.items()]
         return frames[0] if len(frames) == 1 else pl.concat(frames).sort("time", maintain_order=True, nulls_last=True)
 
     def round_trips(self) -> pl.DataFrame:
@@ -69,7 +68,7 @@ class Ledgers:
     def _round_trips(self) -> pl.DataFrame:
         recorded = [trips.recorded(book) for book in self.counted if book.records("round trips")]
         made = trips.flat_to_flat(self._fills.filter(~pl.col("paired")))
-        return pl.concat([made, *recorded]).sort("closed_at", "file", "line", nulls_last=True)
+        return pl.concat([made, *recorded]).sort("closed_at", "line", nulls_last=True, maintain_order=True)
 
     def realised_profit(self) -> dict[str, float | None]:
         """For each market, first in first out and before fees. None where a fill has no price."""

@@ -11,9 +11,10 @@ from graphlens.ledgers.cells import AMOUNT, TIME, as_float
 from graphlens.ledgers.lexicon import roles_named
 from graphlens.ledgers.markets import is_base, is_quote, quote_of
 from graphlens.ledgers.meanings import FINAL, OPEN
+from graphlens.ledgers.runs import starts, summed, together
 
 #: The columns of `fills_of` that only this module reads.
-INNER = ("book", "held", "unit", "paired", "net", "repeated")
+INNER = ("held", "unit", "paired", "repeated")
 #: What is left of a position after a sale, as a share of it, and still counts as flat.
 DUST = 0.002
 TRIP: dict[str, pl.DataType] = {
@@ -87,30 +88,30 @@ def fills_of(book: Book, where: pl.Expr) -> pl.DataFrame:
         _currency(book),
         unit.alias("unit"),
         pl.lit(book.records("round trips")).alias("paired"),
-        pl.lit(_profit_is_net(book)).alias("net"),
         pl.col("repeats").is_not_null().alias("repeated"),
     ).with_columns(pl.col("held").cast(AMOUNT))
 
 
 def flat_to_flat(fills: pl.DataFrame) -> pl.DataFrame:
     """A fill that takes a position through zero ends one trip and starts the next."""
-    after = pl.col("held").cum_sum().over("market")
-    rows = fills.filter(~pl.col("repeated")).with_row_index("rank")
-    rows = rows.with_columns(
-        after=as_float(after), moved=as_float(pl.col("held")), before=as_float(after - pl.col("held"))
-    )
-    after, before, moved = pl.col("after"), pl.col("before"), pl.col("moved")
+    rows = together(fills.filter(~pl.col("repeated")).drop("order_id", "profit", "quantity"), "market")
+    held = summed(pl.col("held"), "first")
+    rows = rows.with_row_index("rank").with_columns(first=starts("market"))
+    rows = rows.with_columns(after=as_float(held), moved=as_float(pl.col("held"))).drop("held")
+    after, moved = pl.col("after"), pl.col("moved")
+    before = pl.when("first").then(0).otherwise(after.shift())
     flat = (after.abs() <= DUST * moved.abs()) & (before * moved < 0)
     crosses = (after * before < 0) & ~flat & (before.abs() > DUST * moved.abs())
     rows = rows.with_columns(ends=flat | crosses, share=pl.when(crosses).then(-before / moved).otherwise(1.0))
-    reopened = rows.filter(crosses).with_columns(ends=False, share=1 - pl.col("share"), profit=None)
+    reopened = rows.filter(crosses).with_columns(ends=False, first=False, share=1 - pl.col("share"))
     if not reopened.is_empty():
-        rows = pl.concat([rows, reopened], how="vertical_relaxed").sort("rank", maintain_order=True)
+        rows = pl.concat([rows, reopened]).sort("rank", maintain_order=True)
+    begins = pl.col("first") | pl.col("ends").shift(fill_value=False)
     rows = rows.with_columns(
         pl.col("moved", "fee", "notional") * pl.col("share"),
-        trip=pl.col("ends").shift(fill_value=False).cum_sum().over("market"),
+        trip=begins.cum_sum().set_sorted(),
+        side=pl.when(begins).then(moved.sign()).forward_fill(),
     )
-    rows = rows.with_columns(side=moved.first().sign().over("market", "trip"))
     enters = moved * pl.col("side") > 0
     slipped = (pl.col("price") - pl.col("expected_price")) * moved * pl.col("unit") / pl.col("price")
     rows = rows.with_columns(
@@ -121,8 +122,8 @@ def flat_to_flat(fills: pl.DataFrame) -> pl.DataFrame:
         cash=-moved * pl.col("unit"),
         slipped=slipped,
     )
-    trips = rows.group_by("market", "trip").agg(
-        pl.col("file", "line", "ends", "unit").last(),
+    trips = rows.group_by("trip", maintain_order=True).agg(
+        pl.col("market", "file", "line", "ends", "unit").last(),
         pl.col("side", "currency", "regime", "depth").first(),
         pl.col("depth_consumed").max(),
         pl.col("paid", "got", "cash", "moved").sum(),

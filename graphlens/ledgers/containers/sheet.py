@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from types import NoneType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 #: The column of a batch that holds each row's line, or its number where the format has no lines.
 LINE = "\0line"
 SAMPLE_ROWS = 1_000
-BATCH_ROWS = 100_000
+BATCH_ROWS = 20_000
 MOST_COLUMNS = 2_000
 MOST_PROBLEMS = 20
 BLANKS = ("", "-", "--", "n/a", "na", "null", "none", "nan", "undefined")
@@ -88,12 +89,9 @@ def batched(rows: Iterable[tuple[int, Any]], columns: dict[str, Callable[[Any], 
     remaining = iter(rows)
     while batch := list(islice(remaining, BATCH_ROWS)):
         lines, records = zip(*batch, strict=True)
-        yield pl.DataFrame(
-            [
-                pl.Series(LINE, lines, pl.UInt32),
-                *(
-                    pl.Series(name, [c if type(c) is str else cell_text(c) for c in map(cell, records)], pl.String)
-                    for name, cell in columns.items()
-                ),
-            ]
-        )
+        cells = [pl.Series(name, _texts(list(map(cell, records))), pl.String) for name, cell in columns.items()]
+        yield pl.DataFrame([pl.Series(LINE, lines, pl.UInt32), *cells])
+
+
+def _texts(cells: list[Any]) -> list[str | None]:
+    return cells if set(map(type, cells)) <= {str, NoneType} else list(map(cell_text, cells))

@@ -43,6 +43,11 @@ def state(ledgers: Ledgers, settings: Settings, facts: Witnesses) -> None:
                 follow([book], cluster)
 
 
+def _rounded(amount: float, limit: float) -> float:
+    """To cents, unless that would hide how it stands to the limit."""
+    return round(amount, 2 if abs(amount - limit) > 1 else 8)
+
+
 def _accounts(cluster: Cluster, traded: dict[Book, list[str]]) -> list[list[Book]]:
     """Books of one period that each trade other markets of a cluster add up. Those that share one may be copies."""
     held = {book: members for book, markets in traded.items() if (members := set(markets) & set(cluster.markets))}
@@ -104,9 +109,9 @@ def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cl
         market=list(cluster.markets),
         openMarkets=", ".join(held["market"].cast(pl.String).sort().head(8)),
         cap=cluster.cap,
-        largestPosition=plain(round(largest, 2)),
-        exposure=plain(round(first["exposure"], 6)),
-        peak=plain(round(peak["exposure"], 6)),
+        largestPosition=plain(_rounded(largest, 0)),
+        exposure=plain(_rounded(first["exposure"], limit)),
+        peak=plain(_rounded(peak["exposure"], limit)),
         openRow=[facts.row(books[book], rank) for book, rank in held.select("book", "rank").tail(6).iter_rows()],
         toRow=facts.row(books[first["book"]], first["rank"], "position"),
         lastRow=facts.row(books[peak["book"]], peak["rank"], "position"),
