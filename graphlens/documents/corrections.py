@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from graphlens.documents.components import Component, Components
+from collections.abc import Collection
+
+from graphlens.documents.components import Components
 from graphlens.documents.flows import Flow
 from graphlens.documents.language.frames import frames
 from graphlens.documents.model import Section
@@ -10,25 +12,33 @@ from graphlens.documents.statements import Statement
 from graphlens.documents.structure import make_statement
 from graphlens.errors import GraphlensError, nearest
 from graphlens.graph.store import Place
-from graphlens.project.files import display_name
-from graphlens.settings import Settings
+from graphlens.project.files import Project, display_name
+from graphlens.settings.documents import DocumentFact
 
 
 class Corrections:
-    def __init__(self, settings: Settings) -> None:
-        self.given = settings.documents
+    def __init__(self, project: Project) -> None:
+        settings = project.settings
+        self.given, self.notes = settings.documents, project.coverage.notes
         self.file = display_name(settings.path or "graphlens.toml")
         self.lines = settings.path.read_text(encoding="utf-8-sig").split("\n") if settings.path else []
         for fact in self.given.facts:
-            if fact.says not in frames():
-                where = self._place(fact.says)
-                raise GraphlensError(
-                    f"{where.file}:{where.line}: unknown fact '{fact.says}'{nearest(fact.says, frames())}"
-                )
+            self._check("fact", fact.says, frames())
+            for trait in fact.traits:
+                self._check(f"trait of {fact.says}", trait, frames()[fact.says].traits)
+            if fact.quantity:
+                self._check("quantity", fact.quantity, [each.lower() for each in frames()[fact.says].about])
+
+    def _check(self, what: str, word: str, known: Collection[str]) -> None:
+        if word not in known:
+            raise GraphlensError(f"{self._where(word)}: unknown {what} '{word}'{nearest(word, known)}")
 
     def _place(self, *words: str) -> Place:
         lines = (number for number, text in enumerate(self.lines, 1) if all(word in text for word in words))
         return Place(self.file, next(lines, 1))
+
+    def _where(self, word: str) -> str:
+        return f"{self.file}:{self._place(word).line}"
 
     def name_components(self, components: Components) -> None:
         for name in (name for flow in self.given.flows for name in flow):
@@ -41,20 +51,26 @@ class Corrections:
     def apply(self, statements: list[Statement], components: Components) -> list[Statement]:
         """The statements without those that were misread, and with those that the documents leave out."""
         for fact in self.given.facts:
-            named: list[Component] = list(filter(None, [components.find(fact.component, self.file)]))
-            if fact.component and not named:
-                continue
-            if fact.holds:
-                text = fact.because or f"stated in {self.file}"
-                place, section = self._place(fact.says), Section("", 0)
-                added = make_statement(fact.says, place, text, section, *named, about=fact.quantity, traits=fact.traits)
+            component = components.find(fact.component, self.file)
+            if fact.component and not component:
+                hint = nearest(fact.component, [each.name for each in components.all()])
+                self.notes.append(f"{self._where(fact.component)}: no document names '{fact.component}'{hint}")
+            elif fact.holds:
+                added = self._statement(fact)
+                added.component, added.named = component, [component] if component else []
                 statements.append(added)
             else:
                 statements = [
                     each
                     for each in statements
                     if each.kind != fact.says
-                    or not set(named).issubset(each.named)
+                    or (component and component not in each.named)
                     or fact.quote.lower() not in each.text.lower()
                 ]
         return statements
+
+    def _statement(self, fact: DocumentFact) -> Statement:
+        text = fact.because or f"stated in {self.file}"
+        statement = make_statement(fact.says, self._place(fact.says), text, Section("", 0), traits=fact.traits)
+        statement.quantities, statement.is_given = [fact.quantity] * bool(fact.quantity), True
+        return statement

@@ -144,6 +144,8 @@ class Facts:
         safeguards = [other for other in statement.ties if other.frame.role == "safeguard"]
         gaps = [other for other in safeguards if other.is_gap]
         cues = [other for other in safeguards if other.stance == "suggests"]
+        doubts = [f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]]
+        doubts += ["The sentence is too long to be read with confidence."] * statement.is_involved
         claims = [other for other in first.ties if other.kind.startswith("Claims")]
         act, route = self._consequence(statement)
         self.graph.add(
@@ -153,8 +155,8 @@ class Facts:
             answeredBy=[Term(other.kind) for other in safeguards if other.stance == "says"],
             lacks=[Term(gap.kind) for gap in gaps],
             evidence=[node, *(self._ids[gap] for gap in gaps)],
-            confidence="low" if cues else "high" if gaps else "medium",
-            doubt=[f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]],
+            confidence="low" if doubts else "high" if gaps else "medium",
+            doubt=doubts,
             consequence=self._ids[act],
             involves=[self.components[each] for each in self._involved(statement, act)],
             remark=[f"It breaks the claim at {_cite(claim)}" for claim in claims[:1]],

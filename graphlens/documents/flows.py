@@ -96,6 +96,8 @@ def told_flows(sentence: Sentence) -> Iterator[Flow]:
         verb, concept = next(((span, name) for span, name in reversed(verbs) if span.end <= start), (None, ""))
         lead = _lead(sentence, mention)
         way = way if lead in ("and", ",", "or") and last else lead
+        if not verb and lead == "from" and sentence.passage.term and sentence.subject:
+            yield Flow(mention.component, sentence.subject, sentence.place(mention.span))  # "Scorer: prices from X"
         if not verb or clauses.denies(verb) or clauses.planned[start] or (sentence.is_subject(mention) and not last):
             source = mention.component if way == "from" else None
             continue
@@ -109,9 +111,13 @@ def told_flows(sentence: Sentence) -> Iterator[Flow]:
             pairs = [(other, actor)] if concept == "TAKES_FROM" else [(actor, other), (other, last)]
         elif way == "to" or _words_between(sentence, verb, mention) <= 2 or lead != way:
             pairs = [(other, actor)] if concept == "TAKES_FROM" and not source else [(actor or source, other)]
+        if any(span.start == mention.span.end for span in chart.get("TO_FETCH", ())):
+            pairs.append((other, actor))
         for first, second in pairs:
             if first and second:
-                yield Flow(first, second, sentence.place(mention.span), depends=concept == "DEPENDS_ON")
+                yield Flow(
+                    first, second, sentence.place(mention.span), depends=concept == "DEPENDS_ON" and first is actor
+                )
         last = other if pairs else None
 
 

@@ -20,7 +20,7 @@ COMMAND_FENCES = ("bash", "sh", "shell", "console", "zsh", "powershell", "bat", 
 _TASK = re.compile(r"\[?([ xX](?=\])|✅)\]? +")
 _NUMBERED = re.compile(r"\W*(?:step +)?(\d{1,2})[.):] ", re.IGNORECASE)
 _FILE_TREE = re.compile(r"[├└]─+ ?[\w.-]+(?:/|\.[a-z]{1,4}\b)|^[\w./-]+/\s*$")
-_HIDDEN = re.compile(r"\A---\n(?:[\w-]+:.*\n(?:[ -].*\n)*){1,40}---\n|<!--[^<]{0,5000}?-->")
+_HIDDEN = re.compile(r"\A---\n[\w-]+:.*\n(?:.*\n){0,500}?---\n|<!--[^<]{0,5000}?-->")
 _OTHER_HEADING = re.compile(r"(=+) \S.*|(?:\d+(?:\.\d+)*\.? +)?[A-Z][A-Z &/-]{3,50}|.{3,60}\n[~^]{3,}")
 
 

@@ -12,7 +12,7 @@ from graphlens.documents.language.lexicon import lexicon
 from graphlens.documents.model import Box, Document, Passage, Sketch
 from graphlens.graph.store import Place
 
-_ARROW = re.compile(r"\s*(<?(?:-{1,3}|={1,2}|─+)>|─+[►▶]|[→⟶⇒➜↔⇄])\s*")
+_ARROW = re.compile(r"(<?(?:-{1,3}|={1,2}|─{1,40})>|─{1,40}[►▶]|[→⟶⇒➜↔⇄])")
 _CAPITALISED = re.compile(
     r"(?<![\w/.-])([Tt]he\s|[Ee]ach\s)?((?:[A-Z][\w-]*)(?:[ \n][A-Z][\w-]*){0,3})(?![\w(/-]|\.\w)"
 )
@@ -58,6 +58,8 @@ def looks_like_component(name: str) -> bool:
     """Whether a name says by itself that it is a part of a system, as `Payout Worker` and `Redis` do."""
     words = lexicon()
     if not _is_sayable(name) or words.is_all(name, "GENERIC_ROLE"):
+        return False
+    if " " in name and name.lower().endswith(("services", "components", "modules", "tables", "systems", "layers")):
         return False
     bare = re.sub(r"\.\w{1,4}$", "", family_of(name))
     if (" " in bare and _is_verb(bare.split()[0])) or re.search(r"(?:ing|[^eE]ed)$", bare, re.IGNORECASE):

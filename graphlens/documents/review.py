@@ -24,7 +24,7 @@ def review(chosen: list[Chosen], project: Project, graph: Graph) -> None:
     if not documents:
         return
     coverage = project.coverage
-    corrections = Corrections(project.settings)
+    corrections = Corrections(project)
     components = Components(project.settings.aliases, project.settings.documents.not_components)
     for document in documents:
         name_components(document, components)

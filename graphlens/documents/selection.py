@@ -13,11 +13,11 @@ from graphlens.project.patterns import Patterns
 
 PROSE = (".md", ".markdown", ".mdx", ".rst", ".adoc", ".asciidoc")
 DIAGRAMS = (".mmd", ".mermaid", ".puml", ".plantuml", ".pu", ".iuml", ".wsd", ".dot", ".gv")
-LARGEST_FILE = 5_000_000
+LARGEST_FILE = 2_000_000
 #: In a project with no more files than this, each document is worth reading whatever it is called.
 FEW = 4
 _HEADING = re.compile(r"\n(?:#{1,3} +(.{1,80})(?=\n)|(\w.{0,80})\n[=-]{3,}(?=\n))")
-_DIAGRAM = re.compile(r"```\s{0,3}(?:mermaid|plantuml|puml)|@startuml|[┌╔╭][─═]|\+-{4,80}\+ *[-<]")
+_DIAGRAM = re.compile(r"```mermaid\s{1,9}(?:graph|flowchart|sequence|C4)|@startuml|[─═][►▶>]|│ {0,80}\n[ │]{0,80}▼")
 
 
 class Chosen(NamedTuple):
@@ -72,9 +72,10 @@ def _choose(file: File, project: Project, is_asked: bool) -> Chosen | None:
         return None
     is_guide = any("GUIDE" in title for title in titles)
     has_section = any("ARCHITECTURE_SECTION" in title for title in titles)
-    if not is_guide and (len(project.files) <= FEW or (_DIAGRAM.search(text) and path.stem.lower() != "readme")):
+    is_readme = path.stem.lower().startswith("readme")
+    if not is_guide and (len(project.files) <= FEW or (not is_readme and _DIAGRAM.search(text))):
         return Chosen(file, text, is_whole=True)
-    return Chosen(file, text, is_whole="ARCHITECTURE_SECTION" in titles[0]) if has_section else None
+    return Chosen(file, text, is_whole=not is_readme and "ARCHITECTURE_SECTION" in titles[0]) if has_section else None
 
 
 def choose_documents(project: Project) -> Iterator[Chosen]:

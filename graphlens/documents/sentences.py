@@ -15,7 +15,7 @@ from graphlens.documents.language.words import Word
 from graphlens.documents.model import Document, Passage, Section
 from graphlens.graph.store import Place
 
-LONGEST_SENTENCE = 150
+LONGEST_SENTENCE = 400
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )

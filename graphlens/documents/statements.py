@@ -15,6 +15,7 @@ from graphlens.graph.store import Place
 
 #: How many words after a verb its object may start.
 OBJECT_REACH = 3
+PLAIN_SENTENCE = 45
 _FILE_NAME = re.compile(r"[\w/-]{1,60}\.(?:py|[jt]sx?|go|rs|java|kt|rb|cs|md)\b|\w{1,40}(?:Error|Exception)\b")
 
 
@@ -41,6 +42,10 @@ class Statement:
     terms: frozenset[str] = frozenset()
     #: In "X is done", the stem of X, unless that is a component or could be anything.
     patient: str = ""
+    #: Its sentence is so long that words far apart may have been joined wrongly.
+    is_involved: bool = False
+    #: A reviewer gave it in the settings, so it holds in every document.
+    is_given: bool = False
     sentence: int = -1
     clause: int = 0
     #: Within one procedure, a lower rank happens earlier.
@@ -85,7 +90,7 @@ def _counts(sentence: Sentence, match: Match) -> bool:
     is_question = sentence.text.rstrip().endswith("?") and form != "label"
     if frame.role != "safeguard" and (is_question or sentence.passage.aside):
         return False
-    if frame.role == "hazard" and (_is_proper_name(sentence, head) or _is_in_path(sentence, head)):
+    if frame.role == "hazard" and any(test(sentence, head) for test in (_is_proper_name, _is_in_path, _is_unreal)):
         return False
     return not _is_incidental(sentence, head)
 
@@ -95,6 +100,13 @@ def _is_proper_name(sentence: Sentence, span: Span) -> bool:
     before, word, after = (sentence.words[span.start + offset] for offset in (-1, 0, 1))
     is_amid = span.start > 0 and before.text.isalpha() and not before.capital and not after.capital
     return span.end - span.start == 1 and word.capital and is_amid and sentence.text[word.offset - 1].isspace()
+
+
+def _is_unreal(sentence: Sentence, head: Span) -> bool:
+    """Whether it tells of what once happened or what would happen, as against what the design does."""
+    chart, clause = sentence.reading.chart, sentence.reading.clauses.number
+    moods = (span for span in chart.get("UNREAL", ()) if 0 <= head.start - span.start <= OBJECT_REACH)
+    return "HISTORY" in chart or any(clause[span.start] == clause[head.start] for span in moods)
 
 
 def _is_in_path(sentence: Sentence, span: Span) -> bool:
@@ -139,6 +151,7 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         refers_back=goes_on,
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         patient=_patient(sentence, head, vague),
+        is_involved=len(sentence.words) - 3 * len(sentence.passage.cells) > PLAIN_SENTENCE,
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,

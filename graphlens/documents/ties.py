@@ -3,8 +3,8 @@
 A frame lists the ways in which each tie may be made. The other statement may stand in the same `sentence`, `passage`,
 `procedure` (numbered steps, a sequence diagram, a paragraph) or `section`; concern the same `component` or one
 `downstream` of it; share a `quantity` or a `term`; be `general`; or stand anywhere in the `document`, or `anywhere`.
-Two more words narrow these. `agreeing`: they are not about different quantities. `own`: a safeguard that names its
-two sides must name this one.
+Three more words narrow these. `agreeing`: they are not about different quantities. `alike`: beyond the section they
+share a quantity or a term, and a file. `own`: a safeguard that names its two sides must name this one.
 """
 
 from __future__ import annotations
@@ -74,6 +74,7 @@ def _order(statement: Statement) -> tuple[str, int]:
 class Ties:
     def __init__(self, statements: list[Statement], network: Network) -> None:
         self.statements, self.network = sorted(statements, key=_order), network
+        self._given = [each for each in statements if each.is_given]
         self._of_kind: dict[str, list[Statement]] = {}
         self._indices: dict[tuple[str, str], dict[Hashable, list[Statement]]] = {}
         for statement in self.statements:
@@ -95,7 +96,7 @@ class Ties:
             yield from others[max(0, at - NEIGHBOURS) : at + NEIGHBOURS]
 
     def nearest(self, statement: Statement, kind: str, ways: frozenset[str]) -> list[Statement]:
-        found: dict[Statement, None] = {}
+        found = dict.fromkeys(other for other in self._given if other.kind == kind and _covers(other, statement))
         for way in filter(ways.__contains__, WAYS):
             fitting = [other for other in self._sharing(statement, kind, way) if _fits(statement, other, way, ways)]
             found.update(dict.fromkeys(sorted(fitting, key=lambda other: _distance(statement, other))))
@@ -144,8 +145,13 @@ def _distance(statement: Statement, other: Statement) -> tuple[bool, int, tuple[
     return statement.place.file != other.place.file, abs(statement.place.line - other.place.line), _order(other)
 
 
+def _covers(given: Statement, statement: Statement) -> bool:
+    is_for_it = given.component in (None, *statement.named) and not _apart(given.quantities, statement.quantities)
+    return is_for_it and given is not statement
+
+
 def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]) -> bool:
-    if other is statement:
+    if other is statement or other.is_given:
         return False
     if other.stance == "suggests":
         return way == "section" and _follows(statement, other)
@@ -157,6 +163,8 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
     if is_answer and way == "downstream" and not _shares_a_topic(statement, other):
         return False
     if is_answer and way == "component" and not _shares_a_subject(statement, other):
+        return False
+    if "alike" in ways and way not in ("passage", "section") and not _is_alike(statement, other):
         return False
     goes_on = other.passage is statement.passage and other.refers_back
     if "agreeing" in ways and not goes_on and _apart(statement.quantities, other.quantities):
@@ -190,6 +198,11 @@ def _is_about_something_else(statement: Statement, other: Statement) -> bool:
     return is_foreign and other.passage is not statement.passage and bool(statement.quantities)
 
 
+def _is_alike(statement: Statement, other: Statement) -> bool:
+    is_about_the_same = _shares(statement.quantities, other.quantities) or _shares(statement.terms, other.terms)
+    return is_about_the_same and statement.place.file == other.place.file
+
+
 def _shares_a_subject(statement: Statement, other: Statement) -> bool:
     """Whether one names the other's subject. That both name a third component says little."""
     return statement.component in (None, *other.named) or other.component in statement.named
@@ -218,7 +231,11 @@ def _believed(members: list[Statement], found: list[Statement]) -> list[Statemen
         return found
     quantities = {quantity for member in members for quantity in member.quantities}
     plain = (other for other in found if not other.is_hint)
-    return [other for other in plain if other.passage.section in sections or _shares(quantities, other.quantities)]
+    return [
+        other
+        for other in plain
+        if other.is_given or other.passage.section in sections or _shares(quantities, other.quantities)
+    ]
 
 
 def _fewest(found: Iterable[Statement]) -> list[Statement]:

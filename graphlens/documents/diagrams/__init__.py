@@ -9,6 +9,7 @@ from graphlens.documents.diagrams.art import read_art
 from graphlens.documents.diagrams.dot import read_dot
 from graphlens.documents.model import Line, Sketch
 
+LONGEST_LINE = 1_000
 _ART = re.compile(r"[─-╿▲▼►◄▶◀]|\+[-=]{2,}|[-=]{2,}\+")
 _WIRES_ONLY = re.compile(r"\s*[|v^V↓↑][\s|v^V↓↑]*")
 _GRAPHVIZ = re.compile(r"\s*(?:strict )?digraph\b")
@@ -27,6 +28,14 @@ def notation(lines: list[Line]) -> str:
 
 def read_diagram(lines: list[Line], language: str = "") -> Sketch | None:
     """The diagram in the lines, or None where they hold text or code."""
+    sketch = _read([line if len(line.text) <= LONGEST_LINE else Line(line.number, "") for line in lines], language)
+    if sketch:
+        reason = f"a diagram line of more than {LONGEST_LINE:,} characters"
+        sketch.unread += [Line(number, reason) for number, text in lines if len(text) > LONGEST_LINE]
+    return sketch
+
+
+def _read(lines: list[Line], language: str) -> Sketch | None:
     match language or notation(lines):
         case "mermaid" | "mmd":
             return mermaid.read_mermaid(lines)

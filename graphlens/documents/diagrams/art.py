@@ -12,7 +12,7 @@ from graphlens.documents.diagrams.wires import WIRE, Cell, Net, Wiring
 from graphlens.documents.markup import label_lines
 from graphlens.documents.model import Line, Remark, Sketch
 
-MOST_CELLS = 400_000
+MOST_CELLS = 100_000
 _WORDS = re.compile(r"\S+(?: \S+)*")
 _DRAWN = re.compile(r"[│┃║▼▲↓↑┌└]|^\s*[|v^][\s|v^]*$|\+--|\]\s*-+>|-+>\s*\[|─+[►▶>]")
 _MESSAGE = re.compile(

@@ -64,13 +64,16 @@ def find_rectangles(grid: Grid) -> list[Rectangle]:
     """Every closed rectangle, outer ones before those that they hold."""
     found: list[Rectangle] = []
     around: list[Rectangle] = []
+    traced: set[tuple[int, int]] = set()
     for row, text in enumerate(grid.rows):
         around = [each for each in around if each.bottom > row]
         for corner in _TOP_LEFT.finditer(text):
             left = corner.start()
-            if any(abs(each.sides[row - each.top][0] - left) <= (grid.at(row, left) == "+") for each in around):
+            if (row, left) in traced or any(
+                abs(each.sides[row - each.top][0] - left) <= (grid.at(row, left) == "+") for each in around
+            ):
                 continue
-            if rectangle := _trace(grid, row, left):
+            if rectangle := _trace(grid, row, left, traced):
                 holders = (each for each in reversed(around) if _holds(each, row, left))
                 rectangle.parent = next(holders, None)
                 if rectangle.parent:
@@ -85,7 +88,8 @@ def _holds(rectangle: Rectangle, row: int, column: int) -> bool:
     return rectangle.top < row and left < column < right
 
 
-def _trace(grid: Grid, top: int, left: int) -> Rectangle | None:
+def _trace(grid: Grid, top: int, left: int, traced: set[tuple[int, int]]) -> Rectangle | None:
+    """The rectangle with this corner. The cells of its left side join `traced`, so that no side is followed twice."""
     right = _top_right(grid, top, left)
     if right is None:
         return None
@@ -102,6 +106,7 @@ def _trace(grid: Grid, top: int, left: int) -> Rectangle | None:
         sides.append((start, right if end is None or end <= start else end))
         if is_border and not _goes_on(grid, row, *sides[-1]):
             return Rectangle(top, sides)
+        traced.add((row, start))
     return None
 
 

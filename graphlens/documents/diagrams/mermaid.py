@@ -41,6 +41,7 @@ _MESSAGE = re.compile(r"([^:<>]+?)\s*(?:<<)?(--?)(?:>>|>|x|\))\s*[+-]?\s*([^:]+?
 _NOTE = re.compile(r"note\s+(?:over|left of|right of)\s+([^:]+):(.*)", re.IGNORECASE)
 _SEQUENCE_DECORATION = re.compile(r"(?:autonumber|activate|deactivate|destroy|links?|title|acc\w+)\b")
 MOST_LINES_A_LABEL = 12
+MOST_ARROWS_A_LINK = 400
 
 
 def statements(lines: list[Line]) -> Iterator[Line]:
@@ -139,7 +140,7 @@ class _Flowchart:
                 elif not (joint := _END.match(line.text, position)):
                     return False
             position = joint.end()
-        if any(not ends for _, _, ends in links):
+        if any(not 0 < len(starts) * len(ends) <= MOST_ARROWS_A_LINK for starts, _, ends in links):
             return False
         for key, shape in nodes:
             self._node(key, shape, line.number)
