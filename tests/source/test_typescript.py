@@ -7,6 +7,11 @@ LOWERED = {
     # What the grammar misreads.
     "r = await axios.post<T>(u).then(f)": "r = await(axios.post(u).then(f))",
     "if (!ok<T>() && !a!.b) x()": "if and(not(ok()), not(a.b)) {x()}",
+    "r = x < a.b && x > -c": "r = and(<(x, a.b), >(x, negate(c)))",
+    "r = x < 0 || x > (a + b)": "r = or(<(x, 0), >(x, +(a, b)))",
+    "r = f(y) + x < a || b || x > +c": "r = or(or(<(+(f(y), x), a), b), >(x, Number(c)))",
+    "r = f<'a||b'>(x)": "r = f(x)",
+    "f(x < a, x > -b)": "f(<(x, a), >(x, negate(b)))",
     "await load<typeof import('m')>()": "await(load())",
     "sql<{ n: number }>`a ${b}`": "sql(text('a ', b))",
     "const f: {\n (a: A): B\n // c\n <T>(a: T): B\n} = dual(2, g)": "f = dual(2, g)",

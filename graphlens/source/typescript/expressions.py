@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from tree_sitter import Node
 
 from graphlens.source import ir
@@ -33,6 +35,7 @@ _BINARY: dict[str, ir.Operator] = {
 _CONSTANTS = {"true": ir.Const(True), "false": ir.Const(False), "null": NOTHING, "undefined": NOTHING}
 #: These cannot stand before a call or a `!` without brackets, so the grammar has misread what follows.
 _LOOSE = frozenset({"await_expression", "unary_expression", "binary_expression", "update_expression"})
+_LOGICAL_SIGN = re.compile(rb"[^'\"`/]*?(?:&&|\|\|)")
 _EXPORTS = ir.Name("exports")
 _MODULE = ir.Name("module")
 
@@ -96,9 +99,21 @@ def _inner(script: Script, node: Node) -> ir.Expr:
 @EXPRESSIONS.on("non_null_expression", "instantiation_expression")
 def _marked(script: Script, node: Node) -> ir.Expr:
     inner = first_part(node)
-    if inner and inner.type in _LOOSE:
+    if inner and not _is_comparison(script, node) and inner.type in _LOOSE:
         script.misleading.append(node.children[-1])
     return script.expr(inner)
+
+
+def _is_comparison(script: Script, node: Node) -> bool:
+    """Notice where the grammar takes the middle of `x < a && x > -b` or `x < a || x > (b)` for type arguments."""
+    types = node.child_by_field_name("type_arguments")
+    if not types:
+        return False
+    following = node.next_sibling if node.type == "instantiation_expression" else None
+    if not (_LOGICAL_SIGN.match(types.text or b"") or (following and following.type in ("+", "-"))):
+        return False
+    script.comparisons.append(types.start_byte)
+    return True
 
 
 @EXPRESSIONS.on("as_expression", "satisfies_expression")
@@ -143,7 +158,7 @@ def _call(script: Script, node: Node) -> ir.Expr:
     if not function or not arguments:
         return computed(script, node)
     kind, line = function.type, function.end_point[0] + 1
-    if kind in _LOOSE and (types := node.child_by_field_name("type_arguments")):
+    if (types := node.child_by_field_name("type_arguments")) and not _is_comparison(script, node) and kind in _LOOSE:
         script.misleading.append(types)
     callee = ir.Name("import") if kind == "import" else script.expr(function)
     args = script.exprs(arguments.named_children)
@@ -241,6 +256,8 @@ def _unary(script: Script, node: Node) -> ir.Expr:
             return negative(value, line)
         case "+":
             return ir.Call(script.name("Number"), [value], line)
+        case "~" if isinstance(value, ir.Op) and text_of(node).startswith("~~"):  # it only drops the fraction
+            return value.operands[0]
         case "void":
             return NOTHING if isinstance(value, ir.Const) else ir.Block([ir.Evaluate(value, line)], NOTHING)
         case "delete" if isinstance(value, ir.Attr | ir.Index):

@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from graphlens.source import ir, recovery
 from graphlens.source.typescript import classes, expressions, functions, linkage, statements  # noqa: F401  (handlers)
-from graphlens.source.typescript.repairs import blanked, repaired
+from graphlens.source.typescript.repairs import as_comparisons, blanked, repaired
 from graphlens.source.typescript.unit import Script
 
 #: In these `<T>x` is a cast. Everywhere else it is JSX.
@@ -37,9 +37,9 @@ def lower_file(text: str, suffix: str) -> tuple[ir.Outline, ir.Function]:
     for _ in range(_MOST_REPARSES):
         (source, roots), script = _parse(source, suffix not in WITHOUT_JSX), Script(replaces_exports)
         script.module.function.body = statements.sequence(script, recovery.top_level(roots), in_block=False)
-        if not script.misleading:
+        if not script.misleading and not script.comparisons:
             break
-        source = blanked(source, script.misleading)
+        source = as_comparisons(blanked(source, script.misleading), script.comparisons)
     script.outline.problems += recovery.problems(roots, _is_harmless)
     return script.finish(text)
 

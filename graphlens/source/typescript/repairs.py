@@ -1,8 +1,9 @@
-"""Rewrites valid TypeScript that the grammar cannot parse. Only types are touched, and every line keeps its number."""
+"""Rewrites valid TypeScript that the grammar gets wrong. What it does stays the same, as do the line numbers."""
 
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 
 from tree_sitter import Node
 
@@ -54,6 +55,12 @@ def _code_before(source: bytes, end: int) -> int:
 def blanked(source: bytes, nodes: list[Node]) -> bytes:
     """`await get<T>(u)` parses as `(await get)<T>(u)`, and `!a!.b` as `(!a)!.b`. Without the types both are right."""
     return _blank(source, [node.byte_range for node in nodes])
+
+
+def as_comparisons(source: bytes, signs: list[int]) -> bytes:
+    """No type starts with `~~`, which lowers to nothing."""
+    cuts = [0, *sorted({sign + 1 for sign in signs}), len(source)]
+    return b"~~".join(source[start:end] for start, end in pairwise(cuts))
 
 
 def _blank(source: bytes, spans: list[tuple[int, int]]) -> bytes:

@@ -28,6 +28,8 @@ class Script(Unit):
         self.records: set[str] = set()
         #: Type arguments and `!` marks that led the grammar astray.
         self.misleading: list[Node] = []
+        #: Where a `<` was taken for the start of type arguments.
+        self.comparisons: list[int] = []
         self._hidden: list[tuple[str, ir.Expr | None]] = []
 
     def declare(self, text: str, in_block: bool = False) -> ir.Name:
