@@ -32,6 +32,7 @@ ROUTES = {
     "": """POST https://api.telegram.org/bot{}/sendMessage text; POST https://hooks.slack.com/services/orders
         POST https://api.openai.com/v1/chat/completions; POST /api/v3/order/test symbol side quantity
         POST /oauth/token; POST /fapi/v1/leverage; POST /api/v3/userDataStream; POST {} text; GET /health
+        POST {} symbol side volume profit
         POST https://api.paypal.com/v2/checkout/orders; POST {}/rest/v1/orders; POST /v1/analytics/orders""",
 }
 
