@@ -22,6 +22,7 @@ from graphlens.settings.signals import SignalSettings
 from graphlens.settings.source import SourceSettings
 
 FILE_NAME = "graphlens.toml"
+QUOTE = "[\"']"
 
 
 class Settings(Section, dict=True):
@@ -102,12 +103,17 @@ def _explain(file: str, text: str, problem: str) -> str:
         cause = f"unknown key '{key}'{nearest(key, _keys(msgspec.inspect.type_info(Settings), trail))}"
     elif trail:
         cause = f"{'.'.join(trail)}: {cause}"
+    if choice := re.search(r"enum value '(.*)'", cause):  # in a table of free names, only the value tells the line
+        return f"{_first_mention(file, text, QUOTE + re.escape(choice[1]) + QUOTE)}: {cause}"
     return f"{_place(file, text, key)}: {cause}"
 
 
 def _place(file: str, text: str, key: str) -> str:
-    mention = re.compile(rf"(^|[\[.{{,])\s*[\"']?{re.escape(key)}[\"']?\s*[=.\]]")
-    line = next((number for number, each in enumerate(text.splitlines(), 1) if mention.search(each)), 1)
+    return _first_mention(file, text, rf"(^|[\[.{{,])\s*{QUOTE}?{re.escape(key)}{QUOTE}?\s*[=.\]]")
+
+
+def _first_mention(file: str, text: str, pattern: str) -> str:
+    line = next((number for number, each in enumerate(text.splitlines(), 1) if re.search(pattern, each)), 1)
     return f"{file}:{line}"
 
 

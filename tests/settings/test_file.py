@@ -10,6 +10,7 @@ from graphlens.settings import load_settings
     [
         ('\nexlude = ["a"]', "graphlens.toml:2: unknown key 'exlude'; did you mean 'exclude'?"),
         ("[clusters.a]\nmarkets = []\ncapp = 1", "graphlens.toml:3: unknown key 'capp'; did you mean 'cap'?"),
+        ('[source.effects]\na = "cancel"\nb = "sumbit"', "graphlens.toml:3: source.effects: Invalid enum value"),
         ("[sorce]", "graphlens.toml:1: unknown key 'sorce'; did you mean 'source'?"),
         ('# a\nexclude = "a"', "graphlens.toml:2: exclude: Expected `array`, got `str`"),
         ("\n\nexclude = [a]", "graphlens.toml:3: Invalid value"),
