@@ -12,6 +12,8 @@ LOWERED = {
     "r = f(y) + x < a || b || x > +c": "r = or(or(<(+(f(y), x), a), b), >(x, Number(c)))",
     "r = f<'a||b'>(x)": "r = f(x)",
     "f(x < a, x > -b)": "f(<(x, a), >(x, negate(b)))",
+    "r = await db.$queryRaw<Row>`a`; sql<Array<{ n: N }>>`b`": "r = await(db.$queryRaw(text('a'))); sql(text('b'))",
+    "r = await f() as R": "r = (await(f()) as R)",
     "await load<typeof import('m')>()": "await(load())",
     "sql<{ n: number }>`a ${b}`": "sql(text('a ', b))",
     "const f: {\n (a: A): B\n // c\n <T>(a: T): B\n} = dual(2, g)": "f = dual(2, g)",

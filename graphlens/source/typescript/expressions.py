@@ -184,7 +184,10 @@ def _new(script: Script, node: Node) -> ir.Expr:
 
 @EXPRESSIONS.on("await_expression")
 def _await(script: Script, node: Node) -> ir.Expr:
-    return ir.Await(script.expr(first_part(node)), line_of(node))
+    value = script.expr(first_part(node))
+    if isinstance(value, ir.Typed):  # the grammar reads `await x as T` as `await (x as T)`
+        return ir.Typed(ir.Await(value.value, line_of(node)), value.type)
+    return ir.Await(value, line_of(node))
 
 
 @EXPRESSIONS.on("yield_expression")

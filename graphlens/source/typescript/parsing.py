@@ -10,7 +10,7 @@ from tree_sitter import Language, Node, Parser
 
 from graphlens.source import ir, recovery
 from graphlens.source.typescript import classes, expressions, functions, linkage, statements  # noqa: F401  (handlers)
-from graphlens.source.typescript.repairs import as_comparisons, blanked, repaired
+from graphlens.source.typescript.repairs import as_comparisons, blanked, repaired, without_tag_types
 from graphlens.source.typescript.unit import Script
 
 #: In these `<T>x` is a cast. Everywhere else it is JSX.
@@ -32,7 +32,7 @@ def _language(jsx: bool) -> Language:
 
 
 def lower_file(text: str, suffix: str) -> tuple[ir.Outline, ir.Function]:
-    source = text.encode(errors="replace")
+    source = without_tag_types(text.encode(errors="replace"))
     replaces_exports = bool(_EXPORTS_ASSIGNED.search(text))
     for _ in range(_MOST_REPARSES):
         (source, roots), script = _parse(source, suffix not in WITHOUT_JSX), Script(replaces_exports)

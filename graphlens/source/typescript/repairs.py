@@ -13,13 +13,19 @@ _NEEDLESS = [
     re.compile(rb"[<,]\s*((?:in\s+out|in|out)\s)(?=\s*[A-Z_]\w*\s*(?:[,>=]|extends\b))"),  # variance
     re.compile(rb"(<typeof import\([^()\n]*\)>)\("),
     re.compile(rb"[:<|&] ?(import\([^()\n]*\)\.)(?=[A-Z])"),
-    re.compile(rb"\b[a-z]\w*(<(?:\{[^`]{0,2000}?\}(?:\[\])?|[A-Z][\w.\[\]]*|any)>)`"),  # a typed tag of a template
 ]
+_ROW_TYPE = rb"\{[^`$]{0,2000}?\}|[A-Z][\w.]*|any|unknown|string|number|boolean|bigint"
+_TYPE_OF_TAG = re.compile(rb"<(?<=\w<)\s*(?:[A-Z]\w*<)?(?:%b)(?:\[\])?>?(?: \| null)?\s*>(?=`)" % _ROW_TYPE)
 _TYPE_AS_NAME = re.compile(rb"type(?<!\wtype)(?= extends\b)")
 #: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
 _MEMBER_START = re.compile(rb"\n[ \t]+(?=<[\n\w]|in\??:)")
 _MOST_COMMENTS = 12
 _TYPE_END = re.compile(rb"(?:[^=]>|[\w\])}\"'`])(?<!return)\Z")
+
+
+def without_tag_types(source: bytes) -> bytes:
+    """The type in ``sql<Row>`...` `` is read as two comparisons, often with no error."""
+    return _blank(source, [match.span() for match in _TYPE_OF_TAG.finditer(source)]) if b">`" in source else source
 
 
 def repaired(source: bytes, jsx: bool) -> bytes:
