@@ -38,7 +38,7 @@ MEASURES = ("price", "entry_price", "exit_price", "expected_price", "multiplier"
 #: The type of each role's column. Every book has them all, and an absent one takes no memory.
 TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys(IDS, pl.String()),
-    **dict.fromkeys((*NAMES, "session", "regime", "keeper"), pl.Categorical()),
+    **dict.fromkeys((*NAMES, "partition", "session", "regime", "keeper"), pl.Categorical()),
     **dict.fromkeys((*AMOUNTS, *TOTALS), AMOUNT),
     **dict.fromkeys(MEASURES, pl.Float64()),
     **dict.fromkeys(("sequence", "first_sequence", "previous_sequence"), pl.Int64()),

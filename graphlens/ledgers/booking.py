@@ -111,7 +111,7 @@ def _amounts(book: Book) -> None:
     amount = _first(book, "executed", *([] if sized else ["quantity"]), *([] if cumulative else ["filled"]))
     if not book.has("executed") and not book.has("quantity") and not book.has("filled"):
         amount = _first(book, "size")
-    about_order = states(*OPEN, *FINAL) & ~executes
+    about_order = (states(*OPEN, *FINAL) | (states("delta") & ORDER.is_not_null())) & ~executes
     telling_size = states("submit", "accept", "amend", "replaced", "doubt") & ~executes
     if sized or book.has("executed") or (book.has("filled") and not book.events["executes"].any()):
         telling_size = about_order | sized

@@ -151,10 +151,11 @@ def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
     for reading in dict.fromkeys([best, *others]):
         checked = reckon(totals, reading)
         breaks = int(checked["parts"].sum())
-        # A reading that checks few rows must not win by that.
-        if (fit := agreements(checked) - 3 * breaks) > most:
+        # A reading must not win by checking few rows, or by taking a break for the opening of another total.
+        openings = checked.filter(pl.col("opens") & (OFFSET.abs() > pl.col("tolerance"))).height
+        if (fit := agreements(checked) - 3 * (breaks + openings)) > most:
             best, most = reading, fit
-            if not breaks and (fit or reading == readings[0]):
+            if not breaks and (fit > 0 or reading == readings[0]):
                 break
     return best
 

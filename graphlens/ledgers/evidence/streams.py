@@ -40,7 +40,11 @@ def state(book: Book, facts: Witnesses) -> None:
         return
     refreshed = bool(book.events["refreshes"].any())
     # A new connection starts its numbers again, which only a snapshot makes safe where there are snapshots.
-    apart = [name for name in ("channel", "market", "venue", *(() if refreshed else ("session",))) if book.has(name)]
+    apart = [
+        name
+        for name in ("channel", "partition", "market", "venue", *(() if refreshed else ("session",)))
+        if book.has(name)
+    ]
     columns = ("rank", "place", "time", "sequence", "first_sequence", "previous_sequence", "refreshes", "state")
     rows = book.events.select(*columns, *apart, "label")
     rows = rows if rows["place"].is_sorted() else rows.sort("place")
