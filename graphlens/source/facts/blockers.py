@@ -43,7 +43,7 @@ def _is_in_memory(cell: Cell) -> bool:
 
 
 def _is_about_an_order(cell: Cell) -> bool:
-    names = names_of(cell)[: 2 if cell.name == ELEMENT else 1]
+    names = names_of(cell)[: 3 if cell.name == ELEMENT else 1]
     if any(means(name, "state.incidental") and not quantity_of(name) for name in names):
         return False
     is_id = cell.name != ELEMENT and quantity_of(cell.name) == "order" and means(cell.name, "reply.id")
@@ -85,7 +85,7 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
 def _waits_for_an_answer(way: Visit) -> bool:
     """Whether a record is cleared only when the venue has said how the order ended."""
     tested = (source for guard in way.guards if guard.kind == "test" for source in guard.value.sources)
-    told = (source.call for source in tested if isinstance(source, Opaque) and source.root in ("reply", "message"))
+    told = (source.call for source in tested if isinstance(source, Opaque) and source.root in ("reply", "message", "package"))
     return any(call is None or call.operation.subject in ("order", "orders", "fills", "") for call in told)
 
 

@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from graphlens.source.flow.events import Write
-from graphlens.source.flow.values import CONTAINERS, UNKNOWN, Obj, Opaque, Value, marks, parts, word_of
+from graphlens.source.flow.values import (
+    CONTAINERS,
+    UNKNOWN,
+    Obj,
+    Opaque,
+    Value,
+    deep_sources,
+    is_null,
+    marks,
+    parts,
+    word_of,
+)
 from graphlens.source.words import means, quantity_of, split, status_of
 
 
@@ -15,6 +26,10 @@ def quantity_named(names: list[str]) -> str:
 
 def quantity_fed(write: Write) -> str:
     """What a cell with no telling name models, to judge by the part of a reply that it is fed."""
+    for name, part in list(parts(write.value, depth=1))[1:]:
+        is_of_submit = any(isinstance(atom, Opaque) and atom.call and atom.call.kind == "submit" for atom in part.atoms)
+        if is_of_submit and means(name, "reply.id"):
+            return "order"
     fields = (source for source in write.value.sources if isinstance(source, Opaque) and source.call)
     for field in sorted(fields, key=lambda each: each.name):
         assert field.call
@@ -40,9 +55,9 @@ def what_it_says(write: Write, field: str, quantity: str) -> str:
         return _flag_says(value.atoms[0], field, quantity)
     if means(field, "reply.status") and write.how == "set" and all(isinstance(atom, str) for atom in value.atoms):
         return "halt" if any(means(atom, "state.halt") for atom in value.atoms) else "booked"
-    if write.how != "delete" and means(field, "state.doubtful"):
+    if write.how not in ("delete", "add") and means(field, "state.doubtful"):
         return "doubt"
-    if _is_incidental(field) or (means(field, "state.busy") and not quantity_of(field)):
+    if _is_incidental(field, write.how) or (means(field, "state.busy") and (not quantity_of(field) or write.how == "add")):
         return ""
     if write.how == "delete" or (write.how == "set" and (_is_nothing(value) or _is_filtered(write))):
         return "" if means(field, "state.cache") else "gone"  # what a cache forgets is read again
@@ -68,12 +83,13 @@ def _flag_says(raised: bool, field: str, quantity: str) -> str:
     return "gone" if quantity_of(field) or (quantity and status == "resting") else ""
 
 
-def _is_incidental(field: str) -> bool:
+def _is_incidental(field: str, how: str) -> bool:
     """Bookkeeping, such as `orderCount`, `ordersPlaced` or `lastError`."""
     if not quantity_of(field):
         return means(field, "state.incidental")
     words = split(field)
-    return means(words[-1], "state.incidental", "state.tallied") or means(words[0], "state.tally")
+    is_count = how == "add" and means(words[-1], "state.tallied")
+    return is_count or means(words[-1], "state.incidental") or means(words[0], "state.tally")
 
 
 def _is_nothing(value: Value) -> bool:
@@ -88,9 +104,14 @@ def _was_made_empty(obj: Obj) -> bool:
 
 
 def _is_filtered(write: Write) -> bool:
-    """`orders = orders.filter(...)`."""
-    is_collection = all(isinstance(atom, Obj) and atom.kind in ("list", "map") for atom in write.value.atoms)
-    return is_collection and write.cell in write.value.sources and bool(marks(write.value.sources, "equal", "member"))
+    """What it held, less something: `orders = orders.filter(...)`, or `leg = {...leg, id: null}`."""
+    made = write.value.atoms[0]
+    if not isinstance(made, Obj) or write.cell not in deep_sources(write.value):
+        return False
+    if made.kind in ("list", "map") and not made.items:
+        return bool(marks(write.value.sources, "equal", "member", "order"))
+    held = made.items or [cell.value for name, cell in made.cells.items() if cell.value and means(name, "reply.id")]
+    return any(is_null(value) and not value.sources for value in held)
 
 
 def lowers(write: Write) -> bool:

@@ -78,7 +78,7 @@ def _sequence_test(facts: Facts, path: Visit) -> tuple[Guard | None, Write | Non
             numbers = [field for field in messages_in(compared) if means(field.name, "reply.sequence")]
             if any(means(field.name, "reply.checksum") for field in numbers):
                 return guard, None
-            kept = [cell for cell in cells_in(compared) if cell in facts.program.writes]
+            kept = [cell for cell in cells_in(compared) if cell in facts.program.writes or (cell.owner is None and cell.volatile)]
             # `seq <= last` only drops what is old.
             if numbers and kept and (mark.kind == "equal" or marks(compared, "successor", "difference")):
                 overwritten = _overwrites(facts, mark, kept, numbers)
@@ -92,7 +92,7 @@ def _overwrites(facts: Facts, test: Mark, kept: list[Cell], numbers: list[Opaque
     instruction = test.frame.routine.code.instructions[test.pc]
     if any(isinstance(operand, ir.Name) and operand.id in test.frame.routine.locals for operand in getattr(instruction.expr, "operands", ())):
         return None  # the old number may have been put aside first
-    for write in (write for cell in kept for write in facts.program.writes[cell] if write.frame is test.frame):
+    for write in (write for cell in kept for write in facts.program.writes.get(cell, ()) if write.frame is test.frame):
         only_starts = any(not guard.value.sources.isdisjoint(kept) for guard in write.guards[-1:])
         is_earlier = write.pc < test.pc and test.frame.routine.code.reaches(write.pc, test.pc)
         if write.how == "set" and is_earlier and not only_starts and not write.value.sources.isdisjoint(numbers):

@@ -98,11 +98,19 @@ class _Floating:
         for event, _ in visits(work.callee.events, depth=6):
             has_waited = has_waited or isinstance(event, Wait) or (isinstance(event, Outside) and not event.deferred)
             claim = self.facts.mirrors.claim(event)
-            if isinstance(event, Write) and not has_waited and not lowers(event) and starts_at_once:
+            if isinstance(event, Write) and not has_waited and self._marks_busy(event) and starts_at_once:
                 self.flags.add(event.cell)
             elif isinstance(event, Write) and has_waited and claim and claim.says not in ("doubt", "halt"):
                 if claim.quantity in ("position", "order", "balance"):
                     self.late.setdefault(claim.mirror, (event, claim))
+
+    def _marks_busy(self, write: Write) -> bool:
+        """A running total is a mark only where it is raised by the very size that is about to be sent."""
+        claim = self.facts.mirrors.claim(write)
+        if claim and claim.says == "adjusted":
+            sent = (visit.event for work in self.works for visit in acts(work.callee) if is_call(visit.event, *TRADES))
+            return means(claim.target, "state.reserved") or any(self.facts.request(call).side != "sell" for call in sent)
+        return not lowers(write)
 
     @cached_property
     def trades(self) -> bool:
@@ -120,7 +128,7 @@ class _Floating:
             steps = [self.start, *reversed(path.through)][: 4 if self.trades else 2]
             for step, above in zip(steps, [*steps[1:], None], strict=True):
                 near = (visit.event for visit in acts(step.frame) if len(visit.through) < 3 and (visit.top.pc < step.pc or (step is self.start and not visit.through)))
-                self.flags.update(write.cell for write in near if isinstance(write, Write) and not lowers(write))
+                self.flags.update(write.cell for write in near if isinstance(write, Write) and self._marks_busy(write))
                 if self._decide(self._following(step, above), step, "Started"):
                     return
                 if self.is_waited or not isinstance(above, Invoke) or above.how == "spawn":

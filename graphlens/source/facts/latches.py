@@ -60,7 +60,7 @@ def _may_be_the_same(one: Cell, other: Cell) -> bool:
     if not isinstance(one.owner, Obj):
         return names_of(one)[:1] == names_of(other)[:1]
     is_unplaced = one.owner.parent is other.owner.parent and None in (one.owner.frame, other.owner.frame)
-    return one.owner.site == other.owner.site or is_unplaced
+    return one.owner.kind == "instance" and (one.owner.site == other.owner.site or is_unplaced)
 
 
 def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -> None:

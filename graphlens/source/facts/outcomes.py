@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -130,6 +131,8 @@ class _Aftermath:
         if claim.says not in ("booked", "adjusted"):
             return TOLD in write.value.sources or (self.kind == "cancel" and TOLD in write.address.sources)
         fields = list(parts(write.value, depth=2))[1:]
+        if any(means(name, "reply.status") and self.trace.shows_ending(part.sources, sys.maxsize) for name, part in fields):
+            return True  # the record that is kept says how it ended
         amounts = [part for name, part in fields if means(name, "request.size", "reply.filled", "reply.status")]
         if any(TOLD in part.sources or self.trace.confirms(part.sources) for part in amounts or [write.value]):
             return True

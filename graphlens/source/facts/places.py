@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Frame, Write
 from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, is_data
+from graphlens.source.words import means
 
 
 def holders(cell: Cell) -> list[Cell]:
@@ -68,7 +69,10 @@ def lasts(write: Write) -> bool:
         top = holders(write.cell)[-1]
         is_given = not isinstance(top, Opaque) or top.arguments is None or top.root == "stored"
         return owner.root in ("unknown", "stored") and is_given
-    if owner is None or owner.frame is None or heap.is_lasting(owner):
+    if owner is None:  # a local that a loop carries
+        loop = write.instruction.loop
+        return loop is not None and not any(means(name, "call.retry") for name in loop.carried)
+    if owner.frame is None or heap.is_lasting(owner):
         return True
     frame = write.frame.resumes or write.frame
     if owner.frame is frame:

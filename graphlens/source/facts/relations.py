@@ -65,6 +65,8 @@ class Relations:
         if self._belongs_to_another(visit, write):
             return Tie.NONE
         is_shared = write.cell.owner in self.records or not self.subjects.isdisjoint(written_sources(write))
+        handed = computed(*(part for call in visit.through[:1] for part in _written_out(call))).sources
+        is_shared = is_shared or not (self.subjects.isdisjoint(handed) and self.records.isdisjoint(records_in(handed)))
         if is_shared and (is_named or is_status):
             return Tie.SUBJECT
         if claim.says == "adjusted" and any(map(_varies, self._request.size & write.value.sources)):

@@ -19,7 +19,7 @@ def state_resends(trace: Trace, request: Request) -> None:
     ending, facts, entry = trace.ending, trace.facts, trace.level.entry
     frame, usual = trace.level.frame(ending), None
     is_live = ending.name in ("ambiguous", "stalled", "aborted") or (ending.name == "resting" and not request.is_immediate)
-    if not (frame and is_live and frame.events) or _is_cancelled(trace) or not (usual := trace.level.frame(trace.successes[0])):
+    if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
     for lap in (event for event in frame.events if isinstance(event, Lap)):
         if _is_retry(trace, request, lap, usual):
@@ -46,7 +46,7 @@ def _looks_up(trace: Trace, guards: Guards) -> bool:
 
 def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     """Whether it is the ending that makes the loop come round, for the same order."""
-    if _looks_up(trace, lap.guards) or _is_another_order(trace.level.entry, request, lap.loop):
+    if _is_cancelled(trace, lap.loop.exit.pc) or _looks_up(trace, lap.guards) or _is_another_order(trace.level.entry, request, lap.loop):
         return False
     laps = [event for event in usual.events if isinstance(event, Lap) and event.loop is lap.loop]
     # Success comes round too where the loop goes on until all is filled.
@@ -54,8 +54,9 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     return not laps or (counts_attempts and all(_looks_up(trace, each.guards) for each in laps))
 
 
-def _is_cancelled(trace: Trace) -> bool:
-    return any(is_call(visit.event, "cancel") for level in trace.level.chain() for visit in level.visits(trace.ending))
+def _is_cancelled(trace: Trace, until: int) -> bool:
+    below = (visit for level in trace.level.chain()[:-1] for visit in level.visits(trace.ending))
+    return any(is_call(visit.event, "cancel") for visit in (*below, *(each for each in trace.visits if each.top.pc < until)))
 
 
 def _is_another_order(entry: Outside | Invoke | Throw, request: Request, loop: Loop) -> bool:
@@ -77,6 +78,8 @@ def _is_second_attempt(trace: Trace, request: Request, visit: Visit, again: Outs
     if _looks_up(trace, visit.guards) or any(guard.kind == "loop" and SIGN in guard.value.sources for guard in visit.guards):
         return False
     second = trace.facts.request(again)
+    if _is_cancelled(trace, visit.top.pc):
+        return False
     if {second.side, request.side} == {"buy", "sell"} or second.is_exit(visit.through) != request.is_exit(trace.callers):
         return False
     ours, theirs = (deep_sources(*each.values("request.market")) for each in (request, second))

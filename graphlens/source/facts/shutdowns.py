@@ -66,7 +66,7 @@ def _cleans_up(facts: Facts, in_finally_only: bool) -> bool:
     """Whether something cancels or closes on the way out: in a `finally`, at exit, or after the main loop."""
     program = facts.program
     for path in (path for call in program.calls("cancel", "submit") for path in program.paths(call)):
-        if any(call.trigger == "exit" for call in path.through):
+        if any(call.trigger in ("exit", "signal") for call in path.through):
             return True
         for step in steps_of(path):
             earlier = step.frame.routine.code.instructions[: step.pc]

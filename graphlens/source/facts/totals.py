@@ -11,7 +11,7 @@ from graphlens.source.facts.mirrors import Claim, Mirror
 from graphlens.source.facts.places import holders, names_of
 from graphlens.source.facts.program import TRADES, steps_of
 from graphlens.source.flow.events import Check, Write
-from graphlens.source.flow.values import Opaque, computed, deep_sources, marks
+from graphlens.source.flow.values import Cell, Mark, Opaque, deep_sources, marks
 from graphlens.source.words import means, quantity_of
 
 MOST_COMPARED = 8
@@ -59,11 +59,16 @@ def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
     return len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
 
 
+def _sets_against(mark: Mark, ours: frozenset[Cell], theirs: frozenset[Cell]) -> bool:
+    sides = (mark.operands, mark.operands[::-1]) if len(mark.operands) == 2 else ()
+    return any(ours & one.sources and theirs & other.sources for one, other in sides)
+
+
 def _state(facts: Facts, kind: str, one: _Total, other: _Total) -> None:
     program, mirrors = facts.program, facts.mirrors
     ours, theirs = mirrors.cells(one.mirror), mirrors.cells(other.mirror)
     checks = (check for check in program.survey.events(Check) if ours & check.guard.value.sources and program.recurs(check))
-    compared = (computed(*mark.operands).sources for check in checks for mark in marks(check.guard.value.sources, "order", "equal"))
+    compared = (mark for check in checks for mark in marks(check.guard.value.sources, "order", "equal", "difference"))
     is_refreshed = any(
         claim.says != "adjusted" and program.recurs(write) and (mirrors.from_venue(write) or cells & deep_sources(write.value))
         for total, cells in ((one, theirs), (other, ours))
@@ -79,5 +84,5 @@ def _state(facts: Facts, kind: str, one: _Total, other: _Total) -> None:
         write=facts.site(one.write.site, f"{caller_of(one.write)} keeps {names[0]} as a running total", mirror=first),
         silence=facts.site(other.write.site, f"{caller_of(other.write)} keeps {names[1]} apart from it", mirror=second),
         impact=facts.site(other.mirror.site, f"{names[1]} and {names[0]} drift apart"),
-        reconciled=is_refreshed or any(ours & sources and theirs & sources for sources in compared),
+        reconciled=is_refreshed or any(_sets_against(mark, ours, theirs) for mark in compared),
     )

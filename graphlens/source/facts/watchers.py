@@ -58,7 +58,7 @@ def _decision(facts: Facts, mirror: Mirror) -> Visit | None:
 def _is_polled(facts: Facts, read: Outside) -> bool:
     """Whether it is read by a loop or a timer that does not itself trade."""
     steps = (step for path in facts.program.paths(read) for step in (*path.through, read))
-    return any(_watches(step) or (isinstance(step, Invoke) and step.trigger == "timer") for step in steps)
+    return any(_watches(step) or any(call.trigger == "timer" for call in step.frame.callers) for step in steps)
 
 
 def _watches(step: Event) -> bool:
@@ -119,7 +119,10 @@ def _is_watch(level: Level, done: Ending) -> bool:
     usual = level.frame(done)
     if usual is None:
         return False
-    comes_round = any(isinstance(event, Lap) and not any(TOLD in guard.value.sources and not guard.decided for guard in event.guards if guard.until > event.loop.exit.pc) for event in usual.events)
+    # A loop that the answer can end only waits for something.
+    laps = [event for event in usual.events if isinstance(event, Lap)]
+    tests = (guard for lap in laps for guard in lap.guards if guard.kind == "test" and guard.until >= lap.loop.exit.pc)
+    comes_round = bool(laps) and not (usual.result and any(TOLD in test.value.sources and not test.decided for test in tests))
     return (comes_round and _watches(level.entry)) or (level.entry.frame.does.isdisjoint(TRADES) and _reschedules(level, usual))
 
 

@@ -50,8 +50,8 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     frame = machine.frames.get(key)
     is_shared = frame is None and routine.module is not None and len(routine.frames) >= _most_frames(routine)
     if is_shared:
-        # The words that a request is built from decide what it does, so calls that differ in them stay apart.
-        is_literal = "outside" in routine.does and len(routine.frames) < MOST_REQUESTS
+        # The words that a request or a write is built from decide what it does, so calls that differ in them stay apart.
+        is_literal = not routine.does.isdisjoint(("outside", "write")) and len(routine.frames) < MOST_REQUESTS
         shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
         key = closure, _linking_part(arguments), shape, _literal_part(arguments) if is_literal else None
         frame = machine.frames.get(key)

@@ -11,6 +11,7 @@ from graphlens.source.flow.events import Check, Guard, Guards, State
 from graphlens.source.flow.flatten import NOTHING
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
+    ANSWERED,
     CONSTANTS,
     INVENTED,
     MADE_UP,
@@ -62,7 +63,9 @@ def _narrow(run: Run, state: State, test: ir.Expr, holds: bool) -> None:
     is_null_test = isinstance(test, ir.Op) and test.operator == "==" and test.operands[1] == NOTHING
     subject = test.operands[0] if isinstance(test, ir.Op) and is_null_test else test
     value = state.variables.get(subject.id) if isinstance(subject, ir.Name) else None
-    if value and len(value.atoms) > 1:
+    if value and is_null_test and holds and isinstance(subject, ir.Name):
+        state.variables[subject.id] = Value((None,), value.sources - ANSWERED)
+    elif value and len(value.atoms) > 1:
         assert isinstance(subject, ir.Name)
         answers = (
             operators.equal(of(atom), of(None)) if is_null_test else operators.is_true(run, atom) for atom in value.atoms

@@ -7,10 +7,12 @@ from typing import Any
 from graphlens.source.flow import calls, classes, contexts, declared, heap, linking, replies
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
+    ANSWERED,
     ANYTHING,
     ELEMENT,
     KEY,
     NULL,
+    REQUESTED,
     SIGN,
     Arguments,
     Closure,
@@ -39,7 +41,9 @@ def attribute(run: Run, owner: Value, name: str) -> Value:
         if len(atoms) == 1
         else join_all(_attribute(run, atom, name) for atom in atoms if atom is not None)
     )
-    return (found or ANYTHING).tagged(owner.sources)
+    if found is None:
+        return computed(owner)
+    return found.tagged(owner.sources - ANSWERED if REQUESTED in found.sources else owner.sources)
 
 
 def _attribute(run: Run, atom: Any, name: str) -> Value:

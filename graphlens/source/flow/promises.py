@@ -149,7 +149,8 @@ def wait_(run: Run, given: Arguments) -> Value:
 @behaviour
 def race(run: Run, given: Arguments) -> Value:
     run.machine.has_deadlines = True
-    runners = members.values(run, given.at(0)) or ANYTHING
+    listed = given.at(0).atoms[0]
+    runners = join_all(listed.items if isinstance(listed, Obj) and listed.items else [members.values(run, given.at(0))]) or ANYTHING
     whole = as_promise(runners)
     others = tuple(atom for atom in runners.atoms if not (isinstance(atom, Promise) and atom.studied))
     if not (_stalls(whole) and others):

@@ -11,7 +11,6 @@ from graphlens.source.flow.run import Crash, Run
 from graphlens.source.flow.scripts import PRESENT, UNLISTED, Script
 from graphlens.source.flow.values import (
     ANSWERED,
-    ANYTHING,
     ELEMENT,
     REQUESTED,
     SIGNED,
@@ -35,7 +34,7 @@ def scripted(run: Run, script: Script, name: str, like: Opaque | None = None, ro
             made.atoms[0].items = tuple(items)
         return made.tagged(ANSWERED)
     if shape not in ("?", UNLISTED) and not isinstance(shape, dict):
-        return Value((shape,), ANSWERED)
+        return Value((shape,), ANSWERED if root == "reply" else SIGNED)
     made_up = Opaque(like, name, root)
     made_up.script = script
     if like:
@@ -64,9 +63,7 @@ def field_of(run: Run, reply: Opaque, name: str) -> Value:
         inner = shape[name]
     elif reply.root == "error" or script.is_response:
         inner = "?" if name == "message" else UNLISTED
-    elif script.kind == "confirm" and not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope"):
-        return ANYTHING
-    elif script.ending == "resting" and _echoes(name):
+    elif _tells_nothing(script, name):
         return Value((UNKNOWN,), frozenset((REQUESTED,)))
     elif (usual := _usual(run, script, name)) is not None:
         return usual
@@ -79,8 +76,12 @@ def field_of(run: Run, reply: Opaque, name: str) -> Value:
     return scripted(run, replace(script, shape=inner, classes=(), is_response=False), name, reply, reply.root)
 
 
-def _echoes(name: str) -> bool:
-    return means(name, "request.size") and not means(name, "reply.filled", "reply.remaining", "request.price")
+def _tells_nothing(script: Script, name: str) -> bool:
+    """A receipt has a block number whether or not it failed, and an order's size is the one that was asked for."""
+    if script.kind == "confirm":
+        return not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope")
+    is_size = means(name, "request.size") and not means(name, "reply.filled", "reply.remaining", "request.price")
+    return script.ending == "resting" and is_size
 
 
 def _usual(run: Run, script: Script, name: str) -> Value | None:

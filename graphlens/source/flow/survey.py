@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import TypeVar
 
 from graphlens.source.flow import classes, declared, frames, linking
@@ -79,15 +81,11 @@ def _enter(machine: Machine, routine: Routine) -> None:
 
 def _connect(machine: Machine) -> list[Frame]:
     """Link each frame to the calls that lead to it, and let what it does count for its callers too."""
-    reached = dict.fromkeys([*machine.roots, *machine.outsiders])
-    ordered = list(reached)
-    for frame in ordered:
-        for event in frame.events:
-            if isinstance(event, Invoke):
-                event.callee.callers.append(event)
-                if event.callee not in reached:
-                    reached[event.callee] = None
-                    ordered.append(event.callee)
+    ordered: list[Frame] = []
+    reached: set[Frame] = set()
+    called: set[Routine] = set()
+    for root in chain(machine.roots, _needed(machine, called)):
+        ordered += _reach(root, reached, called)
     changed = list(ordered)
     while changed:
         frame = changed.pop()
@@ -98,3 +96,32 @@ def _connect(machine: Machine) -> list[Frame]:
     return ordered
 
 
+
+
+def _needed(machine: Machine, called: set[Routine]) -> Iterator[Frame]:
+    """The callers from outside, less those of functions that turned out to have a caller in the project."""
+    events = (event for frame in machine.frames.values() for event in frame.events)
+    callers = {event.callee.routine for event in events if isinstance(event, Invoke)}
+
+    def entered(outsider: Frame) -> list[Invoke]:
+        return [event for event in outsider.events if isinstance(event, Invoke) and event.trigger == "outside"]
+
+    candidates = sorted(machine.outsiders, key=lambda each: any(call.callee.routine in callers for call in entered(each)))
+    machine.outsiders = []
+    for outsider in candidates:
+        if not any(call.callee.routine in called for call in entered(outsider)):
+            machine.outsiders.append(outsider)
+            yield outsider
+
+
+def _reach(root: Frame, reached: set[Frame], called: set[Routine]) -> list[Frame]:
+    found = [root]
+    for frame in found:
+        called.add(frame.routine)
+        for event in frame.events:
+            if isinstance(event, Invoke):
+                event.callee.callers.append(event)
+                if event.callee not in reached:
+                    reached.add(event.callee)
+                    found.append(event.callee)
+    return found

@@ -87,7 +87,7 @@ SIGN = Mark("sign")
 TOLD = Mark("told")
 #: On every value that was put in the place of what a read did not give.
 INVENTED = Mark("invented")
-#: On the size in a reply that only repeats the size asked for.
+#: On a part of a reply that says nothing of the ending, such as the size that was asked for.
 REQUESTED = Mark("requested")
 
 

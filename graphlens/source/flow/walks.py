@@ -227,6 +227,9 @@ def _identity(event: Event) -> tuple[object, ...]:
 
 
 def _callers(event: Event) -> list[Invoke]:
-    """One call from each place, where the same function calls in many of its frames."""
-    calls = {_identity(call): call for call in reversed(event.frame.callers) if call.how != "spawn"}
-    return list(reversed(calls.values()))[:MOST_CALLERS]
+    """Each place takes its turn, where the same function calls in many of its frames."""
+    calls: dict[object, list[Invoke]] = {}
+    for call in event.frame.callers:
+        if call.how != "spawn":
+            calls.setdefault(_identity(call), []).append(call)
+    return [alike[turn] for turn in range(4) for alike in calls.values() if turn < len(alike)][:MOST_CALLERS]
