@@ -103,19 +103,19 @@ Risk Check $ verifies the position limit.
 """
 
 
-def _source(folder: Path, units: int, files: dict[str, str]) -> None:
+def _source(folder: Path, units: int, prefix: str, files: dict[str, str]) -> None:
     for unit in range(units):
-        (desk := folder / f"desk{unit}").mkdir()
+        (desk := folder / f"{prefix}{unit}").mkdir()
         for name, text in files.items():
             (desk / name).write_text("${".join(part.replace("$", str(unit)) for part in text.split("${")))
 
 
 def typescript(folder: Path, units: int) -> None:
-    _source(folder, units, TYPESCRIPT)
+    _source(folder, units, "desk", TYPESCRIPT)
 
 
 def python(folder: Path, units: int) -> None:
-    _source(folder, units, PYTHON)
+    _source(folder, units, "bot", PYTHON)
 
 
 def document(folder: Path, units: int) -> None:

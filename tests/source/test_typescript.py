@@ -14,6 +14,7 @@ LOWERED = {
     "f(x < a, x > -b)": "f(<(x, a), >(x, negate(b)))",
     "r = await db.$queryRaw<Row>`a`; sql<Array<{ n: N }>>`b`": "r = await(db.$queryRaw(text('a'))); sql(text('b'))",
     "r = await f() as R": "r = (await(f()) as R)",
+    "const r: A<{ n: N }> = f(sql<{ n: N }>`a`)": "r = (f(sql(text('a'))) as A)",
     "await load<typeof import('m')>()": "await(load())",
     "sql<{ n: number }>`a ${b}`": "sql(text('a ', b))",
     "const f: {\n (a: A): B\n // c\n <T>(a: T): B\n} = dual(2, g)": "f = dual(2, g)",

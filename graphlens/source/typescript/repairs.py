@@ -14,7 +14,7 @@ _NEEDLESS = [
     re.compile(rb"(<typeof import\([^()\n]*\)>)\("),
     re.compile(rb"[:<|&] ?(import\([^()\n]*\)\.)(?=[A-Z])"),
 ]
-_ROW_TYPE = rb"\{[^`$]{0,2000}?\}|[A-Z][\w.]*|any|unknown|string|number|boolean|bigint"
+_ROW_TYPE = rb"\{(?:[^{}`=]|\{[^{}`=]*+\})*+\}|[A-Z][\w.]*|any|unknown|string|number|boolean|bigint"
 _TYPE_OF_TAG = re.compile(rb"<(?<=\w<)\s*(?:[A-Z]\w*<)?(?:%b)(?:\[\])?>?(?: \| null)?\s*>(?=`)" % _ROW_TYPE)
 _TYPE_AS_NAME = re.compile(rb"type(?<!\wtype)(?= extends\b)")
 #: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
