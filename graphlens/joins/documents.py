@@ -10,6 +10,9 @@ from graphlens.joins.names import Match, Names, code_names, some
 from graphlens.project.files import Project
 from graphlens.project.lines import SMALL_FILE, Lines
 
+#: These statements can be about a helper of the component that they name.
+ABOUT_RESENDS = ("Retries", "KeysRequests", "LooksUpFirst", "ClaimsOnce")
+
 
 def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
     names_near = cache(Names)
@@ -55,9 +58,11 @@ def _state_subjects(
         named += filter(matches.get, spelled)
         paragraph = graph.text(statement, "procedure")
         named = last_named[paragraph] = named or last_named.get(paragraph, [])
-        concerned = [component for name in named for component in _components(matches.get(name), code)]
+        concerned = list(dict.fromkeys(each for name in named for each in _components(matches.get(name), code)))
         graph.add(statement, document=document, concerns=concerned, systemWide=not named)
-        graph.add(statement, wording=_without_names(statement, graph), reliesOn=_called_by(concerned, graph))
+        graph.add(statement, wording=_without_names(statement, graph))
+        if graph.text(statement, "says") in ABOUT_RESENDS:
+            graph.add(statement, reliesOn=_called_by(concerned, graph))
 
 
 def describes(components: list[Match | None], spelled: list[Match | None]) -> bool:

@@ -105,6 +105,13 @@ def test_a_recurring_refresh_answers_a_reconciliation_at_start(analyze, refresh,
     assert found(analysis, "startup-only-reconciliation", "documents").severity == severity
 
 
+def test_a_recurring_comparison_answers_two_models(analyze):
+    check = 'if desk.position != book.positions["ETH/USDT"]:\n            raise SystemExit\n        if desk.position <'
+    told = overview("The Risk Desk keeps its own copy of the position.")
+    (finding,) = analyze({"bot.py": TWO_MODELS.replace("if desk.position <", check), DOCUMENT: told}).findings
+    assert (finding.rule, finding.severity, cited(finding, "via")) == ("parallel-model", "note", ["bot.py:17"])
+
+
 SIDE_DOOR = """\
 import ccxt
 
