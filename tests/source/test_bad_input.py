@@ -135,6 +135,10 @@ TANGLES = {
         "bot.ts",
         "export async function all(xs) {" + "for (const x of xs) {" * 40 + "await withdraw(x);" + "}" * 41,
     ),
+    "forty finally blocks inside each other": (
+        "bot.ts",
+        "export async function all(x) {" + "try { await withdraw(x); } finally {" * 40 + "}" * 41,
+    ),
 }
 
 
