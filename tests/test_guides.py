@@ -13,6 +13,7 @@ from graphlens.rules.catalog import all_rules
 from graphlens.settings import load_settings
 
 ROOT = Path(__file__).parents[1]
+README = "../README.md"
 
 
 def blocks(page, language=""):
@@ -28,7 +29,7 @@ def sessions(page):
 
 @pytest.fixture
 def beside_samples(project):
-    shutil.copytree(ROOT / "samples/executor", project({}) / "samples/executor")
+    shutil.copytree(ROOT / "samples", project({}) / "samples")
 
 
 @pytest.mark.parametrize(("command", "printed"), sessions("extending.md"))
@@ -47,15 +48,41 @@ def test_a_rule_and_an_sdk_are_added_without_python(command, printed, project, c
     "line",
     [
         line
-        for page in ("commands.md", "explorer.md")
+        for page in (README, "commands.md", "explorer.md", "source.md")
         for each in blocks(page, "sh")
         for line in each.content.splitlines()
+        if line.startswith("graphlens ")
     ],
 )
 def test_a_documented_command_works(line, beside_samples, cli):
-    status, out, err = cli(*shlex.split(line)[1:])
+    status, out, err = cli(*shlex.split(line, comments=True)[1:])
     assert status == 0, err
     assert out.count("\n") > 2 or Path(line.split()[-1]).stat().st_size > 1000
+
+
+def test_the_readme_shows_real_output(beside_samples, cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "104")
+    command, _, shown = blocks(README, "console")[0].content.partition("\n")
+    assert cli(*command.split()[2:]).out.startswith(shown.removesuffix("...\n"))
+
+
+def test_the_source_page_lists_each_rule_with_its_severity():
+    listed = re.findall(r"^\| `(.+?)` \|.*\| (\w+) \|$", (ROOT / "docs/source.md").read_text("utf-8"), re.MULTILINE)
+    assert dict(listed) == {rule.name: rule.header["severity"] for rule in all_rules() if rule.input == "source"}
+
+
+def test_every_link_leads_somewhere():
+    def anchors(page):
+        headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+    broken = []
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text("utf-8")):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
 
 
 def test_the_python_example_works(beside_samples, capsys):
