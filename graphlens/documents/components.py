@@ -39,6 +39,10 @@ class Component:
         return concept in lexicon().concepts_in(self.name)
 
     @property
+    def is_check(self) -> bool:
+        return self.is_a("GUARD") or (" " in self.name and lexicon().ends_with(self.name, "CHECK_NAME"))
+
+    @property
     def is_resource(self) -> bool:
         return self.stores or self.name.endswith(".json") or lexicon().ends_with(self.name, "STORAGE")
 

@@ -18,7 +18,6 @@ LONGEST_QUOTE = 240
 MOST_NAMED = 4
 #: Traits that a component has by its name, and a flow by its label.
 NAME_TRAITS = {
-    "GUARD": "Guarding",
     "CLOSING": "Reducing",
     "EXECUTING": "Executing",
     "BYSTANDER": "Bystanding",
@@ -59,7 +58,7 @@ class Facts:
             for each in components
             if each in shown or not each.is_incidental
         }
-        self._guards = {each.place.file: each for each in reversed(self.components) if each.is_a("GUARD")}
+        self._guards = {each.place.file: each for each in reversed(self.components) if each.is_check}
 
     def write(self) -> None:
         for component, node in self.components.items():
@@ -70,7 +69,7 @@ class Facts:
                 name=component.name,
                 alias=component.aliases,
                 input="documents",
-                trait=_traits(component.name, NAME_TRAITS),
+                trait=[*_traits(component.name, NAME_TRAITS), *[Term("Guarding")] * component.is_check],
             )
         for flow in self.network:
             self._write_edge(flow, silent=False)

@@ -182,8 +182,14 @@ def _capitalised(passage: Passage) -> Iterator[str]:
         if not words or (opens and len(words) == 1 and not CODE_NAME.fullmatch(name)):
             continue
         is_proper = match[1] and not name.isupper() and _is_sayable(name) and passage.form != "row"
-        if looks_like_component(name) or (is_proper and not re.match(r" [a-z]+(?<!s) [a-z]", text[match.end() :])):
+        if looks_like_component(name) or (is_proper and not _qualifies(text[match.end() : match.end() + 40])):
             yield name
+
+
+def _qualifies(after: str) -> bool:
+    """Whether a noun comes next, so that a word with a capital only describes it, as in "the Friday run"."""
+    word = re.match(r" ([a-z]+)(?<!s) [a-z]", after)
+    return word is not None and not {"AUXILIARY", "NOT", "THEN"} & lexicon().concepts_in(word[1]).keys()
 
 
 def _habitual_subjects(document: Document) -> list[tuple[str, Passage]]:

@@ -70,6 +70,7 @@ def _read(document: Document, components: Components, project: Project) -> tuple
     for sentence in reader.read():
         flows += [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
         statements += read_statements(sentence)
+    statements += list(structure.of_consumers(statements, flows))
     reason = f"a sentence was read as far as its first {LONGEST_SENTENCE} words"
     project.coverage.unread += [Unread(document.file, line, reason) for line in reader.cut]
     return flows, statements

@@ -93,7 +93,7 @@ def _concludes(sentence: Sentence) -> bool:
 def _pieces(passage: Passage) -> Iterator[tuple[int, str]]:
     """Each sentence with its first line. A table's row is one sentence, with each cell under its header."""
     if passage.cells:
-        cells = ((header, cell if cell.strip("-–— ") else "none") for header, cell in passage.cells if cell)
+        cells = ((header, cell if cell.strip("-–— ") else "none") for header, cell in passage.cells if cell or header)
         yield passage.line, " | ".join(f"{header}: {cell}" if header else cell for header, cell in cells)
         return
     text = passage.text
@@ -160,6 +160,9 @@ class SentenceReader:
         sentence.subject = self._subject(sentence)
         for component in filter(None, (sentence.subject, *sentence.ends)):
             context.update(lexicon().concepts_in(component.name))
+        last = self.sentences[-1].passage if self.sentences else passage
+        if passage.form == "label" and passage.step and (last.block, last.leads) == (passage.block, passage.leads):
+            context.update(self._stated_before.intersection(lexicon().families["outcome"]))
         if before and before.passage is passage:
             context.update(self._stated_before)
             if sentence.refers_back:

@@ -60,18 +60,37 @@ def of_states(file: str, sketch: Sketch, section: Section) -> Iterator[Statement
 
 
 def of_steps(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
-    """In a chart of steps, a failure is absorbed where its branch leads on to the step that records success."""
+    """In a chart of steps, a failure may lead back to the step that sent, or on to one that records success."""
     concepts = {key: lexicon().concepts_in(box.name) for key, box in sketch.boxes.items()}
     recording = {key for key, found in concepts.items() if "MARK" in found and "FAILED_STATE" not in found}
+    sending = {
+        (each.start, each.end) for each in sketch.arrows if {"SUBMIT", "EFFECTFUL"} <= concepts[each.start].keys()
+    }
     about = ", ".join(box.name for box in list(sketch.boxes.values())[:8])
     traits = ["GoesOn", "Effectful"] if "EFFECTFUL" in lexicon().concepts_in(about) else ["GoesOn"]
     for arrow in sketch.arrows:
         start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
         is_logged = "LOG" in concepts[arrow.start] and "FAILURE" in concepts[arrow.start]
         is_failure = is_logged or lexicon().is_all(arrow.label, "FAILURE")
+        is_refusal = start.name.endswith("?") and lexicon().is_all(arrow.label, "NONE")
+        if (is_failure or is_refusal) and (arrow.end, arrow.start) in sending:
+            text = f"{start.name} {arrow.label} → {end.name}"
+            yield make_statement(
+                "Retries", Place(file, arrow.line), text, section, about=end.name, traits=["Effectful"]
+            )
         if is_failure and arrow.end in recording and "DOUBT" not in concepts[arrow.end]:
             text = f"{start.name} → {end.name}"
             yield make_statement("Absorbs", Place(file, arrow.line), text, section, about=about, traits=traits)
+
+
+def of_consumers(statements: list[Statement], flows: list[Flow]) -> Iterator[Statement]:
+    """A component that a queue feeds, and that adds to a total, can be handed the same message twice."""
+    queues = {flow.end: flow for flow in reversed(flows) if flow.start.is_a("BROKERED") and flow.shown != "reply"}
+    for each in statements:
+        flow = queues.get(each.component) if each.component else None
+        if flow and each.kind == "Accumulates" and each.stance == "says" and "Counting" in each.traits:
+            text = f"{flow.start.name} feeds {flow.end.name}: {each.text}"
+            yield make_statement("ReceivesPushes", each.place, text, each.passage.section, flow.end, flow.start)
 
 
 def of_tables(document: Document) -> Iterator[Statement]:

@@ -154,6 +154,8 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
     if other is statement or other.is_given:
         return False
     if other.stance == "suggests":
+        if statement.sentence < 0:  # a picture shows the hazard, and the text under it may answer
+            return way == "component" and _is_beside(statement, other)
         return way == "section" and _follows(statement, other)
     if other.is_hint and (way in REMOTE_WAYS or not _is_beside(statement, other)):
         return False

@@ -92,3 +92,11 @@ def test_each_wording_is_told_apart(path, rules):
         if (rule in rules(document.replace("{hazard}", hazard).replace("{more}", more))) == (mark == "+"):
             wrong.append(words)
     assert wrong == []
+
+
+def test_the_examples_in_the_manual_work(review):
+    manual = (HERE.parents[1] / "docs/documents.md").read_text(encoding="utf-8")
+    query, settings = re.findall(r"```(?:sparql|toml)\n(.*?)```", manual, re.DOTALL)
+    analysis = review(SAMPLE.read_text(encoding="utf-8"), settings)
+    assert any("One Tick Bus" in row["shared"] and "another user" in row["claim"] for row in analysis.query(query))
+    assert set(CHAINS) - {each.rule for each in analysis.findings} == {"parallel-model"}
