@@ -23,12 +23,13 @@ class Module:
         self.name = file.name
         self.path: Path = file.path
         self.outline = outline
-        self._body = body
+        #: Its body before it is decoded, in which its strings can be sought.
+        self.packed = body
         self._place = file.path.as_posix()
 
     @cached_property
     def body(self) -> ir.Function:
-        return unpack_body(self._body)
+        return unpack_body(self.packed)
 
     def __repr__(self) -> str:
         return f"<Module {self.name}>"
@@ -62,6 +63,24 @@ class Modules:
     def tests(self) -> list[Module]:
         """They are lowered only when this is asked for, and their faults are not reported."""
         return self._load(self._tests, report=False)
+
+    @cached_property
+    def packages(self) -> frozenset[str]:
+        """What the project imports by name rather than by path."""
+        return frozenset(each for module in self.all for each in module.outline.specifiers if each[:1] != ".")
+
+    @cached_property
+    def importers(self) -> dict[Module, list[Module]]:
+        """The modules that import each one."""
+        found: dict[Module, list[Module]] = {}
+        for module in self.all:
+            outline = module.outline
+            named = [self.resolve(module, specifier) for specifier in outline.specifiers]
+            if outline.language == "python":
+                named += [self.submodule(module, each.specifier, each.name) for each in outline.imports.values()]
+            for other in filter(None, dict.fromkeys(named)):
+                found.setdefault(other, []).append(module)
+        return found
 
     def resolve(self, importer: Module, specifier: str) -> Module | None:
         return self._loaded.get(self._resolvers[importer.outline.language].resolve(importer._place, specifier) or "")

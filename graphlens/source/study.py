@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import gc
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
@@ -13,6 +15,7 @@ from graphlens.source.facts import (
     deltas,
     entries,
     floating,
+    gaps,
     halts,
     latches,
     outcomes,
@@ -28,8 +31,8 @@ from graphlens.source.facts.program import Program
 from graphlens.source.flow import containers, managers, scalars  # noqa: F401 (they register behaviours)
 from graphlens.source.flow.machine import Machine
 from graphlens.source.flow.survey import survey
-from graphlens.source.models import load_models
-from graphlens.source.modules import Modules
+from graphlens.source.models import Models
+from graphlens.source.modules import Module, Modules
 
 _STAGES = (
     outcomes.state_outcomes,
@@ -48,16 +51,27 @@ _STAGES = (
 )
 
 
-def study(project: Project, modules: Modules, graph: Graph) -> None:
+def study(project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph) -> None:
+    with _room_to_run():
+        project.progress("Following calls", 0, 1)
+        facts = Facts(Program(survey(Machine(modules, models), relevant)), graph)
+        project.studied["source"] = facts
+        for done, stage in enumerate(_STAGES):
+            project.progress("Following failures", done, len(_STAGES))
+            stage(facts)
+        structure.state_structure(facts, project.coverage)
+    project.coverage.notes += gaps.what_was_left(facts, project.settings)
+
+
+@contextmanager
+def _room_to_run() -> Iterator[None]:
+    """The interpreter recurses as the project does, and makes many objects and no garbage to speak of."""
+    limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+    sys.setrecursionlimit(max(limit, 20_000))
     gc.disable()
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))
-    imported = frozenset(specifier for module in modules.all for specifier in module.outline.specifiers if specifier[:1] != ".")
-    machine = Machine(modules, load_models(project.settings), imported)
-    facts = Facts(Program(survey(machine, modules.all)), graph)
-    project.studied["source"] = facts
-    for done, stage in enumerate(_STAGES):
-        project.progress("Following failures", done, len(_STAGES))
-        stage(facts)
-    structure.state_structure(facts, project.coverage)
-    if graph.nodes("Effect", "Accumulation", "Delta", "TwoModels"):
-        project.coverage.followed.add("source")
+    try:
+        yield
+    finally:
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()

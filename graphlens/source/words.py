@@ -9,20 +9,32 @@ from functools import cache, lru_cache
 from graphlens.resources import ONTOLOGIES
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_PLURAL = re.compile(r"(?<=\w{2})ies$|(?<=\w{2}[^su])s$")
 STATUSES = ("doubt", "rejected", "cancelled", "resting", "filled", "good")
 QUANTITIES = ("position", "order", "balance", "payment", "book", "price")
 
 
+@lru_cache(maxsize=100_000)
 def split(name: str) -> tuple[str, ...]:
     """The lower-case words of a name, without a plural `s`."""
     words = (word.lower() for word in _WORD.findall(name[:200]))
-    return tuple(word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "su" else word for word in words)
+    return tuple(_PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), word) for word in words)
+
+
+@cache
+def _tables() -> dict[str, dict[str, str]]:
+    return tomllib.loads((ONTOLOGIES / "source" / "words.toml").read_text(encoding="utf-8"))
+
+
+def entries_of(kind: str) -> list[str]:
+    table, _, name = kind.partition(".")
+    return _tables()[table][name].split()
 
 
 @cache
 def _entries() -> dict[tuple[str, ...], set[str]]:
     entries: dict[tuple[str, ...], set[str]] = {}
-    for table, lists in tomllib.loads((ONTOLOGIES / "source" / "words.toml").read_text(encoding="utf-8")).items():
+    for table, lists in _tables().items():
         for kind, listed in lists.items():
             for entry in listed.split():
                 whole = ("=",) if entry.startswith("=") else ()
@@ -48,6 +60,7 @@ def status_of(word: str) -> str:
     return next((status for status in STATUSES if f"status.{status}" in found), "")
 
 
+@lru_cache(maxsize=100_000)
 def quantity_of(name: str) -> str:
     """Which of QUANTITIES a name speaks of. The last word decides: `positionOrders` holds orders."""
     if "quantity.book" in kinds(name) and split(name)[-1] in ("book", "orderbook", "level", "depth"):

@@ -109,6 +109,9 @@ class _Absence:
         return True
 
     def _is_answered(self, visit: Visit) -> bool:
+        """Whether another read decides it, or it is done for each of things that are not there."""
+        if any(guard.kind == "loop" and INVENTED in guard.value.sources and guard.holds for guard in visit.guards):
+            return True
         tests = (guard.value.sources for guard in visit.guards if not guard.decided)
         return any(TOLD in sources and INVENTED not in sources for sources in tests)
 

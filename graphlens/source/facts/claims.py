@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.values import (
     CONTAINERS,
+    ELEMENT,
     UNKNOWN,
     Obj,
     Opaque,
@@ -20,6 +21,8 @@ from graphlens.source.words import means, quantity_of, split, status_of
 
 def quantity_named(names: list[str]) -> str:
     """A field such as `size` or `status` models whatever its record does."""
+    if names and split(names[0])[-1:] in (("bid",), ("ask",)) and any(quantity_of(name) == "book" for name in names[1:]):
+        return "book"
     found = ((position, quantity_of(name)) for position, name in enumerate(names[:5]))
     return next((quantity for position, quantity in found if quantity and not (position and quantity == "price")), "")
 
@@ -60,8 +63,8 @@ def what_it_says(write: Write, field: str, quantity: str) -> str:
     if _is_incidental(field, write.how) or (means(field, "state.busy") and (not quantity_of(field) or write.how == "add")):
         return ""
     if write.how == "delete" or (write.how == "set" and (_is_nothing(value) or _is_filtered(write))):
-        return "" if means(field, "state.cache") else "gone"  # what a cache forgets is read again
-    if write.how == "add" or (write.how == "set" and UNKNOWN in value.atoms and write.cell in value.sources):
+        return "" if means(field, "state.cache") and write.cell.name == ELEMENT else "gone"  # what a cache forgets is read again
+    if write.how == "add" or (write.how == "set" and value.atoms == (UNKNOWN,) and write.cell in value.sources):
         return "adjusted"
     status = next((_status(part) for name, part in parts(value, depth=1) if means(name, "reply.status")), "")
     return status if status in ("doubt", "rejected", "cancelled") else "booked"

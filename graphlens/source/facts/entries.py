@@ -11,7 +11,19 @@ from graphlens.source.facts.places import holders, names_of
 from graphlens.source.facts.program import ACCOUNT, cells_in, guard_sources, names_in, replies_in, steps_of
 from graphlens.source.facts.requests import Request
 from graphlens.source.flow.events import Event, Visit, acts
-from graphlens.source.flow.values import ELEMENT, Mark, Obj, Opaque, Site, Sources, Value, computed, marks, words_of
+from graphlens.source.flow.values import (
+    ELEMENT,
+    Mark,
+    Obj,
+    Opaque,
+    Site,
+    Sources,
+    Value,
+    computed,
+    is_constant,
+    marks,
+    words_of,
+)
 from graphlens.source.words import means, quantity_of
 
 
@@ -66,7 +78,12 @@ def _state_cap(facts: Facts, entry: _Entry) -> None:
 
 def _is_clustered(check: Comparison) -> bool:
     functions = {mark.site.routine.name for mark in marks(check.sources, "sum", "equal") if mark.site}
-    return any(means(name, "state.cluster") for name in (*names_in(check.sources), *functions, check.site.routine.name))
+    return any(means(name, "state.cluster") for name in (*_own_names(check), *functions, check.site.routine.name))
+
+
+def _own_names(check: Comparison) -> set[str]:
+    """A read's own arguments, such as a `category`, say nothing of what is compared."""
+    return {cell.name for cell in cells_in(check.sources) if not (cell.value and words_of(cell.value) and is_constant(cell.value) and cell.name != ELEMENT)}
 
 
 def _is_total(check: Comparison) -> bool:

@@ -158,7 +158,8 @@ class _Aftermath:
         is_shared = bool(self.relations.subjects & other.subjects or self.relations.records & records_in(other.subjects))
         loops = (loop for step in steps_of(visit) for loop in step.instruction.loops() if loop.endless)
         starts_trading = any(not loop.holds(trace.level.entry.pc) for loop in loops)
-        if self.distance > 1 + is_shared or len(steps_of(visit)) > 5 + is_shared or starts_trading:
+        is_next_cycle = any(call.callee.routine is each.frame.routine for call in visit.through[:2] for each in trace.callers if each.frame.routine.module and each.frame.function.name)
+        if is_next_cycle and not is_shared or self.distance > is_shared or len(steps_of(visit)) > 5 + is_shared or starts_trading:
             return
         if trace.is_usual(visit) and not (trace.is_verified(visit) or TOLD in other.sources or trace.confirms(other.size)):
             text = f"{callee_of(visit.top)} sends a new order while the old one may still rest"
@@ -207,7 +208,7 @@ class _Aftermath:
             return
         traces = [trace.at(level) for level in trace.level.chain()]
         is_noted = any(claim.quantity == "order" and claim.says in ("doubt", "booked") for _, _, claim in self._earlier)
-        if is_noted or any(each.later_reads or each.halts for each in traces):
+        if is_noted or any(each.halts or _looks_it_up(each) for each in traces):
             return
         for visit, write, claim in self._claims(visit for each in traces[-3:] for visit in each.usual.values()):
             is_record = claim.says in ("booked", "resting") or (claim.says == "adjusted" and claim.quantity == "position")
@@ -218,6 +219,11 @@ class _Aftermath:
                 lowest = next(each for each in traces if not each.level.raises(trace.ending))
                 self._consequence(lowest, impact, None, "NeverPlaced", asAfterSuccess=False, sameSubject=True, **self._about(claim))
                 return
+
+
+def _looks_it_up(trace: Trace) -> bool:
+    reads = (visit for visit in trace.visits if visit.event in trace.later_reads)
+    return any(not trace.is_usual(read) or len(read.through) < 2 for read in reads)
 
 
 def _has_callers(entry: Event) -> bool:

@@ -101,7 +101,7 @@ class Program:
     def _importers(self, module: Module) -> frozenset[Module]:
         found = [module]
         for each in found:
-            found += [importer for importer in self.machine.importers.get(each, ()) if importer not in found]
+            found += [importer for importer in self.machine.modules.importers.get(each, ()) if importer not in found]
         return frozenset(found)
 
     def run_together(self, one: Visit, other: Visit) -> bool:

@@ -39,7 +39,8 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
         sizes = (cell for cell in cells_in(sources) if _is_filled_size(cell))
         return sorted(cell.name for cell in sizes if _is_of_the_order(facts, cell, relations))
 
-    tested = stale_in(guard_sources(Visit(entry, ())))
+    tested = stale_in(guard_sources(Visit(entry, ()))) if trace.level.quiet_for(trace.ending) < 2 else []
+    is_told = False
     for visit in trace.visits:
         event, claim = visit.event, facts.mirrors.claim(visit.event)
         if isinstance(event, Write) and _is_filled_size(event.cell) and _is_fresh(trace, written_sources(event)):
@@ -47,9 +48,10 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
         says, used = _use_of_fills(facts, visit, claim, relations)
         if not says or _is_fresh(trace, used):
             continue
-        is_blind = says != "Booked" and not trace.later_reads and not _tests_filled_size(visit)
+        is_blind = says != "Booked" and len(visit.through) < 3 and not trace.later_reads and not _tests_filled_size(visit)
         stale = stale_in(used) or (tested if is_blind else [])
         needs_record = says == "Gone" and is_blind and claim is not None and _fills_need(facts, claim.mirror)
+        is_told = is_told or bool(stale)
         if (stale or needs_record) and facts.is_new(request.call.site, "stale", entry.site, event.site):
             name = f"`{stale[0]}`" if stale else "the filled size"
             text = f"{callee_of(visit.top)} sends a replacement, sized without the last fills"
@@ -63,7 +65,7 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
                 field=name,
                 fillsBookedElsewhere=bool(_fill_feeds(facts)) and not needs_record,
             )
-    return len(trace.level.chain()) < 5 and not trace.later_reads
+    return len(trace.level.chain()) < 6 and not (trace.later_reads or is_told)
 
 
 def _is_fresh(trace: Trace, sources: Sources) -> bool:

@@ -27,7 +27,7 @@ def _state(facts: Facts, handler: Invoke, opened: Outside) -> None:
         closes = bool(closing) or _cleans_up(facts, in_finally_only=bool(exits))
     # An exit on a timer is the last resort, where there is another.
     end = min(exits, key=lambda visit: visit.spawned).event if exits else None
-    inside = (end.site if end else handler.callee.events[0].site if handler.callee.events else handler.site)
+    inside = end.site if end else next((visit.event.site for visit in found if not isinstance(visit.event, Invoke)), handler.site)
     start = inside._replace(line=inside.routine.function.line) if inside.routine.parent else inside
     steps = [facts.site(close.top.site, f"{callee_of(close.top)} is not waited for") for close in closing[:1]]
     steps += [facts.site(start, "the handler cancels and closes nothing"), facts.site(handler.site, "it takes the signal")]

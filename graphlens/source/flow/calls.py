@@ -116,7 +116,7 @@ def _call_known(run: Run, atom: Any, arguments: Arguments, guessed: bool) -> Val
         return runtime.perform(run, atom.name, atom.subject, arguments)
     if isinstance(atom, Namespace):
         whole = linking.exported(run, atom, "default")
-        return ANYTHING if atom in whole.atoms else call(run, whole, arguments)
+        return ANYTHING if any(isinstance(each, Namespace) for each in whole.atoms) else call(run, whole, arguments)
     if isinstance(atom, Opaque):
         if behaviour := runtime.function(atom):
             return runtime.perform(run, behaviour, None, arguments)
@@ -190,7 +190,8 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
         row = unknown.child(name)
         if operation := run.machine.models.guess(("prisma", *row.path[-2:]), frozenset(), run.language):
             return outside.call(run, operation, row, arguments)
-    if behaviour and not (unknown and unknown.root == "package" and name in ("update", "delete", "get", "set")):
+    is_query = unknown and (unknown.root == "package" or any(means(each, "call.database") for each in unknown.path))
+    if behaviour and not (is_query and name in ("update", "delete", "get", "set", "values", "filter")):
         return runtime.perform(run, behaviour, receiver, arguments) or outside.NEVER
     callee = unknown or next(iter(opaques), None)
     if callee is None or callee.script:
@@ -214,7 +215,7 @@ def _modelled(run: Run, callee: Opaque, arguments: Arguments) -> Value | None:
 def _guessed(run: Run, callee: Opaque, arguments: Arguments) -> Value | None:
     if callee.root == "package" and (not callee.package or run.machine.models.knows(callee.package, run.language)):
         return None
-    imported = frozenset() if callee.package else run.machine.imported
+    imported = frozenset() if callee.package else run.machine.modules.packages
     path = (callee.package, *callee.path) if callee.package and len(callee.path) < 2 else callee.path
     operation = run.machine.models.guess(path, imported, run.language)
     return outside.call(run, operation, callee, arguments, guessed=True) if operation else None

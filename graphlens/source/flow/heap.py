@@ -143,9 +143,9 @@ def is_being_built(run: Run, owner: Obj | Opaque) -> bool:
 
 def owners(run: Run, value: Value) -> list[Obj | Opaque]:
     """The objects that a store through this value changes. A walk changes its own copy of a local list."""
-    found = [atom for atom in value.atoms if isinstance(atom, Obj)] or [
-        atom for atom in value.atoms if isinstance(atom, Opaque)
-    ]
+    unknown = [atom for atom in value.atoms if isinstance(atom, Opaque)]
+    known: list[Obj | Opaque] = [atom for atom in value.atoms if isinstance(atom, Obj)]
+    found = [*(atom for atom in unknown if atom.root == "stored" and known), *(known or unknown)]
     if run.walk:
         return [_own_copy(run, each) if isinstance(each, Obj) else each for each in found[:3]]
     return list(found[:3])

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from graphlens.source import ir
 from graphlens.source.flow.events import Frame
-from graphlens.source.flow.values import Closure, Mark, Namespace, Obj, Opaque, Routine, Value
+from graphlens.source.flow.values import Closure, Mark, Obj, Opaque, Routine, Value
 from graphlens.source.models import Models, Operation
 from graphlens.source.modules import Module, Modules
 
@@ -31,8 +31,6 @@ class Walk:
 class Machine:
     modules: Modules
     models: Models
-    #: The third-party packages that the project imports.
-    imported: frozenset[str]
     walk: Walk | None = None
     scopes: dict[Module | None, Obj] = field(default_factory=dict)
     routines: dict[int, Routine] = field(default_factory=dict)
@@ -83,14 +81,6 @@ class Machine:
             for name, bases in module.outline.classes.items():
                 for base in bases:
                     found.setdefault(base, []).append((module, name))
-        return found
-
-    @cached_property
-    def importers(self) -> dict[Module, list[Module]]:
-        found: dict[Module, list[Module]] = {}
-        for (importer, _), value in self.imports.items():
-            if isinstance(space := value.atoms[0], Namespace) and space.module:
-                found.setdefault(space.module, []).append(importer)
         return found
 
     def routine(self, function: ir.Function, parent: Routine) -> Routine:

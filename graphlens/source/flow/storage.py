@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphlens.source.flow import callbacks, heap, members
+from graphlens.source.flow.code import last_name
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
@@ -32,7 +33,7 @@ def call(run: Run, operation: Operation, callee: Opaque, arguments: Arguments) -
         return _sql(run, operation, callee, arguments)
     given = {**dict(zip(operation.parameters, arguments.positional, strict=False)), **dict(arguments.keywords)}
     in_file = operation.fixed.get("medium") == "file"
-    table = _table(run, FILES if in_file else _table_name(operation, callee, given))
+    table = _table(run, FILES if in_file else _table_name(run, operation, callee, given))
     verb = operation.fixed.get("verb", "")
     if operation.kind == "store" and verb != "commit":
         if in_file:
@@ -58,7 +59,10 @@ def _earlier(callee: Opaque) -> list[Opaque]:
     return [*([owner] if owner.arguments else []), *_earlier(owner)] if isinstance(owner, Opaque) else []
 
 
-def _table_name(operation: Operation, callee: Opaque, given: dict[str, Value]) -> str:
+def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str, Value]) -> str:
+    if means(callee.name, "call.table") and run.call and run.call.args and "key" in given and not words_of(given["key"]):
+        if any(isinstance(atom, Opaque) and atom.root == "package" for atom in given["key"].atoms):
+            return last_name(run.call.args[0])
     for each in _earlier(callee):
         assert each.arguments
         if (not each.name or means(each.name, "call.table")) and (name := next(iter(words_of(each.arguments.at(0))), each.label)):

@@ -36,7 +36,7 @@ from graphlens.source.flow.values import (
     parts,
 )
 
-MOST_LEVELS = 120
+MOST_LEVELS, THIN_LEVELS = 120, 7
 MOST_CALLERS = 24
 
 
@@ -156,10 +156,12 @@ class Level:
         return False
 
     def quiet_for(self, ending: Ending) -> int:
-        """For how many of the project's functions the ending has looked like success."""
+        """For how many functions the ending has looked like success. Those that only wrap the call do not count."""
         if self.tells(ending):
             return 0
-        return (self.entry.frame.routine.module is not None) + (self.below.quiet_for(ending) if self.below else 0)
+        entry = self.entry
+        is_busy = any(type(each.event) is Outside and each.top.pc != entry.pc for each in acts(entry.frame))
+        return (is_busy or len(self.chain()) > THIN_LEVELS) + (self.below.quiet_for(ending) if self.below else 0)
 
 
 def _outcome(frame: Frame | None) -> Outcome | None:

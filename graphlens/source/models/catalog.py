@@ -33,6 +33,8 @@ class Models:
         self._providing = cache(nodes.providing)
         self._candidates = cache(self._guessable)
         self.operation = cache(self._operation)
+        self.is_venue = cache(self._is_venue)
+        self.declared_names = {name.rpartition(".")[2] for name in declarations.effects}
         self.guess = cache(self._guess)
         self.route = cache(self._route)
         self.declared = cache(self._declared)
@@ -99,6 +101,11 @@ class Models:
     def knows(self, package: str, language: str = "") -> bool:
         """Whether a model describes a package."""
         return bool(package) and any(self._providers(package, language))
+
+    def _is_venue(self, package: str, language: str = "") -> bool:
+        """Whether a package can move money or deliver messages."""
+        kinds = (entry.kind for library, _ in self._providers(package, language) for entry in library.entries("calls"))
+        return bool(package) and any(kind in (*EFFECTS, "subscribe", "receive") for kind in kinds)
 
     def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
         """A test of whether a name could be that of an effect or a raw request, given what the project imports."""

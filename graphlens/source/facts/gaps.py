@@ -1,0 +1,16 @@
+"""What the analysis could not follow, for the report to say."""
+
+from __future__ import annotations
+
+from graphlens.settings import Settings
+from graphlens.source.facts.citing import Facts
+
+
+def what_was_left(facts: Facts, settings: Settings) -> list[str]:
+    machine, declared = facts.program.machine, settings.source
+    defined = {name for module in machine.modules.all for name in module.outline.functions}
+    unknown = [name for name in (*declared.effects, *declared.reads, *declared.guards) if name.rpartition(".")[2] not in defined]
+    notes = [f"`{name}` is declared under [source], and the project has no such function." for name in unknown]
+    if machine.budget <= 0:
+        notes.append("The project is too large to follow whole, and some calls were left out. Analyse a folder at a time.")
+    return notes

@@ -1,0 +1,40 @@
+"""Which modules could have a part in a chain, to judge without running them."""
+
+from __future__ import annotations
+
+import re
+
+from graphlens.source.models import EFFECTS, Models
+from graphlens.source.modules import Module, Modules
+from graphlens.source.words import entries_of, means
+
+
+def relevant_modules(modules: Modules, models: Models) -> list[Module]:
+    """Those that could act on a venue or be fed by one, and all that import them. Others are run only when needed."""
+    names = set().union(*(module.outline.mentions | module.outline.functions for module in modules.all))
+    requests = set(filter(models.effect_names(modules.packages), names))
+    effects = {name for name in requests if _is_effect(models, name, modules.packages)}
+    route = re.compile(rf"/[\w/{{}}.-]{{0,60}}?(?:{'|'.join(entries_of('request.route'))})".encode())
+    is_connected = bool(effects) or any(route.search(module.packed) for module in modules.all)
+
+    def acts(module: Module) -> bool:
+        outline = module.outline
+        if not (effects.isdisjoint(outline.mentions) and effects.isdisjoint(outline.functions)):
+            return True
+        if any(models.is_venue(specifier, outline.language) for specifier in outline.specifiers):
+            return True
+        is_fed = "WebSocket" in outline.mentions and any(means(name, "state.streamed") for name in outline.mentions)
+        return is_fed or means(module.name, "trigger.webhook") or (is_connected and not requests.isdisjoint(outline.mentions))
+
+    found = list(filter(acts, modules.all))
+    reached = set(found)
+    for module in found:
+        importers = [importer for importer in modules.importers.get(module, ()) if importer not in reached]
+        reached.update(importers)
+        found += importers
+    return [module for module in modules.all if module in reached]
+
+
+def _is_effect(models: Models, name: str, imported: frozenset[str]) -> bool:
+    guesses = (models.guess(("client", name), imported, language) for language in ("typescript", "python"))
+    return name in models.declared_names or any(guess and guess.kind in EFFECTS for guess in guesses)
