@@ -116,7 +116,12 @@ class Book:
 
     @cached_property
     def markets(self) -> list[str]:
-        return sorted(self.events["market"].unique().drop_nulls())
+        return _distinct(self.events["market"])
+
+    @cached_property
+    def traded(self) -> list[str]:
+        """The markets that have fills."""
+        return _distinct(self.events["market"].filter(self.events["change"].is_not_null()))
 
     def meets(self, other: Book, slack: timedelta = timedelta(days=1)) -> bool:
         """Whether the two could cover the same time."""
@@ -130,6 +135,10 @@ class Book:
 
     def row(self, rank: int) -> Row:
         return self.events.row(rank, named=True)
+
+
+def _distinct(names: pl.Series) -> list[str]:
+    return sorted(names.gather(names.to_physical().arg_unique()).drop_nulls())
 
 
 def keyed(*columns: str | pl.Expr) -> pl.Expr:

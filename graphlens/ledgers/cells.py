@@ -37,9 +37,9 @@ def failed(text: pl.Series, parsed: pl.Series) -> pl.Series:
 
 
 def _completed(text: pl.Series, parsed: pl.Series, parse: Callable[[str], Any], kind: Any) -> pl.Series:
-    rest = text.gather(failed(text, parsed)).unique()
-    if rest.is_empty():
+    if (positions := failed(text, parsed)).is_empty():
         return parsed
+    rest = text.gather(positions).unique()
     values = pl.Series([parse(cell.strip()) for cell in rest], dtype=kind).cast(parsed.dtype, strict=False)
     return parsed.zip_with(parsed.is_not_null(), text.replace_strict(rest, values, default=None))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from decimal import Decimal
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphlens.reports import markdown
@@ -22,7 +23,7 @@ HEAD = ("market", "fills", "bought", "sold", "position", "realised profit")
 MOST_MARKETS = 40
 
 
-def render_ledger(summary: Summary, sheet: TearSheet, unread: list[Unread], format: str) -> str:
+def render_ledger(summary: Summary, sheet: TearSheet, unread: list[Unread], format: str, folder: Path) -> str:
     if format == "json":
         return to_json(
             {
@@ -42,7 +43,7 @@ def render_ledger(summary: Summary, sheet: TearSheet, unread: list[Unread], form
     if format == "csv":
         markets = summary.markets.items()
         return to_csv([HEAD, *((n, m.fills, m.bought, m.sold, m.position, m.realised_profit) for n, m in markets)])
-    return "\n".join(_markdown(summary, sheet, unread) if format == "markdown" else _text(summary, sheet))
+    return "\n".join(_markdown(summary, sheet, unread, folder) if format == "markdown" else _text(summary, sheet))
 
 
 def _exact(amount: Decimal) -> str:
@@ -65,8 +66,7 @@ def _subject(each: Table) -> str:
 
 
 def _columns(each: Table) -> str:
-    taken = [f"{role}={'|'.join(names)}" for role, names in each.columns.items()]
-    return "  ".join(taken)
+    return "  ".join(f"{role}={'|'.join(names)}" for role, names in each.columns.items())
 
 
 def _totals(summary: Summary) -> Iterator[str]:
@@ -97,11 +97,11 @@ def _text(summary: Summary, sheet: TearSheet) -> Iterator[str]:
         yield from tear_sheet_lines(sheet)
 
 
-def _markdown(summary: Summary, sheet: TearSheet, unread: list[Unread]) -> Iterator[str]:
+def _markdown(summary: Summary, sheet: TearSheet, unread: list[Unread], folder: Path) -> Iterator[str]:
     escape = markdown.escape
     yield from (markdown.FIRST_LINE, "# Ledger", "")
     yield from (f"- {escape(_subject(each))}. Columns: {escape(_columns(each))}" for each in summary.tables)
-    yield from (f"- {markdown.link(each.file, each.line)}: {escape(each.reason)}" for each in unread)
+    yield from (f"- {markdown.link(each.file, each.line, folder)}: {escape(each.reason)}" for each in unread)
     yield ""
     yield from markdown.table(HEAD, ([escape(cell) for cell in row] for row in _rows(summary)))
     yield from ("", " ".join(map(escape, _totals(summary))), "", "## Tear sheet", "")

@@ -23,7 +23,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Positions and the tear sheet of a ledger."""
-    from graphlens.cli.output import choose_format, emit, tell
+    from graphlens.cli.output import check_target, choose_format, emit, folder_of, tell
     from graphlens.ledgers.reading import read_ledgers
     from graphlens.ledgers.summary import summarise
     from graphlens.metrics.from_ledgers import ledger_tear_sheet
@@ -34,8 +34,9 @@ def command(
     settings = load_settings(files, config)
     metrics = with_options(settings.metrics, capital=capital, hurdle=hurdle, currency=currency, seed=seed)
     ledgers = read_ledgers(files, settings)
-    choose_format(format, output, FORMATS, [part.file.path for part in ledgers.parts])
+    if output:
+        check_target(output, [part.file.path for part in ledgers.parts])
     for each in ledgers.unread:
-        tell(f"{each.file}{f':{each.line}' if each.line else ''}: {each.reason}")
+        tell(str(each))
     summary = summarise(ledgers)
-    emit(render_ledger(summary, ledger_tear_sheet(ledgers, metrics), ledgers.unread, format), output)
+    emit(render_ledger(summary, ledger_tear_sheet(ledgers, metrics), ledgers.unread, format, folder_of(output)), output)

@@ -22,7 +22,7 @@ MOST_CLUSTERS = 50
 def state(ledgers: Ledgers, settings: Settings, facts: Witnesses) -> None:
     seconds = {each.second for each in ledgers.comparisons if each.first in ledgers.counted}
     traded = {
-        book: book.rows(IS_TRUE_FILL, MARKET.unique().cast(pl.String).drop_nulls().sort()).to_series().to_list()
+        book: book.traded
         for book in ledgers.counted
         if book.in_order and book.has("change") and book.has("price") and book not in seconds
     }

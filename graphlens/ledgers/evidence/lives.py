@@ -47,22 +47,23 @@ def follow(group: list[Book], comparisons: list[Comparison]) -> Lives | None:
 def _roughly(rows: pl.DataFrame, books: int) -> pl.DataFrame:
     """What one pass tells of each order. Books that tell the same fills are not added together."""
     amounts = {f"amount {number}": pl.when(pl.col("book") == number).then(AMOUNT) for number in range(books)}
+    totals = ["total"] if rows["total"].count() else []
     fills = AMOUNT.is_not_null() | (TOTAL > 0)
-    filled = pl.max_horizontal(*amounts, "total")
+    filled = pl.max_horizontal(*amounts, *totals)
     return (
         rows.lazy()
         .drop_nulls("order")
         .with_columns(**amounts, fill=pl.when(fills).then(TURN), end=pl.when("ends").then(TURN), final=states(*FINAL))
         .group_by("order")
         .agg(
-            pl.col("fill", "total", "about", "final").max(),
+            pl.col("fill", "about", "final", *totals).max(),
             pl.col("end", "size").min(),
             pl.col(*amounts).sum(),
             first=TURN.min(),
             last=TURN.max(),
         )
         .with_columns(filled=filled, settled=pl.col("final") | (filled >= SIZE * (1 - SLACK)).fill_null(filled > 0))
-        .drop(*amounts, "total", "final")
+        .drop(*amounts, *totals, "final")
         .collect(engine="streaming")
     )
 
@@ -78,8 +79,8 @@ def is_table(book: Book) -> bool:
 
 
 def _rows(book: Book, number: int, ahead: int, *, alone: bool) -> pl.DataFrame:
-    total = as_float(pl.col("total"))
-    if book.has("repeats"):  # a total may have counted the repeat
+    total = as_float(pl.col("total")) if book.has("total") else pl.lit(None, pl.Float64)
+    if book.has("repeats") and book.has("total"):  # a total may have counted the repeat
         total = pl.when(~ORDER.is_in(ORDER.filter(pl.col("repeats").is_not_null()).implode())).then(total)
     # Beside another book's fills, a cancel of unknown time shows only whether it admits to them.
     cancels = states("cancel") & (total.is_not_null() if not alone and is_table(book) else pl.lit(True))

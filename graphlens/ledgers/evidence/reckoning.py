@@ -17,7 +17,6 @@ KEY, RECORD, MOVED, OFFSET = pl.col("key"), pl.col("record"), pl.col("moved"), p
 JUDGED = 4_000
 #: So many rows on either side of anything notable are kept.
 CONTEXT = 150
-KEPT = ("book", "rank", "time", "record", "rebases", "repeats")
 #: What a float's rounding can do to a total: an amount, and a share of it.
 ROUNDING, RELATIVE_ROUNDING = 1e-8, 1e-12
 
@@ -50,35 +49,40 @@ def reckon(totals: Totals, reading: Reading) -> pl.DataFrame:
         rows = rows.sort("place")
     elif reading.order == "ties reversed":
         rows = rows.reverse().sort("time", maintain_order=True)
-    own, repeat = pl.col("own"), pl.col("repeats").is_not_null()
-    rows = rows.select(*KEPT, key=keyed(*reading.keys), own=totals.movements[reading.movement])
-    running = {"moved": own.fill_null(0), "moves": own.is_not_null()}
-    if rows["repeats"].count():
-        running |= {
-            "moved": pl.when(~repeat).then(own).fill_null(0),
-            "repeated": pl.when(repeat).then(own).fill_null(0),
-        }
-    sums = {name: step.cum_sum() - step if reading.before else step.cum_sum() for name, step in running.items()}
-    sums |= {"era": pl.col("rebases").cum_sum()} if rows["rebases"].any() else {}
-    sums = {"repeated": pl.lit(0.0), "era": pl.lit(0)} | {name: each.over("key") for name, each in sums.items()}
-    rows = rows.select("book", "rank", "time", "record", "key", reports=own.is_null(), **sums)
-    if reading.unsigned:
-        rows = rows.with_columns(record=RECORD * MOVED.round(9).sign().replace(0, 1))
-    rows = rows.drop_nulls("record") if rows["record"].has_nulls() else rows
-    checked = _checked(_eventful(rows), totals.decimals)
+    running = _running(rows, reading, totals.movements[reading.movement])
+    running = _eventful(running.drop_nulls("record") if running["record"].has_nulls() else running)
+    checked = _checked(rows.select("book", "rank", "time")[running["source"]].hstack(running), totals.decimals)
     if checked["parts"].any() and _has_ties(checked):
         return _checked(_settled(checked, reading.before), totals.decimals)
     return checked
 
 
+def _running(rows: pl.DataFrame, reading: Reading, movement: pl.Expr) -> pl.DataFrame:
+    """Each total's rows together, with how far and how often it has moved."""
+    own, repeat = pl.col("own"), pl.col("repeat")
+    flags = {"repeat": pl.col("repeats").is_not_null(), "rebases": pl.col("rebases")}
+    flags = {name: flag for name, flag in flags.items() if rows.select(flag.any()).item()}
+    rows = rows.select("record", key=keyed(*reading.keys), own=movement, **flags).with_row_index("source")
+    rows = together(rows, "key").with_columns(key=starts("key").cum_sum().set_sorted())
+    steps = {"moved": own.fill_null(0), "moves": own.is_not_null()}
+    if "repeat" in flags:
+        steps |= {"moved": pl.when(~repeat).then(own).fill_null(0), "repeated": pl.when(repeat).then(own).fill_null(0)}
+    sums = {name: step.cum_sum() - step if reading.before else step.cum_sum() for name, step in steps.items()}
+    sums |= {"era": pl.col("rebases").cum_sum()} if "rebases" in flags else {}
+    sums = {"repeated": pl.lit(0.0), "era": pl.lit(0)} | {name: each.over("key") for name, each in sums.items()}
+    rows = rows.select("source", "record", "key", reports=own.is_null(), **sums)
+    return rows.with_columns(record=RECORD * MOVED.round(9).sign().replace(0, 1)) if reading.unsigned else rows
+
+
 def _eventful(rows: pl.DataFrame) -> pl.DataFrame:
-    """Each total's rows together, with a long stretch in which all is well cut down to a count of rows `skipped`."""
-    offsets = together(rows.select("key", offset=RECORD - MOVED).with_row_index("source"), "key")
-    notable = starts("key") | starts("key").shift(-1, fill_value=True) | (OFFSET.diff().abs() > ROUNDING)
-    passed = notable.cum_sum()
-    near = passed.shift(-CONTEXT).ne_missing(passed.shift(CONTEXT)) | notable
-    offsets = offsets.with_row_index("at").filter(near) if rows.height > 2 * CONTEXT else offsets.with_row_index("at")
-    return rows[offsets["source"]].hstack(offsets.select("offset", skipped=(pl.col("at").diff() - 1).fill_null(0)))
+    """A long stretch in which all is well is cut down to a count of rows `skipped`."""
+    rows = rows.with_row_index("at").with_columns(offset=RECORD - MOVED)
+    if rows.height > 2 * CONTEXT:
+        notable = starts("key") | starts("key").shift(-1, fill_value=True) | (OFFSET.diff().abs() > ROUNDING)
+        rows = rows.with_columns(notable=notable).with_columns(passed=pl.col("notable").cum_sum())
+        passed = pl.col("passed")
+        rows = rows.filter(passed.shift(-CONTEXT).ne_missing(passed.shift(CONTEXT)) | pl.col("notable"))
+    return rows.with_columns(skipped=(pl.col("at").diff() - 1).fill_null(0))
 
 
 def _checked(rows: pl.DataFrame, decimals: int) -> pl.DataFrame:

@@ -60,14 +60,17 @@ def recorded_position(book: Book) -> pl.Expr | None:
     named = [name for name in ("position", "venue_position") if book.has(name)]
     reports = states("reading", "snapshot") & pl.col("market").is_not_null() & ~IS_FILL
     told = [as_float(pl.col(name)) for name in named]
-    if book.has("quantity") and book.rows(reports, pl.len()).item():
+    reported = book.events.select(reports.any()).item()
+    if book.has("quantity") and reported:
         told.append(pl.when(reports).then(as_float(pl.col("quantity"))))
     if not told:
         return None
     record = pl.coalesce(told)
-    short = ~IS_FILL & (pl.col("sign") < 0) & (states("reading", "snapshot") | (not book.has("change")))
+    if reported or not book.has("change"):
+        short = ~IS_FILL & (pl.col("sign") < 0) & (reports | (not book.has("change")))
+        record = pl.when(short).then(-record.abs()).otherwise(record)
     # On an order's row a position is what the strategy saw, which may lag.
-    return pl.when(short).then(-record.abs()).when(IS_FILL | pl.col("order").is_null() | states("reading")).then(record)
+    return pl.when(IS_FILL | pl.col("order").is_null() | reports).then(record)
 
 
 def _positions(books: list[Book], facts: Witnesses) -> None:
@@ -94,11 +97,9 @@ def _positions(books: list[Book], facts: Witnesses) -> None:
         for number, book in enumerate(books)
     ]
     rows = frames[0] if len(books) == 1 else _merged(frames, trader, keeper)
-    traded = trader.rows(IS_FILL, pl.col("market").unique()).to_series()
-    if len(traded) < rows["market"].n_unique():  # of a market without fills, nothing can be said
-        rows = rows.with_columns(
-            record=pl.when(pl.col("market").is_in(traded.implode(), nulls_equal=True)).then(RECORD)
-        )
+    if not set(keeper.markets) <= set(trader.traded):  # of a market without fills, nothing can be said
+        traded = pl.col("market").is_in(trader.traded) | pl.col("market").is_null()
+        rows = rows.with_columns(record=pl.when(traded).then(RECORD))
     owners = [name for name in ("account", "strategy", "venue", "leg") if all(book.has(name) for book in books)]
     keys = [("market",), *(("market", name) for name in owners), ("market", *owners)]
     unsigned = not (rows["record"] < 0).any()
