@@ -13,6 +13,8 @@ from graphlens import documents, ledgers, source
 from graphlens.errors import GraphlensError
 from graphlens.findings import Coverage, Finding, verdict
 from graphlens.graph import export
+from graphlens.graph.overview import Overview, overview_of
+from graphlens.graph.routes import with_silences
 from graphlens.graph.store import Graph, Row
 from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
@@ -50,9 +52,13 @@ class Analysis:
     def verdict(self) -> str:
         return verdict(self.findings, self.coverage)
 
+    def overview(self) -> Overview:
+        """The parts and their edges. An edge that a chain crosses past its silence is silent."""
+        return with_silences(overview_of(self.graph), self.findings, self.graph)
+
     def to_networkx(self) -> networkx.MultiDiGraph[str]:
         """The components, resources and mirrors, and the edges between them."""
-        return export.to_networkx(self.graph)
+        return export.to_networkx(self.overview())
 
     def to_rdflib(self) -> rdflib.Graph:
         """Every fact."""
@@ -129,6 +135,6 @@ def _note_misspellings(rules: list[Rule], graph: Graph, coverage: Coverage) -> N
 
 
 def _nothing_to_analyse(roots: list[Path], coverage: Coverage) -> GraphlensError:
-    causes = [f"{each.file}{f':{each.line}' if each.line else ''}: {each.reason}" for each in coverage.unread]
+    causes = [str(each) for each in coverage.unread]
     cause = next((f" ({each.removesuffix('.')})" for each in causes + coverage.notes), "")
     return GraphlensError(f"{', '.join(map(str, roots))}: no source, document or ledger to analyse{cause}")

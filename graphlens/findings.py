@@ -83,6 +83,9 @@ class Unread:
     line: int
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
+
 
 @dataclass(slots=True)
 class Coverage:

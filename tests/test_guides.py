@@ -94,7 +94,7 @@ def test_the_settings_examples_are_valid(project):
     project({"graphlens.toml": "".join(each.content for each in blocks("settings.md", "toml"))})
     settings = load_settings()
     assert settings.severities.keys() <= {rule.name for rule in all_rules()}
-    assert settings.source.guards
+    assert settings.clusters["majors"].cap == 5000
 
 
 def test_the_hook_and_the_workflow_pass_once_the_findings_are_accepted(planted, cli):

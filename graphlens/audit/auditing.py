@@ -26,7 +26,7 @@ from graphlens.findings import Unread
 from graphlens.graph.store import Place
 from graphlens.project.files import Project
 from graphlens.sensitivity.plan import BLOCK
-from graphlens.signals.findings import scans_in
+from graphlens.signals.discovery import scans_in
 from graphlens.source.facts.citing import Facts
 from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT
 

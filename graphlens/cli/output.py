@@ -61,6 +61,11 @@ def check_target(output: Path, inputs: Iterable[Path]) -> None:
         raise GraphlensError(f"{output}: is an input, and would be overwritten")
 
 
+def folder_of(output: Path | None) -> Path:
+    """Where the result will lie, which its links are relative to."""
+    return output.parent if output else Path()
+
+
 def shows_styles(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
 

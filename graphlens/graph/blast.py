@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from graphlens.errors import GraphlensError, nearest
 from graphlens.graph.overview import Overview, Part, failure_ends
-from graphlens.graph.routes import Route
+from graphlens.graph.routes import Route, silent_legs
 from graphlens.graph.store import Edge
 
 #: The kind of a hop that only a chain shows.
@@ -43,18 +43,19 @@ class Blast:
 
 
 def hops_of(overview: Overview, routes: Sequence[Route] = ()) -> list[Hop]:
-    """Silent hops come first, so that of two equally short ways the silent one is shown.
+    """Silent hops come first, then those of the best chains, so that of two equally short ways theirs is shown.
 
     A chain shows more than the edges do: each edge that it crosses past its silence is a silent hop, even
     against the usual direction, as when a caller hands a wrong value down.
     """
     hops = [Hop(*failure_ends(edge), edge) for edge in overview.edges if edge.start != edge.end]
-    crossed = {(leg.start, leg.end) for route in routes for leg in route.legs if leg.silent}
+    crossed = silent_legs(routes)
     unusual = crossed - {(hop.start, hop.end) for hop in hops}
     against = {(hop.end, hop.start): hop.edge for hop in hops if (hop.end, hop.start) in unusual}
     hops += [Hop(*ends, replace(edge, kind=CARRIED)) for ends, edge in against.items()]
     hops = [_silenced(hop) if (hop.start, hop.end) in crossed else hop for hop in hops]
-    return sorted(hops, key=lambda hop: not hop.edge.silent)
+    best = {(leg.start, leg.end): rank for rank, route in reversed(list(enumerate(routes))) for leg in route.legs}
+    return sorted(hops, key=lambda hop: (not hop.edge.silent, best.get((hop.start, hop.end), len(routes))))
 
 
 def _silenced(hop: Hop) -> Hop:

@@ -7,7 +7,7 @@ import re
 from dataclasses import asdict
 from typing import TYPE_CHECKING
 
-from graphlens.graph.overview import overview_of
+from graphlens.graph.overview import Overview
 from graphlens.graph.store import PREFIXES, Graph
 from graphlens.project.secrets import mask
 
@@ -17,10 +17,9 @@ if TYPE_CHECKING:
     import rdflib
 
 
-def to_networkx(graph: Graph) -> networkx.MultiDiGraph[str]:
+def to_networkx(overview: Overview) -> networkx.MultiDiGraph[str]:
     import networkx
 
-    overview = overview_of(graph)
     result: networkx.MultiDiGraph[str] = networkx.MultiDiGraph()
     for part in overview.parts.values():
         result.add_node(str(part.id), **asdict(part))

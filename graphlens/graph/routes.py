@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 from graphlens.findings import Finding, Step
-from graphlens.graph.overview import Overview
+from graphlens.graph.overview import Overview, failure_ends
 from graphlens.graph.store import Graph
 
 MOST_WRAPPERS = 3
@@ -49,6 +50,16 @@ def route_of(finding: Finding, graph: Graph, overview: Overview) -> Route:
     legs = [Leg(*ends, leg.silent) for leg in legs for ends in pairwise(_way(leg, graph, overview))]
     parts = [*(end for leg in legs for end in (leg.start, leg.end)), resource, *step_parts, mirror]
     return Route(finding, step_parts, resource, mirror, [*dict.fromkeys(legs)], [*dict.fromkeys(filter(None, parts))])
+
+
+def silent_legs(routes: Iterable[Route]) -> set[tuple[str, str]]:
+    return {(leg.start, leg.end) for route in routes for leg in route.legs if leg.silent}
+
+
+def with_silences(overview: Overview, findings: Iterable[Finding], graph: Graph) -> Overview:
+    crossed = silent_legs(route_of(finding, graph, overview) for finding in findings)
+    edges = [replace(edge, silent=True) if failure_ends(edge) in crossed else edge for edge in overview.edges]
+    return Overview(overview.parts, edges)
 
 
 def _way(leg: Leg, graph: Graph, overview: Overview) -> list[str]:

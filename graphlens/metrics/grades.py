@@ -13,8 +13,7 @@ SORTINO_BANDS = (
     (5.0, "A", "deploy and monitor"),
     (10.0, "A+", "deploy, and verify that it is real"),
 )
-#: Worst first, so that a position in either compares two grades.
-LETTERS = tuple(letter for _, letter, _ in SORTINO_BANDS)
+#: Worst first.
 EVIDENCE = ("hypothesis", "pilot", "deployment", "deployment-confident")
 PILOT_LOSSES, DEPLOYMENT_LOSSES = 10, 30
 

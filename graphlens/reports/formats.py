@@ -38,7 +38,7 @@ def render_chains(report: Report, format: str, folder: Path = Path()) -> str | b
 
 
 def render_graph(analysis: Analysis, format: str, max_boxes: int | None = None) -> str | bytes:
-    overview = overview_of(analysis.graph)
+    overview = analysis.overview()
     match format:
         case "text":
             from graphlens.reports.understood import graph_text

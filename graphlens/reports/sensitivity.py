@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
 from graphlens.metrics.figure import Figure
@@ -24,15 +25,14 @@ BAR = 24
 NOT_DUE = to_json({"schema": SCHEMA, "due": False})
 
 
-def render_sensitivity(result: Sensitivity, format: str) -> str:
+def render_sensitivity(result: Sensitivity, format: str, folder: Path = Path()) -> str:
     if format == "json":
         return to_json(sensitivity_json(result))
     if format == "markdown":
         title = f"# Sensitivity of {markdown.escape(result.file)}"
-        return "\n".join([markdown.FIRST_LINE, title, "", *sensitivity_markdown(result)])
-    return {"text": sensitivity_text, "html": sensitivity_html, "svg": sensitivity_svg, "csv": sensitivity_csv}[format](
-        result
-    )
+        return "\n".join([markdown.FIRST_LINE, title, "", *sensitivity_markdown(result, folder)])
+    writers = {"text": sensitivity_text, "html": sensitivity_html, "svg": sensitivity_svg, "csv": sensitivity_csv}
+    return writers[format](result)
 
 
 def sensitivity_text(result: Sensitivity) -> str:
@@ -73,7 +73,7 @@ def _text_table(assumption: Assumption, curve: Curve) -> list[str]:
     return table(lines, right=range(len(head) - 1), indent=4)
 
 
-def sensitivity_markdown(result: Sensitivity, level: int = 2) -> list[str]:
+def sensitivity_markdown(result: Sensitivity, folder: Path, level: int = 2) -> list[str]:
     """The lines of a section, without its heading. `level` is that of the headings inside it."""
     lines = [*(f"**{markdown.escape(each)}**" for each in _verdicts(result)), markdown.escape(_closing(result)), ""]
     for sweep in result.sweeps:
@@ -87,7 +87,7 @@ def sensitivity_markdown(result: Sensitivity, level: int = 2) -> list[str]:
             lines += [*map(markdown.escape, _conclusions(curve, robustness)), ""]
     source = Lines()
     for finding in result.findings:
-        lines += markdown.finding_section(finding, source, "#" * level)
+        lines += markdown.finding_section(finding, source, "#" * level, folder)
     return lines
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from graphlens.project.secrets import mask
@@ -11,7 +12,6 @@ from graphlens.reports.json_v1 import SCHEMA
 from graphlens.reports.terminal import location, printable, style
 from graphlens.reports.text import COLOURS
 from graphlens.reports.wording import count
-from graphlens.signals.findings import subject_of
 from graphlens.signals.model import SEVERITY_OF, Anomaly, Failure, Scan
 
 MOST_FAILURES = 50
@@ -38,7 +38,7 @@ def signals_text(scan: Scan) -> str:
     for each in _worst_first(scan):
         severity = each.fields["severity"]
         badge = style(severity.upper().ljust(6), "bold", COLOURS[SEVERITY_OF[severity]])
-        subject = [style(" ".join(subject_of(each)), "bold")] if subject_of(each) else []
+        subject = [style(_subject(each), "bold")] if _subject(each) else []
         places = [location(spot.file, spot.line) for spot in (each.spot, each.other) if spot]
         lines += [
             "  ".join([badge, printable(each.fields["tag"]), *subject, style(each.fields.get("shape", ""), "dim")]),
@@ -56,21 +56,24 @@ def signals_text(scan: Scan) -> str:
     return "\n".join(lines)
 
 
-def signals_markdown(scan: Scan) -> list[str]:
-    """The lines of a section, without its heading."""
+def signals_markdown(scan: Scan, folder: Path) -> list[str]:
+    """The lines of a section, without its heading. `folder` is where the report will lie."""
     lines = [f"**{_tally(scan)}** {_checked(scan)}", ""]
     if scan.anomalies:
         rows = [
             [
-                *map(markdown.escape, (each.fields["severity"], each.fields["tag"], " ".join(subject_of(each)))),
+                *map(markdown.escape, (each.fields["severity"], each.fields["tag"], _subject(each))),
                 markdown.escape(_summary(each)),
-                markdown.link(each.spot.file, each.spot.line),
+                markdown.link(each.spot.file, each.spot.line, folder),
             ]
             for each in _worst_first(scan)
         ]
         lines += [*markdown.table(("Severity", "Tag", "Result", "Finding", "Place"), rows), ""]
     if scan.failures:
-        rows = [[markdown.link(each.spot.file, each.spot.line), markdown.escape(_told(each))] for each in scan.failures]
+        rows = [
+            [markdown.link(each.spot.file, each.spot.line, folder), markdown.escape(_told(each))]
+            for each in scan.failures
+        ]
         lines += [*markdown.table(("Not checked", "Why"), rows), ""]
     return lines
 
@@ -78,6 +81,11 @@ def signals_markdown(scan: Scan) -> list[str]:
 def _worst_first(scan: Scan) -> list[Anomaly]:
     order = list(SEVERITY_OF)
     return sorted(scan.anomalies, key=lambda each: (order.index(each.fields["severity"]), str(each.fields["tag"])))
+
+
+def _subject(anomaly: Anomaly) -> str:
+    """The ticker, timeframe and skill or strategy, as far as they are known."""
+    return " ".join(str(part) for key in ("ticker", "tf", "skill", "strategy") if (part := anomaly.fields.get(key)))
 
 
 def _summary(anomaly: Anomaly) -> str:

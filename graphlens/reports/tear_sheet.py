@@ -60,12 +60,6 @@ def tear_sheet_json(sheet: TearSheet) -> dict[str, Any]:
     }
 
 
-def equity_plot(sheet: TearSheet) -> dict[str, Any] | None:
-    """What `line_plot` draws."""
-    points = [[day.isoformat(), total] for day, total in sheet.curve]
-    return {"x": "day", "y": "profit so far", "series": [{"name": "net of fees", "points": points}]} if points else None
-
-
 def _subject(sheet: TearSheet) -> str:
     parts = [f"{count(sheet.trades, 'closed trade')}{f' in {sheet.currency}' if sheet.currency else ''}"]
     if sheet.curve:

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 import rdflib
 from rdflib.compare import isomorphic
@@ -13,7 +15,17 @@ def test_graph_lists_parts_and_edges(planted, cli):
     assert nodes["Venue"].items() >= {"aliases": ["the adapter"], "file": "src/venue.ts", "line": 1}.items()
     flow = {"from": "Gateway", "to": "Bus", "kind": "flowsTo", "file": "overview.md", "line": 3, "silent": False}
     assert flow in graph["edges"]
-    assert "calls   Venue (silent)  src/sweep.ts:3" in cli("graph").out
+    assert "calls Venue (silent) src/sweep.ts:3" in " ".join(cli("graph").out.split())
+
+
+def test_graph_and_impact_show_where_the_samples_best_chain_goes_silent(cli):
+    source = Path(__file__).parents[2] / "samples/executor/src"
+    graph = cli("graph", source, "-f", "json").json
+    names = {node["id"]: node["name"] for node in graph["nodes"]}
+    silent = {(names[edge["from"]], names[edge["to"]]): edge["silent"] for edge in graph["edges"]}
+    assert (silent["OrderManager", "Gateway"], silent["Gateway", "Venue"]) == (True, False)
+    hops = {each["name"]: each["hop"] for each in cli("impact", "Venue", source, "-f", "json").json["reached"]}
+    assert names[hops["OrderManager"]["from"]] == "Gateway"
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning:rdflib")

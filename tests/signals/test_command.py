@@ -8,8 +8,8 @@ import pytest
 from graphlens.errors import GraphlensError
 from graphlens.project.files import find_project
 from graphlens.settings import Settings
+from graphlens.signals.discovery import scans_in
 from graphlens.signals.envelopes import OUTLINE
-from graphlens.signals.findings import as_findings, scans_in
 from graphlens.signals.located_json import read_documents
 
 SAMPLES = Path(__file__).parents[2] / "samples" / "signals"
@@ -151,10 +151,15 @@ def test_names_stay_text(signals):
     assert "\\|\\<img\\>" in signals(envelope, "--format", "markdown").out
 
 
-def test_envelopes_in_a_project_become_findings(project):
+def test_envelopes_in_a_project_are_found(project):
     project({"out/scan.json": SCAN, "cut.json": SCAN[:900], "watch.json": '{"tickers": ["A"]}'})
     scans, unread = scans_in(find_project([Path()], Settings()).files, Settings().signals)
-    found = as_findings(scans.pop("out/scan.json"))
+    found = scans.pop("out/scan.json").anomalies
     assert (scans, [each.file for each in unread]) == ({}, ["cut.json"])
-    assert [each.severity for each in found] == ["critical"] * 3 + ["warning"] * 2 + ["note"]
-    assert len({each.fingerprint for each in found}) == 6
+    assert len(found) == 6
+
+
+def test_a_reports_links_lead_from_its_own_folder(project, cli):
+    project({"scan.json": SCAN})
+    cli("signals", "scan.json", "--output", "out/scan.md")
+    assert "](../scan.json#L8)" in Path("out/scan.md").read_text()

@@ -38,7 +38,7 @@ def command(
     from graphlens.audit.auditing import audit
     from graphlens.audit.records.experiments import moment
     from graphlens.audit.results import STAGES
-    from graphlens.cli.output import check_target, choose_format, emit, tell
+    from graphlens.cli.output import check_target, choose_format, emit, folder_of, tell
     from graphlens.cli.running import run_analysis
     from graphlens.errors import GraphlensError, nearest
     from graphlens.project.files import display_name
@@ -70,6 +70,6 @@ def command(
         tell(f"recorded the sign-off in {display_name(sign_offs.path)}")
     if save:
         tell(f"wrote {display_name(save_audit(result))}")
-    emit(render_audit(result, format, stage, output.parent if output else Path()), output)
+    emit(render_audit(result, format, stage, folder_of(output)), output)
     if not result.gate(stage).passed if stage else result.verdict == "BLOCKED":
         raise typer.Exit(1)

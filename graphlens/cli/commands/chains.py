@@ -1,4 +1,3 @@
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -25,13 +24,13 @@ def command(
     no_cache: NoCache = False,
 ) -> None:
     """Find the chains in the source, documents and ledgers under the paths."""
-    from graphlens.cli.output import choose_format, emit
+    from graphlens.cli.output import choose_format, emit, folder_of
     from graphlens.cli.running import check_severity, run_report
     from graphlens.reports.formats import render_chains
 
     format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline])])
     floor = fail_on and check_severity(fail_on, "--fail-on")
     report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline)
-    emit(render_chains(report, format, output.parent if output else Path()), output)
+    emit(render_chains(report, format, folder_of(output)), output)
     if floor and report.fails(floor):
         raise typer.Exit(1)

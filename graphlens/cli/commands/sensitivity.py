@@ -60,7 +60,7 @@ def command(
     config: Config = None,
 ) -> None:
     """Sweep execution assumptions, and show where the result turns into a loss."""
-    from graphlens.cli.output import choose_format, emit, tell
+    from graphlens.cli.output import check_target, choose_format, emit, folder_of, tell
     from graphlens.cli.progress import progress_bar
     from graphlens.cli.running import check_severity
     from graphlens.findings import at_least
@@ -88,14 +88,15 @@ def command(
         return
 
     paths = ledger or named_ledger(plan) or ([] if runner else ledger_beside(plan, settings))
-    choose_format(format, output, FORMATS, paths)  # a ledger that was found is an input too
+    if output:
+        check_target(output, paths)  # a ledger that was found is an input too
     record = read_record(paths, settings) if paths else None
     with progress_bar() as progress:
         choices = Choices(runner, metric, assumed, score, impact_bps, settings.severities, progress)
         result = run_plan(plan, record, choices)
     for each in result.unread[:10]:
-        tell(f"{each.file}:{each.line}: {each.reason}")
-    emit(render_sensitivity(result, format), output)
+        tell(str(each))
+    emit(render_sensitivity(result, format, folder_of(output)), output)
     if not result.has_numbers:
         raise GraphlensError("no check gave a result")
     if floor and any(at_least(finding.severity, floor) for finding in result.findings):

@@ -50,7 +50,7 @@ def command(
 
     With no file named, the envelope is read from standard input.
     """
-    from graphlens.cli.output import choose_format, emit
+    from graphlens.cli.output import choose_format, emit, folder_of
     from graphlens.reports.markdown import FIRST_LINE
     from graphlens.reports.serial import to_json
     from graphlens.reports.signals import signals_json, signals_markdown, signals_text
@@ -69,7 +69,7 @@ def command(
             emit(to_json({"ok": False, "error": str(error)}))
         raise
     if format == "markdown":
-        emit("\n".join([FIRST_LINE, "# Classifier scan", "", *signals_markdown(result)]), output)
+        emit("\n".join([FIRST_LINE, "# Classifier scan", "", *signals_markdown(result, folder_of(output))]), output)
     else:
         emit(to_json(signals_json(result)) if format == "json" else signals_text(result), output)
     if any(each.fields["severity"] in failing for each in result.anomalies):

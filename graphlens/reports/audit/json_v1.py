@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict
-from typing import Any
 
 from graphlens.audit.knowledge import table
 from graphlens.audit.results import STAGES, Audit, Observation, Result, worst
-from graphlens.reports.json_v1 import SCHEMA, coverage_json, finding_json
-
-Json = dict[str, Any]
+from graphlens.reports.json_v1 import SCHEMA, Json, coverage_json, finding_json
 
 
 def audit_json(audit: Audit, stage: str | None) -> Json:

@@ -117,7 +117,7 @@ class _Report:
         for sweep in self.audit.sweeps:
             from graphlens.reports.sensitivity import sensitivity_markdown
 
-            yield from (*sensitivity_markdown(sweep, level=3), "")
+            yield from (*sensitivity_markdown(sweep, self.folder, level=3), "")
 
     def _personas(self) -> Iterator[str]:
         for key, persona in knowledge("classes")["personas"].items():
@@ -181,6 +181,6 @@ class _Report:
                 f"{link(file, 0, self.folder)}. It does not bear on the verdict.",
                 "",
             )
-            yield from (*signals_markdown(scan), "")
+            yield from (*signals_markdown(scan, self.folder), "")
         yield from coverage_section(analysis.coverage, self.folder)
         yield from (f"- Not read: {escape(each.reason)}" for each in audit.unread)
