@@ -1,0 +1,76 @@
+"""The cache, the workers and the way a file is saved change no finding."""
+
+import random
+
+import pytest
+
+import graphlens
+from tests.pair_cases import PAIRS, read_pair
+
+
+def some_pairs(chance):
+    """Two small projects in each language: each file's faulty and fixed text."""
+    paths = [path for kind in ("ts", "py") for path in chance.sample(sorted((PAIRS / kind).glob("*.txt")), 2)]
+    return {
+        f"part{number}/{name}": (text, pair.fixed.get(name, ""))
+        for number, pair in enumerate(map(read_pair, paths))
+        for name, text in pair.faulty.items()
+    }
+
+
+def faulty(versions):
+    return {name: texts[0].encode() for name, texts in versions.items()}
+
+
+def result(**options):
+    analysis = graphlens.analyze(".", **options)
+    return analysis.findings, analysis.coverage
+
+
+def edit(chance, folder, versions):
+    name = chance.choice(sorted(versions))
+    path, lines = folder / name, chance.choice(versions[name]).splitlines(keepends=True)
+    at = chance.randrange(len(lines) + 1)
+    match chance.choice(["version", "version", "shift", "cut", "swap", "remove", "move"]):
+        case "shift":
+            lines.insert(at, "\n")
+        case "cut":
+            del lines[at : at + 1]
+        case "swap":  # of the same size
+            lines[at : at + 2] = reversed(lines[at : at + 2])
+        case "remove":
+            path.unlink(missing_ok=True)
+            return
+        case "move":
+            path.unlink(missing_ok=True)
+            path = path.with_stem("moved")
+    path.write_bytes("".join(lines).encode())
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_rerun_after_edits_equals_a_cold_run(project, seed):
+    chance = random.Random(seed)
+    versions = some_pairs(chance)
+    folder, seen = project(faulty(versions)), set()
+    for _ in range(10):
+        rerun = result()
+        assert rerun == result(cache=False)
+        seen.add(repr(rerun[0]))
+        for _ in range(2):
+            edit(chance, folder, versions)
+    assert len(seen) > 2, "the edits must change the findings"
+
+
+def test_workers_change_nothing(project, monkeypatch):
+    project(faulty(some_pairs(random.Random(0))))
+    alone = result(cache=False)
+    monkeypatch.setenv("GRAPHLENS_JOBS", "3")
+    assert alone[0] and result(cache=False) == alone
+
+
+def test_saving_on_windows_changes_nothing(project):
+    files = faulty(some_pairs(random.Random(1)))
+    project(files)
+    plain = result()
+    project({name: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n") for name, content in files.items()})
+    assert plain[0] and result() == plain
