@@ -45,7 +45,7 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     sign_offs = SignOffs(folder, analysis.lines, executor.machine.routines.values() if executor else ())
     project.progress("Auditing", 0, 1)
     if executor:
-        _state_collected(shelf, executor, state_code(executor))
+        _state_collected(shelf, executor, state_code(executor, project))
     experiments = state_experiments(shelf, now)
     tear_sheets = state_promotions(shelf, {spelt(each.path.stem) for each in experiments if each.is_terminal})
     state_stamps(shelf)

@@ -81,6 +81,14 @@ TEST_DROP = """
     import { collect } from "./feed";
     it("reconnects", () => { collect(); sockets[0].emit("close"); expect(sockets.length).toBe(2); });
 """
+PENDING = "const pendingOrders = new Map();"
+IF_PENDING = "if (pendingOrders.has(market)) return;"
+PEND = REST.replace("orders.", "pendingOrders.")
+SAVE = 'fs.writeFileSync("pending.json", JSON.stringify([...pendingOrders]));'
+RELOAD = """
+    import fs from "node:fs";
+    for (const [market, order] of JSON.parse(fs.readFileSync("pending.json"))) pendingOrders.set(market, order);
+"""
 
 
 def cancelling(cancel):
@@ -203,15 +211,12 @@ LIVE = {
         ],
     },
     "restart-guard": {
-        "PASS": [ts_trader(start='if ((await venue.fetchOpenOrders()).length) throw new Error("open orders");')],
-        "REVIEW": [ts_trader(start="await venue.fetchOpenOrders();")],
-        "WARN": [
-            ts_trader(
-                top="const pendingOrders = new Map();",
-                decide="if (pendingOrders.has(market)) return;",
-                trade=REST.replace("orders.", "pendingOrders."),
-            )
+        "PASS": [
+            ts_trader(start='if ((await venue.fetchOpenOrders()).length) throw new Error("open orders");'),
+            ts_trader(top=PENDING + RELOAD, decide=IF_PENDING, trade=PEND + SAVE),
         ],
+        "REVIEW": [ts_trader(start="await venue.fetchOpenOrders();")],
+        "WARN": [ts_trader(top=PENDING, decide=IF_PENDING, trade=PEND)],
     },
     "scoped-recovery": {
         "PASS": [recovering("filter((fill) => fill.order === order.id)")],
@@ -288,7 +293,13 @@ LIVE = {
         ],
         "FAIL": [ts_trader(top=CLUSTERS, loop=EACH_MARKET, trade=HOLD)],
     },
-    "repeat-alert": {"PASS": [ts_trader(top=ALERT, trade=SUBMIT + "noteEntry();")], "WARN": [ts_trader(top=ALERT)]},
+    "repeat-alert": {
+        "PASS": [ts_trader(top=ALERT, trade=SUBMIT + "noteEntry();")],
+        "WARN": [
+            ts_trader(top=ALERT),
+            ts_trader(top=ALERT.replace(".length > 5", "[0] > 5"), trade=SUBMIT + "noteEntry();"),
+        ],
+    },
     "rate-limit": {
         "PASS": [
             ts_raw(throttled=THROTTLED.replace("WAIT", "100 * 2 ** attempt")),

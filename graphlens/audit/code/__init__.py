@@ -8,9 +8,10 @@ from graphlens.audit.code.executor import Executor
 from graphlens.audit.code.files import file_writes
 from graphlens.audit.code.scorer import find_scorer
 from graphlens.audit.code.transport import Transport
+from graphlens.project.files import Project
 
 
-def state_code(executor: Executor) -> Collector:
+def state_code(executor: Executor, project: Project) -> Collector:
     """Gives the collector, whose data and age are then looked for among the records."""
     writes, replies = file_writes(executor), orders.Replies(executor)
     collector, scorer = find_collector(executor, writes), find_scorer(executor)
@@ -20,7 +21,7 @@ def state_code(executor: Executor) -> Collector:
     orders.state_orders(executor, replies)
     lifecycle.state_lifecycle(executor, replies)
     transport.state()
-    testing.state_tests(executor, transport)
+    testing.state_tests(executor, transport, project)
     feeds.state_feeds(executor, collector, scorer)
     layout.state_layout(executor, collector, scorer)
     executor.vouch_for_chain_sites()

@@ -18,8 +18,8 @@ from graphlens.settings.audit import AuditSettings
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import descendants, repeating_loop
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Event, Frame, Invoke, Outside, Visit, visits
-from graphlens.source.flow.values import Cell, Opaque, Routine, Site, Sources, deep_sources
+from graphlens.source.flow.events import Check, Event, Frame, Invoke, Outside, Visit, visits
+from graphlens.source.flow.values import Cell, Opaque, Routine, Site, Sources, deep_sources, words_of
 from graphlens.source.modules import Module
 from graphlens.source.words import means
 
@@ -124,6 +124,9 @@ class Executor:
                     chosen[frame.routine] = frame
         return list(chosen.values())
 
+    def one_check_each(self, among: set[Frame]) -> list[Check]:
+        return [event for frame in self.one_frame_each(among) for event in frame.events if type(event) is Check]
+
     def _paths(self, event: Event, process: Process | None = None) -> list[Visit]:
         """Some of the ways to an event: within a process, or else those that run before those that only may."""
         frames = process.frames if process else self.running if event.frame in self.running else self.possible
@@ -137,7 +140,9 @@ class Executor:
     @cached_property
     def traders(self) -> list[Process]:
         """The processes that place orders, without the one-off scripts where there is one that goes on trading."""
-        submits = [call for call in self.program.calls("submit") if call.frame in self.possible]
+        submits = [
+            call for call in self.program.calls("submit") if call.frame in self.possible and not _is_to_own_server(call)
+        ]
         found = [each for each in self.processes if any(call.frame in each.frames for call in submits)]
         lasting = [each for each in found if any(self.repeats(call, each) for call in submits)]
         if lasting or (found and self.program.has_main):
@@ -151,7 +156,7 @@ class Executor:
     def calls(self, *kinds: str, process: Process | None = None) -> list[Outside]:
         """The outside calls of these kinds that a trader makes."""
         frames = process.frames if process else self.trading
-        return [call for call in self.program.calls(*kinds) if call.frame in frames]
+        return [call for call in self.program.calls(*kinds) if call.frame in frames and not _is_to_own_server(call)]
 
     def repeats(self, event: Event, process: Process) -> bool:
         return event.frame in process.frames and any(map(is_repeated, self.paths(event, process)))
@@ -216,6 +221,16 @@ class Executor:
         """State a fact about a cited line. The same one in another context is the same node."""
         key = "/".join(["audit", kind, str(at), *(str(value) for value in facts.values())])
         self.facts.graph.node(key, kind, at=at, **facts)
+
+
+def _is_to_own_server(call: Outside) -> bool:
+    """Only a page in a browser can fetch a path with no host."""
+    addresses = [word for name, value in call.fields if name == "url" for word in words_of(value)]
+    return (
+        bool(call.receiver and not call.receiver.package and addresses)
+        and not call.guessed
+        and all(each[:1] == "/" for each in addresses)
+    )
 
 
 def _imported_names(module: Module) -> list[tuple[str, str]]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from graphlens.audit.code import trees
 from graphlens.audit.code.collector import Collector, is_market_data
 from graphlens.audit.code.executor import Executor, is_periodic, is_repeated
-from graphlens.audit.code.ingredients import Ingredients, cell_names, number
+from graphlens.audit.code.ingredients import Ingredients, cell_names
 from graphlens.audit.code.ordering import steps
 from graphlens.audit.code.scorer import Scorer
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Term
 from graphlens.source import ir
-from graphlens.source.facts.places import holders
-from graphlens.source.facts.program import guard_sources, messages_in, replies_in
+from graphlens.source.facts.places import holders, names_of
+from graphlens.source.facts.program import guard_sources, messages_in, repeating_loop, replies_in
 from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Check, Event, Foreign, Frame, Outside, Visit, Write, visits
 from graphlens.source.flow.values import ELEMENT, KEY, Cell, Mark, Obj, Opaque, Sources, deep_sources, marks
@@ -148,10 +148,15 @@ def _state_windows(executor: Executor) -> None:
     deciding: Sources = frozenset().union(*map(guard_sources, paths))
     windows: dict[Cell, list[Write]] = {}
     for write in executor.events(Write, executor.trading):
-        if write.how == "insert" and write.cell.name == ELEMENT and getattr(write.cell.owner, "kind", "") == "list":
+        if (
+            write.path
+            and write.how == "insert"
+            and write.cell.name == ELEMENT
+            and getattr(write.cell.owner, "kind", "") == "list"
+        ):
             home = next((cell for cell in holders(write.cell) if cell.name not in (ELEMENT, KEY)), None)
             home = home or write.cell
-            if home in deciding and _lasts(executor, write):
+            if home in deciding and (home is write.cell or home in write.address.sources) and _lasts(executor, write):
                 windows.setdefault(home, []).append(write)
     for home, writes in windows.items():
         ways = [path for write in writes for path in executor.paths(write)]
@@ -164,7 +169,7 @@ def _state_windows(executor: Executor) -> None:
                 for path in executor.paths(write)
             ]
             warm = next((path for path in (*ways, *loads) if not is_repeated(path) and _is_loaded(path)), None)
-            wait = next((mark for mark in marks(deciding, "order") if _waits_until_full(mark, home)), None)
+            wait = next((mark for mark in marks(deciding, "order") if _waits_until_full(executor, mark, home)), None)
             executor.state(
                 "Window",
                 executor.cite(rolling[0].event),
@@ -184,13 +189,16 @@ def _lasts(executor: Executor, write: Write) -> bool:
         return False
     if owner.kind in ("instance", "class") or (owner.kind == "scope" and owner.parent is None):
         return True
+    if owner.frame is write.frame and not repeating_loop(write):
+        return False
     calls = owner.frame.callers if owner.frame else []
     return not any(is_repeated(path) for call in calls[:1] for path in executor.paths(call))
 
 
 def _holds_prices(write: Write) -> bool:
     """An order or a trade has a price too."""
-    is_other = any(means(name, "quantity.order", "quantity.position", "quantity.book") for name in write.path[-1:])
+    names = (*write.path[-1:], *names_of(write.cell))
+    is_other = any(means(name, "quantity.order", "quantity.position", "quantity.book") for name in names)
     return not is_other and is_market_data(deep_sources(write.value))
 
 
@@ -200,17 +208,16 @@ def _is_loaded(path: Visit) -> bool:
     return any(isinstance(each, Opaque) and each.root in ("reply", "stored") for each in sources)
 
 
-def _waits_until_full(mark: Mark, home: Cell) -> bool:
-    """Whether it compares the length of a window, and nothing else of it, with a number of samples."""
-    if len(mark.operands) != 2 or mark.frame is None or mark.frame.routine.module is None:
+def _waits_until_full(executor: Executor, mark: Mark, home: Cell) -> bool:
+    """Whether it compares the length of a window with a number of samples."""
+    if (
+        mark.frame is None
+        or mark.frame.routine.module is None
+        or not any(home in each.sources for each in mark.operands)
+    ):
         return False
-    for length, least in (mark.operands, mark.operands[::-1]):
-        is_length = (
-            home in length.sources and marks(length.sources, "count") and not marks(length.sources, "sum", "product")
-        )
-        if is_length and home not in least.sources and number(least) not in (0, 1):
-            return True
-    return False
+    ingredients = executor.ingredients(mark.frame)
+    return any(home in ingredients.of(each, mark.pc).sources for each in ingredients.counted(mark.pc))
 
 
 def _state_subscriptions(executor: Executor, among: set[Frame], frames: list[Frame]) -> None:

@@ -75,6 +75,24 @@ class Ingredients:
             for at in self.definitions(node.id, pc)[-3:] if depth and isinstance(node, ir.Name) else ():
                 yield from self.spelling(self._code[at].expr, at, depth - 1)
 
+    def counted(self, pc: int) -> list[ir.Expr]:
+        """The collections whose length an instruction compares with more than one."""
+        tests = (each for each in nodes(self._code[pc].expr) if isinstance(each, ir.Op) and each.operator[0] in "<>")
+        sides = (
+            side
+            for test in tests
+            if {0, 1}.isdisjoint(number(self.of(each, pc)) for each in test.operands)
+            for side in test.operands
+        )
+        return [found for side in sides if (found := self._measured(side, pc))]
+
+    def _measured(self, expr: ir.Expr, pc: int) -> ir.Expr | None:
+        if isinstance(expr, ir.Name) and (defined := self.definitions(expr.id, pc)):
+            return self._measured(self._code[defined[-1]].expr, defined[-1])
+        if isinstance(expr, ir.Call) and expr.callee == ir.Name("len") and expr.args:
+            return expr.args[0]
+        return expr.owner if isinstance(expr, ir.Attr) and expr.name == "length" else None
+
     def _variable(self, name: str, pc: int, depth: int) -> Value:
         found = [self._definition(at, depth - 1) for at in self.definitions(name, pc)[-4:] if depth]
         frame = self._frame

@@ -11,6 +11,7 @@ from graphlens.audit.code.executor import Executor
 from graphlens.audit.code.ingredients import number
 from graphlens.audit.code.orders import is_raw
 from graphlens.audit.code.scorer import Scorer
+from graphlens.audit.knowledge import named
 from graphlens.graph.store import Place, Term
 from graphlens.project.lines import Lines
 from graphlens.source import ir
@@ -27,12 +28,20 @@ LONGEST_RECORD = 200
 
 
 def state_layout(executor: Executor, collector: Collector, scorer: Scorer) -> None:
-    for frame in executor.one_frame_each(executor.trading):
+    frames = executor.one_frame_each(executor.trading)
+    for frame in (each for each in frames if executor.once(_mentions_modes, each.routine.module)):
         for line, difference in _mode_branches(frame, frame.function.body):
             executor.state("ModeBranch", executor.cite_line(frame, line), differsIn=Term(difference))
     _state_settings(executor)
     _state_imports(executor, scorer)
     _state_prints(executor, executor.trading | collector.frames)
+
+
+def _mentions_modes(executor: Executor, module: Module) -> bool:
+    """A key such as `config.get("dry_run")` is a text, and so is no mention."""
+    return any(
+        name == "get" or means(name, "mode.paper", "mode.live", "mode.setting") for name in module.outline.mentions
+    )
 
 
 def _mode_branches(frame: Frame, body: list[ir.Stmt]) -> Iterator[tuple[int, str]]:
@@ -215,6 +224,8 @@ def _state_imports(executor: Executor, scorer: Scorer) -> None:
             parts.setdefault(module, frame)
     for module, frame in parts.items():
         outline = module.outline
+        if not any(named(name, "market_data", "fill_price", "fill_detail") for name in outline.mentions):
+            continue  # a strategy for logging in, or for retrying
         used = [
             each.specifier
             for name, each in outline.imports.items()
@@ -238,6 +249,8 @@ def package_of(specifier: str) -> str:
 
 def _state_prints(executor: Executor, among: set[Frame]) -> None:
     for frame in executor.one_frame_each(among):
+        if not frame.routine.module or frame.routine.module.outline.mentions.isdisjoint(("console", "print")):
+            continue
         prints = [
             call
             for call in trees.calls(frame.function.body)

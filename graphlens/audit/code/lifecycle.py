@@ -10,7 +10,7 @@ from graphlens.audit.code.ingredients import number
 from graphlens.audit.code.ordering import absorbed_on, earlier, is_certain, is_optional, moments, steps, tests_of
 from graphlens.audit.code.orders import Replies, is_raw, own_step
 from graphlens.audit.knowledge import named
-from graphlens.graph.store import Node, Term
+from graphlens.graph.store import Node, Place, Term
 from graphlens.source.facts.places import names_of
 from graphlens.source.facts.program import ACCOUNT, repeating_loop, replies_in
 from graphlens.source.flow.code import Do, last_name
@@ -48,6 +48,7 @@ def _state_preflight(executor: Executor, replies: Replies, process: Process, pat
     package = receiver.package if receiver else ""
     found = [executor.once(_preflight, replies, moment, package) for moment in moments(path, process)]
     sure, unsure, open_orders = (next(filter(None, each), None) for each in zip(*found, strict=True))
+    stored = executor.once(_stored_guards)
     if reads and unsure is None and (path.spawned or process.entry is None):
         unsure = executor.paths(reads[0])[0]
     executor.state(
@@ -55,8 +56,19 @@ def _state_preflight(executor: Executor, replies: Replies, process: Process, pat
         executor.cite(own_step(path)),
         preflightAt=sure and executor.cite(_asking_step(sure)),
         mayPreflightAt=unsure and executor.cite(_asking_step(unsure)),
+        storedGuardAt=next(
+            (executor.cite_line(guard.frame, guard.site.line) for guard in path.guards if guard.site.place in stored),
+            None,
+        ),
         openOrdersReadAt=open_orders and executor.cite(_asking_step(open_orders)),
     )
+
+
+def _stored_guards(executor: Executor) -> set[Place | None]:
+    """The tests of a record of unresolved orders that is stored and reloaded."""
+    graph = executor.facts.graph
+    records = (each for each in graph.nodes("BlockingRecord") if graph.values(each, "survivesRestart") == [True])
+    return {graph.place(graph.text(each, "impact")) for each in records}
 
 
 def _asking_step(read: Visit) -> Event:
@@ -238,24 +250,20 @@ def _exit_condition(executor: Executor, visit: Visit) -> str:
 
 
 def _cleanup(executor: Executor, process: Process, kind: str) -> Event | None:
-    """In Python a signal is an exception: the first submit or cancel that is sent on its way out."""
-    for call in executor.calls(kind, process=process):
-        for path in executor.paths(call, process) if call.site.routine.is_python else ():
-            for step in steps(path):
-                code = step.frame.routine.code.instructions
-                caught = [
-                    code[guard.pc].expr
-                    for guard in step.guards
-                    if guard.kind == "handler" and guard.frame is step.frame
-                ]
-                in_finally = any(
-                    each.do is Do.FINALLY and each.line <= step.site.line and each.detail[1].pc > step.pc
-                    for each in code[: step.pc]
-                )
-                if (
-                    in_finally
-                    or getattr(step, "trigger", "") == "exit"
-                    or {"KeyboardInterrupt", "CancelledError"} & set(trees.names(caught))
-                ):
-                    return step
+    """In Python a signal is an exception: the first call that leads to a submit, or to a cancel, on its way out."""
+    for call in (*executor.events(Invoke, process.frames), *executor.calls(kind, process=process)):
+        if (
+            call.site.routine.is_python
+            and (not isinstance(call, Invoke) or kind in call.callee.does)
+            and _is_on_the_way_out(call)
+        ):
+            return call
     return None
+
+
+def _is_on_the_way_out(call: Event) -> bool:
+    code = call.frame.routine.code.instructions
+    caught = [code[guard.pc].expr for guard in call.guards if guard.kind == "handler" and guard.frame is call.frame]
+    if getattr(call, "trigger", "") == "exit" or {"KeyboardInterrupt", "CancelledError"} & set(trees.names(caught)):
+        return True
+    return any(each.do is Do.FINALLY and each.detail[1].pc > call.pc for each in code[: call.pc])

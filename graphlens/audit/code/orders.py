@@ -12,7 +12,6 @@ from graphlens.audit.code.ordering import absorbed_on, is_floating, steps
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Node, Term
 from graphlens.source import ir
-from graphlens.source.facts.places import names_of
 from graphlens.source.facts.program import descendants, guard_sources
 from graphlens.source.facts.requests import Request
 from graphlens.source.flow import classes
@@ -48,7 +47,7 @@ class Replies:
         """The first test of what the venue itself said. The status of an HTTP response is not that."""
         for field, check in self.tests(call):
             is_telling = named(field.name, "terminal") or (not terminal and means(field.name, *_OUTCOMES))
-            if is_telling and is_content(call, field) and _acts_on(check):
+            if is_telling and is_content(call, field) and self._executor.once(_acts_on, check):
                 return check
         return None
 
@@ -65,8 +64,21 @@ def is_raw(call: Outside) -> bool:
     return "url" in call.operation.parameters or " " in call.operation.method
 
 
-def _acts_on(check: Check) -> bool:
-    """Whether anything depends on a test. The flattened code holds no logging, so a test that only logs has no body."""
+def _acts_on(executor: Executor, check: Check) -> bool:
+    """Whether a test is written as one of an outcome, and does more than log. The flattened code holds no logging."""
+    places = [
+        (check.frame, check.pc),
+        *((mark.frame, mark.pc) for mark in marks(check.guard.value.sources, "equal", "member")[:4]),
+    ]
+    spelt = (
+        executor.ingredients(frame).spelling(frame.routine.code.instructions[pc].expr, pc)
+        for frame, pc in places
+        if frame
+    )
+    if not any(
+        named(name, "terminal") or means(name, *_OUTCOMES) for each in spelt for name in trees.names(list(each))
+    ):
+        return False
     branch = check.instruction
     return branch.jump is not None and any(
         each.do.name != "JUMP" and (each.name[:1] != "%" or each.do.name == "ASSIGN")
@@ -105,7 +117,7 @@ def _state_way(executor: Executor, replies: Replies, request: Request, path: Vis
     if booking and not absorbed and way[booked_at].instruction.handler is not booking.top.instruction.handler:
         absorbed = absorbed_on(executor, way[booked_at : booked_at + 1])
     floating = next((step for step in way if executor.once(is_floating, step) and _is_followed(step)), None)
-    fields = list(_fields(call))
+    fields, failures = list(_fields(call)), call.operation.failures
     status = next((each for each in fields if named(each.name, "terminal") and is_content(call, each)), None)
     executor.state(
         "SubmitWay" if call.kind == "submit" else "CancelWay",
@@ -116,7 +128,7 @@ def _state_way(executor: Executor, replies: Replies, request: Request, path: Vis
         replyTestedAt=cite(replies.test(call)),
         statusTestedAt=cite(replies.test(call, terminal=True)),
         statusRead=status is not None,
-        raisesOnRefusal=all(failure.classes for failure in call.operation.failures),
+        raisesOnRefusal=all(each.classes for each in failures) and not all(each.ambiguous for each in failures),
         absorbedAt=absorbed and cite(*absorbed),
         floatsAt=cite(floating),
         reshapedAt=_reshaped(executor, call, path),
@@ -243,20 +255,23 @@ def _state_alert(executor: Executor) -> None:
         for step in steps(path)[-8:]
         if step.frame.routine.parent
     }
-    for check in executor.events(Check, descendants(entering)):
-        sources = check.guard.value.sources
-        counted = [
-            value
-            for mark in marks(sources, "order")
-            if mark.site == check.site
-            for value in mark.operands
-            if marks(value.sources, "count")
-        ]
-        kept = [cell for value in counted for cell in value.sources if isinstance(cell, Cell)]
-        if not any(named(name, "entries") for cell in kept for name in names_of(cell)):
+    for check in executor.one_check_each(descendants(entering)):
+        if not marks(check.guard.value.sources, "count"):
             continue
-        if marks(executor.origins(frozenset(kept) | sources), "clock") and _alerts(check):
-            executor.state("RepeatAlert", executor.cite(check))
+        ingredients = executor.ingredients(check.frame)
+        for listed in ingredients.counted(check.pc):
+            is_of_entries = any(
+                named(name, "entries") for name in trees.names(list(ingredients.spelling(listed, check.pc)))
+            )
+            if is_of_entries and _alerts(check) and _is_timed(executor, check, listed):
+                executor.state("RepeatAlert", executor.cite(check))
+
+
+def _is_timed(executor: Executor, check: Check, listed: ir.Expr) -> bool:
+    """Whether the function that counts a list also weighs the age of what is in it."""
+    kept = executor.origins(deep_sources(executor.ingredients(check.frame).of(listed, check.pc)), depth=1)
+    operations = (each for each in trees.nodes(check.frame.function.body, enter=True) if isinstance(each, ir.Op))
+    return bool(marks(kept | check.guard.value.sources, "clock")) and any(each.operator == "-" for each in operations)
 
 
 def _alerts(check: Check) -> bool:

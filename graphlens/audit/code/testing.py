@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 
 from graphlens.audit.code import trees
@@ -10,14 +11,23 @@ from graphlens.audit.code.ordering import steps
 from graphlens.audit.code.transport import TOO_MANY_REQUESTS, Transport
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Place, Term
+from graphlens.project.files import Project
 from graphlens.source import ir
 from graphlens.source.flow.code import last_name, written_path
 from graphlens.source.flow.events import Outside
 from graphlens.source.flow.values import Routine
 from graphlens.source.modules import Module
+from graphlens.source.selection import select
+
+#: A file without these bytes holds no such test, which spares parsing most of a large suite.
+_HINTS = {
+    "RateLimit": re.compile(rb"429|RateLimit|TooMany"),
+    "Reconnect": re.compile(rb"(?i)clos|termin|disconn|drop|destroy"),
+}
 
 
-def state_tests(executor: Executor, transport: Transport) -> None:
+def state_tests(executor: Executor, transport: Transport, project: Project) -> None:
+    files = select(project.files).tests
     homes = {call.site.routine.module for call in transport.connects}
     subjects: dict[str, tuple[set[str], Callable[[ir.Tree], bool]]] = {
         "RateLimit": ({each.name for each in _leading_to(executor, transport.calls)}, _throttles),
@@ -27,8 +37,13 @@ def state_tests(executor: Executor, transport: Transport) -> None:
         ),
     }
     for subject, (ways_in, provokes) in subjects.items():
-        for module in executor.machine.modules.tests if ways_in else ():
-            if ways_in.isdisjoint(module.outline.mentions) or not _imports_project(executor, module):
+        hinted = {file.name for file in files if ways_in and _HINTS[subject].search(file.path.read_bytes())}
+        for module in executor.machine.modules.tests if hinted else ():
+            if (
+                module.name not in hinted
+                or ways_in.isdisjoint(module.outline.mentions)
+                or not _imports_project(executor, module)
+            ):
                 continue
             for test, inside in _tests(module):
                 called = {last_name(each) for each in inside if isinstance(each, ir.Call)}

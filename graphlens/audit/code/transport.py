@@ -12,7 +12,7 @@ from graphlens.source import ir
 from graphlens.source.facts.program import descendants
 from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Check, Event, Exit, Frame, Invoke, Outside, Visit, visits
-from graphlens.source.flow.values import Obj, Opaque, Routine, Value, join_all, marks, parts, word_of
+from graphlens.source.flow.values import Obj, Opaque, Value, join_all, marks, parts, word_of
 from graphlens.source.words import means
 
 TOO_MANY_REQUESTS = 429
@@ -28,10 +28,8 @@ class Transport:
             if write.appends and (write.is_named("audit") or not write.is_named("ledger_file"))
         ]
         #: The tests of whether a request was throttled, by their function.
-        self.throttle_tests: dict[Routine, Check] = {}
-        for check in executor.events(Check, executor.trading) + executor.events(Check):
-            if check.frame.routine not in self.throttle_tests and _tests_throttle(check):
-                self.throttle_tests[check.frame.routine] = check
+        checks = reversed(executor.one_check_each(executor.possible))
+        self.throttle_tests = {check.frame.routine: check for check in checks if _tests_throttle(check)}
         self.connects = [call for call in executor.program.calls("connect") if call.frame in executor.possible]
 
     def state(self) -> None:

@@ -4,36 +4,37 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cache
+from typing import Any
 
 from graphlens.source import ir
 
+LEAVES = (ir.Return, ir.Raise, ir.Break, ir.Continue)
+_PLAIN_FIELDS = frozenset(
+    {"line", "end", "name", "id", "locals", "operator", "label", "optional", "constructs", "decorates"}
+)
+
 
 @cache
-def _branches(kind: type[ir.Tree]) -> tuple[str, ...]:
-    return tuple(name for name in reversed(kind.__struct_fields__) if name not in ("line", "end", "name", "locals"))
+def _branches(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(name for name in reversed(fields) if name not in _PLAIN_FIELDS)
 
 
 def nodes(tree: object, *, enter: bool = False) -> Iterator[ir.Tree]:
-    """A tree, or a list of them, and all below it. Inner functions and classes are looked into only on request."""
-    waiting = [tree]
+    """A tree, or a list of them, and all below it that can run. Inner functions and classes are entered on request."""
+    waiting: list[Any] = [tree]
     while waiting:
         each = waiting.pop()
-        if isinstance(each, list):
-            waiting += reversed(_until_left(each))
+        kind = type(each)
+        if kind is list:
+            last = next((at for at, item in enumerate(each) if type(item) in LEAVES), -1) if len(each) > 1 else -1
+            waiting += each[last::-1]
+        elif kind is ir.If and type(each.test) is ir.Const:
+            waiting.append(each.then if each.test.value else each.otherwise)
         elif isinstance(each, ir.Tree):
             yield each
-            if isinstance(each, ir.If) and isinstance(each.test, ir.Const):
-                waiting.append(each.then if each.test.value else each.otherwise)
-            elif enter or not isinstance(each, ir.Function | ir.Class):
-                waiting += [getattr(each, name) for name in _branches(type(each))]
-
-
-def _until_left(body: list[object]) -> list[object]:
-    """What follows a return never runs."""
-    return next((body[: at + 1] for at, each in enumerate(body) if isinstance(each, LEAVES)), body)
-
-
-LEAVES = (ir.Return, ir.Raise, ir.Break, ir.Continue)
+            if enter or (kind is not ir.Function and kind is not ir.Class):
+                for name in _branches(each.__struct_fields__) if kind is not ir.Const else ():
+                    waiting.append(getattr(each, name))
 
 
 def names(tree: object, *, enter: bool = False) -> list[str]:

@@ -1,0 +1,44 @@
+"""The CPU time of `graphlens audit` against that of `graphlens chains`, on the samples and on any folders named.
+
+python benchmarks/audit.py [--runs 3] [FOLDER...]
+"""
+
+import argparse
+import os
+import resource
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness.measuring import GRAPHLENS
+
+SAMPLES = Path(__file__).parents[1] / "samples"
+
+
+def seconds(command: str, folder: Path, cache: str) -> float:
+    """Of the whole process and its workers."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    environment = {**os.environ, "GRAPHLENS_CACHE_DIR": cache}
+    done = subprocess.run([GRAPHLENS, command, "."], cwd=folder, env=environment, capture_output=True, text=True)
+    if done.returncode > 1:
+        raise SystemExit(done.stderr)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--runs", type=int, default=3)
+    options = parser.parse_args()
+    print("| project | chains | audit | ratio |\n| --- | ---: | ---: | ---: |")
+    for folder in (SAMPLES / "executor", SAMPLES / "executor-repaired", *options.folders):
+        with tempfile.TemporaryDirectory() as cache:
+            seconds("audit", folder, cache)  # a filled cache leaves the audit's own work the largest share
+            runs = [[seconds(command, folder, cache) for command in ("chains", "audit")] for _ in range(options.runs)]
+        chains, audit = map(min, zip(*runs, strict=True))
+        print(f"| {folder.name} | {chains:.2f} s | {audit:.2f} s | {audit / chains:.2f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
