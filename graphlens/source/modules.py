@@ -74,11 +74,9 @@ class Modules:
         """The modules that import each one."""
         found: dict[Module, list[Module]] = {}
         for module in self.all:
-            outline = module.outline
-            named = [self.resolve(module, specifier) for specifier in outline.specifiers]
-            if outline.language == "python":
-                named += [self.submodule(module, each.specifier, each.name) for each in outline.imports.values()]
-            for other in filter(None, dict.fromkeys(named)):
+            for other in dict.fromkeys(
+                self._loaded[place] for place in self._imported_by(module) if place in self._loaded
+            ):
                 found.setdefault(other, []).append(module)
         return found
 
@@ -106,14 +104,15 @@ class Modules:
             files = [self._files[place] for place in sorted(waiting) if place in reached]
         return modules
 
-    def _imported_by(self, module: Module, names: set[str]) -> Iterator[str | None]:
+    def _imported_by(self, module: Module, names: set[str] | None = None) -> Iterator[str]:
         """The files that a module imports, less those that plainly have none of these names in their path."""
         resolver, outline = self._resolvers[module.outline.language], module.outline
         for specifier in outline.specifiers:
-            if not specifier.startswith(("./", "../")) or specifier.rpartition("/")[2].partition(".")[0] in names:
-                yield resolver.resolve(module._place, specifier)
+            last = specifier.rpartition("/")[2].partition(".")[0]
+            if not names or last in names or not specifier.startswith(("./", "../")):
+                yield resolver.resolve(module._place, specifier) or ""
         for each in outline.imports.values() if outline.language == "python" else ():
-            yield resolver.submodule(module._place, each.specifier, each.name)
+            yield resolver.submodule(module._place, each.specifier, each.name) or ""
 
     def _load(self, files: list[File], report: bool) -> list[Module]:
         modules = []
