@@ -18,12 +18,13 @@ from graphlens.source.models.types import EFFECTS, Operation
 
 _SCHEME = re.compile(r"^(node|npm|jsr):")
 _LAST_PART = re.compile(r"[./][^./]*$")
+_REQUEST_NAMES = ("fetch", "request", "urlopen", "get", "post", "put", "patch", "delete")
 
 
 class Models:
     """Equal questions get the very same Operation, so that one can serve as a key."""
 
-    def __init__(self, nodes: Nodes, declarations: SourceSettings) -> None:
+    def __init__(self, nodes: Nodes, declarations: SourceSettings, has_own_routes: bool = False) -> None:
         self._nodes = nodes
         self._declarations = declarations
         self.guards = frozenset(declarations.guards)
@@ -34,7 +35,9 @@ class Models:
         self._candidates = cache(self._guessable)
         self.operation = cache(self._operation)
         self.is_venue = cache(self._is_venue)
+        #: The names that may be effects on the project's own word. With routes of its own, any raw request may be.
         self.declared_names = {name.rpartition(".")[2] for name in declarations.effects}
+        self.declared_names.update(_REQUEST_NAMES if has_own_routes else ())
         self.guess = cache(self._guess)
         self.route = cache(self._route)
         self.declared = cache(self._declared)
@@ -104,8 +107,10 @@ class Models:
 
     def _is_venue(self, package: str, language: str = "") -> bool:
         """Whether a package can move money or deliver messages."""
-        kinds = (entry.kind for library, _ in self._providers(package, language) for entry in library.entries("calls"))
-        return bool(package) and any(kind in (*EFFECTS, "subscribe", "receive") for kind in kinds)
+        entries = (entry for library, _ in self._providers(package, language) for entry in library.entries("calls"))
+        return bool(package) and any(
+            entry.kind in (*EFFECTS, "subscribe", "receive") or "reply=body" in entry.text for entry in entries
+        )
 
     def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
         """A test of whether a name could be that of an effect or a raw request, given what the project imports."""

@@ -28,7 +28,8 @@ def load_models(settings: Settings) -> Models:
         checker = Checker(nodes)
         for file, text, statements in own:
             checker.check(os.path.relpath(file), text, statements)
-    return Models(nodes, settings.source)
+    has_own_routes = any(node.is_a("Api") for *_, statements in own for node, _ in statements)
+    return Models(nodes, settings.source, has_own_routes)
 
 
 def _own_files(settings: Settings) -> list[Path]:

@@ -97,3 +97,26 @@ def test_the_manual_s_declarations_find_a_chain(analyze):
     """
     assert rules(analyze({"bot.py": bot})) == set()
     assert rules(analyze({"bot.py": bot, "graphlens.toml": EXAMPLES["toml"]})) == {"unchecked-outcome"}
+
+
+def test_the_manual_s_routes_find_a_chain(analyze):
+    cancel = 'requests.post("https://acme.example/v2/rpc", json={"do": "yank", "id": order_id})'
+    bot = PYTHON.format(setup="import requests", cancel=cancel, test="")
+    assert rules(analyze({"bot.py": bot})) == set()
+    assert rules(analyze({"bot.py": bot, **EXTENSION})) == {"unchecked-outcome"}
+
+
+@pytest.mark.parametrize(
+    ("setup", "cancel"),
+    [
+        ("import krakenex\nc = krakenex.API()", 'c.query_private("CancelOrder", {"txid": order_id})'),
+        ("import requests", 'requests.post("https://api.kraken.com/0/private/CancelOrder", data={"txid": order_id})'),
+        (
+            "import requests",
+            'requests.post("https://api.hyperliquid.xyz/exchange", json={"type": "cancel", "o": order_id})',
+        ),
+        ("import requests", 'requests.post("https://api.bitflyer.com/v1/me/cancelchildorder", json={"id": order_id})'),
+    ],
+)
+def test_a_raw_cancel_is_followed(analyze, setup, cancel):
+    assert rules(analyze({"bot.py": PYTHON.format(setup=setup, cancel=cancel, test="")})) == {"unchecked-outcome"}

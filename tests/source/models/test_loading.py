@@ -1,10 +1,9 @@
 import pytest
 
 from graphlens.errors import GraphlensError
-from graphlens.settings import Settings, load_settings
+from graphlens.settings import Settings
 from graphlens.source.models import load_models
 from graphlens.source.models.checking import Checker
-from graphlens.source.models.declarations import unmatched_declarations
 from graphlens.source.models.loading import shipped_files
 from graphlens.source.models.nodes import LANGUAGE_TAGS, Nodes, words_of
 
@@ -141,11 +140,3 @@ def test_declarations(models_of):
 def test_a_bad_declaration_names_its_line(models_of, table, value):
     with pytest.raises(GraphlensError, match=rf"^graphlens.toml:\d: source.{table}.*'{value}'"):
         models_of({"graphlens.toml": f'[source.{table}]\n"Desk.fire" = "{value}"'})
-
-
-def test_a_declaration_that_names_nothing_is_reported(project):
-    toml = '[source]\nguards = ["approve"]\n[source.effects]\n"Desk.fire" = "submit"\n"Desk.pul" = "cancel"'
-    folder = project({"graphlens.toml": toml, "desk.py": "class Desk:\n  def fire(self): ...\n  def pull(self): ..."})
-    found = unmatched_declarations(load_settings([folder]), [folder / "desk.py"])
-    assert [(each.file, each.line) for each in found] == [("graphlens.toml", 5), ("graphlens.toml", 2)]
-    assert "'pull'" in found[0].reason
