@@ -71,6 +71,8 @@ class Models:
 
     def _route(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> Operation | None:
         """What a raw request does. `url` has `{}` for its unknown parts, and `words` are those of its body."""
+        if url.isidentifier() and "reply" not in transport.fixed:
+            return None  # Only a venue's own client takes a bare word for an address.
         request = Request(transport, verb, url, words)
         return next(api for api in self._apis if api.serves(request)).route(transport, request)
 

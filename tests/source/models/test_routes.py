@@ -24,7 +24,7 @@ ROUTES = {
         POST https://api.paystack.co/transfer; POST {} jsonrpc method sendTransaction
         POST /sapi/v1/capital/withdraw/apply""",
     "read order": "GET /v1/orders/{}; GET /v2/orders:by_client_order_id; POST {}/info type orderStatus",
-    "read orders": "GET /api/v3/openOrders; POST /0/private/OpenOrders; POST ClosedOrders; GET /v5/order/realtime",
+    "read orders": "GET /api/v3/openOrders; POST /0/private/OpenOrders; POST {}ClosedOrders; GET /v5/order/realtime",
     "read fills": "GET /portfolio/fills?ticker={}; GET /api/v3/myTrades; GET /v5/execution/list",
     "read position": "GET /fapi/v2/positionRisk; POST https://api.hyperliquid.xyz/info type clearinghouseState",
     "read balance": "GET /api/v3/account; POST /0/private/Balance; GET /v5/account/wallet-balance",
@@ -32,7 +32,7 @@ ROUTES = {
     "": """POST https://api.telegram.org/bot{}/sendMessage text; POST https://hooks.slack.com/services/orders
         POST https://api.openai.com/v1/chat/completions; POST /api/v3/order/test symbol side quantity
         POST /oauth/token; POST /fapi/v1/leverage; POST /api/v3/userDataStream; POST {} text; GET /health
-        POST {} symbol side volume profit
+        POST {} symbol side volume profit; POST buy
         POST https://api.paypal.com/v2/checkout/orders; POST {}/rest/v1/orders; POST /v1/analytics/orders""",
 }
 
