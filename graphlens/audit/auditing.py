@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from graphlens.audit.code import state_code
 from graphlens.audit.code.collector import Collector
 from graphlens.audit.code.executor import Executor
 from graphlens.audit.code.ordering import steps
+from graphlens.audit.code.surveying import is_part, whole_survey
 from graphlens.audit.inventory import take_inventory
 from graphlens.audit.records.collected import state_collected
 from graphlens.audit.records.deployment import state_supervisors
@@ -27,7 +29,6 @@ from graphlens.graph.store import Place
 from graphlens.project.files import Project
 from graphlens.sensitivity.plan import BLOCK
 from graphlens.signals.discovery import scans_in
-from graphlens.source.facts.citing import Facts
 from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT
 
 if TYPE_CHECKING:
@@ -40,8 +41,9 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     settings, folder = project.settings.audit, project.roots[0].resolve()
     now = as_of or moment(settings.as_of) or datetime.now(UTC).replace(microsecond=0)
     shelf = Shelf(project, graph, folder)
-    facts = project.studied.get("source")
-    executor = Executor(facts, folder, settings) if isinstance(facts, Facts) else None
+    parts = cache(partial(is_part, folder, settings))
+    facts = whole_survey(project, graph, parts)
+    executor = Executor(facts, settings, parts) if facts else None
     sign_offs = SignOffs(folder, analysis.lines, executor.machine.routines.values() if executor else ())
     project.progress("Auditing", 0, 1)
     if executor:

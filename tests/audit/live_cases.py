@@ -177,6 +177,7 @@ LIVE = {
         "REVIEW": [
             ts_trader(start="try { await venue.fetchBalance(); } catch {}"),
             ts_trader(start="venue.fetchBalance();"),
+            ts_trader(top="setTimeout(() => venue.fetchBalance(), 500);"),
             py_trader(start="if len(sys.argv) > 1: venue.fetch_balance()"),
         ],
         "FAIL": [
@@ -269,6 +270,7 @@ LIVE = {
     },
     "verified-cancel": {
         "PASS": [cancelling(CANCEL)],
+        "decoy": [{"bot.py": "from ib_async import IB\nib = IB()\nib.cancelOrder(ib.placeOrder(c, o).order)\n"}],
         "FAIL": [cancelling(f"try {{ {CANCEL} }} catch {{}}")],
         "REVIEW": [cancelling(f"try {{ {CANCEL} }} catch {{}} // graphlens: ignore[swallowed-error] it is fine")],
     },
@@ -301,6 +303,7 @@ LIVE = {
         ],
     },
     "rate-limit": {
+        "N/A": [{"page.js": 'setInterval(() => fetch("/api/orders", { method: "POST", body: "{}" }), 1000);'}],
         "PASS": [
             ts_raw(throttled=THROTTLED.replace("WAIT", "100 * 2 ** attempt")),
             ts_raw(throttled=THROTTLED.replace("WAIT", 'Number(response.headers.get("Retry-After")) * 1000')),

@@ -5,15 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from pathlib import Path, PurePosixPath
 from typing import Any, TypeVar
 
 from graphlens.audit.code import trees
 from graphlens.audit.code.ingredients import Ingredients
-from graphlens.audit.knowledge import named
 from graphlens.graph.store import Node, Place, Values
-from graphlens.project.files import display_name
-from graphlens.project.patterns import Patterns
 from graphlens.settings.audit import AuditSettings
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import descendants, repeating_loop
@@ -39,14 +35,13 @@ class Process:
 
 
 class Executor:
-    def __init__(self, facts: Facts, folder: Path, settings: AuditSettings) -> None:
+    def __init__(self, facts: Facts, settings: AuditSettings, is_part: Callable[..., bool]) -> None:
         self.facts = facts
         self.program = facts.program
         self.machine = facts.program.machine
-        self.folder = folder
         self.settings = settings
         self.ingredients = cache(partial(Ingredients, self.machine))
-        self.is_part = cache(self._is_part)
+        self.is_part = is_part
         self.paths = cache(self._paths)
         self._answers: dict[tuple[object, ...], Any] = {}
         self._contents: dict[Cell, Sources] = {}
@@ -160,14 +155,6 @@ class Executor:
 
     def repeats(self, event: Event, process: Process) -> bool:
         return event.frame in process.frames and any(map(is_repeated, self.paths(event, process)))
-
-    def _is_part(self, module: Module, part: str, *kinds: str) -> bool:
-        """Whether a module belongs to the collector, scorer or strategy: as the settings say, or else by its path."""
-        inner = display_name(module.path, self.folder)
-        if patterns := getattr(self.settings, part):
-            parents = (f"{each}/" for each in PurePosixPath(inner).parents)
-            return any(map(Patterns(patterns).match, (inner, *parents)))
-        return any(named(piece, *kinds) for piece in inner.rpartition(".")[0].split("/"))
 
     # Where values come from.
 

@@ -116,7 +116,9 @@ def _difference(frame: Frame, branch: ir.If, rest: list[ir.Stmt]) -> str:
     if checks[0] != checks[1] and _trades(frame):
         return "RiskCheck"
     numbers = [_settings_in(side) for side in (live, dry)]
-    if any(numbers[1][name] != numbers[0].get(name) for name in numbers[1]) and not _leaves(dry):
+    # A size that only the dry run sets is its make-believe account, and no setting.
+    changed = (name for name, value in numbers[1].items() if value != numbers[0].get(name))
+    if any(name in numbers[0] or means(name, "state.risk") for name in changed) and not _leaves(dry):
         return "Setting"
     lines = {call.line for call in trees.calls(live)}
     if _effect_lines(frame).isdisjoint(lines) or not _trades(frame):

@@ -27,10 +27,9 @@ def state_lifecycle(executor: Executor, replies: Replies) -> None:
         submits = executor.calls("submit", process=process)
         entry = executor.cite_line(process.roots[0], 1) if process.entry else executor.cite(submits[0])
         executor.state("Trader", entry, seenToStart=process.entry is not None)
-        reads = [call for call in executor.calls("read", process=process) if call.operation.subject in ACCOUNT]
         for call in submits:
             for path in executor.paths(call, process):
-                _state_preflight(executor, replies, process, path, reads)
+                _state_preflight(executor, replies, process, path)
         _state_clock(executor, process, entry)
         _state_signals(executor, process, entry)
 
@@ -43,14 +42,14 @@ class _Preflight(NamedTuple):
     open_orders: Visit | None
 
 
-def _state_preflight(executor: Executor, replies: Replies, process: Process, path: Visit, reads: list[Outside]) -> None:
+def _state_preflight(executor: Executor, replies: Replies, process: Process, path: Visit) -> None:
     receiver = getattr(path.event, "receiver", None)
     package = receiver.package if receiver else ""
     found = [executor.once(_preflight, replies, moment, package) for moment in moments(path, process)]
     sure, unsure, open_orders = (next(filter(None, each), None) for each in zip(*found, strict=True))
     stored = executor.once(_stored_guards)
-    if reads and unsure is None and (path.spawned or process.entry is None):
-        unsure = executor.paths(reads[0])[0]
+    if unsure is None:
+        unsure = executor.once(_concurrent_read, process, path.spawned)
     executor.state(
         "FirstSubmit",
         executor.cite(own_step(path)),
@@ -62,6 +61,18 @@ def _state_preflight(executor: Executor, replies: Replies, process: Process, pat
         ),
         openOrdersReadAt=open_orders and executor.cite(_asking_step(open_orders)),
     )
+
+
+def _concurrent_read(executor: Executor, process: Process, is_spawned: bool) -> Visit | None:
+    """A read of the account that may come before a submit, since one of them is called back or was not followed."""
+    for read in executor.program.calls("read"):
+        if read.operation.subject not in ACCOUNT or read.frame not in executor.possible:
+            continue
+        is_own = read.frame in process.frames
+        for way in executor.paths(read) if is_own or read.frame not in executor.running else ():
+            if is_spawned or way.spawned or not is_own or process.entry is None:
+                return way
+    return None
 
 
 def _stored_guards(executor: Executor) -> set[Place | None]:

@@ -38,7 +38,9 @@ def find_scorer(executor: Executor) -> Scorer:
         for step in frame.events[:1]
     }
     seeds = {frame for frame in executor.program.survey.frames if _is_scorer(executor, frame, deciding)}
-    if not any(frame.routine.code.instructions[pc].loop for frame in seeds for pc in range(frame.routine.code.end)):
+    # A module that is merely called a score, and replays nothing, is none.
+    loops = any(each.loop for frame in seeds for each in frame.routine.code.instructions)
+    if not (loops or any(executor.is_part(frame.routine.module, "scorer", "backtest") for frame in seeds)):
         seeds = set()
     frames = descendants(seeds, spawns=True)
     if frames & executor.running:  # what the scorer never calls is no part of it

@@ -135,7 +135,8 @@ def _ordering(executor: Executor, scorer: Scorer) -> Node | None:
             if any(named(name, "time") for name in trees.names([*call.args, *call.keywords], enter=True)):
                 return executor.cite_line(frame, instruction.line)
     for frame in scorer.own:
-        for node in trees.nodes(frame.function.body):
+        loops = [each.body for each in trees.nodes(frame.function.body) if isinstance(each, ir.While | ir.ForEach)]
+        for node in trees.nodes(loops):
             if isinstance(node, ir.If) and any(isinstance(each, ir.Raise) for each in node.then):
                 orders = [
                     each for each in trees.nodes(node.test) if isinstance(each, ir.Op) and each.operator[0] in "<>"
