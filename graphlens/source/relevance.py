@@ -8,13 +8,16 @@ from graphlens.source.models import EFFECTS, Models
 from graphlens.source.modules import Module, Modules
 from graphlens.source.words import entries_of, means
 
+#: The start of a URL's path, up to a word in it.
+_PATH = rb"(?:://[\w.:-]+|\xa0|[\xa1-\xbf]|\xd9.|\bv\d)(?:/[\w{}-]{1,30}){0,6}/(?:[A-Za-z]{1,12}[_-]?)??(?:"
+
 
 def relevant_modules(modules: Modules, models: Models) -> list[Module]:
     """Those that could act on a venue or be fed by one, and all that import them. Others are run only when needed."""
     names = set().union(*(module.outline.mentions | module.outline.functions for module in modules.all))
     requests = set(filter(models.effect_names(modules.packages), names))
     effects = {name for name in requests if _is_effect(models, name, modules.packages)}
-    route = re.compile(rf"/[\w/{{}}.-]{{0,60}}?(?:{'|'.join(entries_of('request.route'))})".encode())
+    route = re.compile(_PATH + "|".join(entries_of("request.route")).encode() + rb")s?(?![a-z])")
     is_connected = bool(effects) or any(route.search(module.packed) for module in modules.all)
 
     def acts(module: Module) -> bool:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
-from graphlens.source.facts.checks import is_guardian, risk_checks
+from graphlens.source.facts.checks import Comparison, is_guardian, risk_checks
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, written_sources
-from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, guard_sources, is_call, steps_of
+from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, cells_in, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.events import Guard, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
@@ -116,7 +116,10 @@ class _Absence:
         return any(TOLD in sources and INVENTED not in sources for sources in tests)
 
     def _misleads(self, guard: Guard) -> bool:
+        """A made-up price may only have tilted a test. What the account holds is what a test is there to ask."""
         sources = guard.value.sources
+        if not guard.decided and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market")):
+            return False
         return INVENTED in sources or (self.trace.ending.name == "empty" and guard.decided and SIGN in sources)
 
     def _rests_on_answer(self, visit: Visit) -> bool:
@@ -160,7 +163,7 @@ class _Absence:
             return
         opens = effect.kind == "transfer" or not request.is_exit(visit.through)
         can_fail_open = usual and opens and not is_sized and self.trace.ending.name not in ("lacking", "empty")
-        passed = [check for check in risk_checks(facts, usual) if TOLD in check.sources] if usual and can_fail_open else []
+        passed = [check for check in risk_checks(facts, usual) if TOLD in check.sources and self._feeds(check)] if usual and can_fail_open else []
         if misled:  # it is the made-up value that is the story, unless the check itself makes it up
             passed = [check for check in passed if is_guardian(facts, check.site.routine)]
         is_known = bool(self.read.operation.subject) or self.read.is_effect
@@ -171,6 +174,11 @@ class _Absence:
         impact = facts.trail([*steps, facts.site(effect.site, f"{effect.label} is sent")])
         check = facts.site(passed[0].site, "this check has nothing true to go by") if passed else None
         self._absence(visit, impact or steps[0], terms if is_sized else misled, reaches=Term("Effect"), check=check)
+
+    def _feeds(self, check: Comparison) -> bool:
+        """Whether the read's answer is among the very things that a check compares."""
+        fields = (cell for cell in cells_in(check.sources) if isinstance(cell, Opaque) and cell.call)
+        return check.mark is None or any(field.call and field.call.site == self.read.site for field in fields)
 
     def _absence(self, visit: Visit | None, impact: Node, invented: Sources, **more: Values) -> None:
         trace, facts = self.trace, self.facts

@@ -46,8 +46,10 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
     def is_limit(name: str) -> bool:
         return means(name, "state.risk") and not means(name, "call.retry", "call.not_guard")
 
-    return [
-        check
-        for check in comparisons(facts, visit)
-        if any(map(is_limit, names := names_in(check.sources))) or (names and is_guardian(facts, check.site.routine)) or check.mark is None
-    ]
+    def is_risk_check(check: Comparison) -> bool:
+        names = names_in(check.sources)
+        if check.mark is None or any(value.atoms == (0,) and not value.sources for value in check.mark.operands):
+            return check.mark is None  # `size <= 0` is a test of form
+        return any(map(is_limit, names)) or (bool(names) and is_guardian(facts, check.site.routine))
+
+    return list(filter(is_risk_check, comparisons(facts, visit)))

@@ -16,7 +16,7 @@ from graphlens.source.flow.events import Event, Invoke, Outside, Write
 from graphlens.source.flow.values import Routine, Site, word_of
 
 _CLASSES = {"submit": "Submit", "cancel": "Cancel", "transfer": "Transfer", "confirm": "Transfer"}
-_NOUNS = {"submit": "submit", "cancel": "cancel", "transfer": "transfer", "confirm": "transaction"}
+_NOUNS = {"submit": "submit", "cancel": "cancel", "transfer": "transaction", "confirm": "transaction"}
 _ENTRY_FILES = ("index", "__init__", "__main__", "main", "mod", "route")
 
 
@@ -76,7 +76,7 @@ class Facts:
     def route(self, calls: Iterable[Event]) -> Node | None:
         """The calls that lead somewhere, as steps."""
         shown = [call for call in calls if isinstance(call, Invoke) and call.frame.routine.module and call.frame.function.body]
-        named = [call for call in shown if call.callee.routine.module and call.callee.function.name]
+        named = [call for call in shown if call.callee.routine.module and call.callee.function.name and caller_of(call) != callee_of(call)]
         return self.trail(self.site(call.site, f"{caller_of(call)} calls {callee_of(call)}") for call in named[-4:])
 
     def call(self, call: Outside) -> Node:
@@ -131,6 +131,8 @@ def describe(write: Write, claim: Claim) -> str:
 
 def function_name(routine: Routine) -> str:
     name = routine.name
+    if name == "default" and routine.module:
+        name = PurePosixPath(routine.module.name).stem
     if name == "constructor" and routine.owner:
         return f"{routine.owner.name}()"
     return f"{name}()" if name else "the module"

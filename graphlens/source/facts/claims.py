@@ -11,6 +11,7 @@ from graphlens.source.flow.values import (
     Opaque,
     Value,
     deep_sources,
+    flag_of,
     is_null,
     marks,
     parts,
@@ -54,8 +55,10 @@ def what_it_says(write: Write, field: str, quantity: str) -> str:
     status = _status(value) if write.how != "delete" else ""
     if status and not means(field, "state.incidental", "request.side", "request.type"):
         return "filled" if status == "good" else status
-    if value.atoms in ((True,), (False,)):
-        return _flag_says(value.atoms[0], field, quantity)
+    if (raised := flag_of(value)) is not None:
+        return _flag_says(raised, field, quantity)
+    if write.how == "add" and value.atoms in ((1,), (-1,)) and not means(field, "state.holding", "request.size"):
+        return ""  # a count
     if means(field, "reply.status") and write.how == "set" and all(isinstance(atom, str) for atom in value.atoms):
         return "halt" if any(means(atom, "state.halt") for atom in value.atoms) else "booked"
     if write.how not in ("delete", "add") and means(field, "state.doubtful"):

@@ -8,11 +8,20 @@ from graphlens.graph.store import Term
 from graphlens.source.facts.checks import Comparison, comparisons, is_guardian, risk_checks
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.places import holders, names_of
-from graphlens.source.facts.program import ACCOUNT, cells_in, guard_sources, names_in, replies_in, steps_of
+from graphlens.source.facts.program import (
+    ACCOUNT,
+    cells_in,
+    guard_sources,
+    names_in,
+    repeating_loop,
+    replies_in,
+    steps_of,
+)
 from graphlens.source.facts.requests import Request
 from graphlens.source.flow.events import Event, Visit, acts
 from graphlens.source.flow.values import (
     ELEMENT,
+    Closure,
     Mark,
     Obj,
     Opaque,
@@ -140,7 +149,7 @@ def _keeps_positions(facts: Facts, path: Visit) -> bool:
 
 def _decision(path: Visit) -> Event:
     """The call on a way at which the entry is decided: the lowest that has tests of amounts before it."""
-    steps = steps_of(path)
+    steps = [step for step in steps_of(path) if not any(isinstance(atom, Closure) for value in step.frame.arguments.values() for atom in value.atoms)] or steps_of(path)
     guarded = [step for step in steps if marks(guard_sources(Visit(step, ())), "order", "member")]
     return (guarded or steps)[-1]
 
@@ -172,7 +181,7 @@ def _allows_only_one(path: Visit) -> bool:
 
 def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
     """For the risk check that most ways pass, the ways that pass none."""
-    weighed = [[check for check in entry.limits if _weighs_account(facts, check)] for entry in entries]
+    weighed = [[check for check in entry.limits if _weighs_account(facts, check) and _is_at_hand(entry.path, check)] for entry in entries]
     passing: dict[Site, dict[object, Visit]] = {}
     for entry, checks in zip(entries, weighed, strict=True):
         for check in checks:
@@ -184,7 +193,9 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
     bypasses: dict[Site, _Entry] = {}
     for entry, checks in zip(entries, weighed, strict=True):
         own = [step for step in steps_of(entry.path) if step.frame.routine not in guarded]
-        if own and not checks and any(facts.program.run_together(entry.path, other) for other in checked.values()):
+        programs = facts.program.programs(entry.path)
+        is_beside = any(programs & (others := facts.program.programs(other)) or programs == others for other in checked.values())
+        if own and not checks and is_beside:
             bypasses.setdefault(own[-1].site, entry)
     for place, (request, path, _) in bypasses.items():
         facts.state(
@@ -194,6 +205,7 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
             silence=facts.site(place, "this way to the venue passes no risk check"),
             via=facts.route(path.through),
             impact=facts.site(request.call.site, f"{request.call.label} opens a position unchecked"),
+            namedCheck=is_guardian(facts, site.routine),
             checkedWays=len(checked),
             uncheckedWays=len({each.routine for each in bypasses}),
         )
@@ -204,6 +216,17 @@ def _way_in(path: Visit, check: Comparison) -> object:
     steps = steps_of(path)
     at = next((position for position, step in enumerate(steps) if check.guard in step.guards), len(steps) - 1)
     return tuple(step.frame.routine for step in steps[max(0, at - 1) : at + 2])
+
+
+def _is_at_hand(path: Visit, check: Comparison) -> bool:
+    """A test that is made once, before the loop that trades, checks the settings and not the order."""
+    steps = steps_of(path)
+    looping = [position for position, step in enumerate(steps) if (loop := repeating_loop(step)) and loop.endless]
+    if not (looping and check.guard):
+        return True
+    step, loop = steps[looping[0]], repeating_loop(steps[looping[0]])
+    is_inside = check.guard in step.guards and loop is not None and (check.guard.frame is not step.frame or loop.holds(check.guard.pc))
+    return is_inside or any(check.guard in each.guards for each in steps[looping[0] + 1 :])
 
 
 def _weighs_account(facts: Facts, check: Comparison) -> bool:

@@ -96,7 +96,7 @@ class _Floating:
         # A Python task does not start until its starter waits for something.
         starts_at_once = not work.site.routine.is_python or any(isinstance(event, Wait) for event in work.frame.events)
         for event, _ in visits(work.callee.events, depth=6):
-            has_waited = has_waited or isinstance(event, Wait) or (isinstance(event, Outside) and not event.deferred)
+            has_waited = has_waited or isinstance(event, Wait) or (isinstance(event, Outside) and work.callee.routine.module is None)
             claim = self.facts.mirrors.claim(event)
             if isinstance(event, Write) and not has_waited and self._marks_busy(event) and starts_at_once:
                 self.flags.add(event.cell)

@@ -7,7 +7,7 @@ from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.places import holders, in_table, names_of
 from graphlens.source.facts.program import guard_sources, names_in, steps_of
 from graphlens.source.flow.events import Visit, Write
-from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, marks
+from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, flag_of, marks
 from graphlens.source.words import means
 
 
@@ -29,7 +29,7 @@ def state_latches(facts: Facts) -> None:
 
 
 def _sets(write: Write, blocks: bool) -> bool:
-    return write.value.atoms == (blocks,) or (blocks and write.how == "insert")
+    return flag_of(write.value) is blocks or (blocks and write.how == "insert")
 
 
 def _is_cleared(facts: Facts, cell: Cell, blocks: bool) -> bool:

@@ -10,13 +10,14 @@ from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings, races, resends
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, Mirror
+from graphlens.source.facts.places import in_table
 from graphlens.source.facts.program import ACCOUNT, acts_before, is_call, steps_of
 from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request, records_in
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.events import Event, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, is_constant, parts
+from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, flag_of, is_constant, parts
 from graphlens.source.flow.walks import Ending, climb
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
@@ -102,7 +103,8 @@ class _Aftermath:
         origin = self.request.call
         if self.facts.is_new(origin.site, _sort_of(trace.ending), trace.silence.place, impact, says, *more.values()):
             closes = self.request.is_exit(self.trace.callers)
-            trace.state("Consequence", impact, visit, claims=Term(says), closes=closes, **more)
+            steps = len(visit.through) if visit else 0
+            trace.state("Consequence", impact, visit, claims=Term(says), closes=closes, distance=self.distance + steps, **more)
 
     def _about(self, claim: Claim) -> dict[str, Values]:
         return {"quantity": claim.quantity, "mirror": self.facts.mirror(claim.mirror)}
@@ -113,6 +115,8 @@ class _Aftermath:
         if claim.says in ("doubt", "halt") or not (tie := self.relations.tie(visit, claim)):
             return
         if tie is Tie.KIND and self.distance > (claim.says == "gone"):
+            return
+        if claim.says == "gone" and (self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))):
             return
         if not (trace.is_resync(visit) or self._is_told(write, claim) or trace.is_verified(visit)):
             self._consequence(
@@ -125,6 +129,15 @@ class _Aftermath:
                 bySize=self._by_size(write, claim),
                 **self._about(claim),
             )
+
+    def _keeps(self, claim: Claim) -> bool:
+        """An entry that succeeds removes no position, so removing one claims nothing of it."""
+        return claim.quantity in ("position", "balance") and self.request.side == "buy" and not self.request.is_exit(self.trace.callers)
+
+    def _is_rewritten(self, visit: Visit, claim: Claim) -> bool:
+        """Whether a table is emptied only to be saved afresh."""
+        later = (each.event for each in self.trace.visits if each.event.frame is visit.event.frame and each.event.pc > visit.event.pc)
+        return in_table(claim.mirror.home) and any(isinstance(each, Write) and each.cell is claim.mirror.home and each.how == "insert" for each in later)
 
     def _is_told(self, write: Write, claim: Claim) -> bool:
         """Whether what is written comes from the venue's answer, or is the nothing that the failure left."""
@@ -148,7 +161,7 @@ class _Aftermath:
             return False
         sizes = [part for name, part in found if means(name, "request.size", "state.holding") or claim.says == "adjusted"]
         asked = self.request.size | {REQUESTED}
-        return write.value.atoms == (True,) or any(is_constant(part) or asked & part.sources for part in sizes)
+        return bool(flag_of(write.value)) or any(is_constant(part) or asked & part.sources for part in sizes)
 
     def _replacement(self, visit: Visit) -> None:
         """A submit that follows a failed cancel just as it follows a successful one."""
@@ -159,7 +172,7 @@ class _Aftermath:
         loops = (loop for step in steps_of(visit) for loop in step.instruction.loops() if loop.endless)
         starts_trading = any(not loop.holds(trace.level.entry.pc) for loop in loops)
         is_next_cycle = any(call.callee.routine is each.frame.routine for call in visit.through[:2] for each in trace.callers if each.frame.routine.module and each.frame.function.name)
-        if is_next_cycle and not is_shared or self.distance > is_shared or len(steps_of(visit)) > 5 + is_shared or starts_trading:
+        if other.amends or (is_next_cycle and not is_shared) or self.distance > is_shared or len(steps_of(visit)) > 5 + is_shared or starts_trading:
             return
         if trace.is_usual(visit) and not (trace.is_verified(visit) or TOLD in other.sources or trace.confirms(other.size)):
             text = f"{callee_of(visit.top)} sends a new order while the old one may still rest"
@@ -199,12 +212,14 @@ class _Aftermath:
             return claim.says in ("gone", "cancelled") and claim.quantity in ("order", "")
         if claim.quantity not in ("position", "balance", "payment") or means(claim.target, "state.reserved"):
             return claim.says == "filled"
-        return self.request.is_exit(self.trace.callers) if claim.says == "gone" else self._by_size(write, claim)
+        if claim.says == "gone":
+            return self.request.is_exit(self.trace.callers)
+        return self._by_size(write, claim) and write.cell not in self.request.size and not self.request.is_exit(self.trace.callers)
 
     def _untracked(self) -> None:
         """After an ambiguous ending nothing is kept of an order that success would have recorded."""
         trace = self.trace
-        if self.kind != "submit" or trace.ending.name not in _UNSURE or trace.silence.how == "NoWait":
+        if self.kind != "submit" or self.request.amends or trace.ending.name not in _UNSURE or trace.silence.how == "NoWait":
             return
         traces = [trace.at(level) for level in trace.level.chain()]
         is_noted = any(claim.quantity == "order" and claim.says in ("doubt", "booked") for _, _, claim in self._earlier)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from graphlens.source.facts.program import ACCOUNT
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Frame, Write
 from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, is_data
+from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
 
 
@@ -71,14 +73,21 @@ def lasts(write: Write) -> bool:
         return owner.root in ("unknown", "stored") and is_given
     if owner is None:  # a local that a loop carries
         loop = write.instruction.loop
-        return loop is not None and not any(means(name, "call.retry") for name in loop.carried)
+        return loop is not None and not any(means(name, "call.retry") for name in loop.carried) and _trades(write.frame)
     if owner.frame is None or heap.is_lasting(owner):
         return True
+    if not _trades(owner.frame) and (owner.kind != "record" or _is_above(owner.frame, write.frame.resumes or write.frame, 5)):
+        return False  # a function that only computes is adding up its own result
     frame = write.frame.resumes or write.frame
     if owner.frame is frame:
         loops = write.instruction.loops()
         return bool(loops) and owner.site.line < loops[-1].line and owner.kind != "list"
     return _is_above(owner.frame, frame, 5) or (is_data(owner) and not _is_above(frame, owner.frame, 1))
+
+
+def _trades(frame: Frame) -> bool:
+    surveyed = frame.resumes or frame
+    return not surveyed.does.isdisjoint((*EFFECTS, "receive")) or (not surveyed.does.isdisjoint(ACCOUNT) and "endless" in surveyed.made)
 
 
 def _is_above(upper: Frame, frame: Frame, depth: int) -> bool:

@@ -9,9 +9,23 @@ from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.requests import Request, is_subject, records_in
 from graphlens.source.flow.events import Invoke, Visit, Write, acts
-from graphlens.source.flow.values import ELEMENT, Cell, Mark, Obj, Opaque, Sources, Value, computed, parts
+from graphlens.source.flow.values import (
+    ELEMENT,
+    REQUESTED,
+    SIGN,
+    Cell,
+    Mark,
+    Obj,
+    Opaque,
+    Sources,
+    Value,
+    computed,
+    deep_sources,
+    parts,
+)
 from graphlens.source.flow.walks import Level
 from graphlens.source.models import EFFECTS
+from graphlens.source.words import means
 
 #: The quantities that each kind of effect changes.
 _CHANGES = {
@@ -62,7 +76,7 @@ class Relations:
         is_status = claim.says not in ("gone", "booked", "adjusted")
         if write.cell in self.subjects and (is_named or is_status or self._was_sent(write)):
             return Tie.SUBJECT
-        if self._belongs_to_another(visit, write):
+        if self._belongs_to_another(visit, write) or (claim.says in ("booked", "adjusted") and self._books_something_else(write)):
             return Tie.NONE
         is_shared = write.cell.owner in self.records or not self.subjects.isdisjoint(written_sources(write))
         handed = computed(*(part for call in visit.through[:1] for part in _written_out(call))).sources
@@ -75,6 +89,14 @@ class Relations:
             return Tie.NONE if self.subjects.isdisjoint(write.address.sources) else Tie.SUBJECT
         is_plain_status = is_status and claim.says != "resting" and not claim.quantity
         return Tie.KIND if (is_named or is_plain_status) and len(visit.through) < 3 else Tie.NONE
+
+    def _books_something_else(self, write: Write) -> bool:
+        """Whether the amount that is booked comes from a message, a read or a state that the request did not use."""
+        fields = list(parts(write.value, depth=1))
+        amounts = [part for name, part in fields[1:] if means(name, "request.size", "reply.filled")] or [write.value]
+        sources = deep_sources(*amounts) - {write.cell, *write.address.sources}
+        is_ours = not sources.isdisjoint(self.subjects | self._request.size | {SIGN, REQUESTED})
+        return self._kind != "cancel" and not is_ours and any(map(_varies, sources))
 
     def _was_sent(self, write: Write) -> bool:
         """Whether a cell with no telling name holds the id or the size that was sent."""

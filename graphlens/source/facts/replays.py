@@ -28,7 +28,7 @@ from graphlens.source.words import means
 def state_accumulations(facts: Facts) -> None:
     for write, claim in facts.mirrors.claims("position", "balance", "order"):
         is_amount = claim.quantity != "order" or means(write.cell.name, "reply.filled")
-        if claim.says == "adjusted" and is_amount and not means(claim.target, "request.price", "quantity.book"):
+        if claim.says == "adjusted" and write.cell.owner and is_amount and not means(claim.target, "request.price", "quantity.book"):
             for path in facts.program.paths(write)[:12]:
                 delivery = _Delivery(facts, path, write)
                 if delivery.kind and facts.program.is_taken(path) or delivery.hook and delivery.kind:
@@ -143,6 +143,8 @@ class _Delivery:
             return "Id"
         statuses = {cell.name for cell in cells_in(sources) if means(cell.name, "reply.status") and cell not in self._fields(sources)}
         changed = (visit.event for visit in acts(guard.frame) if statuses)
+        if any(cell.volatile and means(cell.name, "state.seen") for cell in cells_in(sources)):
+            return "Id"
         return "Status" if any(isinstance(write, Write) and write.cell.name in statuses for write in changed) else ""
 
     def _remembers(self, seen: Cell, tested: Sources) -> bool:

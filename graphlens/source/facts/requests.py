@@ -55,6 +55,10 @@ class Request:
     def reduces(self) -> bool:
         return "closes" in self.fixed or any(value.atoms in ((True,), ("true",)) for value in self.values("request.closes"))
 
+    @property
+    def amends(self) -> bool:
+        return means(self.call.label, "request.amends")
+
     def is_exit(self, through: Iterable[Event] = ()) -> bool:
         """Whether it closes or reduces a position, as far as its fields and its callers' names tell."""
         names = [event.frame.routine.name for event in (*through, self.call)]

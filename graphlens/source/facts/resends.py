@@ -10,7 +10,7 @@ from graphlens.source.facts.program import descendants, guard_sources, is_call
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Loop
-from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, visits
+from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, acts, visits
 from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, deep_sources, marks
 from graphlens.source.words import means
 
@@ -18,7 +18,7 @@ from graphlens.source.words import means
 def state_resends(trace: Trace, request: Request) -> None:
     ending, facts, entry = trace.ending, trace.facts, trace.level.entry
     frame, usual = trace.level.frame(ending), None
-    is_live = ending.name in ("ambiguous", "stalled", "aborted") or (ending.name == "resting" and not request.is_immediate)
+    is_live = not request.amends and ending.name in ("ambiguous", "stalled", "aborted") or (ending.name == "resting" and not (request.is_immediate or request.amends))
     if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
     for lap in (event for event in frame.events if isinstance(event, Lap)):
@@ -48,6 +48,8 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     """Whether it is the ending that makes the loop come round, for the same order."""
     if _is_cancelled(trace, lap.loop.exit.pc) or _looks_up(trace, lap.guards) or _is_another_order(trace.level.entry, request, lap.loop):
         return False
+    if request.call.kind == "confirm" and not any(is_call(each.event, "transfer") and lap.loop.holds(each.top.pc) for each in acts(trace.level.entry.frame)):
+        return False  # asking again sends nothing
     laps = [event for event in usual.events if isinstance(event, Lap) and event.loop is lap.loop]
     # Success comes round too where the loop goes on until all is filled.
     counts_attempts = trace.ending.name != "resting" and any(means(name, "call.retry") for name in lap.loop.carried)
@@ -73,7 +75,7 @@ def _is_second_attempt(trace: Trace, request: Request, visit: Visit, again: Outs
     if again.kind in ("http", "read") and not again.operation.subject:  # the failed request's own settings, sent again
         given = (atom for name, value in again.fields if name in ("url", "options") for atom in value.atoms)
         return any(isinstance(atom, Opaque) and atom.root == "error" for atom in given)
-    if again.kind != request.call.kind or SIGN not in guard_sources(visit) or spot(visit) in trace.usual:
+    if again.kind != request.call.kind or again.kind == "confirm" or SIGN not in guard_sources(visit) or spot(visit) in trace.usual:
         return False
     if _looks_up(trace, visit.guards) or any(guard.kind == "loop" and SIGN in guard.value.sources for guard in visit.guards):
         return False

@@ -10,6 +10,7 @@ from graphlens.source.facts.claims import quantity_fed
 from graphlens.source.facts.mirrors import Claim, Mirror
 from graphlens.source.facts.places import holders, names_of
 from graphlens.source.facts.program import TRADES, steps_of
+from graphlens.source.flow import heap
 from graphlens.source.flow.events import Check, Write
 from graphlens.source.flow.values import Cell, Mark, Opaque, deep_sources, marks
 from graphlens.source.words import means, quantity_of
@@ -37,11 +38,16 @@ def _kind_of(write: Write, claim: Claim) -> str:
     """Cash and reserved funds are both balances, and yet not the same quantity."""
     names = (*reversed(write.path), *names_of(write.cell))
     name = next((each for each in names if quantity_of(each) or not means(each, "request.size")), "")
-    if write.cell.owner is None or means(name, "state.reserved", "state.incidental", "request.price"):
+    if not _is_kept(write) or means(name, "state.reserved", "state.incidental", "request.price"):
         return ""
     if not quantity_of(name):
         return quantity_fed(write)
     return "position" if means(name, "state.holding") else "balance" if means(name, "state.cash") else ""
+
+
+def _is_kept(write: Write) -> bool:
+    owner = write.cell.owner
+    return isinstance(owner, Opaque) or (owner is not None and heap.is_lasting(owner))
 
 
 def _is_live(facts: Facts, write: Write, mirror: Mirror) -> bool:

@@ -9,8 +9,9 @@ from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.program import guard_sources
+from graphlens.source.flow.code import Do
 from graphlens.source.flow.events import Catch, Check, Event, Exit, Guard, Invoke, Outside, Visit, Write
-from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Sources, Value, is_constant
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, Sources, Value, is_constant
 from graphlens.source.flow.walks import Ending, Level
 from graphlens.source.models import EFFECTS
 
@@ -133,6 +134,11 @@ class Trace:
         if level.entry.frame.routine.module is None and level.below:  # the prelude only passes results on
             return self.at(level.below).silence
         arrives_raised = level.below.raises(ending) if level.below else endings.is_raised(ending)
+        entry = level.entry
+        if arrives_raised and level.below and isinstance(entry, Invoke) and not entry.callee.function.is_async:
+            below = level.below.outcome(ending)
+            if below and below.result and not any(isinstance(atom, Promise) for atom in below.result.atoms):
+                return self.at(level.below).silence  # it is raised on some ways, and this is one of the others
         return Silence("NoWait" if arrives_raised else "DroppedValue", level, None)
 
     @cached_property
@@ -154,7 +160,7 @@ class Trace:
         else:
             frame = silence.level.frame(self.ending)
             checks = (event for event in (frame.events if frame else ()) if isinstance(event, Check))
-            tests = [check for check in checks if SIGN in check.guard.value.sources]
+            tests = [check for check in checks if SIGN in check.guard.value.sources and _is_statement(check)]
             verb = "goes on whatever" if tests else "does not test what"
             steps = [facts.site(entry.site, f"{caller_of(entry)} {verb} {callee_of(entry)} returns")]
             steps += [facts.site(test.site, "this test does not stop it") for test in tests[:2]]
@@ -183,6 +189,12 @@ class Trace:
             linkedByName=origin.guessed or any(isinstance(call, Invoke) and call.guessed for call in calls),
             **more,
         )
+
+
+def _is_statement(check: Check) -> bool:
+    """Whether it is an `if`, rather than a choice within an expression."""
+    following = check.frame.routine.code.instructions[check.pc + 1]
+    return not (following.do is Do.ASSIGN and following.name.startswith("%%"))
 
 
 def _writes(level: Level, ending: Ending) -> set[tuple[Cell, int, object]]:

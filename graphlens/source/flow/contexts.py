@@ -29,12 +29,15 @@ from graphlens.source.flow.values import (
     links,
     marks,
     parts,
+    word_of,
 )
 from graphlens.source.models import EFFECTS
+from graphlens.source.words import means, status_of
 
 DEEPEST = 70
 MOST_NESTED = 6
-MOST_REQUESTS = 400
+MOST_REQUESTS, MOST_WORDED = 150, 8
+AFIELD = 4
 
 
 def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
@@ -50,12 +53,11 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     frame = machine.frames.get(key)
     is_shared = frame is None and routine.module is not None and len(routine.frames) >= _most_frames(routine)
     if is_shared:
-        # The words that a request or a write is built from decide what it does, so calls that differ in them stay apart.
-        is_literal = not routine.does.isdisjoint(("outside", "write")) and len(routine.frames) < MOST_REQUESTS
-        shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
-        key = closure, _linking_part(arguments), shape, _literal_part(arguments) if is_literal else None
+        key = _shared_key(closure, arguments)
         frame = machine.frames.get(key)
         arguments = arguments if frame or key[-1] else _stand_ins(routine, arguments)
+    elif frame is None and _is_too_far_afield(run, routine, arguments):
+        return None
     if frame is None and machine.budget > 0:
         frame = machine.frames[key] = Frame(closure, arguments, _site(run, closure), False, shared=is_shared)
         routine.frames.append(frame)
@@ -64,16 +66,53 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     return frame
 
 
+def _shared_key(closure: Closure, arguments: Arguments) -> tuple[Any, ...]:
+    """The words that a request or a write is built from decide what it does, so calls that differ in them stay apart."""
+    routine, linked = closure.routine, _linking_part(arguments)
+    shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
+    literals = _literal_part(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()
+    if len(routine.frames) > MOST_WORDED and not any(_is_address(atom) for _, atoms in literals for atom in atoms):
+        literals = literals if routine.code.end < 16 else ()
+    if len(routine.frames) < 2 * _most_frames(routine) + 2:
+        return closure, linked, shape, literals
+    # Past that, only the function that it is given, or that it wraps, tells one call from another.
+    functions = tuple(atom.routine for _, atom in linked if isinstance(atom, Closure))
+    scope = closure.scope
+    wrapped = scope.frame.site if scope and scope.frame and scope.parent and scope.escapes else None
+    return routine, wrapped, functions, shape if literals else None, literals
+
+
+def _is_too_far_afield(run: Run, routine: Routine, arguments: Arguments) -> bool:
+    """Deep in modules that cannot reach a venue, only a function that is handed down can lead back to one."""
+    machine = run.machine
+    if routine.module is None or routine.module in machine.relevant or len(machine.stack) < AFIELD:
+        return False
+    callers = (frame.routine for frame in machine.stack[-AFIELD:])
+    is_afield = all(caller.module not in machine.relevant and caller.parent for caller in callers)
+    return is_afield and not any(isinstance(atom, Closure) or getattr(atom, "has_parts", False) for _, atom in _linking_part(arguments))
+
+
 def _most_frames(routine: Routine) -> int:
     size = routine.code.end
     if not routine.does.isdisjoint(EFFECTS):
-        return max(2, min(24, 500 // size))
-    return max(1, min(8, (120 if routine.does else 40) // size))
+        return max(1, min(24, 400 // size))
+    return max(1, min(6, (80 if routine.does else 30) // size))
 
 
 def _literal_part(arguments: Arguments) -> tuple[Any, ...]:
     fields = (field for value in arguments.values() for field in parts(value, depth=3))
-    return tuple((name, value.atoms) for name, value in fields if all(isinstance(atom, str | Text | bool) for atom in value.atoms))
+    return tuple((name, value.atoms) for name, value in fields if all(map(_is_telling, value.atoms)))
+
+
+def _is_address(atom: object) -> bool:
+    """Whether it is a path, an HTTP verb, or SQL."""
+    word = word_of(atom) if isinstance(atom, str | Text) else ""
+    return word.removeprefix("{}")[:1] == "/" or "://" in word or any(means(first, "request.verb") for first in word.split()[:1])
+
+
+def _is_telling(atom: object) -> bool:
+    is_word = isinstance(atom, str) and " " not in atom
+    return _is_address(atom) or (is_word and bool(status_of(word_of(atom)) or means(word_of(atom), "request.telling")))
 
 
 def _site(run: Run, closure: Closure) -> Site:
@@ -99,7 +138,7 @@ def _linking_part(arguments: Arguments) -> tuple[Any, ...]:
 
 
 def _is_code(atom: object) -> bool:
-    return isinstance(atom, Arguments) or links(atom)
+    return links(atom) or type(atom) is Arguments
 
 
 def _stand_ins(routine: Routine, arguments: Arguments) -> Arguments:

@@ -18,15 +18,18 @@ from graphlens.source.flow.values import (
     Obj,
     Opaque,
     Text,
+    Unknown,
     Value,
     is_data,
     join,
     join_all,
     links,
     of,
+    word_of,
 )
 
 MOST_RUNS = 4
+_PLAIN = frozenset((*CONSTANTS, Text, Unknown))
 
 
 def cell_of(run: Run, owner: Obj | Opaque, name: str) -> Cell:
@@ -99,6 +102,11 @@ def put(run: Run, cell: Cell, value: Value, changes: bool = False) -> None:
     after = cell.value = value if before is None or replaces else join(before, value)
     cell.volatile = cell.volatile or (changes and not scratch)
     cell.seen = None
+    if isinstance(owner, Obj) and not (owner.has_functions and owner.has_parts):
+        for atom in value.atoms:
+            if type(atom) not in _PLAIN:
+                owner.has_functions = owner.has_functions or type(atom) is Closure
+                owner.has_parts = owner.has_parts or _is_part(atom)
     if scratch or (before is not None and len(after.atoms) == len(before.atoms)):
         return
     had_objects = before is not None and any(isinstance(atom, Obj) for atom in before.atoms)
@@ -110,6 +118,13 @@ def put(run: Run, cell: Cell, value: Value, changes: bool = False) -> None:
         if cell.readers and _matters(atom, before, had_objects):
             run.machine.waiting.update((frame, None) for frame in cell.readers if frame.runs < MOST_RUNS)
             cell.readers.clear()
+
+
+def _is_part(atom: object) -> bool:
+    """Whether holding it makes an object a part of the program rather than a record."""
+    if isinstance(atom, Obj):
+        return atom.kind == "map" or (atom.kind == "instance" and atom.has_parts)
+    return links(atom) and not word_of(atom).isupper()
 
 
 def _matters(atom: Any, before: Value | None, had_objects: bool) -> bool:
@@ -134,7 +149,8 @@ def write(
     if how != "delete":
         put(run, cell, result, changes=cell.name not in (ELEMENT, KEY))
     run.emit(Write, cell, how, value, address, path)
-    run.frame.does.add("write")
+    if not (isinstance(owner, Obj) and owner.frame is run.frame and owner.kind in CONTAINERS and not owner.holders):
+        run.frame.does.add("write")
 
 
 def is_being_built(run: Run, owner: Obj | Opaque) -> bool:

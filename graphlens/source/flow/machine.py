@@ -31,6 +31,8 @@ class Walk:
 class Machine:
     modules: Modules
     models: Models
+    #: The modules that can lead to a venue.
+    relevant: frozenset[Module]
     walk: Walk | None = None
     scopes: dict[Module | None, Obj] = field(default_factory=dict)
     routines: dict[int, Routine] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class Machine:
     stack: list[Frame] = field(default_factory=list)
     active: Counter[Routine] = field(default_factory=Counter)
     #: The instructions that the survey may still run before it gives up on what is left.
-    budget: int = 30_000_000
+    budget: int = 3_000_000
     #: How many promise executors are running. Their callbacks are run at once, to see what settles the promise.
     executing: int = 0
     packages: dict[tuple[str, bool], Opaque] = field(default_factory=dict)

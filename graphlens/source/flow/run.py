@@ -61,7 +61,9 @@ class Run:
         module = self.routine.module
         if module is None:
             return self.frame.site
-        return Site(module.name, line or (self.call or self.instruction).line, self.routine)
+        line = line or (self.call or self.instruction).line
+        sites = self.routine.sites
+        return sites.get(line) or sites.setdefault(line, Site(module.name, line, self.routine))
 
     @property
     def spot(self) -> int:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import TypeVar
 
-from graphlens.source.flow import classes, declared, frames, linking
+from graphlens.source.flow import classes, declared, frames, leads, linking
 from graphlens.source.flow.events import Event, Frame, Invoke
 from graphlens.source.flow.machine import Machine
 from graphlens.source.flow.values import Closure, Obj, Routine, Site
@@ -40,21 +40,25 @@ def survey(machine: Machine, modules: list[Module]) -> Survey:
         linking.scope_of(machine, module)
     _drain(machine)
     mentioned = set().union(*(module.outline.mentions for module in machine.modules.all))
-    wanted, tried = set(modules), set[Routine]()
-    while idle := [each for each in machine.closures if not each.frames and each not in tried and each.module in wanted]:
+    tried, leading = set[Routine](), leads.names_that_lead_out(machine)
+    while idle := [each for each in machine.closures if not each.frames and each not in tried and each.module]:
         # What others may call comes last, so that it is seen with its real arguments.
         idle.sort(key=lambda each: (not each.registration and each.function.name in mentioned, each.function.name[:1] == "_"))
         for routine in idle:
             tried.add(routine)
-            if not routine.frames and routine.function.body:
+            if not routine.frames and routine.function.body and leads.is_worth_entering(machine, routine, leading):
                 _enter(machine, routine)
-                _drain(machine)
+                _drain(machine, new_only=True)
+        _drain(machine)
     return Survey(machine, _connect(machine))
 
 
-def _drain(machine: Machine) -> None:
-    while machine.waiting:
-        frames.run_frame(machine, next(iter(machine.waiting)))
+def _drain(machine: Machine, new_only: bool = False) -> None:
+    """New frames come first, so that one more run of an old one sees all that they store."""
+    while batch := [frame for frame in machine.waiting if not frame.runs] or ([] if new_only else list(machine.waiting)):
+        for frame in batch:
+            if frame in machine.waiting:
+                frames.run_frame(machine, frame)
 
 
 def _enter(machine: Machine, routine: Routine) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphlens.source import ir
@@ -35,6 +36,7 @@ class Routine:
         self.owner: Obj | None = parent.owner if parent else None
         self.prototype: Obj | None = None
         self.frames: list[Frame] = []
+        self.sites: dict[int, Site] = {}
         #: What any of its frames does.
         self.does: set[str] = set()
         #: Whether it returns something new each time, so that each call needs a frame of its own.
@@ -79,6 +81,8 @@ class Mark:
     operands: tuple[Value, ...] = ()
     frame: Frame | None = None
     pc: int = 0
+    #: Orders the marks of one line.
+    serial: int = field(default_factory=count().__next__)
 
 
 #: On every value that depends on how the call under study ended.
@@ -163,6 +167,9 @@ class Obj:
     #: For a scope: whether a closure outlives its call.
     escapes: bool = False
     blueprint: Blueprint | None = None
+    #: Whether a function has been stored in it, and whether a collection, a component or a client has.
+    has_functions: bool = False
+    has_parts: bool = False
 
 
 class Declared(NamedTuple):
@@ -304,9 +311,11 @@ def join(one: Value, other: Value) -> Value:
         return one
     atoms = one.atoms
     if atoms != other.atoms:
-        atoms += tuple(atom for atom in other.atoms if atom not in atoms)
+        atoms += tuple([atom for atom in other.atoms if atom not in atoms])
         if len(atoms) > MOST_ATOMS:
             atoms = _widen(atoms)
+    elif other.sources <= one.sources:
+        return one
     return Value(atoms, one.sources | other.sources)
 
 
@@ -320,9 +329,7 @@ def _widen(atoms: tuple[Any, ...]) -> tuple[Any, ...]:
 def links(atom: object) -> bool:
     """Whether what a call reaches can depend on this atom."""
     if isinstance(atom, Obj):
-        return atom.kind in ("instance", "class") or any(
-            isinstance(each, Closure) for cell in atom.cells.values() if cell.value for each in cell.value.atoms
-        )
+        return atom.has_functions or atom.kind in ("instance", "class")
     return isinstance(atom, Closure | Namespace | Native) or (isinstance(atom, Opaque) and atom.root == "package")
 
 
@@ -342,6 +349,12 @@ def is_scratch(atom: object) -> bool:
     return isinstance(atom, Obj) and atom.scratch
 
 
+def flag_of(value: Value) -> bool | None:
+    """True or false where it is just that. One and zero are not."""
+    atom = value.atoms[0]
+    return atom if len(value.atoms) == 1 and isinstance(atom, bool) else None
+
+
 def is_null(value: Value) -> bool:
     return value.atoms == (None,)
 
@@ -349,7 +362,7 @@ def is_null(value: Value) -> bool:
 def marks(sources: Iterable[Cell | Mark], *kinds: str) -> list[Mark]:
     """The marks of these kinds, in the order of their lines."""
     found = [source for source in sources if type(source) is Mark and source.kind in kinds]
-    return sorted(found, key=lambda mark: (mark.site.place if mark.site else ("", 0), mark.kind))
+    return sorted(found, key=lambda mark: (mark.site.place if mark.site else ("", 0), mark.kind, mark.serial))
 
 
 def word_of(atom: object) -> str:
@@ -383,12 +396,7 @@ def parts(value: Value, name: str = "", depth: int = 4) -> Iterator[tuple[str, V
 def is_data(atom: object) -> bool:
     """Whether it is a record of something, such as an order, rather than a part of the program."""
     if isinstance(atom, Obj) and atom.kind == "instance":
-        return not any(
-            links(each) and not word_of(each).isupper() if not isinstance(each, Obj) else each.kind in ("map", "instance")
-            for cell in atom.cells.values()
-            if cell.value
-            for each in cell.value.atoms
-        )
+        return not atom.has_parts
     return atom.kind == "record" if isinstance(atom, Obj) else isinstance(atom, Opaque) and atom.root != "package"
 
 
