@@ -174,7 +174,7 @@ class Trades:
             raise UndefinedError(f"the trades run from {first} to {last}, over {MOST_YEARS} years; check the dates")
         week = "1111111" if self.settings.days_per_year == 365 else "1111100"
         start, end = np.busday_offset(np.array([first, last], "datetime64[D]"), 0, "forward", week)
-        dates = np.arange(start, end + 1)
+        dates = np.arange(start, end + np.timedelta64(1, "D"))
         days = dates[np.is_busday(dates, week)]
         return Calendar(days, np.searchsorted(days, self.frame["closed_at"].dt.date().to_numpy()))
 

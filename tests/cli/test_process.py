@@ -94,7 +94,11 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_exit_status(planted):
 @posix
 def test_ctrl_c_leaves_the_old_output_and_no_traceback(project):
     folder = project({"a.ts": "", "r.json": "old"})
-    slow = "import time, graphlens.source as s; s.read = lambda *_: (print(flush=True), time.sleep(60))"
+    # Short sleeps, since a signal that comes just before one is heard only after it. A background job starts deaf.
+    slow = (
+        "import signal, time, graphlens.source as s; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "s.read = lambda *_: (print(flush=True), [time.sleep(0.1) for _ in range(600)])"
+    )
     process = start("chains", "-o", "r.json", before=slow)
     process.stdout.readline()
     process.send_signal(signal.SIGINT)
