@@ -32,7 +32,8 @@ def _is_sayable(name: str) -> bool:
     if not _NAME.fullmatch(name) or len(name.split()) > 4:
         return False
     concepts = lexicon().concepts_in(name)
-    return "TOPIC" not in concepts and "FUNCTION_WORD" not in concepts
+    is_topic = "TOPIC" in concepts and not (" " in name and lexicon().ends_with(name, "ROLE_AFTER_A_TOPIC"))
+    return not is_topic and "FUNCTION_WORD" not in concepts
 
 
 def _is_verb(word: str) -> bool:
