@@ -8,8 +8,8 @@ from graphlens.source.models import EFFECTS, Models
 from graphlens.source.modules import Module, Modules
 from graphlens.source.words import entries_of, means
 
-#: The start of a URL's path, up to a word in it.
-_PATH = rb"(?:://[\w.:-]+|\xa0|[\xa1-\xbf]|\xd9.|\bv\d)(?:/[\w{}-]{1,30}){0,6}/(?:[A-Za-z]{1,12}[_-]?)??(?:"
+#: What stands before a word in a URL's path: the host, a version, or the start of a packed string.
+_PATH_START = re.compile(rb"(?:://[\w.:-]+|[\xa0-\xbf]|\xd9.|\bv\d)(?:/[\w{}-]+)*/[A-Za-z_-]{0,12}$")
 
 
 def relevant_modules(modules: Modules, models: Models) -> list[Module]:
@@ -17,8 +17,8 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
     names = set().union(*(module.outline.mentions | module.outline.functions for module in modules.all))
     requests = set(filter(models.effect_names(modules.packages), names))
     effects = {name for name in requests if _is_effect(models, name, modules.packages)}
-    route = re.compile(_PATH + "|".join(entries_of("request.route")).encode() + rb")s?(?![a-z])")
-    is_connected = bool(effects) or any(route.search(module.packed) for module in modules.all)
+    has_client = any(models.makes_requests(package) for package in modules.packages)
+    is_connected = bool(effects) or has_client or _has_route(modules)
 
     def acts(module: Module) -> bool:
         outline = module.outline
@@ -41,3 +41,12 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
 def _is_effect(models: Models, name: str, imported: frozenset[str]) -> bool:
     guesses = (models.guess(("client", name), imported, language) for language in ("typescript", "python"))
     return name in models.declared_names or any(guess and guess.kind in EFFECTS for guess in guesses)
+
+
+def _has_route(modules: Modules) -> bool:
+    word = re.compile(f"(?:{'|'.join(entries_of('request.route'))})s?(?![a-z])".encode())
+    return any(
+        b"/" in (start := bytes(module.packed[max(0, found.start() - 100) : found.start()]))[-13:] and _PATH_START.search(start)
+        for module in modules.all
+        for found in word.finditer(module.packed)
+    )

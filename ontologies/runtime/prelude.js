@@ -113,6 +113,14 @@ function retrying(classes, again, work) {
   return (...args) => attempts(classes, again, work, ...args);
 }
 
+function absorbing(work) {
+  return (...args) => {
+    try {
+      return await work(...args);
+    } catch (error) {}
+  };
+}
+
 async function retryCall(work) {
   return attempts(null, null, work, $unknown, $unknown);
 }

@@ -9,6 +9,7 @@ from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, cells_in, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
+from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Guard, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import (
@@ -69,10 +70,14 @@ def _failures(read: Outside) -> list[Ending]:
 
 
 def _is_straight_after_effect(facts: Facts, read: Outside) -> bool:
-    paths = facts.program.paths(read)[:8] if read.operation.subject == "fills" else []
-    steps = (step for path in paths for step in steps_of(path)[-4:] if step.instruction.loop is None)
-    calls = ([each.event for each in acts_before(step) if isinstance(each.event, Outside)] for step in steps)
-    return any(is_call(call, "submit", "cancel") for earlier in calls for call in earlier[-1:])
+    paths = facts.program.paths(read)[:8] if read.operation.subject in ("fills", "position") else []
+    for step in (step for path in paths for step in steps_of(path)[-3:] if step.instruction.loop is None):
+        last = next((each for each in reversed(acts_before(step)) if isinstance(each.event, Outside)), None)
+        if last and len(last.through) < 3 and is_call(last.event, "submit", *["cancel"] * (read.operation.subject == "fills")):
+            between = step.frame.routine.code.instructions[last.top.pc : step.pc]
+            if not any(each.do is Do.CALL and means(last_name(each.expr), "call.sleep") for each in between):
+                return True
+    return False
 
 
 def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
@@ -118,7 +123,7 @@ class _Absence:
     def _misleads(self, guard: Guard) -> bool:
         """A made-up price may only have tilted a test. What the account holds is what a test is there to ask."""
         sources = guard.value.sources
-        if not guard.decided and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market")):
+        if not guard.decided and not marks(sources, "random") and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market")):
             return False
         return INVENTED in sources or (self.trace.ending.name == "empty" and guard.decided and SIGN in sources)
 

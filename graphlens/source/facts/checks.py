@@ -24,14 +24,14 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
     """What an effect depends on being more or less than something, in a test or in its size."""
     assert isinstance(visit.event, Outside)
     tests: list[tuple[Guard | None, Sources]] = [(guard, guard.value.sources) for guard in visit.guards]
-    found: dict[Site, Comparison] = {}
+    found: dict[Mark, Comparison] = {}
     for guard, sources in (*tests, (None, facts.request(visit.event).size)):
         for mark in marks(sources, "order"):
-            if mark.site and mark.site not in found:
-                found[mark.site] = Comparison(mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard)
+            if mark.site and mark not in found:
+                found[mark] = Comparison(mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard)
         for mark in marks(sources, "declared"):
             if mark.site:
-                found.setdefault(mark.site, Comparison(mark.site, sources, None, guard))
+                found.setdefault(mark, Comparison(mark.site, sources, None, guard))
     return list(found.values())
 
 

@@ -34,6 +34,9 @@ def quantity_fed(write: Write) -> str:
         is_of_submit = any(isinstance(atom, Opaque) and atom.call and atom.call.kind == "submit" for atom in part.atoms)
         if is_of_submit and means(name, "reply.id"):
             return "order"
+    keys = (each for each in write.address.sources if isinstance(each, Opaque) and each.call and each.call.kind == "submit")
+    if write.cell.name == ELEMENT and isinstance(write.value.atoms[0], Obj) and any(means(key.name, "reply.id") for key in keys):
+        return "order"
     fields = (source for source in write.value.sources if isinstance(source, Opaque) and source.call)
     for field in sorted(fields, key=lambda each: each.name):
         assert field.call

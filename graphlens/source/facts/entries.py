@@ -18,7 +18,7 @@ from graphlens.source.facts.program import (
     steps_of,
 )
 from graphlens.source.facts.requests import Request
-from graphlens.source.flow.events import Event, Visit, acts
+from graphlens.source.flow.events import Event, Outside, Visit, acts
 from graphlens.source.flow.values import (
     ELEMENT,
     Closure,
@@ -46,10 +46,11 @@ def state_entries(facts: Facts) -> None:
     entries = [
         _Entry(facts.request(call), path, risk_checks(facts, path))
         for call, path, _ in facts.program.trades
-        if call.kind == "submit" and facts.program.is_taken(path) and not facts.request(call).is_exit(path.through)
+        if facts.program.is_taken(path) and not facts.request(call).is_exit(path.through)
     ]
     for entry in entries:
-        _state_cap(facts, entry)
+        if entry.request.call.kind == "submit":
+            _state_cap(facts, entry)
     _state_bypasses(facts, entries)
 
 
@@ -156,7 +157,7 @@ def _decision(path: Visit) -> Event:
 
 def _can_hold_several(request: Request, keeps_many: bool) -> bool:
     markets = request.values("request.market")
-    if not markets or any(len(value.atoms) == 1 and words_of(value) for value in markets):
+    if not markets or any(len(value.atoms) == 1 and isinstance(value.atoms[0], str) for value in markets):
         return False
     sources = computed(*markets).sources
     loops = (mark.frame.routine.code.instructions[mark.pc].loop for mark in marks(sources, "pass") if mark.frame)
@@ -192,10 +193,11 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
     guarded = {step.frame.routine for entry, checks in zip(entries, weighed, strict=True) if checks for step in steps_of(entry.path)}
     bypasses: dict[Site, _Entry] = {}
     for entry, checks in zip(entries, weighed, strict=True):
+        kinds = {path.event.kind for path in checked.values() if isinstance(path.event, Outside)}
         own = [step for step in steps_of(entry.path) if step.frame.routine not in guarded]
         programs = facts.program.programs(entry.path)
         is_beside = any(programs & (others := facts.program.programs(other)) or programs == others for other in checked.values())
-        if own and not checks and is_beside:
+        if own and not checks and is_beside and entry.request.call.kind in kinds:
             bypasses.setdefault(own[-1].site, entry)
     for place, (request, path, _) in bypasses.items():
         facts.state(
@@ -221,7 +223,7 @@ def _way_in(path: Visit, check: Comparison) -> object:
 def _is_at_hand(path: Visit, check: Comparison) -> bool:
     """A test that is made once, before the loop that trades, checks the settings and not the order."""
     steps = steps_of(path)
-    looping = [position for position, step in enumerate(steps) if (loop := repeating_loop(step)) and loop.endless]
+    looping = [position for position, step in enumerate(steps) if (loop := repeating_loop(step)) and not any(means(name, "call.retry") for name in loop.carried)]
     if not (looping and check.guard):
         return True
     step, loop = steps[looping[0]], repeating_loop(steps[looping[0]])

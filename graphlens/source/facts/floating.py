@@ -60,7 +60,8 @@ def _is_service(call: Invoke) -> bool:
     """A loop that runs for good is no piece of work that anybody could wait for."""
     frames = [call.callee, *(event.callee for event in call.callee.events if isinstance(event, Invoke))]
     loops = (step.loop for frame in frames for step in frame.routine.code.instructions if step.do is Do.LOOP)
-    if any(loop and (loop.endless or not (loop.each or loop.carried)) for loop in loops):
+    streams = (step for frame in frames for step in frame.routine.code.instructions if step.do is Do.NEXT and step.detail)
+    if any(streams) or any(loop and (loop.endless or not (loop.each or loop.carried)) for loop in loops):
         return True
     return call.trigger == "timer" and call.frame in descendants([call.callee], spawns=True) and not _is_conditional(call)
 

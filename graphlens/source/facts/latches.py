@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node
 from graphlens.source.facts.citing import Facts
+from graphlens.source.facts.claims import lowers
 from graphlens.source.facts.places import holders, in_table, names_of
 from graphlens.source.facts.program import guard_sources, names_in, steps_of
 from graphlens.source.flow.events import Visit, Write
@@ -15,11 +16,11 @@ def state_latches(facts: Facts) -> None:
     program = facts.program
     for cell, writes in program.writes.items():
         name = next(iter(names_of(cell)), "")
-        blocks = means(name, "state.blocks")
+        blocks = means(name, "state.blocks") or any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4]) and not means(name, "state.permits", "state.going", "reply.time", "reply.status", "state.tally")
         if not (blocks or means(name, "state.permits")) or isinstance(holders(cell)[-1], Opaque) or in_table(cell):
             continue
         setting = [write for write in writes if _sets(write, blocks) and program.runs(write.frame)]
-        starts_open = cell.name == ELEMENT or (cell.value is not None and (not blocks) in cell.value.atoms)
+        starts_open = cell.name == ELEMENT or (cell.value is not None and any(atom is (not blocks) or atom is None for atom in cell.value.atoms))
         tests = ((call, guard) for call, path, tested in program.trades if cell in tested for guard in path.guards)
         stopped = next(((call, guard) for call, guard in tests if cell in guard.value.sources), None) if setting else None
         if stopped and starts_open:
@@ -29,7 +30,7 @@ def state_latches(facts: Facts) -> None:
 
 
 def _sets(write: Write, blocks: bool) -> bool:
-    return flag_of(write.value) is blocks or (blocks and write.how == "insert")
+    return flag_of(write.value) is blocks or (blocks and (write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms)))
 
 
 def _is_cleared(facts: Facts, cell: Cell, blocks: bool) -> bool:
@@ -38,7 +39,7 @@ def _is_cleared(facts: Facts, cell: Cell, blocks: bool) -> bool:
     outer = [write for each in holders(cell)[1:2] for write in program.writes.get(each, ())]
     return bool(outer) or any(
         not _sets(write, blocks)
-        and (program.runs(write.frame) or means(write.frame.routine.name, "call.operator"))
+        and (program.runs(write.frame) or write.frame.routine.name in program.machine.mentioned)
         and not _needs_it_clear(write, cell, blocks)
         for other in aliases
         for write in program.writes[other]

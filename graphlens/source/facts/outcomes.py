@@ -15,7 +15,7 @@ from graphlens.source.facts.program import ACCOUNT, acts_before, is_call, steps_
 from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request, records_in
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Event, Outside, Visit, Write
+from graphlens.source.flow.events import Event, Lap, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, flag_of, is_constant, parts
 from graphlens.source.flow.walks import Ending, climb
@@ -88,7 +88,7 @@ class _Aftermath:
         if self.kind != "cancel":
             resends.state_resends(trace, self.request)
         for visit in trace.visits:
-            if claim := self.facts.mirrors.claim(visit.event):
+            if (claim := self.facts.mirrors.claim(visit.event)) and (self.kind != "confirm" or trace.ending.name == "refused"):
                 self._write(visit, claim)
             elif self.kind == "cancel" and is_call(visit.event, "submit"):
                 self._replacement(visit)
@@ -97,7 +97,7 @@ class _Aftermath:
         if frame.result and trace.ending.name != "resting" and not trace.level.raises(trace.ending) and self.distance < 2:
             self._left_standing()
             self._untracked()
-        return True
+        return trace.level.tells(trace.ending) or not any(isinstance(each, Lap) and not each.loop.each for each in frame.events)
 
     def _consequence(self, trace: Trace, impact: Node, visit: Visit | None, says: str, **more: Values) -> None:
         origin = self.request.call
@@ -142,7 +142,7 @@ class _Aftermath:
     def _is_told(self, write: Write, claim: Claim) -> bool:
         """Whether what is written comes from the venue's answer, or is the nothing that the failure left."""
         if claim.says not in ("booked", "adjusted"):
-            return TOLD in write.value.sources or (self.kind == "cancel" and TOLD in write.address.sources)
+            return TOLD in write.value.sources
         fields = list(parts(write.value, depth=2))[1:]
         if any(means(name, "reply.status") and self.trace.shows_ending(part.sources, sys.maxsize) for name, part in fields):
             return True  # the record that is kept says how it ended

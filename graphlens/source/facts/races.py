@@ -5,12 +5,14 @@ from __future__ import annotations
 from graphlens.graph.store import Term
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
+from graphlens.source.facts.places import holders
 from graphlens.source.facts.program import (
     cells_in,
     guard_sources,
     in_project,
     is_call,
     messages_in,
+    names_in,
     replies_in,
     steps_of,
 )
@@ -18,7 +20,7 @@ from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.events import Outside, Visit, Write, acts
-from graphlens.source.flow.values import TOLD, Cell, Opaque, Sources, deep_sources
+from graphlens.source.flow.values import ELEMENT, TOLD, Cell, Opaque, Sources, deep_sources
 from graphlens.source.words import means
 
 
@@ -113,7 +115,7 @@ def state_credits(facts: Facts) -> None:
     """Fills or orders that are read in bulk, and then credited to something."""
     for writes in facts.mirrors.writes.values():
         for write, claim in writes:
-            is_order = claim.says == "filled" or _is_filled_size(write.cell)
+            is_order = claim.says == "filled" or any(map(_is_filled_size, holders(write.cell)[:1])) or (write.cell.name == ELEMENT and means(claim.target, "reply.filled") and write.how != "insert")
             if is_order or (claim.quantity == "position" and claim.says in ("adjusted", "booked")):
                 for path in facts.program.paths(write)[:6]:
                     _state_credit(facts, path, write, claim, is_order)
@@ -128,7 +130,7 @@ def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_orde
     in_loops = (guard for guard in path.guards if guard.frame.routine.code.instructions[guard.pc].loop)
     chosen_by = replies_in(used.union(*(guard.value.sources for guard in in_loops)), "fills", "orders")
     ids = ("reply.order_id", "request.key")
-    is_asked_by_id = any(means(name, *ids) or name == "id" for name, _ in read.fields) or "{}" in read.label.partition("order")[2]
+    is_asked_by_id = any(means(name, *ids) or name == "id" for name in (*dict(read.fields), *names_in(facts.request(read).sources) - {"order"})) or "{}" in read.label.partition("order")[2]
     by_id = is_asked_by_id or any(means(field.name, *ids) or (field.name == "id" and read.operation.subject == "orders") for field in chosen_by)
     doubt = _is_after_doubt(facts, read)
     if (doubt or read.operation.subject == "fills") and facts.is_new(read.site, "credit", write.site, by_id):

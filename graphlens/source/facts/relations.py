@@ -86,7 +86,8 @@ class Relations:
         if claim.says == "adjusted" and any(map(_varies, self._request.size & write.value.sources)):
             return Tie.SUBJECT if claim.quantity in ("", "position", "balance") else Tie.NONE
         if write.how == "delete" and not claim.quantity and self._kind != "submit" and len(visit.through) < 2:
-            return Tie.NONE if self.subjects.isdisjoint(write.address.sources) else Tie.SUBJECT
+            ids = self.subjects - deep_sources(*self._request.values("request.market"))
+            return Tie.NONE if ids.isdisjoint(write.address.sources) else Tie.SUBJECT
         is_plain_status = is_status and claim.says != "resting" and not claim.quantity
         return Tie.KIND if (is_named or is_plain_status) and len(visit.through) < 3 else Tie.NONE
 

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 from graphlens.graph.store import Node, Term
 from graphlens.source.facts.citing import callee_of
-from graphlens.source.facts.program import descendants, guard_sources, is_call
+from graphlens.source.facts.program import cells_in, descendants, guard_sources, is_call
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Loop
 from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, acts, visits
-from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, deep_sources, marks
+from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, Sources, deep_sources, marks
 from graphlens.source.words import means
 
 
@@ -110,8 +110,14 @@ def _made_on_the_way(first: Request, visit: Visit) -> Callable[[Mark], bool]:
 
 def _renewed(request: Request, is_made_anew: Callable[[Mark], bool]) -> list[Mark]:
     """What makes the key differ between attempts. One key that stays the same is enough."""
-    found = [list(filter(is_made_anew, marks(key, "fresh", "clock", "pass"))) for key in request.keys]
+    found = [list(filter(is_made_anew, marks(key, "fresh", "clock", "pass"))) if not _is_kept(key) else [] for key in request.keys]
     return [mark for each in found for mark in each] if all(found) else []
+
+
+def _is_kept(key: Sources) -> bool:
+    """`key ??= make()`: the loop carries it from one pass to the next."""
+    carried = (cell for cell in cells_in(key) if cell.owner is None and cell.volatile and cell.value)
+    return any(marks(cell.value.sources, "fresh") for cell in carried if cell.value)
 
 
 def _state(trace: Trace, first: Request, second: Request, impact: Node, renewed: list[Mark], loop: Node | None) -> None:

@@ -101,6 +101,7 @@ def _is_refusable(facts: Facts, visit: Visit) -> bool:
         kept = [cell for cell in cells_in(guard.value.sources) if cell.volatile and cell.value]
         types = {type(atom) for cell in kept if cell.value for atom in cell.value.atoms}
         # A flag that must be clear only keeps the handler from running twice.
-        if int in types or (bool in types and guard.holds) or not watched.isdisjoint(guard.value.sources):
-            return not any(other.pc == guard.pc and other.holds != guard.holds for other in visit.guards)
+        controls = not any(other.pc == guard.pc and other.holds != guard.holds for other in visit.guards)
+        if controls and (int in types or (bool in types and guard.holds) or not watched.isdisjoint(guard.value.sources)):
+            return True
     return False

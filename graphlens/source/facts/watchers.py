@@ -173,11 +173,14 @@ def _runs_beside(trace: Trace) -> bool:
 def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
     """A plain socket whose closing is not answered by a new one, an exit or a flag."""
     socket = call.receiver.owner if call.receiver else None
-    opened = socket.call if isinstance(socket, Opaque) else None
-    if not (isinstance(socket, Opaque) and opened and opened.kind == "connect" and "event" in call.operation.fixed):
+    opened = socket.call if isinstance(socket, Opaque) and "event" in call.operation.fixed else None
+    # Other libraries take the handlers first, and connect in a call that lasts as long as the connection.
+    later = (each for each in facts.program.calls("connect") if each.operation.library == call.operation.library and not each.operation.parameters)
+    opened = opened or next((each for each in later if each.site.file == call.site.file), None)
+    if not (opened and opened.kind == "connect" and opened.receiver):
         return None
-    is_automatic = means(" ".join((socket.package, *socket.path)), "trigger.reconnecting")
-    if is_automatic or (facts.program.has_main and facts.program.recurs(opened)):
+    is_automatic = means(" ".join((opened.receiver.package, *opened.receiver.path, *dict(opened.fields))), "trigger.reconnecting")
+    if is_automatic or repeating_loop(opened) or (facts.program.has_main and facts.program.recurs(opened)):
         return None
     spawns = (event for event in facts.program.survey.events(Invoke) if event.how == "spawn")
     closers = [each for each in spawns if means(each.topic, "trigger.closed", "reply.error") and each.site.file == call.site.file]
@@ -187,4 +190,4 @@ def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
         if is_flag or reopens or isinstance(event, Exit) or is_call(event, "connect"):
             return None
     steps = [facts.site(closer.site, "the end of the stream is only noted") for closer in closers[:2]]
-    return facts.trail([*steps, facts.site(call.site, "nothing opens this stream again")])
+    return facts.trail([*steps, facts.site(opened.site, "it is opened only once"), facts.site(call.site, "nothing opens this stream again")])

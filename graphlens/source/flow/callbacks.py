@@ -8,7 +8,7 @@ from graphlens.source import ir
 from graphlens.source.flow import calls, classes, frames, heap, members, runtime
 from graphlens.source.flow.behaviours import behaviour
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Settle
+from graphlens.source.flow.events import Invoke, Settle
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
@@ -165,8 +165,10 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
     topic = " ".join([*callee.path[-2:], *(word for each in (*chain, given) for value in each.positional for word in words_of(value))])
     trigger = "interval" if means(topic, "trigger.schedule") else "listener" if means(callee.name, "trigger.listens") else "callback"
     if run.call and run.call.decorates:
-        retried = dict(callee.arguments.keywords if callee.arguments else ()).get("autoretry_for")
-        if retried:
+        options = dict(callee.arguments.keywords if callee.arguments else ())
+        if means(" ".join(callee.path[-2:]), "call.absorbs") and "reraise" not in options:
+            return calls.call(run, of(runtime.from_prelude(run, "absorbing")), given)
+        if retried := options.get("autoretry_for"):
             return calls.call(run, of(runtime.from_prelude(run, "retrying", retried, NULL)), given)
         for atom in given.at(0).atoms:
             if isinstance(atom, Closure):
@@ -213,7 +215,12 @@ def decorate_method(run: Run, decorator: Value, method: Value) -> Value:
         opaque = next((atom for atom in decorator.atoms if isinstance(atom, Opaque)), None)
         return (hand_over(run, opaque, Arguments((method,))) if opaque else None) or method
     descriptor = heap.record(run, {"value": method})
+    recorded = len(run.frame.events)
     calls.call(run, decorator, Arguments((ANYTHING, ANYTHING, descriptor)))
+    for event in run.frame.events[recorded:]:  # run again, it would take its own wrapper for the method
+        if isinstance(event, Invoke):
+            event.callee.runs = heap.MOST_RUNS
+            run.machine.waiting.pop(event.callee, None)
     held = members.attribute(run, descriptor, "value").atoms
     return Value(tuple(atom for atom in held if isinstance(atom, Closure) and atom not in method.atoms) or method.atoms)
 

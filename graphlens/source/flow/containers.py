@@ -35,7 +35,7 @@ def _change(run: Run, owner: Value, how: str, value: Value, key: Value | None = 
     for each in heap.owners(run, owner):
         if key and how != "delete":
             heap.put(run, heap.cell_of(run, each, KEY), key)
-        if heap.is_being_built(run, each):
+        if heap.is_being_built(run, each) or (not path and isinstance(each, Obj) and each.frame is run.frame):
             heap.put(run, heap.cell_of(run, each, field), value)
         else:
             heap.write(run, heap.cell_of(run, each, field), how, value, address, path if field == ELEMENT else (*path, field))

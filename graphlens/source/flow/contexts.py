@@ -76,7 +76,8 @@ def _shared_key(closure: Closure, arguments: Arguments) -> tuple[Any, ...]:
     if len(routine.frames) < 2 * _most_frames(routine) + 2:
         return closure, linked, shape, literals
     # Past that, only the function that it is given, or that it wraps, tells one call from another.
-    functions = tuple(atom.routine for _, atom in linked if isinstance(atom, Closure))
+    given = [atom for _, each in linked for atom in (_atoms_in(each) if isinstance(each, Arguments) else [each])]
+    functions = tuple(atom.routine if isinstance(atom, Closure) else atom for atom in given if _is_function(atom))
     scope = closure.scope
     wrapped = scope.frame.site if scope and scope.frame and scope.parent and scope.escapes else None
     return routine, wrapped, functions, shape if literals else None, literals
@@ -138,7 +139,20 @@ def _linking_part(arguments: Arguments) -> tuple[Any, ...]:
 
 
 def _is_code(atom: object) -> bool:
-    return links(atom) or type(atom) is Arguments
+    return links(atom) or type(atom) is Arguments or (type(atom) is Opaque and _is_function(atom))
+
+
+def _atoms_in(arguments: Arguments) -> list[object]:
+    return [atom for value in arguments.values() for atom in value.atoms]
+
+
+def _is_function(atom: object) -> bool:
+    """Whether it is the project's function, or looks like a client's method that is handed over."""
+    if not isinstance(atom, Opaque):
+        return isinstance(atom, Closure)
+    if not isinstance(atom.owner, Opaque) or atom.arguments is not None or atom.name.isupper():
+        return False
+    return atom.root == "package" or (atom.root == "unknown" and means(atom.owner.name, "call.client"))
 
 
 def _stand_ins(routine: Routine, arguments: Arguments) -> Arguments:

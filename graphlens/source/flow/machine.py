@@ -67,6 +67,10 @@ class Machine:
         return set().union(*(module.outline.reassigned for module in self.modules.all))
 
     @cached_property
+    def mentioned(self) -> set[str]:
+        return set().union(*(module.outline.mentions for module in self.modules.all))
+
+    @cached_property
     def definers(self) -> dict[str, list[Module]]:
         """The modules that define a function or method, by its name."""
         found: dict[str, list[Module]] = {}

@@ -158,7 +158,7 @@ def _index(run: Run, atom: Any, key: Value) -> Value:
         return _attribute(run, atom, constant)
     if isinstance(atom, Opaque) and type(constant) is int and atom.name == ELEMENT and not atom.script:
         return _of_opaque(run, atom, str(constant))
-    return _values(run, atom) or ANYTHING
+    return _values(run, atom) or NULL
 
 
 def values(run: Run, owner: Value) -> Value | None:

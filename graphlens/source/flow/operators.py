@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any
 
-from graphlens.source.flow import classes, heap, members, replies
+from graphlens.source.flow import classes, heap, members, replies, run
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     CONSTANTS,
@@ -25,6 +25,7 @@ from graphlens.source.flow.values import (
     Text,
     Value,
     computed,
+    deep_sources,
     of,
     word_of,
 )
@@ -168,7 +169,7 @@ def class_names(run: Run, atom: Any) -> tuple[str, ...]:
     else:
         return ()
     root = ("Exception", "BaseException") if run.language == "python" else ("Error",)
-    return tuple(each for name in names for each in (name, *(ancestors(name, run.language) or root)))
+    return tuple(each for name in names for each in (name, *(ancestors(name, run.language) or root[name == "BaseException" :])))
 
 
 def type_name(atom: Any) -> Any:
@@ -202,6 +203,8 @@ def arithmetic(run: Run, name: str, one: Value, other: Value, key: object = None
 
 def text(parts: list[Value]) -> Value:
     patterns, sources = [""], computed(*parts).sources
+    if run.walk is None and (queries := [part for part in parts if getattr(part.atoms[0], "kind", "") == "record"]):
+        sources |= deep_sources(*queries)
     for part in parts:
         for atom in part.atoms:
             if isinstance(atom, Opaque) and atom.script and atom.root == "error":

@@ -39,11 +39,10 @@ def survey(machine: Machine, modules: list[Module]) -> Survey:
     for module in modules:
         linking.scope_of(machine, module)
     _drain(machine)
-    mentioned = set().union(*(module.outline.mentions for module in machine.modules.all))
     tried, leading = set[Routine](), leads.names_that_lead_out(machine)
     while idle := [each for each in machine.closures if not each.frames and each not in tried and each.module]:
         # What others may call comes last, so that it is seen with its real arguments.
-        idle.sort(key=lambda each: (not each.registration and each.function.name in mentioned, each.function.name[:1] == "_"))
+        idle.sort(key=lambda each: (not each.registration and each.function.name in machine.mentioned, each.function.name[:1] == "_"))
         for routine in idle:
             tried.add(routine)
             if not routine.frames and routine.function.body and leads.is_worth_entering(machine, routine, leading):
@@ -110,10 +109,10 @@ def _needed(machine: Machine, called: set[Routine]) -> Iterator[Frame]:
     def entered(outsider: Frame) -> list[Invoke]:
         return [event for event in outsider.events if isinstance(event, Invoke) and event.trigger == "outside"]
 
-    candidates = sorted(machine.outsiders, key=lambda each: any(call.callee.routine in callers for call in entered(each)))
+    candidates = sorted(machine.outsiders, key=lambda each: each.site.routine in callers)
     machine.outsiders = []
     for outsider in candidates:
-        if not any(call.callee.routine in called for call in entered(outsider)):
+        if not (entered(outsider) and outsider.site.routine in called):
             machine.outsiders.append(outsider)
             yield outsider
 

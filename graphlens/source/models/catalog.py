@@ -114,6 +114,11 @@ class Models:
             entry.kind in (*EFFECTS, "subscribe", "receive") or "reply=body" in entry.text for entry in entries
         )
 
+    def makes_requests(self, package: str) -> bool:
+        """Whether a package is an HTTP client."""
+        entries = (entry for library, _ in self._providers(package, "") for entry in library.entries("calls"))
+        return bool(package) and any(entry.kind == "http" for entry in entries)
+
     def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
         """A test of whether a name could be that of an effect or a raw request, given what the project imports."""
         names = {plain(name.rpartition(".")[2]) for name in self._declarations.effects}
