@@ -199,7 +199,11 @@ LIVE = {
     "ambiguous-submit": {
         "PASS": [ts_trader(trade=TESTED)],
         "REVIEW": [ts_trader(trade=TESTED, loop='try { await tick("A"); } catch {}')],
-        "FAIL": [ts_trader(trade=f"try {{ {SUBMIT} }} catch {{}}\npositions.set(market, {{ size: 1 }});")],
+        "FAIL": [
+            ts_trader(
+                trade=f"try {{ {SUBMIT} }} catch {{}} positions.set(market, {{ size: 1 }});".replace("1", "ticker.last")
+            )
+        ],
         "decoy": [ts_trader(trade=TESTED.replace('throw new Error("not filled")', 'console.warn("not filled")'))],
     },
     "terminal-status": {

@@ -50,6 +50,8 @@ COLLECT_AND_SCORE = {
     "collector-lock": {
         "PASS": [
             ts_collector(start=LOCK),
+            ts_collector(start='fs.mkdirSync("data/feed.lock");'),
+            py_collector(start='if os.path.exists("feed.pid"): sys.exit(1)\nopen("feed.pid", "w").write("1")'),
             ts_collector(start=f"try {{ {LOCK} }} catch {{ process.exit(1); }}"),
             py_collector(start='handle = open("feed.lock", "w")\nfcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)'),
         ],
@@ -57,8 +59,10 @@ COLLECT_AND_SCORE = {
             ts_collector(top=f"function acquireLock() {{ {LOCK} }} // lockfile"),
             ts_collector(start=f"try {{ {LOCK} }} catch {{}}"),
             py_collector(),
+            ts_collector(start=LOCK.replace("feed.pid", "header.json").replace("process.pid", "1")),
         ],
         "REVIEW": [
+            ts_collector(top='import { acquireLock } from "singleton";', start="acquireLock();"),
             ts_collector(start=LOCK.replace(', { flag: "wx" }', "")),
             ts_collector(start=f"if (process.argv[2]) {LOCK}"),
         ],
@@ -140,6 +144,7 @@ COLLECT_AND_SCORE = {
         ],
         "FAIL": [
             ts_scorer(report="return { trades, at: Date.now() };"),
+            py_scorer(report='print(json.dumps({"trades": trades, "at": time.time()}))'),
             py_scorer(top="def seeded(): random.seed(7)", decide="if random.random() > 0.5: continue"),
             py_scorer(top="import numpy as np", trade='trades.append({"price": np.random.normal(), "size": 1})'),
         ],

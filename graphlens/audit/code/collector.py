@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from graphlens.audit.code import trees
 from graphlens.audit.code.executor import Executor, Process
 from graphlens.audit.code.files import FileWrite, is_exclusive_mode
-from graphlens.audit.code.ingredients import cell_names
 from graphlens.audit.code.ordering import absorbed_on, earlier, is_certain, moments, steps, tests_of
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Node, Term
+from graphlens.source import ir
 from graphlens.source.facts.program import messages_in, replies_in
-from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Event, Foreign, Frame, Visit
-from graphlens.source.flow.storage import FILES
+from graphlens.source.flow.code import Do, last_name
+from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Visit
 from graphlens.source.flow.values import Sources, deep_sources, is_constant, parts, words_of
 
 
@@ -83,11 +82,9 @@ def _lock(
     """Held, Absorbed where failing to get it stops nothing, Doubtful, or None; and where it is taken."""
     found: dict[str, Node | None] = {}
     for visit, step in (each for moment in moments(path, process) for each in earlier(executor, moment)):
-        write = writes.get(visit.event)
-        is_marker = write is not None and write.is_named("lock_file")
-        if not (is_marker or _takes_lock(visit.event) or (write and write.is_exclusive)):
+        refuses = _refuses_a_second(executor, visit, path, writes.get(visit.event))
+        if refuses is None:
             continue
-        refuses = _takes_lock(visit.event) or bool(write and write.is_exclusive) or _follows_look(visit, path)
         absorbed = absorbed_on(executor, steps(visit))
         if absorbed and (absorbed[0] is not visit.top or _goes_on(absorbed[0], step)):
             is_told = (
@@ -105,21 +102,45 @@ def _goes_on(failed: Event, step: Event | None) -> bool:
     return step is None or code.reaches(code.handler(failed.pc), step.pc)
 
 
-def _takes_lock(event: Event) -> bool:
-    if not isinstance(event, Foreign):
-        return False
-    callee = event.callee
-    if named(callee.name, "opens") and event.instruction.do is Do.CALL:
-        modes = [word for value in event.arguments.values()[1:] for _, part in parts(value) for word in words_of(part)]
-        return any(map(is_exclusive_mode, [*modes, *trees.names(event.instruction.expr.args[1:])]))
-    following = event.frame.routine.code.instructions[event.pc + 1 : event.pc + 4]
-    is_entered = any(each.handler is not event.instruction.handler for each in following) and callee.name[:1].isupper()
-    return named(callee.package, "lock_library") and (named(callee.name, "locks") or is_entered)
+def _refuses_a_second(executor: Executor, visit: Visit, path: Visit, write: FileWrite | None) -> bool | None:
+    """Whether a second collector surely fails here. None where the event has nothing to do with a lock."""
+    event = visit.event
+    if write:
+        return (write.is_exclusive or _follows_look(executor, visit, path)) if write.is_named("lock_file") else None
+    if not isinstance(event, Foreign) or event.instruction.do is not Do.CALL:
+        return None
+    callee, call = event.callee, event.instruction.expr
+    if named(callee.package, "lock_library"):
+        return named(callee.name, "locks") or any(_is_inside_with(step, event) for step in steps(path))
+    given = [word for value in event.arguments.values() for _, part in parts(value) for word in words_of(part)]
+    given += trees.names([*call.args, *call.keywords])
+    if named(callee.name, "opens", "makes_folder") and any(named(word, "lock_file") for word in given):
+        is_folder = named(callee.name, "makes_folder") and {"recursive", "exist_ok"}.isdisjoint(given)
+        return is_folder or any(map(is_exclusive_mode, given))
+    return False if named(" ".join(callee.path), "lock_file") and callee.package else None
 
 
-def _follows_look(visit: Visit, path: Visit) -> bool:
-    """Whether a PID file is written only once a look at it has not stopped the process."""
-    return any(FILES in cell_names(guard.value.sources) for guard in (*tests_of(visit), *tests_of(path)))
+def _is_inside_with(step: Event, manager: Event) -> bool:
+    """A `with` is flattened to a handler on its own line."""
+    label = step.instruction.handler
+    return (
+        step.frame is manager.frame
+        and label is not None
+        and step.frame.routine.code.instructions[label.pc].line == manager.site.line
+    )
+
+
+def _follows_look(executor: Executor, visit: Visit, path: Visit) -> bool:
+    """Whether a PID file is written only once a test of that very file has not stopped the process."""
+    exits = (event for event in visit.event.frame.events if isinstance(event, Exit) and event.pc < visit.event.pc)
+    for guard in (*tests_of(visit), *tests_of(path), *(guard for event in exits for guard in event.guards)):
+        ingredients = executor.ingredients(guard.frame)
+        for call in ingredients.spelling(guard.frame.routine.code.instructions[guard.pc].expr, guard.pc, depth=2):
+            if isinstance(call, ir.Call) and named(last_name(call), "exists"):
+                words = (*words_of(ingredients.given(call, guard.pc)), *trees.names(call))
+                if any(named(word, "lock_file") for word in words):
+                    return True
+    return False
 
 
 def _state_asks(executor: Executor, append: FileWrite, at: Node | None) -> None:

@@ -253,11 +253,7 @@ def _state_prints(executor: Executor, among: set[Frame]) -> None:
     for frame in executor.one_frame_each(among):
         if not frame.routine.module or frame.routine.module.outline.mentions.isdisjoint(("console", "print")):
             continue
-        prints = [
-            call
-            for call in trees.calls(frame.function.body)
-            if written_path(call.callee) in (("console", "log"), ("print",)) and not _is_redirected(call)
-        ]
+        prints = list(filter(trees.is_print, trees.calls(frame.function.body)))
         if (
             prints
             and not means(frame.routine.name, "call.log")
@@ -266,7 +262,3 @@ def _state_prints(executor: Executor, among: set[Frame]) -> None:
             executor.state(
                 "Print", executor.cite_line(frame, prints[0].line), name=".".join(written_path(prints[0].callee))
             )
-
-
-def _is_redirected(call: ir.Call) -> bool:
-    return any(entry.key == ir.Const("file") for entry in call.keywords)

@@ -67,7 +67,7 @@ def is_optional(event: Event) -> bool:
         branch = code.instructions[guard.pc] if guard.frame is event.frame and guard.kind == "test" else None
         if branch and branch.jump and not (branch.loop and branch.jump is branch.loop.exit):
             other = guard.pc + 1 if guard.holds == branch.detail else branch.jump.pc
-            if _returns_from(event.frame, other):
+            if _returns_from(guard, other):
                 return True
     return False
 
@@ -82,11 +82,13 @@ def counters(event: Event) -> set[str]:
     return {name for loop in event.instruction.loops() for name in (*loop.carried, code[loop.head + 1].name)}
 
 
-def _returns_from(frame: Frame, pc: int) -> bool:
-    code = frame.routine.code
-    returns = (at for at in range(pc, code.end) if code.instructions[at].do is Do.RETURN and code.reaches(pc, at))
-    exits = [event.pc for event in frame.events if isinstance(event, Exit) and code.reaches(pc, event.pc)]
-    return any(returns) and not any(code.instructions[at].line - code.instructions[pc].line < 4 for at in exits)
+def _returns_from(test: Guard, other: int) -> bool:
+    """Whether the other side of a test, which starts at `other`, can return."""
+    code = test.frame.routine.code
+    exits = (event for event in test.frame.events if isinstance(event, Exit))
+    if any(last.pc == test.pc and last.holds != test.holds for event in exits for last in event.guards[-1:]):
+        return False
+    return any(code.instructions[at].do is Do.RETURN and code.reaches(other, at) for at in range(other, code.end))
 
 
 def is_floating(executor: Executor, event: Event) -> bool:

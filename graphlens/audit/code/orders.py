@@ -117,7 +117,7 @@ def _state_way(executor: Executor, replies: Replies, request: Request, path: Vis
     if booking and not absorbed and way[booked_at].instruction.handler is not booking.top.instruction.handler:
         absorbed = absorbed_on(executor, way[booked_at : booked_at + 1])
     floating = next((step for step in way if executor.once(is_floating, step) and _is_followed(step)), None)
-    fields, failures = list(_fields(call)), call.operation.failures
+    fields = list(_fields(call))
     status = next((each for each in fields if named(each.name, "terminal") and is_content(call, each)), None)
     executor.state(
         "SubmitWay" if call.kind == "submit" else "CancelWay",
@@ -127,8 +127,8 @@ def _state_way(executor: Executor, replies: Replies, request: Request, path: Vis
         purpose=Term(_purpose(request, path)),
         replyTestedAt=cite(replies.test(call)),
         statusTestedAt=cite(replies.test(call, terminal=True)),
-        statusRead=status is not None,
-        raisesOnRefusal=all(each.classes for each in failures) and not all(each.ambiguous for each in failures),
+        statusRead=status is not None or _is_lost(call, fields),
+        raisesOnRefusal=_raises_on_refusal(call),
         absorbedAt=absorbed and cite(*absorbed),
         floatsAt=cite(floating),
         reshapedAt=_reshaped(executor, call, path),
@@ -136,6 +136,12 @@ def _state_way(executor: Executor, replies: Replies, request: Request, path: Vis
         lookedUpAt=cite(_later_read(path)) if _leaves_remainder(request) else None,
         idempotencyKey=Term(executor.once(_key, request)),
     )
+
+
+def _raises_on_refusal(call: Outside) -> bool:
+    """A call that cannot time out does not wait for the venue, and so never hears its refusal."""
+    failures = call.operation.failures
+    return all(each.classes for each in failures) and {each.ambiguous for each in failures} == {True, False}
 
 
 def own_step(visit: Visit) -> Event:
@@ -195,6 +201,12 @@ def _fields(call: Outside) -> Iterator[Opaque]:
     for each in waiting:
         yield each
         waiting += each.cells.values()
+
+
+def _is_lost(call: Outside, fields: list[Opaque]) -> bool:
+    """Whether the reply is returned and nothing is seen to read it, as where it could not be followed further."""
+    returned = frozenset().union(*(deep_sources(value) for _, value in call.frame.returns))
+    return call.reply in returned and not any(is_content(call, each) for each in fields)
 
 
 def _reshaped(executor: Executor, call: Outside, path: Visit) -> Node | None:

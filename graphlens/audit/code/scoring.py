@@ -17,7 +17,7 @@ from graphlens.source import ir
 from graphlens.source.facts.program import descendants, guard_sources
 from graphlens.source.flow.code import Do, Instruction, last_name
 from graphlens.source.flow.events import Check, Foreign, Frame, Invoke
-from graphlens.source.flow.values import Cell, Mark, Sources, Value, computed, deep_sources, marks
+from graphlens.source.flow.values import ANYTHING, Cell, Mark, Sources, Value, computed, deep_sources, join_all, marks
 from graphlens.source.words import means
 
 
@@ -231,6 +231,8 @@ def _state_outputs(executor: Executor, scorer: Scorer, writes: list[FileWrite]) 
             outputs.append(
                 (executor.cite_line(frame, instruction.line), executor.ingredients(frame).of(instruction.expr, pc))
             )
+    outputs += [each for frame in executor.one_frame_each(replaying) for each in _printed(executor, frame)]
+    results: Sources = frozenset().union(*(deep_sources(fill.write.value) | {fill.write.cell} for fill in scorer.fills))
     chosen: Sources = frozenset().union(*(guard_sources(path) for fill in scorer.fills for path in fill.paths))
     for at, value in outputs:
         sources = executor.origins(deep_sources(value) | chosen)
@@ -243,7 +245,20 @@ def _state_outputs(executor: Executor, scorer: Scorer, writes: list[FileWrite]) 
         ]
         made = (source.owner for source in sources if isinstance(source, Cell))
         causes += sorted({executor.cite(drawn[each]) or Node() for each in made if each in drawn and not is_seeded})
-        executor.state("ScoreOutput", at, variesBy=causes[0] if causes else None)
+        if causes or not results.isdisjoint(executor.origins(deep_sources(value))):
+            executor.state("ScoreOutput", at, variesBy=causes[0] if causes else None)
+
+
+def _printed(executor: Executor, frame: Frame) -> Iterator[tuple[Node | None, Value]]:
+    """JSON that is printed is a result. The survey leaves printing out, so it is read as it is written."""
+    ingredients, end = executor.ingredients(frame), frame.routine.code.end
+    for call in filter(trees.is_print, trees.calls(frame.function.body)):
+        if any(named(last_name(each), "serialises") for each in trees.calls(call.args)):
+            read = [ingredients.of(each, end) for each in trees.nodes(call.args) if isinstance(each, ir.Name | ir.Attr)]
+            value = join_all(read) or ANYTHING
+            if any(named(last_name(each), "varies") for each in trees.calls(call.args)):
+                value = value.tagged({Mark("clock", frame.site._replace(line=call.line), frame=frame)})
+            yield executor.cite_line(frame, call.line), value
 
 
 def _seeds(frame: Frame, pc: int, instruction: Instruction, executor: Executor) -> bool:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from graphlens.source import ir
+from graphlens.source.flow.code import written_path
 
 LEAVES = (ir.Return, ir.Raise, ir.Break, ir.Continue)
 _PLAIN_FIELDS = frozenset(
@@ -56,3 +57,9 @@ def argument(call: ir.Call, position: int, *keywords: str) -> ir.Expr | None:
         return call.args[position]
     given = (entry for entry in call.keywords if isinstance(entry.key, ir.Const) and entry.key.value in keywords)
     return next((entry.value for entry in given), None)
+
+
+def is_print(call: ir.Call) -> bool:
+    """Whether it writes to standard output."""
+    is_redirected = any(entry.key == ir.Const("file") for entry in call.keywords)
+    return written_path(call.callee) in (("console", "log"), ("print",)) and not is_redirected
