@@ -54,13 +54,13 @@ _STAGES = (
 def study(project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph) -> None:
     with _room_to_run():
         project.progress("Following calls", 0, 1)
-        facts = Facts(Program(survey(Machine(modules, models), relevant)), graph)
+        facts = Facts(Program(survey(Machine(modules, models, frozenset(relevant)), relevant)), graph)
         project.studied["source"] = facts
         for done, stage in enumerate(_STAGES):
             project.progress("Following failures", done, len(_STAGES))
             stage(facts)
         structure.state_structure(facts, project.coverage)
-    project.coverage.notes += gaps.what_was_left(facts, project.settings)
+    gaps.report_gaps(facts, project)
 
 
 @contextmanager

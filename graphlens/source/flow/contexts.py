@@ -45,6 +45,8 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
     if machine.active[routine] and (running := _recursion(run, closure, arguments)):
         return running
     if len(machine.stack) > DEEPEST:
+        if run.walk is None and not routine.frames and routine.module in machine.relevant:
+            machine.unfollowed.add(run.site())
         return None
     if run.walk:
         return _in_walk(run, closure, arguments)

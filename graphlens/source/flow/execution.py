@@ -64,6 +64,9 @@ def execute(run: Run, pc: int, state: State | None, stop: int) -> None:
         except Crash as crash:
             run.call = state = None
             run.fail(crash.error)
+        except RecursionError:
+            run.machine.unfollowed.add(run.site(instruction.line))
+            run.call = state = None
         pc += 1
 
 

@@ -105,12 +105,14 @@ def run_frame(machine: Machine, frame: Frame) -> None:
     machine.active[routine] += 1
     run = Run(machine, frame, State({}))
     (machine.walk or machine).budget -= run.code.end
-    _bind(run)
-    execution.execute(run, 0, run.state, run.code.end)
-    execution.finish(run)
-    machine.stack.pop()
-    machine.active[routine] -= 1
-    frame.running = False
+    try:
+        _bind(run)
+        execution.execute(run, 0, run.state, run.code.end)
+        execution.finish(run)
+    finally:
+        machine.stack.pop()
+        machine.active[routine] -= 1
+        frame.running = False
     if not frame.scratch:
         routine.does |= frame.does
         routine.makes = routine.makes or contexts.makes_anew(frame)

@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from graphlens.source import ir
 from graphlens.source.flow.events import Frame
-from graphlens.source.flow.values import Closure, Mark, Obj, Opaque, Routine, Value
+from graphlens.source.flow.values import Closure, Mark, Obj, Opaque, Routine, Site, Value
 from graphlens.source.models import Models, Operation
 from graphlens.source.modules import Module, Modules
 
@@ -55,6 +55,8 @@ class Machine:
     types: dict[tuple[int, Obj], list[object]] = field(default_factory=dict)
     tables: dict[str, Obj] = field(default_factory=dict)
     operations: dict[tuple[Operation, Operation], Operation] = field(default_factory=dict)
+    #: The lines whose calls lead too deep to follow.
+    unfollowed: set[Site] = field(default_factory=set)
     #: Where a default stands in for a field of a reply.
     defaults: list[Mark] = field(default_factory=list)
     #: Whether anything gives up waiting after a time.

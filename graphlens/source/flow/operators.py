@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import product
 from typing import Any
 
-from graphlens.source.flow import classes, heap, members, replies, run
+from graphlens.source.flow import classes, heap, members, replies
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     CONSTANTS,
@@ -203,7 +203,7 @@ def arithmetic(run: Run, name: str, one: Value, other: Value, key: object = None
 
 def text(parts: list[Value]) -> Value:
     patterns, sources = [""], computed(*parts).sources
-    if run.walk is None and (queries := [part for part in parts if getattr(part.atoms[0], "kind", "") == "record"]):
+    if queries := [part for part in parts if isinstance(part.atoms[0], Obj) and part.atoms[0].kind == "record"]:
         sources |= deep_sources(*queries)
     for part in parts:
         for atom in part.atoms:
