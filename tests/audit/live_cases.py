@@ -312,7 +312,12 @@ LIVE = {
             ts_raw(throttled=THROTTLED.replace("WAIT", "100 * 2 ** attempt")),
             ts_raw(throttled=THROTTLED.replace("WAIT", 'Number(response.headers.get("Retry-After")) * 1000')),
         ],
-        "WARN": [ts_raw(throttled=THROTTLED.replace("WAIT", "1000 /* Retry-After */"))],
+        "WARN": [
+            ts_raw(throttled=THROTTLED.replace("WAIT", "1000 /* Retry-After */")),
+            ts_raw(
+                top="const settings = { retryAfter: 5 };", throttled=THROTTLED.replace("WAIT", "settings.retryAfter")
+            ),
+        ],
         "FAIL": [py_trader(trade='requests.post("https://venue.example/orders", json={"side": "buy"})  # 429')],
         "REVIEW": [ts_trader(), ts_raw(throttled='if (response.status === 429) throw new Error("slow down");')],
         "decoy": [

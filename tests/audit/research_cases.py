@@ -197,6 +197,7 @@ RECORDS = {
         "FAIL": [
             sheet(regimes={"calm": {"profit": 3, "trades": 4}}),
             sheet(regimes=["calm", "wild"]),
+            sheet(regimes={"observed": 1, "required": 2}),
             sheet(regimes={"each": [], "unlabelled": 4}),
         ],
     },

@@ -11,7 +11,7 @@ from graphlens.audit.knowledge import named
 from graphlens.source import ir
 from graphlens.source.facts.program import descendants
 from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Check, Event, Exit, Frame, Invoke, Outside, Visit, visits
+from graphlens.source.flow.events import Check, Event, Exit, Invoke, Outside, Visit, visits
 from graphlens.source.flow.values import Obj, Opaque, Value, join_all, marks, parts, word_of
 from graphlens.source.words import means
 
@@ -22,19 +22,21 @@ class Transport:
     def __init__(self, executor: Executor, writes: list[FileWrite]) -> None:
         self.executor = executor
         self.calls = executor.calls("submit", "cancel", "read")
-        self._appends = [
-            write
+        #: The appends to any file but the ledger.
+        self._logs = {
+            write.event: write
             for write in writes
             if write.appends and (write.is_named("audit") or not write.is_named("ledger_file"))
-        ]
-        #: The tests of whether a request was throttled, by their function.
+        }
+        self._logging = {event.frame for event in self._logs}
         checks = reversed(executor.one_check_each(executor.possible))
-        self.throttle_tests = {check.frame.routine: check for check in checks if _tests_throttle(check)}
+        #: Each function's first test of whether a request was throttled.
+        self._throttle_tests = {check.frame.routine: check for check in checks if _tests_throttle(check)}
         self.connects = [call for call in executor.program.calls("connect") if call.frame in executor.possible]
 
     def state(self) -> None:
         executor = self.executor
-        anywhere = next(iter(self.throttle_tests.values()), None)
+        anywhere = next(iter(self._throttle_tests.values()), None)
         for call in self.calls:
             paths = executor.paths(call)[:4]
             for path in paths if is_raw(call) else paths[:1]:
@@ -44,26 +46,10 @@ class Transport:
 
     def _state_request(self, call: Outside, path: Visit, anywhere: Check | None) -> None:
         executor, way = self.executor, steps(path)
-        test = next(
-            (
-                self.throttle_tests[step.frame.routine]
-                for step in reversed(way)
-                if step.frame.routine in self.throttle_tests
-            ),
-            None,
-        )
-        step = next((each for each in reversed(way) if test and each.frame.routine is test.frame.routine), None)
+        step = next((each for each in reversed(way) if each.frame.routine in self._throttle_tests), None)
+        test = self._throttle_tests[step.frame.routine] if step else None
         waits = _waits_after(test, step) if test and step else []
-        spelt = (
-            [
-                node
-                for pc in waits
-                for node in executor.ingredients(step.frame).spelling(step.frame.routine.code.instructions[pc].expr, pc)
-            ]
-            if step
-            else []
-        )
-        words = trees.names(spelt)
+        honours, grows = _kind_of_wait(executor, step, waits) if step else (False, False)
         logged = self._logged(call, way)
         executor.state(
             "VenueRequest",
@@ -71,11 +57,8 @@ class Transport:
             raw=is_raw(call),
             throttleTestedAt=executor.cite(test),
             retriesAfterWait=bool(waits),
-            honoursRetryAfter=any(named(word, "retry_after") for word in words),
-            backsOff=any(
-                word in counters(step or call) or (means(word, "call.retry") and not named(word, "retry_after"))
-                for word in words
-            ),
+            honoursRetryAfter=honours,
+            backsOff=grows,
             mayRetryAt=executor.cite(next((each for each in reversed(way) if _is_retried(each)), anywhere)),
             requestLoggedAt=executor.cite(logged.get("request")),
             replyLoggedAt=executor.cite(logged.get("reply")),
@@ -84,10 +67,9 @@ class Transport:
     def _logged(self, call: Outside, way: tuple[Event, ...]) -> dict[str, Event]:
         """Where the request, and where the whole reply, is handed to something that appends to a file."""
         found: dict[str, Event] = {}
-        appending = {write.event: write for write in self._appends}
-        for frame in dict.fromkeys(step.frame for step in way[-3:] if appending):
+        for frame in dict.fromkeys(step.frame for step in way[-3:] if self._logs):
             for event in frame.events:
-                if event not in way and (content := self._appended(event, appending)):
+                if event not in way and (content := self._appended(event)):
                     atoms = [atom for _, part in parts(content) for atom in part.atoms]
                     if any(_is_whole_reply(atom, call) for atom in atoms):
                         found.setdefault("reply", event)
@@ -95,20 +77,22 @@ class Transport:
                         found.setdefault("request", event)
         return found
 
-    def _appended(self, event: Event, appending: dict[Event, FileWrite]) -> Value | None:
-        if event in appending:
-            return appending[event].content
-        if isinstance(event, Invoke) and "store" in event.callee.does | self._streamers(event.callee):
-            for visit in visits(event.callee.events, depth=2):
-                if visit.event in appending and event.callee.does.isdisjoint(("submit", "cancel", "read")):
-                    content = appending[visit.event].content
-                    # A frame that many calls share was run on stand-ins, and not on this call's arguments.
-                    return join_all([content, *event.arguments.values()]) if event.callee.shared else content
+    def _appended(self, event: Event) -> Value | None:
+        if event in self._logs:
+            return self._logs[event].content
+        if not isinstance(event, Invoke) or not event.callee.does.isdisjoint(("submit", "cancel", "read")):
+            return None
+        # A write to an open stream is no store to the survey.
+        for visit in (
+            visits(event.callee.events, depth=2)
+            if "store" in event.callee.does or event.callee in self._logging
+            else ()
+        ):
+            if visit.event in self._logs:
+                content = self._logs[visit.event].content
+                # A frame that many calls share was run on stand-ins, and not on this call's arguments.
+                return join_all([content, *event.arguments.values()]) if event.callee.shared else content
         return None
-
-    def _streamers(self, frame: Frame) -> set[str]:
-        """A write to an open stream is not known to the survey as a store."""
-        return {"store"} if any(write.event.frame is frame for write in self._appends) else set()
 
     def _state_connection(self, call: Outside) -> None:
         executor = self.executor
@@ -180,6 +164,24 @@ def _waits_after(test: Check, step: Event) -> list[int]:
             if is_recursive or (loop and any(code.reaches(pc, at) for at in backs)):
                 found.append(pc)
     return found
+
+
+def _kind_of_wait(executor: Executor, step: Event, waits: list[int]) -> tuple[bool, bool]:
+    """Whether the sleeps are computed from the reply's Retry-After, and whether from the count of attempts."""
+    ingredients, code = executor.ingredients(step.frame), step.frame.routine.code.instructions
+    spelt = [node for pc in waits for node in ingredients.spelling(code[pc].expr, pc)]
+    keys = (
+        str(each.value) if isinstance(each, ir.Const) else each.name
+        for each in spelt
+        if isinstance(each, ir.Const | ir.Attr)
+    )
+    told = any(named(name, "headers") for name in trees.names(spelt))
+    attempts = counters(step) | {
+        each.name for each in step.frame.function.params if means(each.name, "call.retry") and not step.instruction.loop
+    }
+    return told and any(named(key, "retry_after") for key in keys), not attempts.isdisjoint(
+        trees.names(spelt, enter=True)
+    )
 
 
 def _sleeps(call: ir.Call) -> bool:

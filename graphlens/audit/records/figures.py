@@ -76,31 +76,32 @@ class Figures:
 
     def regimes(self) -> tuple[Place, int, bool] | None:
         """Where they are listed, how many there are, and whether each has figures of its own."""
-        leaves = [leaf for leaf in self.under("regimes") if leaf.value is not None]
-        if not leaves:
-            return None
-        start = next(at for at, key in enumerate(leaves[0].trail) if part("regimes").fullmatch(spelt(key)))
-        listed = [
-            leaf.trail[start + 1 :]
-            for leaf in leaves
-            if isinstance(leaf.value, int | float) or len(leaf.trail) > start + 2
-        ]
-        rows = {
-            trail[: next((at + 1 for at, key in enumerate(trail) if isinstance(key, int)), len(trail) - 1)]
-            for trail in listed
-            if len(trail) > 1
-        }
-        plain = {leaf.trail for leaf in leaves if isinstance(leaf.trail[-1], int)}
-        by_name = {
-            trail
-            for trail in listed
-            if len(trail) == 1 and not re.search("count|unlabel|total|^n$|min", spelt(trail[0]))
-        }
-        return (
-            self.file.place(*leaves[0].trail[: start + 1]),
-            len(rows or by_name or plain),
-            bool((rows - {trail[start + 1 : -1] for trail in plain}) or by_name),
-        )
+        found: dict[tuple[str | int, ...], Any] = {}
+        for leaf in self.under("regimes"):
+            listed = self.file.data
+            for depth, key in enumerate(leaf.trail[:-1], 1):
+                listed = listed[key]
+                if part("regimes").fullmatch(spelt(key)):
+                    found[leaf.trail[:depth]] = listed
+        rows = {trail: _rows(listed) for trail, listed in found.items()}
+        best = max(rows, key=lambda trail: (_have_figures(rows[trail]), len(rows[trail])), default=None)
+        return (self.file.place(*best), len(rows[best]), _have_figures(rows[best])) if best else None
+
+
+def _rows(listed: Any) -> list[Any]:
+    """A regime is an item of a list or a member of an object, which may stand beside counts and verdicts."""
+    if isinstance(listed, list):
+        return listed
+    inner = next((each for each in listed.values() if isinstance(each, list)), None)
+    if inner is not None:
+        return inner
+    members = [each for each in listed.values() if isinstance(each, dict)]
+    return members or [each for key, each in listed.items() if not part("about_regimes").search(spelt(key))]
+
+
+def _have_figures(rows: list[Any]) -> bool:
+    cells = (row.values() if isinstance(row, dict) else [row] for row in rows)
+    return bool(rows) and all(any(number(cell) is not None for cell in each) for each in cells)
 
 
 def _leaves(data: Any, trail: tuple[str | int, ...]) -> Iterator[Leaf]:
