@@ -27,7 +27,11 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
         if any(models.is_venue(specifier, outline.language) for specifier in outline.specifiers):
             return True
         is_fed = "WebSocket" in outline.mentions and any(means(name, "state.streamed") for name in outline.mentions)
-        return is_fed or means(module.name, "trigger.webhook") or (is_connected and not requests.isdisjoint(outline.mentions))
+        return (
+            is_fed
+            or means(module.name, "trigger.webhook")
+            or (is_connected and not requests.isdisjoint(outline.mentions))
+        )
 
     found = list(filter(acts, modules.all))
     reached = set(found)
@@ -46,7 +50,8 @@ def _is_effect(models: Models, name: str, imported: frozenset[str]) -> bool:
 def _has_route(modules: Modules) -> bool:
     word = re.compile(f"(?:{'|'.join(entries_of('request.route'))})s?(?![a-z])".encode())
     return any(
-        b"/" in (start := bytes(module.packed[max(0, found.start() - 100) : found.start()]))[-13:] and _PATH_START.search(start)
+        b"/" in (start := bytes(module.packed[max(0, found.start() - 100) : found.start()]))[-13:]
+        and _PATH_START.search(start)
         for module in modules.all
         for found in word.finditer(module.packed)
     )

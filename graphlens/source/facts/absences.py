@@ -38,7 +38,9 @@ def state_absences(facts: Facts) -> None:
     for read in program.calls("read"):
         if read.site in consulted and read.operation.subject != "time":
             _follow(facts, read, _failures(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
-    defaulted = (atom for mark in program.machine.defaults for atom in mark.operands[0].atoms if isinstance(atom, Opaque))
+    defaulted = (
+        atom for mark in program.machine.defaults for atom in mark.operands[0].atoms if isinstance(atom, Opaque)
+    )
     for call, name in dict.fromkeys((field.call, field.name) for field in defaulted):
         if call and call.site in consulted and call in call.frame.events and _is_vital(call, name):
             _follow(facts, call, [endings.lacking(call, name)])
@@ -73,7 +75,11 @@ def _is_straight_after_effect(facts: Facts, read: Outside) -> bool:
     paths = facts.program.paths(read)[:8] if read.operation.subject in ("fills", "position") else []
     for step in (step for path in paths for step in steps_of(path)[-3:] if step.instruction.loop is None):
         last = next((each for each in reversed(acts_before(step)) if isinstance(each.event, Outside)), None)
-        if last and len(last.through) < 3 and is_call(last.event, "submit", *["cancel"] * (read.operation.subject == "fills")):
+        if (
+            last
+            and len(last.through) < 3
+            and is_call(last.event, "submit", *["cancel"] * (read.operation.subject == "fills"))
+        ):
             between = step.frame.routine.code.instructions[last.top.pc : step.pc]
             if not any(each.do is Do.CALL and means(last_name(each.expr), "call.sleep") for each in between):
                 return True
@@ -115,7 +121,8 @@ class _Absence:
 
     def _is_answered(self, visit: Visit) -> bool:
         """Whether another read decides it, or it is done for each of things that are not there."""
-        if any(guard.kind == "loop" and INVENTED in guard.value.sources and guard.holds for guard in visit.guards):
+        loops = (guard for guard in visit.guards if guard.kind == "loop" and guard.holds)
+        if self.read.operation.subject != "price" and any(INVENTED in guard.value.sources for guard in loops):
             return True
         tests = (guard.value.sources for guard in visit.guards if not guard.decided)
         return any(TOLD in sources and INVENTED not in sources for sources in tests)
@@ -123,7 +130,11 @@ class _Absence:
     def _misleads(self, guard: Guard) -> bool:
         """A made-up price may only have tilted a test. What the account holds is what a test is there to ask."""
         sources = guard.value.sources
-        if not guard.decided and not marks(sources, "random") and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market")):
+        if (
+            not guard.decided
+            and not marks(sources, "random")
+            and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market"))
+        ):
             return False
         return INVENTED in sources or (self.trace.ending.name == "empty" and guard.decided and SIGN in sources)
 
@@ -150,8 +161,10 @@ class _Absence:
         carried = made_up if subject in ACCOUNT or self.read.is_effect else None
         is_decided = bool(misled) and (is_status or claim.says == "gone") and subject in (*ACCOUNT, "price", "market")
         if (carried or is_decided) and self._rests_on_answer(visit):
-            impact = self.facts.write(write, claim, " from the made-up value" if carried else " on the strength of it")
-            self._absence(visit, impact, carried or misled, reaches=Term("Mirror"), mirror=self.facts.mirror(claim.mirror))
+            impact = self.facts.impact(visit, claim, " from the made-up value" if carried else " on the strength of it")
+            self._absence(
+                visit, impact, carried or misled, reaches=Term("Mirror"), mirror=self.facts.mirror(claim.mirror)
+            )
 
     def _is_made_up(self, value: Value) -> bool:
         if self.trace.ending.name == "empty":
@@ -168,13 +181,19 @@ class _Absence:
             return
         opens = effect.kind == "transfer" or not request.is_exit(visit.through)
         can_fail_open = usual and opens and not is_sized and self.trace.ending.name not in ("lacking", "empty")
-        passed = [check for check in risk_checks(facts, usual) if TOLD in check.sources and self._feeds(check)] if usual and can_fail_open else []
+        passed = (
+            [check for check in risk_checks(facts, usual) if TOLD in check.sources and self._feeds(check)]
+            if usual and can_fail_open
+            else []
+        )
         if misled:  # it is the made-up value that is the story, unless the check itself makes it up
             passed = [check for check in passed if is_guardian(facts, check.site.routine)]
         is_known = bool(self.read.operation.subject) or self.read.is_effect
         if not (passed or (is_known and (is_sized or misled))):
             return
-        how = "with a size or price that rests on it" if is_sized else "on the strength of it" if misled else "unchecked"
+        how = (
+            "with a size or price that rests on it" if is_sized else "on the strength of it" if misled else "unchecked"
+        )
         steps = [facts.site(visit.top.site, f"{callee_of(visit.top)} is called {how}")]
         impact = facts.trail([*steps, facts.site(effect.site, f"{effect.label} is sent")])
         check = facts.site(passed[0].site, "this check has nothing true to go by") if passed else None
@@ -202,11 +221,15 @@ class _Absence:
             return
         for visit in trace.usual.values():
             write, claim = visit.event, mirrors.claim(visit.event)
-            if not (isinstance(write, Write) and claim and claim.says == "booked" and TOLD in deep_sources(write.value)):
+            if not (
+                isinstance(write, Write) and claim and claim.says == "booked" and TOLD in deep_sources(write.value)
+            ):
                 continue
             decides = any(not mirrors.cells(claim.mirror).isdisjoint(tested) for _, _, tested in program.trades)
             if claim.quantity in ("position", "order") and decides and claim.mirror not in mirrors.repairs:
                 mirror = self.facts.mirror(claim.mirror)
-                impact = self.facts.site(write.site, f"`{claim.target}` is never loaded, and passes for empty", mirror=mirror)
+                impact = self.facts.site(
+                    write.site, f"`{claim.target}` is never loaded, and passes for empty", mirror=mirror
+                )
                 self._absence(None, impact, MADE_UP, reaches=Term("Start"), mirror=mirror)
                 return

@@ -26,9 +26,19 @@ def state_blocking_records(facts: Facts) -> None:
 def _blocks(guard: Guard, cell: Cell, path: Visit) -> bool:
     """Whether a test lets the submit through only while the cell is empty."""
     sources = guard.value.sources
-    if guard.kind == "loop" or cell not in sources or sum(each.volatile or each.name == ELEMENT for each in cells_in(sources) if not isinstance(each, Opaque)) > 2:
+    if (
+        guard.kind == "loop"
+        or cell not in sources
+        or sum(each.volatile or each.name == ELEMENT for each in cells_in(sources) if not isinstance(each, Opaque)) > 2
+    ):
         return False
-    if marks(sources, "order") and not marks(sources, "count") or any(other.pc == guard.pc and other.frame is guard.frame and other.holds != guard.holds for other in path.guards):
+    if (
+        marks(sources, "order")
+        and not marks(sources, "count")
+        or any(
+            other.pc == guard.pc and other.frame is guard.frame and other.holds != guard.holds for other in path.guards
+        )
+    ):
         return False
     tests = marks(sources, "equal")
     if any(words_of(operand) for mark in tests for operand in mark.operands[1:]):
@@ -51,8 +61,12 @@ def _is_about_an_order(cell: Cell) -> bool:
 
 
 def _set_around(path: Visit, cell: Cell) -> Write | None:
-    writes = (visit.event for step in reversed(steps_of(path)[-4:]) for visit in acts(step.frame) if len(visit.through) < 3)
-    return next((write for write in writes if isinstance(write, Write) and write.cell is cell and not lowers(write)), None)
+    writes = (
+        visit.event for step in reversed(steps_of(path)[-4:]) for visit in acts(step.frame) if len(visit.through) < 3
+    )
+    return next(
+        (write for write in writes if isinstance(write, Write) and write.cell is cell and not lowers(write)), None
+    )
 
 
 def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
@@ -64,12 +78,25 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
     writes = [write for each in chain for write in program.writes.get(each, ())]
     around = {step.frame.routine for step in steps_of(path)}
     clearing = (Visit(write, way.through[-2:]) for write in writes if lowers(write) for way in program.paths(write)[:6])
-    is_plain = any(around & {step.frame.routine for step in steps_of(way)} and not _waits_for_an_answer(way) for way in clearing)
+    is_plain = any(
+        around & {step.frame.routine for step in steps_of(way)} and not _waits_for_an_answer(way) for way in clearing
+    )
     is_reloaded = any(_is_from_storage(written_sources(write) | guard_sources(Visit(write, ()))) for write in writes)
-    rebuilding = (write for write in writes if not lowers(write) and not any(is_call(each.event, *TRADES) for each in acts_before(write)))
+    rebuilding = (
+        write
+        for write in writes
+        if not lowers(write) and not any(is_call(each.event, *TRADES) for each in acts_before(write))
+    )
     name = ".".join(reversed(names_of(cell)[:2]))
-    declared = [facts.site(site, f"`{name}` starts empty") for site in [next((each.site for each in reversed(chain) if each.site and each.name != ELEMENT), None)] if site]
-    steps = [facts.site(guard.site, "after a restart this test finds nothing"), facts.site(call.site, f"{call.label} is sent a second time")]
+    declared = [
+        facts.site(site, f"`{name}` starts empty")
+        for site in [next((each.site for each in reversed(chain) if each.site and each.name != ELEMENT), None)]
+        if site
+    ]
+    steps = [
+        facts.site(guard.site, "after a restart this test finds nothing"),
+        facts.site(call.site, f"{call.label} is sent a second time"),
+    ]
     facts.state(
         "BlockingRecord",
         after=facts.call(call),
@@ -78,14 +105,19 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
         impact=facts.trail(steps),
         busyFlag=is_plain,
         survivesRestart=_is_stored(facts, setter, chain) and (is_reloaded or any(map(_is_loaded, chain))),
-        rebuiltAtStart=any(map(facts.mirrors.from_venue, rebuilding)) or any(replies_in(deep_sources(each.value), "orders") for each in chain if each.value),
+        rebuiltAtStart=any(map(facts.mirrors.from_venue, rebuilding))
+        or any(replies_in(deep_sources(each.value), "orders") for each in chain if each.value),
     )
 
 
 def _waits_for_an_answer(way: Visit) -> bool:
     """Whether a record is cleared only when the venue has said how the order ended."""
     tested = (source for guard in way.guards if guard.kind == "test" for source in guard.value.sources)
-    told = (source.call for source in tested if isinstance(source, Opaque) and source.root in ("reply", "message", "package"))
+    told = (
+        source.call
+        for source in tested
+        if isinstance(source, Opaque) and source.root in ("reply", "message", "package")
+    )
     return any(call is None or call.operation.subject in ("order", "orders", "fills", "") for call in told)
 
 
@@ -93,7 +125,10 @@ def _is_stored(facts: Facts, setter: Write, chain: list[Cell]) -> bool:
     """Whether it is saved itself, or a row is written beside it."""
     stores = [write for write in facts.program.survey.events(Write) if in_table(write.cell)]
     beside = {visit.event for visit in acts(setter.frame)}
-    return any(not written_sources(write).isdisjoint(chain) or (write in beside and FILES not in write.path) for write in stores)
+    return any(
+        not written_sources(write).isdisjoint(chain) or (write in beside and FILES not in write.path)
+        for write in stores
+    )
 
 
 def _is_from_storage(sources: Sources) -> bool:

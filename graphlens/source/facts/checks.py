@@ -28,7 +28,9 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
     for guard, sources in (*tests, (None, facts.request(visit.event).size)):
         for mark in marks(sources, "order"):
             if mark.site and mark not in found:
-                found[mark] = Comparison(mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard)
+                found[mark] = Comparison(
+                    mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard
+                )
         for mark in marks(sources, "declared"):
             if mark.site:
                 found.setdefault(mark, Comparison(mark.site, sources, None, guard))

@@ -12,7 +12,7 @@ from graphlens.graph.store import Graph, Node, Place, Term, Values
 from graphlens.source.facts.mirrors import Claim, Mirror, Mirrors
 from graphlens.source.facts.program import Program
 from graphlens.source.facts.requests import Request
-from graphlens.source.flow.events import Event, Invoke, Outside, Write
+from graphlens.source.flow.events import Event, Invoke, Outside, Visit, Write
 from graphlens.source.flow.values import Routine, Site, word_of
 
 _CLASSES = {"submit": "Submit", "cancel": "Cancel", "transfer": "Transfer", "confirm": "Transfer"}
@@ -46,9 +46,13 @@ class Facts:
         file, owner = routine.module.name, routine.owner
         if owner and owner.name:
             place = Place(*owner.site.place)
-            return self.graph.node(f"source/{place.file}/{owner.name}", "Component", place, name=owner.name, input="source")
+            return self.graph.node(
+                f"source/{place.file}/{owner.name}", "Component", place, name=owner.name, input="source"
+            )
         path = PurePosixPath(file)
-        name = f"{path.parent.name}/{path.stem}" if path.stem in _ENTRY_FILES and self._stems[path.stem] > 1 else path.stem
+        name = (
+            f"{path.parent.name}/{path.stem}" if path.stem in _ENTRY_FILES and self._stems[path.stem] > 1 else path.stem
+        )
         return self.graph.node(f"source/{file}", "Component", Place(file, 1), name=name.lstrip("/"), input="source")
 
     @cached_property
@@ -75,8 +79,16 @@ class Facts:
 
     def route(self, calls: Iterable[Event]) -> Node | None:
         """The calls that lead somewhere, as steps."""
-        shown = [call for call in calls if isinstance(call, Invoke) and call.frame.routine.module and call.frame.function.body]
-        named = [call for call in shown if call.callee.routine.module and call.callee.function.name and caller_of(call) != callee_of(call)]
+        shown = [
+            call
+            for call in calls
+            if isinstance(call, Invoke) and call.frame.routine.module and call.frame.function.body
+        ]
+        named = [
+            call
+            for call in shown
+            if call.callee.routine.module and call.callee.function.name and caller_of(call) != callee_of(call)
+        ]
         return self.trail(self.site(call.site, f"{caller_of(call)} calls {callee_of(call)}") for call in named[-4:])
 
     def call(self, call: Outside) -> Node:
@@ -85,10 +97,20 @@ class Facts:
         if key not in self.graph:
             kind = _CLASSES.get(call.kind, "Read" if call.kind == "read" else "Stream")
             component = self.component(site.routine)
-            venue = self.graph.node(f"source/venue/{operation.library}", "Resource", Place(*site.place), name=operation.library, input="source")
+            venue = self.graph.node(
+                f"source/venue/{operation.library}",
+                "Resource",
+                Place(*site.place),
+                name=operation.library,
+                input="source",
+            )
             self.graph.node(key, kind, Place(*site.place), name=call.label, scope=site.routine.qualified_name)
-            self.graph.add(Node(key), component=component, resource=venue, subject=operation.subject or None, guessed=call.guessed)
-            self.graph.add(Node(key), noun=_NOUNS.get(call.kind), type=Term("Effect") if call.kind in _CLASSES else None)
+            self.graph.add(
+                Node(key), component=component, resource=venue, subject=operation.subject or None, guessed=call.guessed
+            )
+            self.graph.add(
+                Node(key), noun=_NOUNS.get(call.kind), type=Term("Effect") if call.kind in _CLASSES else None
+            )
             self.graph.edge(component, "uses", venue, Place(*site.place))
         return Node(key)
 
@@ -96,16 +118,33 @@ class Facts:
         key = f"source/{mirror.site.file}/mirror/{mirror.name}"
         if key not in self.graph:
             component = self.component(mirror.site.routine)
-            self.graph.node(key, "Mirror", Place(*mirror.site.place), name=mirror.name, input="source", component=component)
+            self.graph.node(
+                key, "Mirror", Place(*mirror.site.place), name=mirror.name, input="source", component=component
+            )
             self.graph.add(Node(key), quantity=mirror.quantity or None, scope=mirror.site.routine.qualified_name)
             if repair := self.mirrors.repairs.get(mirror):
-                self.graph.add(Node(key), repairedAt=self.site(repair.site, f"`{mirror.name}` is refreshed from the venue"))
+                self.graph.add(
+                    Node(key), repairedAt=self.site(repair.site, f"`{mirror.name}` is refreshed from the venue")
+                )
         return Node(key)
 
     def write(self, write: Write, claim: Claim, aside: str = "") -> Node:
         mirror = self.mirror(claim.mirror)
         self.graph.edge(self.component(write.site.routine), "writes", mirror, Place(*write.site.place))
         return self.site(write.site, describe(write, claim) + aside, mirror=mirror, target=claim.target)
+
+    def impact(self, visit: Visit, claim: Claim, aside: str = "") -> Node:
+        """A write, after the call that leads to it. Many chains can end in one helper's line."""
+        assert isinstance(visit.event, Write)
+        write, calls = (
+            self.write(visit.event, claim, aside),
+            [call for call in visit.through[:1] if call.callee.function.name and call.callee.routine.module],
+        )
+        steps = [self.site(call.site, f"{caller_of(call)} goes on to call {callee_of(call)}") for call in calls]
+        trail = self.trail([*steps, write]) if steps else None
+        if trail:
+            self.graph.add(trail, mirror=self.mirror(claim.mirror))
+        return trail or write
 
 
 def _first_of_each_line(graph: Graph, steps: Iterable[Node]) -> list[Node]:

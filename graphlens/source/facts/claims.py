@@ -22,7 +22,11 @@ from graphlens.source.words import means, quantity_of, split, status_of
 
 def quantity_named(names: list[str]) -> str:
     """A field such as `size` or `status` models whatever its record does."""
-    if names and split(names[0])[-1:] in (("bid",), ("ask",)) and any(quantity_of(name) == "book" for name in names[1:]):
+    if (
+        names
+        and split(names[0])[-1:] in (("bid",), ("ask",))
+        and any(quantity_of(name) == "book" for name in names[1:])
+    ):
         return "book"
     found = ((position, quantity_of(name)) for position, name in enumerate(names[:5]))
     return next((quantity for position, quantity in found if quantity and not (position and quantity == "price")), "")
@@ -34,8 +38,14 @@ def quantity_fed(write: Write) -> str:
         is_of_submit = any(isinstance(atom, Opaque) and atom.call and atom.call.kind == "submit" for atom in part.atoms)
         if is_of_submit and means(name, "reply.id"):
             return "order"
-    keys = (each for each in write.address.sources if isinstance(each, Opaque) and each.call and each.call.kind == "submit")
-    if write.cell.name == ELEMENT and isinstance(write.value.atoms[0], Obj) and any(means(key.name, "reply.id") for key in keys):
+    keys = (
+        each for each in write.address.sources if isinstance(each, Opaque) and each.call and each.call.kind == "submit"
+    )
+    if (
+        write.cell.name == ELEMENT
+        and isinstance(write.value.atoms[0], Obj)
+        and any(means(key.name, "reply.id") for key in keys)
+    ):
         return "order"
     fields = (source for source in write.value.sources if isinstance(source, Opaque) and source.call)
     for field in sorted(fields, key=lambda each: each.name):
@@ -43,7 +53,9 @@ def quantity_fed(write: Write) -> str:
         subject, is_submit = field.call.operation.subject, field.call.kind == "submit"
         if means(field.name, "request.price", "reply.time"):
             return ""
-        if (is_submit and means(field.name, "reply.filled")) or (subject == "fills" and means(field.name, "request.size")):
+        if (is_submit and means(field.name, "reply.filled")) or (
+            subject == "fills" and means(field.name, "request.size")
+        ):
             return "position"
         if is_submit and means(field.name, "reply.id") and write.value.atoms == (field,):
             return "order"
@@ -66,10 +78,14 @@ def what_it_says(write: Write, field: str, quantity: str) -> str:
         return "halt" if any(means(atom, "state.halt") for atom in value.atoms) else "booked"
     if write.how not in ("delete", "add") and means(field, "state.doubtful"):
         return "doubt"
-    if _is_incidental(field, write.how) or (means(field, "state.busy") and (not quantity_of(field) or write.how == "add")):
+    if _is_incidental(field, write.how) or (
+        means(field, "state.busy") and (not quantity_of(field) or write.how == "add")
+    ):
         return ""
     if write.how == "delete" or (write.how == "set" and (_is_nothing(value) or _is_filtered(write))):
-        return "" if means(field, "state.cache") and write.cell.name == ELEMENT else "gone"  # what a cache forgets is read again
+        return (
+            "" if means(field, "state.cache") and write.cell.name == ELEMENT else "gone"
+        )  # what a cache forgets is read again
     if write.how == "add" or (write.how == "set" and value.atoms == (UNKNOWN,) and write.cell in value.sources):
         return "adjusted"
     status = next((_status(part) for name, part in parts(value, depth=1) if means(name, "reply.status")), "")

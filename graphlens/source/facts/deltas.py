@@ -22,7 +22,9 @@ def state_deltas(facts: Facts) -> None:
 
 
 def _changes_a_level(write: Write) -> bool:
-    if write.cell.name != ELEMENT or not any(means(name, "quantity.book") for name in (*write.path, *names_of(write.cell))):
+    if write.cell.name != ELEMENT or not any(
+        means(name, "quantity.book") for name in (*write.path, *names_of(write.cell))
+    ):
         return False
     is_whole_book = any(isinstance(atom, Obj) and atom.kind != "record" for atom in write.value.atoms)
     keys = messages_in(write.address.sources)
@@ -52,7 +54,11 @@ def _state(facts: Facts, path: Visit, write: Write, claim: Claim) -> None:
         return
     steps = [facts.site(once.site, "a snapshot is asked for on the first connection only")] if test and once else []
     if test is None:
-        steps += [facts.site(overwritten.site, "the expected number is overwritten before it is compared")] if overwritten else []
+        steps += (
+            [facts.site(overwritten.site, "the expected number is overwritten before it is compared")]
+            if overwritten
+            else []
+        )
         function = write.site._replace(line=write.frame.function.line)
         steps += [facts.site(function, f"{caller_of(write)} applies a delta with no test of its sequence number")]
         steps += [facts.site(call.site, "each delta is passed on unchecked") for call in steps_of(path)[-2:-1]]
@@ -78,7 +84,11 @@ def _sequence_test(facts: Facts, path: Visit) -> tuple[Guard | None, Write | Non
             numbers = [field for field in messages_in(compared) if means(field.name, "reply.sequence")]
             if any(means(field.name, "reply.checksum") for field in numbers):
                 return guard, None
-            kept = [cell for cell in cells_in(compared) if cell in facts.program.writes or (cell.owner is None and cell.volatile)]
+            kept = [
+                cell
+                for cell in cells_in(compared)
+                if cell in facts.program.writes or (cell.owner is None and cell.volatile)
+            ]
             # `seq <= last` only drops what is old.
             if numbers and kept and (mark.kind == "equal" or marks(compared, "successor", "difference")):
                 overwritten = _overwrites(facts, mark, kept, numbers)
@@ -90,7 +100,10 @@ def _sequence_test(facts: Facts, path: Visit) -> tuple[Guard | None, Write | Non
 def _overwrites(facts: Facts, test: Mark, kept: list[Cell], numbers: list[Opaque]) -> Write | None:
     assert test.frame
     instruction = test.frame.routine.code.instructions[test.pc]
-    if any(isinstance(operand, ir.Name) and operand.id in test.frame.routine.locals for operand in getattr(instruction.expr, "operands", ())):
+    if any(
+        isinstance(operand, ir.Name) and operand.id in test.frame.routine.locals
+        for operand in getattr(instruction.expr, "operands", ())
+    ):
         return None  # the old number may have been put aside first
     for write in (write for cell in kept for write in facts.program.writes.get(cell, ()) if write.frame is test.frame):
         only_starts = any(not guard.value.sources.isdisjoint(kept) for guard in write.guards[-1:])
@@ -112,19 +125,36 @@ def _snapshots(facts: Facts, write: Write, test: Guard | None) -> tuple[bool, Ev
     regular = [way for way in ways if way not in after_gap]
     if any(_is_per_connection(facts, way) for way in regular):
         return True, None
-    counters = (write for cell in cells_in(test.value.sources if test else frozenset()) for write in program.writes.get(cell, ()))
+    counters = (
+        write
+        for cell in cells_in(test.value.sources if test else frozenset())
+        for write in program.writes.get(cell, ())
+    )
     if after_gap and not any(each.value.atoms in ((0,), (None,), (-1,)) for each in counters):
         return True, None  # the first delta of a new connection is a gap
     if regular:
-        return False, next((call for call in regular[0].through if call.trigger == "once"), steps_of(regular[0])[-2:][0])
+        return False, next(
+            (call for call in regular[0].through if call.trigger == "once"), steps_of(regular[0])[-2:][0]
+        )
     # The venue sends one by itself, if the handler knows what to do with it.
     others = (other for cell in holders(write.cell) for other in program.writes.get(cell, ()))
-    return any(other.cell is not write.cell or (other.how == "delete" and other.address.sources <= write.address.sources and other.instruction.loop is not write.instruction.loop or not messages_in(other.address.sources)) for other in others), None
+    return any(
+        other.cell is not write.cell
+        or (
+            other.how == "delete"
+            and other.address.sources <= write.address.sources
+            and other.instruction.loop is not write.instruction.loop
+            or not messages_in(other.address.sources)
+        )
+        for other in others
+    ), None
 
 
 def _reconnects(call: Outside) -> bool:
     """Whether a loop runs over the connections that it gives, or the library opens it again by itself."""
-    is_automatic = call.receiver is not None and means(" ".join((call.receiver.package, *call.receiver.path)), "trigger.reconnecting")
+    is_automatic = call.receiver is not None and means(
+        " ".join((call.receiver.package, *call.receiver.path)), "trigger.reconnecting"
+    )
     return is_automatic or call.frame.routine.code.instructions[call.pc + 1].do is Do.LOOP
 
 

@@ -79,7 +79,11 @@ def is_raised(ending: Ending) -> bool:
 def unconfirmed(call: Outside) -> list[Ending]:
     """A transaction is sent, and only its receipt can tell that it failed."""
     script = _script(call, "done", call.operation.done)
-    return [Ending("unconfirmed", "is sent, and then fails on chain", script)] if "confirmed" in call.operation.fixed else []
+    return (
+        [Ending("unconfirmed", "is sent, and then fails on chain", script)]
+        if "confirmed" in call.operation.fixed
+        else []
+    )
 
 
 def stalled() -> Ending:
@@ -92,4 +96,6 @@ def empty(call: Outside) -> Ending:
 
 
 def lacking(call: Outside, field: str) -> Ending:
-    return Ending("lacking", f"replies without `{field}`", replace(_script(call, "done", call.operation.done), lacks=field))
+    return Ending(
+        "lacking", f"replies without `{field}`", replace(_script(call, "done", call.operation.done), lacks=field)
+    )

@@ -72,7 +72,9 @@ def _state_cap(facts: Facts, entry: _Entry) -> None:
     text = "the cap is the single cap times the number of positions, so it never binds"
     steps = [facts.site(product.site, text) for product in multiples[:1] if product.site]
     steps += [facts.site(decision.site, f"{caller_of(decision)} enters with no cap on related exposure")]
-    steps += [facts.site(check.site, "this limit does not stop related entries") for check in (clustered or limits)[-2:]]
+    steps += [
+        facts.site(check.site, "this limit does not stop related entries") for check in (clustered or limits)[-2:]
+    ]
     facts.state(
         "Entry",
         after=facts.call(request.call),
@@ -93,7 +95,11 @@ def _is_clustered(check: Comparison) -> bool:
 
 def _own_names(check: Comparison) -> set[str]:
     """A read's own arguments, such as a `category`, say nothing of what is compared."""
-    return {cell.name for cell in cells_in(check.sources) if not (cell.value and words_of(cell.value) and is_constant(cell.value) and cell.name != ELEMENT)}
+    return {
+        cell.name
+        for cell in cells_in(check.sources)
+        if not (cell.value and words_of(cell.value) and is_constant(cell.value) and cell.name != ELEMENT)
+    }
 
 
 def _is_total(check: Comparison) -> bool:
@@ -131,7 +137,9 @@ def _allows_one_of_each(path: Visit) -> bool:
     """One position in each cluster is a cap too."""
     for mark in marks(guard_sources(path), "member"):
         item, held = mark.operands
-        is_kept = any(isinstance(atom, Obj) and atom.items is None and atom.kind in ("list", "map") for atom in held.atoms)
+        is_kept = any(
+            isinstance(atom, Obj) and atom.items is None and atom.kind in ("list", "map") for atom in held.atoms
+        )
         if is_kept and any(means(name, "state.cluster") for name in names_in(item.sources)):
             return True
     return False
@@ -150,7 +158,11 @@ def _keeps_positions(facts: Facts, path: Visit) -> bool:
 
 def _decision(path: Visit) -> Event:
     """The call on a way at which the entry is decided: the lowest that has tests of amounts before it."""
-    steps = [step for step in steps_of(path) if not any(isinstance(atom, Closure) for value in step.frame.arguments.values() for atom in value.atoms)] or steps_of(path)
+    steps = [
+        step
+        for step in steps_of(path)
+        if not any(isinstance(atom, Closure) for value in step.frame.arguments.values() for atom in value.atoms)
+    ] or steps_of(path)
     guarded = [step for step in steps if marks(guard_sources(Visit(step, ())), "order", "member")]
     return (guarded or steps)[-1]
 
@@ -182,7 +194,10 @@ def _allows_only_one(path: Visit) -> bool:
 
 def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
     """For the risk check that most ways pass, the ways that pass none."""
-    weighed = [[check for check in entry.limits if _weighs_account(facts, check) and _is_at_hand(entry.path, check)] for entry in entries]
+    weighed = [
+        [check for check in entry.limits if _weighs_account(facts, check) and _is_at_hand(entry.path, check)]
+        for entry in entries
+    ]
     passing: dict[Site, dict[object, Visit]] = {}
     for entry, checks in zip(entries, weighed, strict=True):
         for check in checks:
@@ -190,13 +205,20 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
     if not passing:
         return
     site, checked = max(passing.items(), key=lambda item: (len(item[1]), item[0].place))
-    guarded = {step.frame.routine for entry, checks in zip(entries, weighed, strict=True) if checks for step in steps_of(entry.path)}
+    guarded = {
+        step.frame.routine
+        for entry, checks in zip(entries, weighed, strict=True)
+        if checks
+        for step in steps_of(entry.path)
+    }
     bypasses: dict[Site, _Entry] = {}
     for entry, checks in zip(entries, weighed, strict=True):
         kinds = {path.event.kind for path in checked.values() if isinstance(path.event, Outside)}
         own = [step for step in steps_of(entry.path) if step.frame.routine not in guarded]
         programs = facts.program.programs(entry.path)
-        is_beside = any(programs & (others := facts.program.programs(other)) or programs == others for other in checked.values())
+        is_beside = any(
+            programs & (others := facts.program.programs(other)) or programs == others for other in checked.values()
+        )
         if own and not checks and is_beside and entry.request.call.kind in kinds:
             bypasses.setdefault(own[-1].site, entry)
     for place, (request, path, _) in bypasses.items():
@@ -223,11 +245,19 @@ def _way_in(path: Visit, check: Comparison) -> object:
 def _is_at_hand(path: Visit, check: Comparison) -> bool:
     """A test that is made once, before the loop that trades, checks the settings and not the order."""
     steps = steps_of(path)
-    looping = [position for position, step in enumerate(steps) if (loop := repeating_loop(step)) and not any(means(name, "call.retry") for name in loop.carried)]
+    looping = [
+        position
+        for position, step in enumerate(steps)
+        if (loop := repeating_loop(step)) and not any(means(name, "call.retry") for name in loop.carried)
+    ]
     if not (looping and check.guard):
         return True
     step, loop = steps[looping[0]], repeating_loop(steps[looping[0]])
-    is_inside = check.guard in step.guards and loop is not None and (check.guard.frame is not step.frame or loop.holds(check.guard.pc))
+    is_inside = (
+        check.guard in step.guards
+        and loop is not None
+        and (check.guard.frame is not step.frame or loop.holds(check.guard.pc))
+    )
     return is_inside or any(check.guard in each.guards for each in steps[looping[0] + 1 :])
 
 

@@ -60,14 +60,22 @@ def _is_service(call: Invoke) -> bool:
     """A loop that runs for good is no piece of work that anybody could wait for."""
     frames = [call.callee, *(event.callee for event in call.callee.events if isinstance(event, Invoke))]
     loops = (step.loop for frame in frames for step in frame.routine.code.instructions if step.do is Do.LOOP)
-    streams = (step for frame in frames for step in frame.routine.code.instructions if step.do is Do.NEXT and step.detail)
+    streams = (
+        step for frame in frames for step in frame.routine.code.instructions if step.do is Do.NEXT and step.detail
+    )
     if any(streams) or any(loop and (loop.endless or not (loop.each or loop.carried)) for loop in loops):
         return True
-    return call.trigger == "timer" and call.frame in descendants([call.callee], spawns=True) and not _is_conditional(call)
+    return (
+        call.trigger == "timer" and call.frame in descendants([call.callee], spawns=True) and not _is_conditional(call)
+    )
 
 
 def _is_conditional(call: Invoke) -> bool:
-    return any(guard.kind == "test" for guard in call.guards) and call.callee.does.issuperset(("submit",)) and not call.frame.function.is_async
+    return (
+        any(guard.kind == "test" for guard in call.guards)
+        and call.callee.does.issuperset(("submit",))
+        and not call.frame.function.is_async
+    )
 
 
 def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
@@ -97,7 +105,11 @@ class _Floating:
         # A Python task does not start until its starter waits for something.
         starts_at_once = not work.site.routine.is_python or any(isinstance(event, Wait) for event in work.frame.events)
         for event, _ in visits(work.callee.events, depth=6):
-            has_waited = has_waited or isinstance(event, Wait) or (isinstance(event, Outside) and work.callee.routine.module is None)
+            has_waited = (
+                has_waited
+                or isinstance(event, Wait)
+                or (isinstance(event, Outside) and work.callee.routine.module is None)
+            )
             claim = self.facts.mirrors.claim(event)
             if isinstance(event, Write) and not has_waited and self._marks_busy(event) and starts_at_once:
                 self.flags.add(event.cell)
@@ -110,7 +122,9 @@ class _Floating:
         claim = self.facts.mirrors.claim(write)
         if claim and claim.says == "adjusted":
             sent = (visit.event for work in self.works for visit in acts(work.callee) if is_call(visit.event, *TRADES))
-            return means(claim.target, "state.reserved") or any(self.facts.request(call).side != "sell" for call in sent)
+            return means(claim.target, "state.reserved") or any(
+                self.facts.request(call).side != "sell" for call in sent
+            )
         return not lowers(write)
 
     @cached_property
@@ -128,7 +142,11 @@ class _Floating:
         for path in self.facts.program.paths(self.start)[:8]:
             steps = [self.start, *reversed(path.through)][: 4 if self.trades else 2]
             for step, above in zip(steps, [*steps[1:], None], strict=True):
-                near = (visit.event for visit in acts(step.frame) if len(visit.through) < 3 and (visit.top.pc < step.pc or (step is self.start and not visit.through)))
+                near = (
+                    visit.event
+                    for visit in acts(step.frame)
+                    if len(visit.through) < 3 and (visit.top.pc < step.pc or (step is self.start and not visit.through))
+                )
                 self.flags.update(write.cell for write in near if isinstance(write, Write) and self._marks_busy(write))
                 if self._decide(self._following(step, above), step, "Started"):
                     return
@@ -147,7 +165,11 @@ class _Floating:
             visit
             for visit in acts(step.frame)
             if (loop and loop.holds(visit.top.pc))
-            or (step.pc < visit.top.pc < until and code.reaches(step.pc, visit.top.pc) and not any(map(floats, visit.through)))
+            or (
+                step.pc < visit.top.pc < until
+                and code.reaches(step.pc, visit.top.pc)
+                and not any(map(floats, visit.through))
+            )
         ]
 
     def _decide(self, following: list[Visit], step: Event, how: str) -> bool:
@@ -173,7 +195,11 @@ class _Floating:
         text = f"`{claim.mirror.name}` is tested before the work has changed it"
         decided = [facts.site(test.site, text, mirror=mirror)] if test else []
         name = function_name(self.works[0].callee.routine) if self.works[0].how == "spawn" else callee_of(start)
-        silence = f"{name} is started again while the last call still waits" if how == "Overlap" else f"{caller_of(start)} starts {name} and does not wait for it"
+        silence = (
+            f"{name} is started again while the last call still waits"
+            if how == "Overlap"
+            else f"{caller_of(start)} starts {name} and does not wait for it"
+        )
         facts.state(
             "Floating",
             write=facts.write(write, claim, ", but only after a wait"),

@@ -21,9 +21,15 @@ def state_fatal_errors(facts: Facts) -> None:
     contexts: Counter[Site] = Counter()
     for throw in facts.program.survey.events(Throw):
         contexts[throw.site] += 1
-        if contexts[throw.site] <= MOST_CONTEXTS and (name := _fatal_name(throw.error)) and not _halts_first(facts, throw):
+        if (
+            contexts[throw.site] <= MOST_CONTEXTS
+            and (name := _fatal_name(throw.error))
+            and not _halts_first(facts, throw)
+        ):
             raised = Ending("raised", f"raises {name}")
-            for level, alive in climb(facts.program.machine, Walk(frozenset(), invents=False), throw, None, [raised], 9):
+            for level, alive in climb(
+                facts.program.machine, Walk(frozenset(), invents=False), throw, None, [raised], 9
+            ):
                 if alive and _ends_here(Trace(facts, level, raised, [raised]), name):
                     alive.clear()
 
@@ -33,7 +39,9 @@ def _fatal_name(error: Value) -> str:
     for atom in error.atoms:
         names = [each.name for each in classes.lineage(atom)] if isinstance(atom, Obj) else []
         names += [atom.name] if isinstance(atom, Opaque) and atom.root in ("made", "package") else []
-        if names and (is_said or any(means(name, "error.fatal") and not means(name, "error.harmless") for name in names)):
+        if names and (
+            is_said or any(means(name, "error.fatal") and not means(name, "error.harmless") for name in names)
+        ):
             return names[0]
     return ""
 
@@ -56,7 +64,9 @@ def _ends_here(trace: Trace, name: str) -> bool:
     facts, chain = trace.facts, trace.level.chain()
     throw, frame = chain[0].entry, trace.level.frame(trace.ending)
     assert frame
-    if any(_is_halt(facts, visit.event) and visit.event.site != throw.site for visit in trace.visits) or _unschedules(frame):
+    if any(_is_halt(facts, visit.event) and visit.event.site != throw.site for visit in trace.visits) or _unschedules(
+        frame
+    ):
         return True
     caught = [catch for level in chain for catch in level.catches(trace.ending) if catch.how == "handler"]
     onward = _next_trade(trace, frame) if caught else None
@@ -83,7 +93,9 @@ def _next_trade(trace: Trace, frame: Frame) -> Event | None:
     for lap in (event for event in frame.events if isinstance(event, Lap)):
         if not any(map(trace.verifies, lap.guards)):
             return next((trade for trade in trades if lap.loop.holds(trade.pc)), None)
-    is_rerun = any(call.how == "spawn" and call.trigger in ("interval", "listener", "message") for call in entry.frame.callers)
+    is_rerun = any(
+        call.how == "spawn" and call.trigger in ("interval", "listener", "message") for call in entry.frame.callers
+    )
     return trades[0] if trades and is_rerun and frame.result and not trace.level.raises(trace.ending) else None
 
 

@@ -16,13 +16,21 @@ def state_latches(facts: Facts) -> None:
     program = facts.program
     for cell, writes in program.writes.items():
         name = next(iter(names_of(cell)), "")
-        blocks = means(name, "state.blocks") or any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4]) and not means(name, "state.permits", "state.going", "reply.time", "reply.status", "state.tally")
+        blocks = (
+            means(name, "state.blocks")
+            or any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4])
+            and not means(name, "state.permits", "state.going", "reply.time", "reply.status", "state.tally")
+        )
         if not (blocks or means(name, "state.permits")) or isinstance(holders(cell)[-1], Opaque) or in_table(cell):
             continue
         setting = [write for write in writes if _sets(write, blocks) and program.runs(write.frame)]
-        starts_open = cell.name == ELEMENT or (cell.value is not None and any(atom is (not blocks) or atom is None for atom in cell.value.atoms))
+        starts_open = cell.name == ELEMENT or (
+            cell.value is not None and any(atom is (not blocks) or atom is None for atom in cell.value.atoms)
+        )
         tests = ((call, guard) for call, path, tested in program.trades if cell in tested for guard in path.guards)
-        stopped = next(((call, guard) for call, guard in tests if cell in guard.value.sources), None) if setting else None
+        stopped = (
+            next(((call, guard) for call, guard in tests if cell in guard.value.sources), None) if setting else None
+        )
         if stopped and starts_open:
             impact = facts.site(stopped[1].site, f"`{name}` blocks {stopped[0].label} from then on")
             for write in setting:
@@ -30,7 +38,9 @@ def state_latches(facts: Facts) -> None:
 
 
 def _sets(write: Write, blocks: bool) -> bool:
-    return flag_of(write.value) is blocks or (blocks and (write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms)))
+    return flag_of(write.value) is blocks or (
+        blocks and (write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms))
+    )
 
 
 def _is_cleared(facts: Facts, cell: Cell, blocks: bool) -> bool:
@@ -50,7 +60,11 @@ def _needs_it_clear(write: Write, cell: Cell, blocks: bool) -> bool:
     """Whether the write is reached only while the flag is not set."""
     code = write.frame.routine.code
     tests = (guard for guard in write.guards if guard.kind == "test" and cell in guard.value.sources)
-    sides = {guard.holds for guard in tests if not marks(guard.value.sources, "order", "equal") and code.is_unavoidable(guard.pc, write.pc)}
+    sides = {
+        guard.holds
+        for guard in tests
+        if not marks(guard.value.sources, "order", "equal") and code.is_unavoidable(guard.pc, write.pc)
+    }
     return sides == {not blocks} and cell.name != ELEMENT
 
 
@@ -73,7 +87,9 @@ def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -
     words.update(*(names_in(guard_sources(way)) for way in nearest))
     triggers = {call.trigger for path in paths for call in path.through}
     has_cause = "listener" in triggers or any(guard.kind != "loop" for way in nearest for guard in way.guards)
-    declared = next((cell.site for cell in reversed(holders(write.cell)[:2]) if cell.site and cell.name == name), write.site)
+    declared = next(
+        (cell.site for cell in reversed(holders(write.cell)[:2]) if cell.site and cell.name == name), write.site
+    )
     facts.state(
         "Latch",
         flag=name,
@@ -81,5 +97,7 @@ def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -
         declaredAt=facts.site(declared, f"`{name}` starts clear"),
         impact=impact,
         cleared=cleared,
-        deliberate=not has_cause or "signal" in triggers or any(means(word, "state.kill", "state.loss") for word in words),
+        deliberate=not has_cause
+        or "signal" in triggers
+        or any(means(word, "state.kill", "state.loss") for word in words),
     )

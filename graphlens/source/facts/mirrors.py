@@ -81,7 +81,7 @@ class Mirrors:
         return next((declared[name] for name in known if name in declared), "")
 
     def _mirror(self, write: Write, quantity: str) -> Mirror:
-        home = home_of(write.cell)
+        home = home_of(write.cell, "".join(write.path[:1]))
         if home not in self._mirrors:
             names = names_of(home) or list(write.path[-1:]) or ["state"]
             is_field = isinstance(home.owner, Obj) and home.owner.kind == "instance"

@@ -88,23 +88,34 @@ class _Aftermath:
         if self.kind != "cancel":
             resends.state_resends(trace, self.request)
         for visit in trace.visits:
-            if (claim := self.facts.mirrors.claim(visit.event)) and (self.kind != "confirm" or trace.ending.name == "refused"):
+            if (claim := self.facts.mirrors.claim(visit.event)) and (
+                self.kind != "confirm" or trace.ending.name == "refused"
+            ):
                 self._write(visit, claim)
             elif self.kind == "cancel" and is_call(visit.event, "submit"):
                 self._replacement(visit)
         if trace.halts or any(map(trace.verifies, frame.passed)):
             return False
-        if frame.result and trace.ending.name != "resting" and not trace.level.raises(trace.ending) and self.distance < 2:
+        if (
+            frame.result
+            and trace.ending.name != "resting"
+            and not trace.level.raises(trace.ending)
+            and self.distance < 2
+        ):
             self._left_standing()
             self._untracked()
-        return trace.level.tells(trace.ending) or not any(isinstance(each, Lap) and not each.loop.each for each in frame.events)
+        return trace.level.tells(trace.ending) or not any(
+            isinstance(each, Lap) and not each.loop.each for each in frame.events
+        )
 
     def _consequence(self, trace: Trace, impact: Node, visit: Visit | None, says: str, **more: Values) -> None:
         origin = self.request.call
         if self.facts.is_new(origin.site, _sort_of(trace.ending), trace.silence.place, impact, says, *more.values()):
             closes = self.request.is_exit(self.trace.callers)
             steps = len(visit.through) if visit else 0
-            trace.state("Consequence", impact, visit, claims=Term(says), closes=closes, distance=self.distance + steps, **more)
+            trace.state(
+                "Consequence", impact, visit, claims=Term(says), closes=closes, distance=self.distance + steps, **more
+            )
 
     def _about(self, claim: Claim) -> dict[str, Values]:
         return {"quantity": claim.quantity, "mirror": self.facts.mirror(claim.mirror)}
@@ -116,12 +127,14 @@ class _Aftermath:
             return
         if tie is Tie.KIND and self.distance > (claim.says == "gone"):
             return
-        if claim.says == "gone" and (self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))):
+        if claim.says == "gone" and (
+            self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))
+        ):
             return
         if not (trace.is_resync(visit) or self._is_told(write, claim) or trace.is_verified(visit)):
             self._consequence(
                 trace,
-                self.facts.write(write, claim),
+                self.facts.impact(visit, claim),
                 visit,
                 claim.says.title(),
                 asAfterSuccess=trace.is_usual(visit),
@@ -132,19 +145,31 @@ class _Aftermath:
 
     def _keeps(self, claim: Claim) -> bool:
         """An entry that succeeds removes no position, so removing one claims nothing of it."""
-        return claim.quantity in ("position", "balance") and self.request.side == "buy" and not self.request.is_exit(self.trace.callers)
+        return (
+            claim.quantity in ("position", "balance")
+            and self.request.side == "buy"
+            and not self.request.is_exit(self.trace.callers)
+        )
 
     def _is_rewritten(self, visit: Visit, claim: Claim) -> bool:
         """Whether a table is emptied only to be saved afresh."""
-        later = (each.event for each in self.trace.visits if each.event.frame is visit.event.frame and each.event.pc > visit.event.pc)
-        return in_table(claim.mirror.home) and any(isinstance(each, Write) and each.cell is claim.mirror.home and each.how == "insert" for each in later)
+        later = (
+            each.event
+            for each in self.trace.visits
+            if each.event.frame is visit.event.frame and each.event.pc > visit.event.pc
+        )
+        return in_table(claim.mirror.home) and any(
+            isinstance(each, Write) and each.cell is claim.mirror.home and each.how == "insert" for each in later
+        )
 
     def _is_told(self, write: Write, claim: Claim) -> bool:
         """Whether what is written comes from the venue's answer, or is the nothing that the failure left."""
         if claim.says not in ("booked", "adjusted"):
             return TOLD in write.value.sources
         fields = list(parts(write.value, depth=2))[1:]
-        if any(means(name, "reply.status") and self.trace.shows_ending(part.sources, sys.maxsize) for name, part in fields):
+        if any(
+            means(name, "reply.status") and self.trace.shows_ending(part.sources, sys.maxsize) for name, part in fields
+        ):
             return True  # the record that is kept says how it ended
         amounts = [part for name, part in fields if means(name, "request.size", "reply.filled", "reply.status")]
         if any(TOLD in part.sources or self.trace.confirms(part.sources) for part in amounts or [write.value]):
@@ -159,7 +184,9 @@ class _Aftermath:
         found = list(parts(write.value, claim.target, depth=2))
         if any(means(name, "reply.filled", "reply.remaining") for name, _ in found[1:]):
             return False
-        sizes = [part for name, part in found if means(name, "request.size", "state.holding") or claim.says == "adjusted"]
+        sizes = [
+            part for name, part in found if means(name, "request.size", "state.holding") or claim.says == "adjusted"
+        ]
         asked = self.request.size | {REQUESTED}
         return bool(flag_of(write.value)) or any(is_constant(part) or asked & part.sources for part in sizes)
 
@@ -168,16 +195,33 @@ class _Aftermath:
         trace, submit = self.trace, visit.event
         assert isinstance(submit, Outside)
         other = self.facts.request(submit)
-        is_shared = bool(self.relations.subjects & other.subjects or self.relations.records & records_in(other.subjects))
+        is_shared = bool(
+            self.relations.subjects & other.subjects or self.relations.records & records_in(other.subjects)
+        )
         loops = (loop for step in steps_of(visit) for loop in step.instruction.loops() if loop.endless)
         starts_trading = any(not loop.holds(trace.level.entry.pc) for loop in loops)
-        is_next_cycle = any(call.callee.routine is each.frame.routine for call in visit.through[:2] for each in trace.callers if each.frame.routine.module and each.frame.function.name)
-        if other.amends or (is_next_cycle and not is_shared) or self.distance > is_shared or len(steps_of(visit)) > 5 + is_shared or starts_trading:
+        is_next_cycle = any(
+            call.callee.routine is each.frame.routine
+            for call in visit.through[:2]
+            for each in trace.callers
+            if each.frame.routine.module and each.frame.function.name
+        )
+        if (
+            other.amends
+            or (is_next_cycle and not is_shared)
+            or self.distance > is_shared
+            or len(steps_of(visit)) > 5 + is_shared
+            or starts_trading
+        ):
             return
-        if trace.is_usual(visit) and not (trace.is_verified(visit) or TOLD in other.sources or trace.confirms(other.size)):
+        if trace.is_usual(visit) and not (
+            trace.is_verified(visit) or TOLD in other.sources or trace.confirms(other.size)
+        ):
             text = f"{callee_of(visit.top)} sends a new order while the old one may still rest"
             impact = self.facts.site(visit.top.site, text)
-            self._consequence(trace, impact, None, "Replaced", quantity="order", asAfterSuccess=True, sameSubject=is_shared)
+            self._consequence(
+                trace, impact, None, "Replaced", quantity="order", asAfterSuccess=True, sameSubject=is_shared
+            )
 
     def _claims(self, visits: Iterable[Visit]) -> list[tuple[Visit, Write, Claim]]:
         found = ((visit, visit.event, self.facts.mirrors.claim(visit.event)) for visit in visits)
@@ -203,9 +247,11 @@ class _Aftermath:
         for visit, write, claim in self._earlier:
             is_sync = self.facts.mirrors.from_venue(write) or any(call.callee.does & ACCOUNT for call in visit.through)
             if claim.mirror not in self._changed_since and not is_sync and self._claims_success(write, claim):
-                impact = self.facts.write(write, claim, " before the call, and that is not undone")
+                impact = self.facts.impact(visit, claim, " before the call, and that is not undone")
                 says = claim.says.title()
-                self._consequence(trace, impact, None, says, asAfterSuccess=True, sameSubject=True, **self._about(claim))
+                self._consequence(
+                    trace, impact, None, says, asAfterSuccess=True, sameSubject=True, **self._about(claim)
+                )
 
     def _claims_success(self, write: Write, claim: Claim) -> bool:
         if self.kind == "cancel":
@@ -214,25 +260,38 @@ class _Aftermath:
             return claim.says == "filled"
         if claim.says == "gone":
             return self.request.is_exit(self.trace.callers)
-        return self._by_size(write, claim) and write.cell not in self.request.size and not self.request.is_exit(self.trace.callers)
+        return (
+            self._by_size(write, claim)
+            and write.cell not in self.request.size
+            and not self.request.is_exit(self.trace.callers)
+        )
 
     def _untracked(self) -> None:
         """After an ambiguous ending nothing is kept of an order that success would have recorded."""
         trace = self.trace
-        if self.kind != "submit" or self.request.amends or trace.ending.name not in _UNSURE or trace.silence.how == "NoWait":
+        if (
+            self.kind != "submit"
+            or self.request.amends
+            or trace.ending.name not in _UNSURE
+            or trace.silence.how == "NoWait"
+        ):
             return
         traces = [trace.at(level) for level in trace.level.chain()]
         is_noted = any(claim.quantity == "order" and claim.says in ("doubt", "booked") for _, _, claim in self._earlier)
         if is_noted or any(each.halts or _looks_it_up(each) for each in traces):
             return
         for visit, write, claim in self._claims(visit for each in traces[-3:] for visit in each.usual.values()):
-            is_record = claim.says in ("booked", "resting") or (claim.says == "adjusted" and claim.quantity == "position")
+            is_record = claim.says in ("booked", "resting") or (
+                claim.says == "adjusted" and claim.quantity == "position"
+            )
             is_lost = claim.quantity in ("order", "position") and claim.mirror not in self._changed_since
             if is_record and is_lost and write.cell.owner is not None and self.relations.tie(visit, claim):
                 text = f"this write to `{claim.target}` is skipped, so nothing tracks the order"
                 impact = self.facts.site(write.site, text, mirror=self.facts.mirror(claim.mirror))
                 lowest = next(each for each in traces if not each.level.raises(trace.ending))
-                self._consequence(lowest, impact, None, "NeverPlaced", asAfterSuccess=False, sameSubject=True, **self._about(claim))
+                self._consequence(
+                    lowest, impact, None, "NeverPlaced", asAfterSuccess=False, sameSubject=True, **self._about(claim)
+                )
                 return
 
 

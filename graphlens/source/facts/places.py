@@ -5,6 +5,7 @@ from __future__ import annotations
 from graphlens.source.facts.program import ACCOUNT
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Frame, Write
+from graphlens.source.flow.storage import FILES
 from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, is_data
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
@@ -50,17 +51,18 @@ def names_of(cell: Cell) -> list[str]:
         names.append(each.name.partition("%")[0])
         if isinstance(each.owner, Obj) and (in_table(each) or is_data(each.owner)):
             names.append(each.owner.name)
-    return [name for name in dict.fromkeys(names) if name and name not in (ELEMENT, KEY) and not name.isdigit()]
+    return [name for name in dict.fromkeys(names) if name and name not in (ELEMENT, KEY, FILES) and not name.isdigit()]
 
 
-def home_of(cell: Cell) -> Cell:
+def home_of(cell: Cell, written: str) -> Cell:
     """The cell that stands for a mirror. One record of state holds several, but one collection of records is one."""
     chain = holders(cell)
     keyed = [position for position, each in enumerate(chain[:-1]) if each.name == ELEMENT]
     home = next((each for each in chain[keyed[-1] + 1 if keyed else 0 :] if each.name != ELEMENT), chain[-1])
     home = home.holder if isinstance(home, Opaque) and home.holder else home
     if isinstance(home.owner, Obj) and in_table(home):
-        return home.owner.cells.setdefault(ELEMENT, Cell(home.owner, ELEMENT, volatile=True))
+        name = written if home.owner.name == FILES else ELEMENT  # a file goes by the variable that it is read into
+        return home.owner.cells.setdefault(name, Cell(home.owner, name, volatile=True))
     return home
 
 
@@ -76,7 +78,9 @@ def lasts(write: Write) -> bool:
         return loop is not None and not any(means(name, "call.retry") for name in loop.carried) and _trades(write.frame)
     if owner.frame is None or heap.is_lasting(owner):
         return True
-    if not _trades(owner.frame) and (owner.kind != "record" or _is_above(owner.frame, write.frame.resumes or write.frame, 5)):
+    if not _trades(owner.frame) and (
+        owner.kind != "record" or _is_above(owner.frame, write.frame.resumes or write.frame, 5)
+    ):
         return False  # a function that only computes is adding up its own result
     frame = write.frame.resumes or write.frame
     if owner.frame is frame:
@@ -87,7 +91,9 @@ def lasts(write: Write) -> bool:
 
 def _trades(frame: Frame) -> bool:
     surveyed = frame.resumes or frame
-    return not surveyed.does.isdisjoint((*EFFECTS, "receive")) or (not surveyed.does.isdisjoint(ACCOUNT) and "endless" in surveyed.made)
+    return not surveyed.does.isdisjoint((*EFFECTS, "receive")) or (
+        not surveyed.does.isdisjoint(ACCOUNT) and "endless" in surveyed.made
+    )
 
 
 def _is_above(upper: Frame, frame: Frame, depth: int) -> bool:

@@ -50,7 +50,9 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
         says, used = _use_of_fills(facts, visit, claim, relations)
         if not says or _is_fresh(trace, used):
             continue
-        is_blind = says != "Booked" and len(visit.through) < 3 and not trace.later_reads and not _tests_filled_size(visit)
+        is_blind = (
+            says != "Booked" and len(visit.through) < 3 and not trace.later_reads and not _tests_filled_size(visit)
+        )
         stale = stale_in(used) or (tested if is_blind else [])
         needs_record = says == "Gone" and is_blind and claim is not None and _fills_need(facts, claim.mirror)
         is_told = is_told or bool(stale)
@@ -62,7 +64,9 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
                 after=facts.call(request.call),
                 silence=facts.site(entry.site, f"{name} is not read again after {callee_of(entry)}"),
                 via=facts.route(visit.through),
-                impact=facts.write(event, claim) if isinstance(event, Write) and claim else facts.site(visit.top.site, text),
+                impact=facts.write(event, claim)
+                if isinstance(event, Write) and claim
+                else facts.site(visit.top.site, text),
                 claims=Term(says),
                 field=name,
                 fillsBookedElsewhere=bool(_fill_feeds(facts)) and not needs_record,
@@ -115,7 +119,11 @@ def state_credits(facts: Facts) -> None:
     """Fills or orders that are read in bulk, and then credited to something."""
     for writes in facts.mirrors.writes.values():
         for write, claim in writes:
-            is_order = claim.says == "filled" or any(map(_is_filled_size, holders(write.cell)[:1])) or (write.cell.name == ELEMENT and means(claim.target, "reply.filled") and write.how != "insert")
+            is_order = (
+                claim.says == "filled"
+                or any(map(_is_filled_size, holders(write.cell)[:1]))
+                or (write.cell.name == ELEMENT and means(claim.target, "reply.filled") and write.how != "insert")
+            )
             if is_order or (claim.quantity == "position" and claim.says in ("adjusted", "booked")):
                 for path in facts.program.paths(write)[:6]:
                     _state_credit(facts, path, write, claim, is_order)
@@ -130,8 +138,19 @@ def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_orde
     in_loops = (guard for guard in path.guards if guard.frame.routine.code.instructions[guard.pc].loop)
     chosen_by = replies_in(used.union(*(guard.value.sources for guard in in_loops)), "fills", "orders")
     ids = ("reply.order_id", "request.key")
-    is_asked_by_id = any(means(name, *ids) or name == "id" for name in (*dict(read.fields), *names_in(facts.request(read).sources) - {"order"})) or "{}" in read.label.partition("order")[2]
-    by_id = is_asked_by_id or any(means(field.name, *ids) or (field.name == "id" and read.operation.subject == "orders") for field in chosen_by)
+    is_asked_by_id = (
+        any(
+            means(name, *ids) or name == "id"
+            for name in (
+                *dict(read.fields),
+                *(each for each in names_in(facts.request(read).sources) if means(each, "reply.id")),
+            )
+        )
+        or "{}" in read.label.partition("order")[2]
+    )
+    by_id = is_asked_by_id or any(
+        means(field.name, *ids) or (field.name == "id" and read.operation.subject == "orders") for field in chosen_by
+    )
     doubt = _is_after_doubt(facts, read)
     if (doubt or read.operation.subject == "fills") and facts.is_new(read.site, "credit", write.site, by_id):
         callers = [call for each in facts.program.paths(read)[:1] for call in steps_of(each)[-2:-1] if doubt]

@@ -74,9 +74,11 @@ class Relations:
             return Tie.NONE  # the latter tells of that later effect
         is_named = claim.quantity in _CHANGES[self._kind]
         is_status = claim.says not in ("gone", "booked", "adjusted")
-        if write.cell in self.subjects and (is_named or is_status or self._was_sent(write)):
+        if write.cell in self.subjects and (is_named or is_status or (not claim.quantity and self._was_sent(write))):
             return Tie.SUBJECT
-        if self._belongs_to_another(visit, write) or (claim.says in ("booked", "adjusted") and self._books_something_else(write)):
+        if self._belongs_to_another(visit, write) or (
+            claim.says in ("booked", "adjusted") and self._books_something_else(write)
+        ):
             return Tie.NONE
         is_shared = write.cell.owner in self.records or not self.subjects.isdisjoint(written_sources(write))
         handed = computed(*(part for call in visit.through[:1] for part in _written_out(call))).sources

@@ -28,7 +28,12 @@ from graphlens.source.words import means
 def state_accumulations(facts: Facts) -> None:
     for write, claim in facts.mirrors.claims("position", "balance", "order"):
         is_amount = claim.quantity != "order" or means(write.cell.name, "reply.filled")
-        if claim.says == "adjusted" and write.cell.owner and is_amount and not means(claim.target, "request.price", "quantity.book"):
+        if (
+            claim.says == "adjusted"
+            and write.cell.owner
+            and is_amount
+            and not means(claim.target, "request.price", "quantity.book")
+        ):
             for path in facts.program.paths(write)[:12]:
                 delivery = _Delivery(facts, path, write)
                 if delivery.kind and facts.program.is_taken(path) or delivery.hook and delivery.kind:
@@ -50,7 +55,10 @@ class _Delivery:
         if streamed := messages_in(used) or messages_in(chosen_by):
             self.call = streamed[0].call
             is_repeated = self.hook or (self.call and "redelivers" in self.call.operation.fixed)
-            is_fill = any(means(field.name, "request.size", "reply.filled", "reply.cost", "quantity.position") for field in messages_in(used))
+            is_fill = any(
+                means(field.name, "request.size", "reply.filled", "reply.cost", "quantity.position")
+                for field in messages_in(used)
+            )
             self.kind = "Redelivery" if is_repeated else "Stream" if is_fill else ""
         elif (polled := replies_in(used, "fills")) and polled[0].call and facts.program.recurs(polled[0].call):
             self.call, self.kind = polled[0].call, "Poll"
@@ -61,7 +69,11 @@ class _Delivery:
         """The fields of the message among some sources."""
         given = self.hook.callee.made.values() if self.hook else ()
         unknown = (source for source in sources if isinstance(source, Opaque) and source.root == "unknown")
-        return [*messages_in(sources), *replies_in(sources, "fills"), *(each for each in unknown if holders(each)[-1] in given)]
+        return [
+            *messages_in(sources),
+            *replies_in(sources, "fills"),
+            *(each for each in unknown if holders(each)[-1] in given),
+        ]
 
     @cached_property
     def _steps(self) -> list[Event]:
@@ -72,16 +84,25 @@ class _Delivery:
     def state(self, claim: Claim) -> None:
         facts, write = self.facts, self.write
         # A message that makes the bot trade is a signal, and what it then books is its own order.
-        if self.kind != "Poll" and any(is_call(each.event, *TRADES) for step in self._steps for each in acts_before(step)):
+        if self.kind != "Poll" and any(
+            is_call(each.event, *TRADES) for step in self._steps for each in acts_before(step)
+        ):
             return
         calls = [step for step in self._steps if isinstance(step, Invoke)]
-        handing = [call for call in calls if self._fields(deep_sources(*call.arguments.values()) | guard_sources(Visit(call, ())))]
+        handing = [
+            call
+            for call in calls
+            if self._fields(deep_sources(*call.arguments.values()) | guard_sources(Visit(call, ())))
+        ]
         handler = handing[-1] if handing else write
         spawn = self.hook or next((call for call in reversed(self.path.through) if call.how == "spawn"), write)
         origin = facts.call(self.call) if self.call else facts.site(spawn.site, "a message arrives here")
         check = self._check()
         if facts.is_new("replay", write.site, origin, handler.site, check):
-            steps = [facts.site(call.site, f"{caller_of(call)} books it without checking its id") for call in (handler, *handing[-3:])]
+            steps = [
+                facts.site(call.site, f"{caller_of(call)} books it without checking its id")
+                for call in (handler, *handing[-3:])
+            ]
             facts.state(
                 "Accumulation",
                 after=origin,
@@ -106,7 +127,11 @@ class _Delivery:
 
     def _kept_from(self, cell: Cell) -> list[Write]:
         """The writes that set a lasting cell from the messages themselves."""
-        return [each for each in self.facts.program.writes.get(cell, ()) if each.how == "set" and self._fields(each.value.sources)]
+        return [
+            each
+            for each in self.facts.program.writes.get(cell, ())
+            if each.how == "set" and self._fields(each.value.sources)
+        ]
 
     def _polls_past_the_last(self) -> bool:
         """A poll from the time of the last fill gets that fill again."""
@@ -121,7 +146,11 @@ class _Delivery:
         for step in self._steps:
             for visit in acts_before(step):
                 row, handler = visit.event, visit.top.instruction.handler
-                is_absorbed = handler and handler is not step.instruction.handler and step.frame.routine.code.reaches(handler.pc, step.pc)
+                is_absorbed = (
+                    handler
+                    and handler is not step.instruction.handler
+                    and step.frame.routine.code.reaches(handler.pc, step.pc)
+                )
                 if isinstance(row, Write) and row.unique and self._ids(deep_sources(row.value)) and not is_absorbed:
                     return True
         return False
@@ -129,19 +158,31 @@ class _Delivery:
     def _ids(self, sources: Sources) -> list[Opaque]:
         """The fields that tell one event from another. An order has many fills, but one payment."""
         others = ("reply.party",) if self.kind == "Redelivery" else ("reply.party", "reply.order_id")
-        return [each for each in self._fields(sources) if means(each.name, "reply.id", "reply.sequence") and not means(each.name, *others)]
+        return [
+            each
+            for each in self._fields(sources)
+            if means(each.name, "reply.id", "reply.sequence") and not means(each.name, *others)
+        ]
 
     def _guard_check(self, guard: Guard) -> str:
         sources = guard.value.sources
         for mark in marks(sources, "order", "equal"):
             compared = computed(*mark.operands).sources
-            is_position = any(means(field.name, "reply.sequence", "reply.id", "reply.time") for field in self._fields(compared))
+            is_position = any(
+                means(field.name, "reply.sequence", "reply.id", "reply.time") for field in self._fields(compared)
+            )
             if is_position and any(cell.name != ELEMENT and self._kept_from(cell) for cell in cells_in(compared)):
                 return "Cursor"
         own = holders(self.write.cell)
-        if any(cell.name == ELEMENT and cell not in own and self._remembers(cell, sources) for cell in cells_in(sources)):
+        if any(
+            cell.name == ELEMENT and cell not in own and self._remembers(cell, sources) for cell in cells_in(sources)
+        ):
             return "Id"
-        statuses = {cell.name for cell in cells_in(sources) if means(cell.name, "reply.status") and cell not in self._fields(sources)}
+        statuses = {
+            cell.name
+            for cell in cells_in(sources)
+            if means(cell.name, "reply.status") and cell not in self._fields(sources)
+        }
         changed = (visit.event for visit in acts(guard.frame) if statuses)
         if any(cell.volatile and means(cell.name, "state.seen") for cell in cells_in(sources)):
             return "Id"
@@ -156,7 +197,9 @@ class _Delivery:
         if any(self._forgets(write) for write in writes if write.how == "delete"):
             return False
         added = [written_sources(write) for write in writes if write.how != "delete"]
-        is_noted = any(self._ids(sources) or (is_named and self._fields(sources)) for sources in added) or (is_named and not writes)
+        is_noted = any(self._ids(sources) or (is_named and self._fields(sources)) for sources in added) or (
+            is_named and not writes
+        )
         return is_noted and bool(self._ids(tested) or (is_named and not marks(tested, "fresh")))
 
     def _forgets(self, write: Write) -> bool:

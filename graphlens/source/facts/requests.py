@@ -53,7 +53,9 @@ class Request:
 
     @cached_property
     def reduces(self) -> bool:
-        return "closes" in self.fixed or any(value.atoms in ((True,), ("true",)) for value in self.values("request.closes"))
+        return "closes" in self.fixed or any(
+            value.atoms in ((True,), ("true",)) for value in self.values("request.closes")
+        )
 
     @property
     def amends(self) -> bool:
@@ -88,7 +90,11 @@ class Request:
         if "request.partial" in self._terms:
             return "timeInForce" not in self.fixed
         if "request.market" in self._terms:  # with a price it is a limit order in all but name
-            return any(means(name, "request.price") and name != "price" for name, value in self.call.fields if not is_null(value))
+            return any(
+                means(name, "request.price") and name != "price"
+                for name, value in self.call.fields
+                if not is_null(value)
+            )
         return bool(self.values("request.price")) or "request.rests" in self._terms
 
     @cached_property
@@ -105,7 +111,13 @@ class Request:
         sent = {each.call for each in self.sources if isinstance(each, Opaque) and each.call and each.call.is_effect}
         inherited = (Request(call).subjects for call in sent if self.call.kind == "confirm")
         transport = self._under(*_TRANSPORT)
-        own = computed(*(value for _, value in self.call.fields if not any(value.atoms == each.atoms and each.sources <= value.sources for each in transport)))
+        own = computed(
+            *(
+                value
+                for _, value in self.call.fields
+                if not any(value.atoms == each.atoms and each.sources <= value.sources for each in transport)
+            )
+        )
         return frozenset(filter(is_subject, own.sources)).union(*inherited)
 
     @cached_property
@@ -115,7 +127,11 @@ class Request:
         aside = [value.sources for value in self._under("metadata")]
         found: dict[str, Sources] = {}
         for name, value in self.call.fields if names else ():
-            if (plain(name) in names or means(name, "request.key")) and not is_null(value) and value.sources not in aside:
+            if (
+                (plain(name) in names or means(name, "request.key"))
+                and not is_null(value)
+                and value.sources not in aside
+            ):
                 found.setdefault(name, deep_sources(value))
         return list(found.values())
 

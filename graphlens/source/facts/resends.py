@@ -18,17 +18,27 @@ from graphlens.source.words import means
 def state_resends(trace: Trace, request: Request) -> None:
     ending, facts, entry = trace.ending, trace.facts, trace.level.entry
     frame, usual = trace.level.frame(ending), None
-    is_live = not request.amends and ending.name in ("ambiguous", "stalled", "aborted") or (ending.name == "resting" and not (request.is_immediate or request.amends))
+    is_live = (
+        not request.amends
+        and ending.name in ("ambiguous", "stalled", "aborted")
+        or (ending.name == "resting" and not (request.is_immediate or request.amends))
+    )
     if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
     for lap in (event for event in frame.events if isinstance(event, Lap)):
         if _is_retry(trace, request, lap, usual):
             is_own = entry.frame.routine.module is not None
             loop = facts.site(entry.site._replace(line=lap.loop.line) if is_own else entry.site, "it is tried again")
-            impact = facts.site(entry.site, f"{callee_of(entry)} is called once more" if is_own else "the call is repeated")
+            impact = facts.site(
+                entry.site, f"{callee_of(entry)} is called once more" if is_own else "the call is repeated"
+            )
             _state(trace, request, request, impact, _renewed(request, _made_in(entry.frame, lap.loop)), loop)
     usual_calls = {event.pc for event in usual.events}
-    only_now = [event for event in frame.events if event.pc not in usual_calls or isinstance(event, Invoke) and event.callee.scratch]
+    only_now = [
+        event
+        for event in frame.events
+        if event.pc not in usual_calls or isinstance(event, Invoke) and event.callee.scratch
+    ]
     for visit in visits(only_now, "outside", spawns=True, depth=6):
         again = visit.event
         if isinstance(again, Outside) and _is_second_attempt(trace, request, visit, again):
@@ -46,9 +56,15 @@ def _looks_up(trace: Trace, guards: Guards) -> bool:
 
 def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     """Whether it is the ending that makes the loop come round, for the same order."""
-    if _is_cancelled(trace, lap.loop.exit.pc) or _looks_up(trace, lap.guards) or _is_another_order(trace.level.entry, request, lap.loop):
+    if (
+        _is_cancelled(trace, lap.loop.exit.pc)
+        or _looks_up(trace, lap.guards)
+        or _is_another_order(trace.level.entry, request, lap.loop)
+    ):
         return False
-    if request.call.kind == "confirm" and not any(is_call(each.event, "transfer") and lap.loop.holds(each.top.pc) for each in acts(trace.level.entry.frame)):
+    if request.call.kind == "confirm" and not any(
+        is_call(each.event, "transfer") and lap.loop.holds(each.top.pc) for each in acts(trace.level.entry.frame)
+    ):
         return False  # asking again sends nothing
     laps = [event for event in usual.events if isinstance(event, Lap) and event.loop is lap.loop]
     # Success comes round too where the loop goes on until all is filled.
@@ -58,7 +74,9 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
 
 def _is_cancelled(trace: Trace, until: int) -> bool:
     below = (visit for level in trace.level.chain()[:-1] for visit in level.visits(trace.ending))
-    return any(is_call(visit.event, "cancel") for visit in (*below, *(each for each in trace.visits if each.top.pc < until)))
+    return any(
+        is_call(visit.event, "cancel") for visit in (*below, *(each for each in trace.visits if each.top.pc < until))
+    )
 
 
 def _is_another_order(entry: Outside | Invoke | Throw, request: Request, loop: Loop) -> bool:
@@ -75,14 +93,23 @@ def _is_second_attempt(trace: Trace, request: Request, visit: Visit, again: Outs
     if again.kind in ("http", "read") and not again.operation.subject:  # the failed request's own settings, sent again
         given = (atom for name, value in again.fields if name in ("url", "options") for atom in value.atoms)
         return any(isinstance(atom, Opaque) and atom.root == "error" for atom in given)
-    if again.kind != request.call.kind or again.kind == "confirm" or SIGN not in guard_sources(visit) or spot(visit) in trace.usual:
+    if (
+        again.kind != request.call.kind
+        or again.kind == "confirm"
+        or SIGN not in guard_sources(visit)
+        or spot(visit) in trace.usual
+    ):
         return False
-    if _looks_up(trace, visit.guards) or any(guard.kind == "loop" and SIGN in guard.value.sources for guard in visit.guards):
+    if _looks_up(trace, visit.guards) or any(
+        guard.kind == "loop" and SIGN in guard.value.sources for guard in visit.guards
+    ):
         return False
     second = trace.facts.request(again)
     if _is_cancelled(trace, visit.top.pc):
         return False
-    if {second.side, request.side} == {"buy", "sell"} or second.is_exit(visit.through) != request.is_exit(trace.callers):
+    if {second.side, request.side} == {"buy", "sell"} or second.is_exit(visit.through) != request.is_exit(
+        trace.callers
+    ):
         return False
     ours, theirs = (deep_sources(*each.values("request.market")) for each in (request, second))
     is_repeated = again.site == request.call.site and (ours == theirs or not ours.isdisjoint(theirs))
@@ -110,7 +137,10 @@ def _made_on_the_way(first: Request, visit: Visit) -> Callable[[Mark], bool]:
 
 def _renewed(request: Request, is_made_anew: Callable[[Mark], bool]) -> list[Mark]:
     """What makes the key differ between attempts. One key that stays the same is enough."""
-    found = [list(filter(is_made_anew, marks(key, "fresh", "clock", "pass"))) if not _is_kept(key) else [] for key in request.keys]
+    found = [
+        list(filter(is_made_anew, marks(key, "fresh", "clock", "pass"))) if not _is_kept(key) else []
+        for key in request.keys
+    ]
     return [mark for each in found for mark in each] if all(found) else []
 
 
@@ -130,4 +160,6 @@ def _state(trace: Trace, first: Request, second: Request, impact: Node, renewed:
         made = [facts.site(mark.site, "a new key is made for each attempt") for mark in renewed[:1] if mark.site]
         harm = "places it a second time" if origin.kind == "submit" else "moves the money a second time"
         both = facts.trail([impact, facts.site(origin.site, f"{origin.label} {harm}")])
-        trace.state("Resend", both or impact, None, key=Term(key), repeatedAt=facts.trail([*filter(None, [loop]), *made]))
+        trace.state(
+            "Resend", both or impact, None, key=Term(key), repeatedAt=facts.trail([*filter(None, [loop]), *made])
+        )

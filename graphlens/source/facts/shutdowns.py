@@ -27,10 +27,17 @@ def _state(facts: Facts, handler: Invoke, opened: Outside) -> None:
         closes = bool(closing) or _cleans_up(facts, in_finally_only=bool(exits))
     # An exit on a timer is the last resort, where there is another.
     end = min(exits, key=lambda visit: visit.spawned).event if exits else None
-    inside = end.site if end else next((visit.event.site for visit in found if not isinstance(visit.event, Invoke)), handler.site)
+    inside = (
+        end.site
+        if end
+        else next((visit.event.site for visit in found if not isinstance(visit.event, Invoke)), handler.site)
+    )
     start = inside._replace(line=inside.routine.function.line) if inside.routine.parent else inside
     steps = [facts.site(close.top.site, f"{callee_of(close.top)} is not waited for") for close in closing[:1]]
-    steps += [facts.site(start, "the handler cancels and closes nothing"), facts.site(handler.site, "it takes the signal")]
+    steps += [
+        facts.site(start, "the handler cancels and closes nothing"),
+        facts.site(handler.site, "it takes the signal"),
+    ]
     facts.state(
         "Shutdown",
         after=facts.call(opened),
@@ -58,7 +65,9 @@ def _is_awaited_before(facts: Facts, found: list[Visit], close: Visit, last: Vis
     is_chained = any(call.callee.routine.module is None and call.callee.function.is_async for call in last.through)
     works: list[Event] = [call for call in close.through if call.how != "spawn" and call.callee.function.is_async]
     works += [close.event] if isinstance(close.event, Outside) and close.event.deferred else []
-    is_waited = all(work in last.through or program.waits(work) or (is_chained and work in program.waiters) for work in works)
+    is_waited = all(
+        work in last.through or program.waits(work) or (is_chained and work in program.waiters) for work in works
+    )
     return is_waited and found.index(close) < found.index(last)
 
 
@@ -73,7 +82,9 @@ def _cleans_up(facts: Facts, in_finally_only: bool) -> bool:
             if any(each.do is Do.FINALLY and each.detail[1].pc > step.pc for each in earlier):
                 return True
             name = step.frame.routine.name
-            if name in ("__exit__", "__aexit__") or any(each.do is Do.CATCH and _takes_exit(each) and each.detail[1].pc > step.pc for each in earlier):
+            if name in ("__exit__", "__aexit__") or any(
+                each.do is Do.CATCH and _takes_exit(each) and each.detail[1].pc > step.pc for each in earlier
+            ):
                 return True
             if not in_finally_only and (_winds_down(name) or _follows_main_loop(step)):
                 return True
@@ -102,6 +113,8 @@ def _is_refusable(facts: Facts, visit: Visit) -> bool:
         types = {type(atom) for cell in kept if cell.value for atom in cell.value.atoms}
         # A flag that must be clear only keeps the handler from running twice.
         controls = not any(other.pc == guard.pc and other.holds != guard.holds for other in visit.guards)
-        if controls and (int in types or (bool in types and guard.holds) or not watched.isdisjoint(guard.value.sources)):
+        if controls and (
+            int in types or (bool in types and guard.holds) or not watched.isdisjoint(guard.value.sources)
+        ):
             return True
     return False

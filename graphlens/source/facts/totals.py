@@ -27,7 +27,9 @@ def state_running_totals(facts: Facts) -> None:
     totals: dict[str, dict[object, _Total]] = {}
     for write, claim in facts.mirrors.claims("position", "balance"):
         if claim.says == "adjusted" and (kind := _kind_of(write, claim)) and _is_live(facts, write, claim.mirror):
-            totals.setdefault(kind, {}).setdefault((claim.mirror.site.place, claim.mirror.name), _Total(claim.mirror, write))
+            totals.setdefault(kind, {}).setdefault(
+                (claim.mirror.site.place, claim.mirror.name), _Total(claim.mirror, write)
+            )
     for kind, found in totals.items():
         for one, other in combinations(list(found.values())[:MOST_COMPARED], 2):
             if _are_kept_apart(facts, one.write, other.write):
@@ -54,15 +56,25 @@ def _is_live(facts: Facts, write: Write, mirror: Mirror) -> bool:
     """A paper model counts only where live code calls it."""
     names = (mirror.name, write.site.file.rpartition("/")[2], write.site.routine.qualified_name)
     is_paper = any(means(name, "mode.paper", "mode.double") for name in names)
-    is_called = any(not step.frame.does.isdisjoint(TRADES) for path in facts.program.paths(write) for step in steps_of(path)[-2:])
-    return facts.program.runs(write.frame) and not isinstance(holders(write.cell)[-1], Opaque) and (is_called or not is_paper)
+    is_called = any(
+        not step.frame.does.isdisjoint(TRADES) for path in facts.program.paths(write) for step in steps_of(path)[-2:]
+    )
+    return (
+        facts.program.runs(write.frame)
+        and not isinstance(holders(write.cell)[-1], Opaque)
+        and (is_called or not is_paper)
+    )
 
 
 def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
-    keepers = {write.site.routine.owner or (write.site.routine.module, write.site.routine.parent) for write in (one, other)}
+    keepers = {
+        write.site.routine.owner or (write.site.routine.module, write.site.routine.parent) for write in (one, other)
+    }
     has_same_feed = bool(one.value.sources) and one.value.sources == other.value.sources
     ours, theirs = (facts.program.paths(write)[:6] for write in (one, other))
-    return len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
+    return (
+        len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
+    )
 
 
 def _sets_against(mark: Mark, ours: frozenset[Cell], theirs: frozenset[Cell]) -> bool:
@@ -73,10 +85,14 @@ def _sets_against(mark: Mark, ours: frozenset[Cell], theirs: frozenset[Cell]) ->
 def _state(facts: Facts, kind: str, one: _Total, other: _Total) -> None:
     program, mirrors = facts.program, facts.mirrors
     ours, theirs = mirrors.cells(one.mirror), mirrors.cells(other.mirror)
-    checks = (check for check in program.survey.events(Check) if ours & check.guard.value.sources and program.recurs(check))
+    checks = (
+        check for check in program.survey.events(Check) if ours & check.guard.value.sources and program.recurs(check)
+    )
     compared = (mark for check in checks for mark in marks(check.guard.value.sources, "order", "equal", "difference"))
     is_refreshed = any(
-        claim.says != "adjusted" and program.recurs(write) and (mirrors.from_venue(write) or cells & deep_sources(write.value))
+        claim.says != "adjusted"
+        and program.recurs(write)
+        and (mirrors.from_venue(write) or cells & deep_sources(write.value))
         for total, cells in ((one, theirs), (other, ours))
         for write, claim in mirrors.writes[total.mirror]
     )

@@ -11,7 +11,7 @@ from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.program import guard_sources
 from graphlens.source.flow.code import Do
 from graphlens.source.flow.events import Catch, Check, Event, Exit, Guard, Invoke, Outside, Visit, Write
-from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, Sources, Value, is_constant
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, Sources, Value, flag_of, is_constant
 from graphlens.source.flow.walks import Ending, Level
 from graphlens.source.models import EFFECTS
 
@@ -124,7 +124,7 @@ class Trace:
     def silence(self) -> Silence:
         """The highest place at which the ending could still be told from success."""
         level, ending = self.level, self.ending
-        while level.below and not level.below.tells(ending):
+        while level.below and not (level.below.tells(ending) or _drops_a_verdict(level.entry)):
             level = level.below
         timers = (catch for each in level.chain() for catch in each.catches(ending) if catch.how == "timer")
         if timer := next(timers, None):
@@ -184,11 +184,22 @@ class Trace:
             silence=silence,
             fault=silence and facts.graph.links(silence, "step")[0].partition("#")[0],
             callee=callee_of(self.silence.level.entry),
-            via=facts.route([*above, *through]),
+            via=facts.route([*above, *through[1:]]),
             impact=impact,
             linkedByName=origin.guessed or any(isinstance(call, Invoke) and call.guessed for call in calls),
             **more,
         )
+
+
+def _drops_a_verdict(call: Event) -> bool:
+    """Whether a function that answers true or false is called as a statement. That is a fault of its own."""
+    if not isinstance(call, Invoke) or call.callee.routine.module is None or call.frame.routine.module is None:
+        return False
+    answers = {flag_of(value) for _, value in call.callee.returns}
+    instructions = call.frame.routine.code.instructions
+    last = call.pc + (instructions[call.pc + 1].do is Do.AWAIT)
+    name = instructions[last].name
+    return answers >= {True, False} and (not name or (name[0] == "%" and name not in repr(instructions[last + 1].expr)))
 
 
 def _is_statement(check: Check) -> bool:

@@ -98,12 +98,16 @@ def _state(facts: Facts, call: Outside, write: Write, claim: Claim, decision: Vi
 def _end_of_loop(facts: Facts, call: Outside) -> Node | None:
     failures = [each for each in endings.failures(call) if endings.is_raised(each)][:1]
     done = endings.done(call)
-    for level, alive in climb(facts.program.machine, Walk(frozenset(), invents=False), call, done, failures, patience=4):
+    for level, alive in climb(
+        facts.program.machine, Walk(frozenset(), invents=False), call, done, failures, patience=4
+    ):
         for ending in list(alive):
             trace = Trace(facts, level, ending, [done])
             watching = next((each for each in level.chain() if _is_watch(each, done)), None)
             is_beside = watching is not None and _runs_beside(trace)
-            if not is_beside and (_goes_on(trace) or trace.halts or any(isinstance(each.event, Exit) for each in trace.visits)):
+            if not is_beside and (
+                _goes_on(trace) or trace.halts or any(isinstance(each.event, Exit) for each in trace.visits)
+            ):
                 alive.remove(ending)
             elif watching and (is_beside or _is_detached(facts, level.entry.frame)):
                 entry, loop = watching.entry, repeating_loop(watching.entry)
@@ -122,8 +126,12 @@ def _is_watch(level: Level, done: Ending) -> bool:
     # A loop that the answer can end only waits for something.
     laps = [event for event in usual.events if isinstance(event, Lap)]
     tests = (guard for lap in laps for guard in lap.guards if guard.kind == "test" and guard.until >= lap.loop.exit.pc)
-    comes_round = bool(laps) and not (usual.result and any(TOLD in test.value.sources and not test.decided for test in tests))
-    return (comes_round and _watches(level.entry)) or (level.entry.frame.does.isdisjoint(TRADES) and _reschedules(level, usual))
+    comes_round = bool(laps) and not (
+        usual.result and any(TOLD in test.value.sources and not test.decided for test in tests)
+    )
+    return (comes_round and _watches(level.entry)) or (
+        level.entry.frame.does.isdisjoint(TRADES) and _reschedules(level, usual)
+    )
 
 
 def _reschedules(level: Level, rest: Frame) -> bool:
@@ -166,7 +174,9 @@ def _runs_beside(trace: Trace) -> bool:
     if level.below is None or level.below.raises(trace.ending):
         return False
     waits = trace.facts.program.waits(level.entry)
-    started = ([work for work in wait.works if isinstance(work, Invoke) and work.frame is level.entry.frame] for wait in waits)
+    started = (
+        [work for work in wait.works if isinstance(work, Invoke) and work.frame is level.entry.frame] for wait in waits
+    )
     return any(sum(work.callee.routine.module is not None for work in works) > 1 for works in started)
 
 
@@ -175,19 +185,35 @@ def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
     socket = call.receiver.owner if call.receiver else None
     opened = socket.call if isinstance(socket, Opaque) and "event" in call.operation.fixed else None
     # Other libraries take the handlers first, and connect in a call that lasts as long as the connection.
-    later = (each for each in facts.program.calls("connect") if each.operation.library == call.operation.library and not each.operation.parameters)
+    later = (
+        each
+        for each in facts.program.calls("connect")
+        if each.operation.library == call.operation.library and not each.operation.parameters
+    )
     opened = opened or next((each for each in later if each.site.file == call.site.file), None)
     if not (opened and opened.kind == "connect" and opened.receiver):
         return None
-    is_automatic = means(" ".join((opened.receiver.package, *opened.receiver.path, *dict(opened.fields))), "trigger.reconnecting")
+    is_automatic = means(
+        " ".join((opened.receiver.package, *opened.receiver.path, *dict(opened.fields))), "trigger.reconnecting"
+    )
     if is_automatic or repeating_loop(opened) or (facts.program.has_main and facts.program.recurs(opened)):
         return None
     spawns = (event for event in facts.program.survey.events(Invoke) if event.how == "spawn")
-    closers = [each for each in spawns if means(each.topic, "trigger.closed", "reply.error") and each.site.file == call.site.file]
+    closers = [
+        each
+        for each in spawns
+        if means(each.topic, "trigger.closed", "reply.error") and each.site.file == call.site.file
+    ]
     for event, _ in visits(list(closers), spawns=True):
         is_flag = isinstance(event, Write) and bool in map(type, event.value.atoms)
         reopens = isinstance(event, Invoke) and event.callee.routine is opened.frame.routine
         if is_flag or reopens or isinstance(event, Exit) or is_call(event, "connect"):
             return None
     steps = [facts.site(closer.site, "the end of the stream is only noted") for closer in closers[:2]]
-    return facts.trail([*steps, facts.site(opened.site, "it is opened only once"), facts.site(call.site, "nothing opens this stream again")])
+    return facts.trail(
+        [
+            *steps,
+            facts.site(opened.site, "it is opened only once"),
+            facts.site(call.site, "nothing opens this stream again"),
+        ]
+    )

@@ -111,7 +111,9 @@ def at_exit(run: Run, given: Arguments) -> Value:
 
 def _listen(run: Run, given: Arguments, trigger: str) -> Value:
     emitter, topics = given.at(0), words_of(given.at(1)) or [""]
-    function = next((value for value in given.positional[1:] if any(map(links, value.atoms)) and not words_of(value)), NULL)
+    function = next(
+        (value for value in given.positional[1:] if any(map(links, value.atoms)) and not words_of(value)), NULL
+    )
     if any(topic in _SIGNALS for topic in topics):
         spawn(run, function, "signal")
         return emitter
@@ -141,7 +143,11 @@ def listen_once(run: Run, given: Arguments) -> Value:
 def attach(run: Run, emitter: Value, name: str, function: Value) -> bool:
     """Take `socket.onmessage = f` and `client.fillEvent += f` for the subscriptions that they are."""
     is_event = (name.startswith("on") and not run.routine.is_python) or name.endswith("Event")
-    if not (is_event and isinstance(function.atoms[0], Closure) and all(isinstance(atom, Opaque) and atom.root != "unknown" for atom in emitter.atoms[:1])):
+    if not (
+        is_event
+        and isinstance(function.atoms[0], Closure)
+        and all(isinstance(atom, Opaque) and atom.root != "unknown" for atom in emitter.atoms[:1])
+    ):
         return False
     calls.call_method(run, emitter, "addEventListener", Arguments((of(name.removeprefix("on")), function)))
     return True
@@ -162,8 +168,19 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
     """Start the functions that an unknown library is given. Gives the call's result, where that is the function's."""
     functions = _functions(given)
     chain = [owner.arguments for owner in _owners(callee) if owner.arguments]
-    topic = " ".join([*callee.path[-2:], *(word for each in (*chain, given) for value in each.positional for word in words_of(value))])
-    trigger = "interval" if means(topic, "trigger.schedule") else "listener" if means(callee.name, "trigger.listens") else "callback"
+    topic = " ".join(
+        [
+            *callee.path[-2:],
+            *(word for each in (*chain, given) for value in each.positional for word in words_of(value)),
+        ]
+    )
+    trigger = (
+        "interval"
+        if means(topic, "trigger.schedule")
+        else "listener"
+        if means(callee.name, "trigger.listens")
+        else "callback"
+    )
     if run.call and run.call.decorates:
         options = dict(callee.arguments.keywords if callee.arguments else ())
         if means(" ".join(callee.path[-2:]), "call.absorbs") and "reraise" not in options:
@@ -181,11 +198,20 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
     is_used = is_used and following.expr == ir.Name(run.instruction.name)
     if is_used and trigger == "callback" and len(functions) == 1 and not functions[0][0]:
         # A transaction's client is the database's own.
-        client = Value((callee.owner,)) if isinstance(callee.owner, Opaque) and means(callee.name, "call.transaction") else None
+        client = (
+            Value((callee.owner,))
+            if isinstance(callee.owner, Opaque) and means(callee.name, "call.transaction")
+            else None
+        )
         return calls.call(run, functions[0][1], Arguments((client,) if client else (), rest=ANYTHING)) or ANYTHING
     for name, function in _through_middleware(run, functions):
         is_listener = means(name, "trigger.listens")
-        spawn(run, function, "listener" if is_listener else trigger, topic=name if is_listener else f"{topic} {name}".strip())
+        spawn(
+            run,
+            function,
+            "listener" if is_listener else trigger,
+            topic=name if is_listener else f"{topic} {name}".strip(),
+        )
     return None
 
 
@@ -230,7 +256,9 @@ def _rebound(function: Value, this: Value | None, bound: Arguments) -> Value:
         if not isinstance(atom, Closure):
             return atom
         given = Arguments(atom.bound.positional + bound.positional, atom.bound.keywords + bound.keywords)
-        return atom._replace(this=Value(this.atoms) if this and atom.routine.function.receiver else atom.this, bound=given)
+        return atom._replace(
+            this=Value(this.atoms) if this and atom.routine.function.receiver else atom.this, bound=given
+        )
 
     return Value(tuple(map(one, function.atoms)))
 
@@ -245,14 +273,18 @@ def partial(run: Run, given: Arguments) -> Value:
     function, bound = given.at(0), Arguments(given.positional[1:], given.keywords)
     if any(isinstance(atom, Closure) for atom in function.atoms):
         return _rebound(function, None, bound)
-    return of(runtime.from_prelude(run, "runWith")._replace(bound=Arguments((function, *bound.positional), bound.keywords)))
+    return of(
+        runtime.from_prelude(run, "runWith")._replace(bound=Arguments((function, *bound.positional), bound.keywords))
+    )
 
 
 @behaviour
 def call(run: Run, given: Arguments) -> Value | None:
     if not any(isinstance(atom, Closure) for atom in given.at(0).atoms):
         return computed(*given.values())
-    return calls.call(run, _rebound(given.at(0), given.at(1), Arguments()), Arguments(given.positional[2:], rest=given.rest))
+    return calls.call(
+        run, _rebound(given.at(0), given.at(1), Arguments()), Arguments(given.positional[2:], rest=given.rest)
+    )
 
 
 @behaviour

@@ -167,7 +167,9 @@ def _method(run: Run, atom: Any, name: str) -> Value | None:
     child = atom.child(name)
     if child.value:
         return heap.read(run, child)
-    is_library = atom.root == "package" and not (runtime.is_universal(name) or (atom.arguments and runtime.method(name)))
+    is_library = atom.root == "package" and not (
+        runtime.is_universal(name) or (atom.arguments and runtime.method(name))
+    )
     return of(child) if is_library else None
 
 
@@ -181,8 +183,15 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
             return found
     unknown = next((atom for atom in opaques if atom.root in ("unknown", "made", "package")), None)
     if unknown is None and any(atom is UNKNOWN or getattr(atom, "kind", "") == "instance" for atom in receiver.atoms):
-        unknown = run.opaque(last_name(run.call.callee.owner) if run.call and isinstance(run.call.callee, ir.Attr) else "")
-    if unknown and behaviour in ("", "validated", "stop", "start") and unknown.root == "unknown" and (namesakes := _namesakes(run, unknown, name)):
+        unknown = run.opaque(
+            last_name(run.call.callee.owner) if run.call and isinstance(run.call.callee, ir.Attr) else ""
+        )
+    if (
+        unknown
+        and behaviour in ("", "validated", "stop", "start")
+        and unknown.root == "unknown"
+        and (namesakes := _namesakes(run, unknown, name))
+    ):
         return call(run, namesakes, arguments, guessed=True) or outside.NEVER
     if unknown and (found := _guessed(run, unknown.child(name), arguments)):
         return found

@@ -37,13 +37,19 @@ def _change(run: Run, owner: Value, how: str, value: Value, key: Value | None = 
             heap.put(run, heap.cell_of(run, each, KEY), key)
         if heap.is_being_built(run, each) or (not path and isinstance(each, Obj) and each.frame is run.frame):
             heap.put(run, heap.cell_of(run, each, field), value)
+            if isinstance(each, Obj):
+                each.items = None
         else:
-            heap.write(run, heap.cell_of(run, each, field), how, value, address, path if field == ELEMENT else (*path, field))
+            heap.write(
+                run, heap.cell_of(run, each, field), how, value, address, path if field == ELEMENT else (*path, field)
+            )
 
 
 def _holding(run: Run, element: Value | None, *origins: Value, kind: str = "list") -> Value:
     """A new collection that is as full or as empty as those that it was made from."""
-    return heap.collect(run, element, kind=kind).tagged(computed(*(heap.with_contents(run, each) for each in origins)).sources)
+    return heap.collect(run, element, kind=kind).tagged(
+        computed(*(heap.with_contents(run, each) for each in origins)).sources
+    )
 
 
 @behaviour
@@ -94,9 +100,15 @@ def get(run: Run, given: Arguments) -> Value:
     owner, key = given.at(0), given.at(1)
     if len(given.positional) == 1:  # of a queue
         return members.values(run, owner) or ANYTHING
-    is_written_out = run.call is not None and any(isinstance(each, ir.Const) for each in run.call.args[:2][: 1 + (not isinstance(run.call.callee, ir.Attr))])
+    is_written_out = run.call is not None and any(
+        isinstance(each, ir.Const) for each in run.call.args[:2][: 1 + (not isinstance(run.call.callee, ir.Attr))]
+    )
     name = key.atoms[0]
-    found = members.attribute(run, owner, name) if is_written_out and isinstance(name, str) else members.index(run, owner, key)
+    found = (
+        members.attribute(run, owner, name)
+        if is_written_out and isinstance(name, str)
+        else members.index(run, owner, key)
+    )
     default = given.at(2, "default")
     if is_null(default) or operators.equal(found, NULL) is False:
         return found
@@ -200,9 +212,13 @@ def mapping(run: Run, given: Arguments) -> Value:
     source = given.at(0)
     if given.keywords:
         return heap.record(run, dict(given.keywords))
-    if _is_mapping(source) or (run.routine.is_python and isinstance(source.atoms[0], Opaque) and source.atoms[0].root != "package"):
+    if _is_mapping(source) or (
+        run.routine.is_python and isinstance(source.atoms[0], Opaque) and source.atoms[0].root != "package"
+    ):
         return _copied_mapping(run, source)
-    is_filled = any(isinstance(atom, Obj) or (isinstance(atom, Opaque) and atom.root != "package") for atom in source.atoms)
+    is_filled = any(
+        isinstance(atom, Obj) or (isinstance(atom, Opaque) and atom.root != "package") for atom in source.atoms
+    )
     pair = members.values(run, source) if is_filled else None
     made = _holding(run, pair and members.index(run, pair, of(1)), source, kind="map")
     if pair:

@@ -74,7 +74,8 @@ def _shared_key(closure: Closure, arguments: Arguments) -> tuple[Any, ...]:
     shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
     literals = _literal_part(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()
     if len(routine.frames) > MOST_WORDED and not any(_is_address(atom) for _, atoms in literals for atom in atoms):
-        literals = literals if routine.code.end < 16 else ()
+        literals = literals if routine.code.end < 40 else ()
+    literals += _feeds(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()
     if len(routine.frames) < 2 * _most_frames(routine) + 2:
         return closure, linked, shape, literals
     # Past that, only the function that it is given, or that it wraps, tells one call from another.
@@ -92,7 +93,9 @@ def _is_too_far_afield(run: Run, routine: Routine, arguments: Arguments) -> bool
         return False
     callers = (frame.routine for frame in machine.stack[-AFIELD:])
     is_afield = all(caller.module not in machine.relevant and caller.parent for caller in callers)
-    return is_afield and not any(isinstance(atom, Closure) or getattr(atom, "has_parts", False) for _, atom in _linking_part(arguments))
+    return is_afield and not any(
+        isinstance(atom, Closure) or getattr(atom, "has_parts", False) for _, atom in _linking_part(arguments)
+    )
 
 
 def _most_frames(routine: Routine) -> int:
@@ -107,10 +110,21 @@ def _literal_part(arguments: Arguments) -> tuple[Any, ...]:
     return tuple((name, value.atoms) for name, value in fields if all(map(_is_telling, value.atoms)))
 
 
+def _feeds(arguments: Arguments) -> tuple[Any, ...]:
+    """The streams and reads of fills that the arguments come from. A stand-in would hide that."""
+    found = (source for value in arguments.values() for source in value.sources if type(source) is Opaque)
+    fed = (each for each in found if each.root == "message" or (each.call and each.call.operation.subject == "fills"))
+    return tuple(sorted({each.call.site.place if each.call else ("", 0) for each in fed}))
+
+
 def _is_address(atom: object) -> bool:
     """Whether it is a path, an HTTP verb, or SQL."""
     word = word_of(atom) if isinstance(atom, str | Text) else ""
-    return word.removeprefix("{}")[:1] == "/" or "://" in word or any(means(first, "request.verb") for first in word.split()[:1])
+    return (
+        word.removeprefix("{}")[:1] == "/"
+        or "://" in word
+        or any(means(first, "request.verb") for first in word.split()[:1])
+    )
 
 
 def _is_telling(atom: object) -> bool:
@@ -167,7 +181,11 @@ def _stand_ins(routine: Routine, arguments: Arguments) -> Arguments:
         return Value(kept) if kept else Value((stand_in,), frozenset((stand_in,)))
 
     positional = tuple(general(*each) for each in enumerate(arguments.positional))
-    return Arguments(positional, tuple((name, general(name, value)) for name, value in arguments.keywords), arguments.rest and ANYTHING)
+    return Arguments(
+        positional,
+        tuple((name, general(name, value)) for name, value in arguments.keywords),
+        arguments.rest and ANYTHING,
+    )
 
 
 def specialised(frame: Frame, result: Value, arguments: Arguments) -> Value:
@@ -220,7 +238,9 @@ def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
         return None
     template = surveyed or next(iter(closure.routine.frames), None)
     frame = Frame(closure, arguments, _site(run, closure), True, resumes=template)
-    if is_scratch(closure.scope) or any(isinstance(atom, Obj) and atom.scratch for value in given for atom in value.atoms):
+    if is_scratch(closure.scope) or any(
+        isinstance(atom, Obj) and atom.scratch for value in given for atom in value.atoms
+    ):
         return frame
     return run.machine.frames.setdefault((closure, arguments, template, run.walk.confirmed_by, run.walk.invents), frame)
 
@@ -250,7 +270,9 @@ def is_touched(value: Value, depth: int = 3) -> bool:
 def _holds_sign(atom: Any, depth: int) -> bool:
     if isinstance(atom, Obj):
         held = (cell.value for cell in atom.cells.values() if cell.value)
-        return atom.scratch and (atom.kind == "instance" or (depth > 0 and any(is_touched(each, depth - 1) for each in held)))
+        return atom.scratch and (
+            atom.kind == "instance" or (depth > 0 and any(is_touched(each, depth - 1) for each in held))
+        )
     if isinstance(atom, Closure):
         return is_scratch(atom.scope)
     if isinstance(atom, Arguments):

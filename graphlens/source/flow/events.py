@@ -282,7 +282,11 @@ def acts(frame: Frame) -> list[Visit]:
                 found[event] = Visit(event, ())
             elif type(event) is Invoke and event.how != "spawn" and not event.callee.does.isdisjoint(_ACTING):
                 for inner, through in acts(event.callee):
-                    key = inner.site, getattr(inner, "cell", None), event.pc if frame.scratch or type(inner) is not Write else 0
+                    key = (
+                        inner.site,
+                        getattr(inner, "cell", None),
+                        event.pc if frame.scratch or type(inner) is not Write else 0,
+                    )
                     if len(through) < DEEPEST_ACT and key not in found:
                         found[key] = Visit(inner, (event, *through))
         known = frame.made["acts"] = list(found.values())

@@ -144,7 +144,9 @@ def _next(run: Run, instruction: Instruction) -> bool:
         return False
     guards.entered(run, run.state, tested, True, is_sure, "loop")
     element = promises.wait(run, element) or element if instruction.detail else element
-    assignment.remember(run, instruction.name, element.tagged(frozenset((run.mark("pass", key=instruction.loop.head),))))
+    assignment.remember(
+        run, instruction.name, element.tagged(frozenset((run.mark("pass", key=instruction.loop.head),)))
+    )
     return True
 
 
@@ -233,7 +235,12 @@ def finish(run: Run) -> None:
     if frame.result is None and frame.made.get("endless"):
         yields = frame.made.get(("list", "yields"))
         frame.result = of(yields) if yields else NULL
-    if run.walk or frame.error or "exit" in frame.does or any(guard.kind == "passed" for each in run.exits for guard in each):
+    if (
+        run.walk
+        or frame.error
+        or "exit" in frame.does
+        or any(guard.kind == "passed" for each in run.exits for guard in each)
+    ):
         frame.passed = guards.passed_on_every_exit(run.exits)
 
 

@@ -54,7 +54,9 @@ def rehearses(test: ir.Expr) -> bool | None:
         if not means(last_name(setting), "mode.setting"):
             return None
         name = str(word.value) if isinstance(word, ir.Const) else last_name(word)
-    elif isinstance(test, ir.Call) and isinstance(test.callee, ir.Attr) and test.callee.name in ("lower", "toLowerCase"):
+    elif (
+        isinstance(test, ir.Call) and isinstance(test.callee, ir.Attr) and test.callee.name in ("lower", "toLowerCase")
+    ):
         return rehearses(test.callee.owner)
     elif isinstance(test, ir.Call) and last_name(test) in ("get", "getenv") and test.args:
         name = str(test.args[0].value) if isinstance(test.args[0], ir.Const) else ""

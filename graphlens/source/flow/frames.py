@@ -33,7 +33,9 @@ from graphlens.source.flow.values import (
 def invoke(run: Run, closure: Closure, arguments: Arguments, how: str = "call", **details: Any) -> Value | None:
     if closure.bound != _NO_ARGUMENTS:
         bound = closure.bound
-        arguments = Arguments(bound.positional + arguments.positional, bound.keywords + arguments.keywords, arguments.rest)
+        arguments = Arguments(
+            bound.positional + arguments.positional, bound.keywords + arguments.keywords, arguments.rest
+        )
         closure = closure._replace(bound=_NO_ARGUMENTS)
     if run.pc == run.start and how != "spawn":
         event, outcome = run.forced or (None, None)
@@ -90,7 +92,9 @@ def _promise(work: Event, result: Value | None, error: Value | None, studied: bo
     plain = tuple(atom for atom in result.atoms if not isinstance(atom, Promise))
     value = join_all([Value(plain) if plain else None, *(each.value for each in inner)])
     works = frozenset((work,)).union(*(each.works for each in inner))
-    return Promise(value and value.tagged(result.sources), join_all([error, *(each.error for each in inner)]), works, studied)
+    return Promise(
+        value and value.tagged(result.sources), join_all([error, *(each.error for each in inner)]), works, studied
+    )
 
 
 def run_frame(machine: Machine, frame: Frame) -> None:
@@ -182,7 +186,9 @@ def from_outside(machine: Machine, site: Site) -> Run:
 def resume(machine: Machine, event: Event, state: State, forced: tuple[Event, Any] | None) -> Frame | None:
     """Run the rest of an event's function, with its call made to end in a given way."""
     original = event.frame
-    frame = Frame(original.closure, original.arguments, original.site, True, this=original.this, resumes=original, runs=1)
+    frame = Frame(
+        original.closure, original.arguments, original.site, True, this=original.this, resumes=original, runs=1
+    )
     if original.scope:
         frame.scope = Obj("scope", original.scope.site, frame, linking.OVERLAY, parent=original.scope, scratch=True)
     run = Run(machine, frame, state.copy())
@@ -190,5 +196,3 @@ def resume(machine: Machine, event: Event, state: State, forced: tuple[Event, An
     execution.execute(run, event.pc, run.state, run.code.end)
     execution.finish(run)
     return None if run.forced else frame
-
-

@@ -68,7 +68,8 @@ def _narrow(run: Run, state: State, test: ir.Expr, holds: bool) -> None:
     elif value and len(value.atoms) > 1:
         assert isinstance(subject, ir.Name)
         answers = (
-            operators.equal(of(atom), of(None)) if is_null_test else operators.is_true(run, atom) for atom in value.atoms
+            operators.equal(of(atom), of(None)) if is_null_test else operators.is_true(run, atom)
+            for atom in value.atoms
         )
         atoms = tuple(atom for atom, answer in zip(value.atoms, answers, strict=True) if answer in (holds, None))
         state.variables[subject.id] = Value(atoms or value.atoms, value.sources)

@@ -66,7 +66,9 @@ def _content(cell: Cell) -> Value:
         atoms = tuple(atom for atom in value.atoms if isinstance(atom, str) or not isinstance(atom, CONSTANTS))
         known = any(isinstance(atom, Obj) or links(atom) for atom in atoms) and not isinstance(cell, Opaque)
         local = isinstance(cell.owner, Obj) and not isinstance(cell, Opaque) and not is_lasting(cell.owner)
-        return join(Value(atoms, value.sources | itself if local else itself), ANYTHING if known else of(stand_in(cell)))
+        return join(
+            Value(atoms, value.sources | itself if local else itself), ANYTHING if known else of(stand_in(cell))
+        )
     owner = cell.owner
     if isinstance(owner, Obj) and not owner.scratch:
         # Where a lasting collection's contents once came from is not where this value comes from.
@@ -181,7 +183,9 @@ def is_lasting(obj: Obj, depth: int = 5) -> bool:
     """Whether it outlives the call that made it."""
     if obj.kind == "scope":
         return obj.parent is None or obj.escapes
-    if obj.kind in ("class", "table") or (obj.kind == "instance" and not obj.scratch and (obj.frame is None or not is_data(obj))):
+    if obj.kind in ("class", "table") or (
+        obj.kind == "instance" and not obj.scratch and (obj.frame is None or not is_data(obj))
+    ):
         return True
     return depth > 0 and any(
         not isinstance(cell.owner, Obj) or is_lasting(cell.owner, depth - 1) for cell in obj.holders[:6]
@@ -221,7 +225,12 @@ def is_empty(value: Value) -> bool:
         and atom.kind in CONTAINERS
         and atom.rest is None
         and not any(cell.value for cell in atom.cells.values())
-        or (isinstance(atom, Opaque) and atom.script is not None and atom.script.ending == "empty" and not atom.script.is_response)
+        or (
+            isinstance(atom, Opaque)
+            and atom.script is not None
+            and atom.script.ending == "empty"
+            and not atom.script.is_response
+        )
         for atom in value.atoms
     )
 

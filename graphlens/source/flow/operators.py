@@ -32,7 +32,12 @@ from graphlens.source.flow.values import (
 from graphlens.source.words import means
 
 Answer = bool | None
-ORDERS: dict[str, Callable[[Any, Any], Any]] = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ORDERS: dict[str, Callable[[Any, Any], Any]] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
 _ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {"+": operator.add, "-": operator.sub, "*": operator.mul}
 LONGEST_TEXT = 2000
 
@@ -151,7 +156,9 @@ def _is_instance(run: Run, atom: Any, kind: Any) -> Answer:
 
 def _plain_types(atom: Any) -> tuple[str, ...]:
     if isinstance(atom, Obj):
-        return ("list", "tuple", "Array") if atom.kind == "list" else ("dict", "Object") if atom.kind in CONTAINERS else ()
+        return (
+            ("list", "tuple", "Array") if atom.kind == "list" else ("dict", "Object") if atom.kind in CONTAINERS else ()
+        )
     if isinstance(atom, Opaque) and atom.script and isinstance(atom.script.shape, dict):
         return ("dict", "Object")
     return (type(atom).__name__,) if isinstance(atom, str | bool) else ()
@@ -169,7 +176,9 @@ def class_names(run: Run, atom: Any) -> tuple[str, ...]:
     else:
         return ()
     root = ("Exception", "BaseException") if run.language == "python" else ("Error",)
-    return tuple(each for name in names for each in (name, *(ancestors(name, run.language) or root[name == "BaseException" :])))
+    return tuple(
+        each for name in names for each in (name, *(ancestors(name, run.language) or root[name == "BaseException" :]))
+    )
 
 
 def type_name(atom: Any) -> Any:
@@ -209,7 +218,9 @@ def text(parts: list[Value]) -> Value:
         for atom in part.atoms:
             if isinstance(atom, Opaque) and atom.script and atom.root == "error":
                 return Value((atom,), sources)
-        known = [str(atom) if type(atom) is int else word_of(atom) for atom in part.atoms if not isinstance(atom, Opaque)]
+        known = [
+            str(atom) if type(atom) is int else word_of(atom) for atom in part.atoms if not isinstance(atom, Opaque)
+        ]
         pieces = [piece for piece in known if piece][: 4 if len(patterns) == 1 else 1]
         if len(pieces) < len(part.atoms) and part.atoms != ("",):
             pieces = [*pieces, "{}"] if len(patterns) == 1 or not pieces else pieces

@@ -93,23 +93,39 @@ def _wrappers(run: Run, callee: Opaque) -> list[Closure]:
     client = callee if callee.arguments is not None or not isinstance(callee.owner, Opaque) else callee.owner
     found = [atom for atom in heap.read(run, client.child(retries.AROUND)).atoms if isinstance(atom, Closure)]
     inside = {frame.routine for frame in run.machine.stack} | {run.routine}
-    handlers = {atom.routine for each in found for value in each.bound.positional for atom in value.atoms if isinstance(atom, Closure)}
+    handlers = {
+        atom.routine
+        for each in found
+        for value in each.bound.positional
+        for atom in value.atoms
+        if isinstance(atom, Closure)
+    }
     return [] if inside & handlers else found[:3]
 
 
 def named_fields(operation: Operation, arguments: Arguments) -> Fields:
     names = [*operation.parameters, *[""] * len(arguments.positional)]
-    given = [*zip(names, arguments.positional, strict=False), *arguments.keywords, *([("", arguments.rest)] if arguments.rest else [])]
+    given = [
+        *zip(names, arguments.positional, strict=False),
+        *arguments.keywords,
+        *([("", arguments.rest)] if arguments.rest else []),
+    ]
     return [field for name, value in given for field in parts(value, name)]
 
 
-def _send(run: Run, operation: Operation, callee: Opaque, arguments: Arguments, guessed: bool, site: Site) -> Value | None:
+def _send(
+    run: Run, operation: Operation, callee: Opaque, arguments: Arguments, guessed: bool, site: Site
+) -> Value | None:
     fields = named_fields(operation, arguments)
     if operation.variants:
         operation = _variant(run, operation, [*_settings(callee), *fields])
     if operation.kind == "http":
         routed = _routed(run, operation, callee, fields)
-        if (routed is None or not (routed.subject or routed.kind != "read")) and guessed and not any("/" in word for _, value in fields[:2] for word in words_of(value)):
+        if (
+            (routed is None or not (routed.subject or routed.kind != "read"))
+            and guessed
+            and not any("/" in word for _, value in fields[:2] for word in words_of(value))
+        ):
             return None
         operation = routed or operation
     if operation.kind == "subscribe":
@@ -178,7 +194,9 @@ def _routed(run: Run, transport: Operation, callee: Opaque, fields: Fields) -> O
 
     models = run.machine.models
     verbs, urls = words("verb", "method"), words("url", "uri", "path", "endpoint")
-    base = next((word for name, value in _settings(callee) if means(name, "request.base") for word in words_of(value)), "")
+    base = next(
+        (word for name, value in _settings(callee) if means(name, "request.base") for word in words_of(value)), ""
+    )
     is_settings = ("url", "options", "verb", "method", "headers", "timeout", "signal", "")
     content = frozenset(
         word[:40] for name, value in fields if name not in is_settings for word in (name, *words_of(value))

@@ -111,7 +111,9 @@ def all_settled(run: Run, given: Arguments) -> Value:
         sign = SIGNED if promise.studied else frozenset()
         ways = [("fulfilled", "value", promise.value), ("rejected", "reason", promise.error)]
         if not promise.studied:
-            return heap.record(run, {"status": ANYTHING, "value": promise.value or ANYTHING, "reason": ANYTHING}, (run.spot, position))
+            return heap.record(
+                run, {"status": ANYTHING, "value": promise.value or ANYTHING, "reason": ANYTHING}, (run.spot, position)
+            )
         return join_all(
             heap.record(run, {"status": Value((status,), sign), name: value}, (run.spot, position, status))
             for status, name, value in ways
@@ -124,7 +126,11 @@ def all_settled(run: Run, given: Arguments) -> Value:
 @behaviour
 def gather(run: Run, given: Arguments) -> Value:
     key = run.spot, "tasks"
-    tasks = heap.collect(run, join_all([*given.positional, given.rest]), key) if given.rest else heap.sequence(run, list(given.positional), key)
+    tasks = (
+        heap.collect(run, join_all([*given.positional, given.rest]), key)
+        if given.rest
+        else heap.sequence(run, list(given.positional), key)
+    )
     absorbs = operators.truth(run, dict(given.keywords).get("return_exceptions", NULL))
     return _together(run, tasks, (lambda promise, _: join_all([promise.value, promise.error])) if absorbs else None)
 
@@ -143,14 +149,18 @@ def wait_(run: Run, given: Arguments) -> Value:
         run.emit(Catch, "timer")
         nothing = heap.collect(run, None, (run.spot, "none")).tagged(SIGNED)
         return heap.sequence(run, [nothing, tasks.tagged(SIGNED)], (run.spot, "split"))
-    return heap.sequence(run, [tasks, ANYTHING], (run.spot, "split"))
+    rest = heap.collect(run, None, (run.spot, "none")).tagged(SIGNED) if whole.studied else ANYTHING
+    return heap.sequence(run, [tasks, rest], (run.spot, "split"))
 
 
 @behaviour
 def race(run: Run, given: Arguments) -> Value:
     run.machine.has_deadlines = True
     listed = given.at(0).atoms[0]
-    runners = join_all(listed.items if isinstance(listed, Obj) and listed.items else [members.values(run, given.at(0))]) or ANYTHING
+    runners = (
+        join_all(listed.items if isinstance(listed, Obj) and listed.items else [members.values(run, given.at(0))])
+        or ANYTHING
+    )
     whole = as_promise(runners)
     others = tuple(atom for atom in runners.atoms if not (isinstance(atom, Promise) and atom.studied))
     if not (_stalls(whole) and others):
@@ -193,8 +203,16 @@ def promise(run: Run, given: Arguments) -> Value:
     run.machine.executing -= 1
     studied = forced is not None and run.forced is None
     started = [forced[0]] if forced and studied else run.frame.events[recorded:]
-    found = [visit for visit in visits(started, spawns=True) if isinstance(visit.event, Settle) and visit.event.promise == token]
-    timed = [each.event for each in found if getattr(each.event, "timed", False) or any(_is_timer(step) for step in each.through)]
+    found = [
+        visit
+        for visit in visits(started, spawns=True)
+        if isinstance(visit.event, Settle) and visit.event.promise == token
+    ]
+    timed = [
+        each.event
+        for each in found
+        if getattr(each.event, "timed", False) or any(_is_timer(step) for step in each.through)
+    ]
     direct = [each.event for each in found if each.event not in timed]
     run.machine.has_deadlines |= bool(timed and direct)
     if forced and studied:
@@ -205,7 +223,12 @@ def promise(run: Run, given: Arguments) -> Value:
     settles = [each for each in (direct if run.walk and direct else direct + timed) if isinstance(each, Settle)]
     value = join_all(each.value for each in settles if not each.rejects)
     made = as_promise(value) if value else Promise(None, None)
-    made = Promise(made.value, join_all([made.error, *(each.value for each in settles if each.rejects)]), works | made.works, studied)
+    made = Promise(
+        made.value,
+        join_all([made.error, *(each.value for each in settles if each.rejects)]),
+        works | made.works,
+        studied,
+    )
     if studied and timed and not direct:
         made = _expiry(run, made)
         run.frame.events[-1].site = timed[0].site

@@ -89,7 +89,9 @@ def _usual(run: Run, script: Script, name: str) -> Value | None:
         raise Crash(built_in_error(run, "TypeError"))
     if script.kind == "read" or not means(name, "reply.status") or means(name, "reply.code"):
         return None
-    return Value((_STATUSES.get((script.kind, script.ending)) or _STATUSES.get(("", script.ending), Status(())),), ANSWERED)
+    return Value(
+        (_STATUSES.get((script.kind, script.ending)) or _STATUSES.get(("", script.ending), Status(())),), ANSWERED
+    )
 
 
 _STATUSES = {

@@ -67,7 +67,11 @@ def retry_requests(run: Run, given: Arguments) -> Value:
 def intercept(run: Run, given: Arguments) -> Value:
     """`client.interceptors.response.use(good, bad)`."""
     for atom in given.at(0).atoms:
-        if isinstance(atom, Opaque) and atom.path[-2:] == ("interceptors", "response") and isinstance(atom.owner, Opaque):
+        if (
+            isinstance(atom, Opaque)
+            and atom.path[-2:] == ("interceptors", "response")
+            and isinstance(atom.owner, Opaque)
+        ):
             _wrap(run, of(atom.owner.owner), "intercepted", given.at(1), given.at(2))
         elif isinstance(atom, Opaque):
             calls.foreign(run, atom.child("use"), Arguments(given.positional[1:]))

@@ -92,7 +92,10 @@ def most(run: Run, given: Arguments) -> Value:
 
 @behaviour
 def format_(run: Run, given: Arguments) -> Value:
-    patterns = tuple(Text("{}".join(part.partition("}")[2] if n else part for n, part in enumerate(word.split("{")))) for word in words_of(given.at(0)))
+    patterns = tuple(
+        Text("{}".join(part.partition("}")[2] if n else part for n, part in enumerate(word.split("{"))))
+        for word in words_of(given.at(0))
+    )
     return Value(patterns or (UNKNOWN,), computed(*given.values()).sources)
 
 
@@ -115,5 +118,7 @@ def random(run: Run, given: Arguments) -> Value:
 
 @behaviour
 def clock(run: Run, given: Arguments) -> Value:
-    is_given = any(not isinstance(value.atoms[0], Opaque) or value.atoms[0].root != "package" for value in given.positional)
+    is_given = any(
+        not isinstance(value.atoms[0], Opaque) or value.atoms[0].root != "package" for value in given.positional
+    )
     return computed(*given.values()) if is_given else _new(run, "clock", given)

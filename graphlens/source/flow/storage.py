@@ -39,7 +39,9 @@ def call(run: Run, operation: Operation, callee: Opaque, arguments: Arguments) -
         if in_file:
             earlier = [value for each in _earlier(callee) if each.arguments for value in each.arguments.values()]
             address = computed(given.get("key", ANYTHING), *earlier)
-            _write(run, table, ELEMENT, "delete" if verb == "delete" else "insert", given.get("value", ANYTHING), address)
+            _write(
+                run, table, ELEMENT, "delete" if verb == "delete" else "insert", given.get("value", ANYTHING), address
+            )
         else:
             _store(run, table, verb, given, arguments)
     run.frame.does.update(("outside", operation.kind))
@@ -60,12 +62,20 @@ def _earlier(callee: Opaque) -> list[Opaque]:
 
 
 def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str, Value]) -> str:
-    if means(callee.name, "call.table") and run.call and run.call.args and "key" in given and not words_of(given["key"]):
+    if (
+        means(callee.name, "call.table")
+        and run.call
+        and run.call.args
+        and "key" in given
+        and not words_of(given["key"])
+    ):
         if any(isinstance(atom, Opaque) and atom.root == "package" for atom in given["key"].atoms):
             return last_name(run.call.args[0])
     for each in _earlier(callee):
         assert each.arguments
-        if (not each.name or means(each.name, "call.table")) and (name := next(iter(words_of(each.arguments.at(0))), each.label)):
+        if (not each.name or means(each.name, "call.table")) and (
+            name := next(iter(words_of(each.arguments.at(0))), each.label)
+        ):
             return name
     row = given.get("value", NULL).atoms[0]
     if isinstance(row, Obj) and row.kind == "instance":
@@ -166,12 +176,20 @@ def _apply(run: Run, table: Obj, statement: Statement, text: Value, values: tupl
     address = computed(*map(value_of, statement.conditions))
     if statement.verb == "delete":
         _write(run, table, ELEMENT, "delete", NULL, address)
-    elif statement.verb == "insert" or (statement.verb == "upsert" and not any(each.operator for each in statement.assignments)):
+    elif statement.verb == "insert" or (
+        statement.verb == "upsert" and not any(each.operator for each in statement.assignments)
+    ):
         columns = {each.column or f"column {n}": value_of(each) for n, each in enumerate(statement.assignments)}
         row = heap.record(run, columns, (run.spot, "row")) if columns else computed(*values)
-        _write(run, table, ELEMENT, "insert", row, address, unique=statement.verb == "insert" and not statement.ignores_conflict)
+        _write(
+            run,
+            table,
+            ELEMENT,
+            "insert",
+            row,
+            address,
+            unique=statement.verb == "insert" and not statement.ignores_conflict,
+        )
     elif statement.verb != "select":
         for each in statement.assignments:
             _write(run, table, each.column, "add" if each.operator else "set", value_of(each), address)
-
-

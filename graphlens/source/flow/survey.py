@@ -42,7 +42,12 @@ def survey(machine: Machine, modules: list[Module]) -> Survey:
     tried, leading = set[Routine](), leads.names_that_lead_out(machine)
     while idle := [each for each in machine.closures if not each.frames and each not in tried and each.module]:
         # What others may call comes last, so that it is seen with its real arguments.
-        idle.sort(key=lambda each: (not each.registration and each.function.name in machine.mentioned, each.function.name[:1] == "_"))
+        idle.sort(
+            key=lambda each: (
+                not each.registration and each.function.name in machine.mentioned,
+                each.function.name[:1] == "_",
+            )
+        )
         for routine in idle:
             tried.add(routine)
             if not routine.frames and routine.function.body and leads.is_worth_entering(machine, routine, leading):
@@ -54,7 +59,9 @@ def survey(machine: Machine, modules: list[Module]) -> Survey:
 
 def _drain(machine: Machine, new_only: bool = False) -> None:
     """New frames come first, so that one more run of an old one sees all that they store."""
-    while batch := [frame for frame in machine.waiting if not frame.runs] or ([] if new_only else list(machine.waiting)):
+    while batch := [frame for frame in machine.waiting if not frame.runs] or (
+        [] if new_only else list(machine.waiting)
+    ):
         for frame in batch:
             if frame in machine.waiting:
                 frames.run_frame(machine, frame)
@@ -76,7 +83,9 @@ def _enter(machine: Machine, routine: Routine) -> None:
     elif routine.parent and routine.parent.parent is None and not routine.registration:
         # It is called through its decorators.
         cell = machine.scopes[routine.module].cells.get(routine.function.name)
-        closures = [atom for atom in (cell.value.atoms if cell and cell.value else ()) if isinstance(atom, Closure)] or closures
+        closures = [
+            atom for atom in (cell.value.atoms if cell and cell.value else ()) if isinstance(atom, Closure)
+        ] or closures
     trigger, topic = routine.registration or ("outside", "")
     for closure in closures if not routine.frames else ():
         frames.invoke(run, closure, classes.UNSEEN, "spawn", trigger=trigger, topic=topic)
@@ -97,8 +106,6 @@ def _connect(machine: Machine) -> list[Frame]:
                 call.frame.does |= frame.does
                 changed.append(call.frame)
     return ordered
-
-
 
 
 def _needed(machine: Machine, called: set[Routine]) -> Iterator[Frame]:

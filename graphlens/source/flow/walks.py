@@ -84,7 +84,12 @@ class Level:
             given = _outcome(self.below._own_frame(ending)) if self.below else None
             if given and self.below and isinstance(self.entry, Invoke) and self.entry.how == "execute":
                 given = given._replace(settles=self.below._settles(ending))
-            is_plain = given and given.result and not (given.error or given.passed or given.settles) and is_constant(given.result)
+            is_plain = (
+                given
+                and given.result
+                and not (given.error or given.passed or given.settles)
+                and is_constant(given.result)
+            )
             key = given if is_plain else ("own", ending)
             if key not in self._frames:
                 self._frames[key] = self._resume(ending, given) if given or not self.below else None
@@ -95,7 +100,9 @@ class Level:
         entry, state = self.entry, self.entry.state
         forced: Any = given or ending.script
         if isinstance(entry, Throw):
-            sign = Guard(entry.site, entry.frame, entry.pc, entry.pc + 1, Value((True,), SIGNED), True, True, start=entry.pc + 1)
+            sign = Guard(
+                entry.site, entry.frame, entry.pc, entry.pc + 1, Value((True,), SIGNED), True, True, start=entry.pc + 1
+            )
             state = replace(state, guards=(*state.guards, sign))
         self.machine.walk = self.walk
         self.walk.budget = Walk.BUDGET
@@ -222,7 +229,9 @@ def _identity(event: Event) -> tuple[object, ...]:
     """A place in the code, with the functions and flags that its function was given."""
     frame = event.frame
     given = (atom for value in frame.arguments.values() for atom in value.atoms)
-    telling = tuple(atom.routine if isinstance(atom, Closure) else atom for atom in given if isinstance(atom, Closure | bool))
+    telling = tuple(
+        atom.routine if isinstance(atom, Closure) else atom for atom in given if isinstance(atom, Closure | bool)
+    )
     scope, this = frame.closure.scope, frame.this.atoms[0] if frame.this else None
     wrapped = scope.frame.site if scope and scope.frame and scope.escapes else None
     return event.site, event.pc, telling, wrapped, this.site if isinstance(this, Obj) else None
