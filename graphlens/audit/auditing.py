@@ -29,7 +29,7 @@ from graphlens.graph.store import Place
 from graphlens.project.files import Project
 from graphlens.sensitivity.plan import BLOCK
 from graphlens.signals.discovery import scans_in
-from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT
+from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT, select
 
 if TYPE_CHECKING:
     from graphlens.sensitivity.results import Sensitivity
@@ -58,8 +58,9 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
         shelf.state("SweptPlan", shelf.cite(Path(sweep.file)), measured=sweep.has_numbers)
     for each in unswept:
         shelf.state("UnsweptPlan", shelf.cite(Path(each.file)), text=each.reason)
+    copies = {file.name for file in select(project.files).backups} - project.taken
     for each in analysis.coverage.unread:
-        if each.file.endswith((*TYPESCRIPT, *JAVASCRIPT, *PYTHON)) and "backup" not in each.reason:
+        if each.file.endswith((*TYPESCRIPT, *JAVASCRIPT, *PYTHON)) and each.file not in copies:
             shelf.state("UnreadSource", shelf.cite_place(Place(each.file, each.line or 1)), text=each.reason)
     shelf.state(
         "AuditSettings",

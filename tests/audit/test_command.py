@@ -165,6 +165,7 @@ def test_sweeps_count_and_classifier_output_does_not(cli, project):
     assert list(report["signals"]) == [RUN + "scan.json"]
     assert "scan.json" not in json.dumps(report["fix_plan"])
     assert "## Classifier Output" in cli("audit", "-f", "markdown").out
+    assert "fill_probability" in cli("audit", SAMPLES / "sensitivity", "-f", "markdown").out
     swept = cli("audit", SAMPLES / "sensitivity", "-f", "json").json
     assert swept["sensitivity"] and "execution-assumptions" in {each["check"] for each in swept["fix_plan"]}
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from typing import Any, TypeVar
 
+from graphlens.audit import stating
 from graphlens.audit.code import trees
 from graphlens.audit.code.ingredients import Ingredients
-from graphlens.graph.store import Node, Place, Values
+from graphlens.graph.store import Node, Place
 from graphlens.settings.audit import AuditSettings
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import descendants, repeating_loop
@@ -42,6 +43,7 @@ class Executor:
         self.settings = settings
         self.ingredients = cache(partial(Ingredients, self.machine))
         self.is_part = is_part
+        self.state = partial(stating.state, facts.graph)
         self.paths = cache(self._paths)
         self._answers: dict[tuple[object, ...], Any] = {}
         self._contents: dict[Cell, Sources] = {}
@@ -58,14 +60,11 @@ class Executor:
 
     @cached_property
     def _imports(self) -> dict[Module, list[Module]]:
-        modules = self.machine.modules
-
-        def imported(module: Module) -> Iterator[Module | None]:
-            yield from (modules.resolve(module, specifier) for specifier in module.outline.specifiers)
-            if module.outline.language == "python":
-                yield from (modules.submodule(module, *each) for each in _imported_names(module))
-
-        return {module: [each for each in imported(module) if each and each is not module] for module in modules.all}
+        imports: dict[Module, list[Module]] = {}
+        for module in self.machine.modules.all:
+            for importer in self.machine.modules.importers.get(module, ()):
+                imports.setdefault(importer, []).extend([module] if module is not importer else [])
+        return imports
 
     @cached_property
     def processes(self) -> list[Process]:
@@ -191,8 +190,7 @@ class Executor:
         return self._cited(Site(frame.routine.module.name, line, frame.routine), frame in self.running and not is_off)
 
     def _cited(self, site: Site, proven: bool) -> Node:
-        key = f"audit/{site.file}:{site.line}/{proven}"
-        return self.facts.graph.node(key, "Site", Place(*site.place), proven=proven, name=site.routine.name or None)
+        return stating.site(self.facts.graph, Place(*site.place), proven)
 
     def vouch_for_chain_sites(self) -> None:
         """Say of the lines that the chain rules' facts cite, too, whether they are seen to run."""
@@ -204,11 +202,6 @@ class Executor:
             if graph.values(site, "scope"):
                 graph.add(site, proven=(graph.text(site, "file"), graph.text(site, "scope")) in running)
 
-    def state(self, kind: str, at: Node | None, /, **facts: Values) -> None:
-        """State a fact about a cited line. The same one in another context is the same node."""
-        key = "/".join(["audit", kind, str(at), *(str(value) for value in facts.values())])
-        self.facts.graph.node(key, kind, at=at, **facts)
-
 
 def _is_to_own_server(call: Outside) -> bool:
     """Only a page in a browser can fetch a path with no host."""
@@ -218,10 +211,6 @@ def _is_to_own_server(call: Outside) -> bool:
         and not call.guessed
         and all(each[:1] == "/" for each in addresses)
     )
-
-
-def _imported_names(module: Module) -> list[tuple[str, str]]:
-    return [(each.specifier, each.name) for each in module.outline.imports.values() if each.name]
 
 
 def _ways_up(frame: Frame, below: tuple[Invoke, ...], among: set[Frame], most: int) -> list[tuple[Invoke, ...]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from graphlens.audit import stating
 from graphlens.audit.code import trees
 from graphlens.audit.code.collector import Collector
 from graphlens.audit.code.executor import Executor
@@ -28,8 +29,8 @@ LONGEST_RECORD = 200
 
 
 def state_layout(executor: Executor, collector: Collector, scorer: Scorer) -> None:
-    frames = executor.one_frame_each(executor.trading)
-    for frame in (each for each in frames if executor.once(_mentions_modes, each.routine.module)):
+    moded = set(filter(_mentions_modes, executor.machine.modules.all))
+    for frame in (each for each in executor.one_frame_each(executor.trading) if each.routine.module in moded):
         for line, difference in _mode_branches(frame, frame.function.body):
             executor.state("ModeBranch", executor.cite_line(frame, line), differsIn=Term(difference))
     _state_settings(executor)
@@ -37,7 +38,7 @@ def state_layout(executor: Executor, collector: Collector, scorer: Scorer) -> No
     _state_prints(executor, executor.trading | collector.frames)
 
 
-def _mentions_modes(executor: Executor, module: Module) -> bool:
+def _mentions_modes(module: Module) -> bool:
     """A key such as `config.get("dry_run")` is a text, and so is no mention."""
     return any(
         name == "get" or means(name, "mode.paper", "mode.live", "mode.setting") for name in module.outline.mentions
@@ -191,7 +192,7 @@ def _state_settings(executor: Executor) -> None:
         numbers = [atom for atom in cell.value.atoms if type(atom) in (int, float)] if cell.value else []
         if numbers and cell.site and cell.value and cell.name[0] not in "[%" and cell not in executor.program.writes:
             place = Place(cell.site.file, _line_of(cell.name, cell.site, lines))
-            at = executor.facts.graph.node(f"audit/{place.file}:{place.line}", "Site", place)
+            at = stating.site(executor.facts.graph, place)
             executor.state(
                 "LiveSetting",
                 at,

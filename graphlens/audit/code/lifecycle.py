@@ -212,7 +212,7 @@ def _state_signals(executor: Executor, process: Process, entry: Node | None) -> 
             isinstance(visit.event, Invoke) and visit.event.trigger in ("listener", "callback") for visit in found
         )
         for visit in exits:
-            how = _exit_condition(executor, visit)
+            how = _exit_condition(visit)
             if how == "Always" and not getattr(visit.event, "abrupt", True) and _cleanup(executor, process, "submit"):
                 how = "Unwinds"
             executor.state(
@@ -246,7 +246,7 @@ def _state_signals(executor: Executor, process: Process, entry: Node | None) -> 
         )
 
 
-def _exit_condition(executor: Executor, visit: Visit) -> str:
+def _exit_condition(visit: Visit) -> str:
     """WhenFlat, Sometimes or Always."""
     guards = [guard for guard in tests_of(visit) if guard.kind == "test"]
     for guard in guards:

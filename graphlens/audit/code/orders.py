@@ -204,9 +204,9 @@ def _fields(call: Outside) -> Iterator[Opaque]:
 
 
 def _is_lost(call: Outside, fields: list[Opaque]) -> bool:
-    """Whether the reply is returned and nothing is seen to read it, as where it could not be followed further."""
+    """Whether the reply is returned and nobody is seen to read its id or fill, as where it was not followed."""
     returned = frozenset().union(*(deep_sources(value) for _, value in call.frame.returns))
-    return call.reply in returned and not any(is_content(call, each) for each in fields)
+    return call.reply in returned and not any(means(each.name, "reply.filled", "reply.id") for each in fields)
 
 
 def _reshaped(executor: Executor, call: Outside, path: Visit) -> Node | None:

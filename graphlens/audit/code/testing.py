@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterator
 
+from graphlens.audit import stating
 from graphlens.audit.code import trees
 from graphlens.audit.code.executor import Executor
 from graphlens.audit.code.ordering import steps
@@ -48,9 +49,7 @@ def state_tests(executor: Executor, transport: Transport, project: Project) -> N
             for test, inside in _tests(module):
                 called = {last_name(each) for each in inside if isinstance(each, ir.Call)}
                 if any(map(provokes, inside)) and any(map(_asserts, inside)) and called & ways_in:
-                    at = executor.facts.graph.node(
-                        f"audit/{module.name}:{test.line}", "Site", Place(module.name, test.line)
-                    )
+                    at = stating.site(executor.facts.graph, Place(module.name, test.line))
                     executor.state("Test", at, exercises=Term(subject))
                     break
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -235,27 +236,16 @@ def _state_standing(shelf: Shelf, path: Path, stated: dict[str, Stated], ledger:
 
 
 def _state_expectation(shelf: Shelf, path: Path, stated: dict[str, Stated], ledger: Recomputed | None) -> None:
-    """The mean profit of a trade."""
+    """The mean profit of a trade: the ledger's, or else as it is stated or follows from a stated total."""
+    state = partial(shelf.state, "Standing", name="expected profit")
+    as_stated = partial(state, obtained="as stated", netOfFees="fees" in stated)
     profit, trades = _value(stated, "profit"), _value(stated, "trades")
-    if ledger and ledger.sheet.profit.value is not None:
-        at, value = shelf.cite(Path(ledger.files[0])), ledger.sheet.profit.value / ledger.sheet.trades
-        basis = "recomputed from the ledger"
-        is_net = ledger.sheet.fees.total.value is not None
-    elif (given := _value(stated, "expected_profit")) is not None:
-        at, value, basis, is_net = (
-            shelf.cite_place(stated["expected_profit"].place),
-            given,
-            "as stated",
-            "fees" in stated,
-        )
+    if ledger and (total := ledger.sheet.profit.value) is not None:
+        at, has_fees = shelf.cite(Path(ledger.files[0])), ledger.sheet.fees.total.value is not None
+        state(at, number=total / ledger.sheet.trades, obtained="recomputed from the ledger", netOfFees=has_fees)
+    elif (mean := _value(stated, "expected_profit")) is not None:
+        as_stated(shelf.cite_place(stated["expected_profit"].place), number=mean)
     elif profit is not None and trades:
-        at, value, basis, is_net = (
-            shelf.cite_place(stated["profit"].place),
-            profit / trades,
-            "as stated",
-            "fees" in stated,
-        )
+        as_stated(shelf.cite_place(stated["profit"].place), number=profit / trades)
     else:
-        shelf.state("Standing", shelf.cite(path), name="expected profit", undefined="it states no profit for a trade")
-        return
-    shelf.state("Standing", at, name="expected profit", number=value, obtained=basis, netOfFees=is_net)
+        state(shelf.cite(path))

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 
+from graphlens.audit import stating
 from graphlens.audit.knowledge import table
 from graphlens.errors import GraphlensError
-from graphlens.graph.store import Graph, Node, Place, Values
+from graphlens.graph.store import Graph, Node, Place
 from graphlens.project.files import Project, display_name
 from graphlens.sensitivity.lab_files import LabFile, read_lab_file
 
@@ -23,6 +24,8 @@ class Shelf:
         self.project = project
         self.graph = graph
         self.folder = folder
+        self.cite_place = partial(stating.site, graph)
+        self.state = partial(stating.state, graph)
         self._read: dict[Path, LabFile | None] = {}
 
     @cached_property
@@ -47,13 +50,6 @@ class Shelf:
 
     def cite(self, path: Path, line: int = 1) -> Node:
         return self.cite_place(Place(display_name(path), line))
-
-    def cite_place(self, place: Place) -> Node:
-        return self.graph.node(f"audit/{place.file}:{place.line}", "Site", place)
-
-    def state(self, kind: str, at: Node | None, /, **facts: Values) -> Node:
-        key = "/".join(["audit", kind, str(at), *map(str, facts.values())])
-        return self.graph.node(key, kind, at=at, **facts)
 
     def broken(self, path: Path, line: int, cause: str) -> None:
         self.state("BrokenRecord", self.cite(path, line), text=cause)
