@@ -92,3 +92,20 @@ def test_a_promise_is_a_fact_with_its_component_hop_and_quantity(review):
              gl:component/gl:name ?keeper ; gl:hop/gl:hopFrom/gl:name ?source }"""
     )
     assert rows == [{"keeper": "Position Keeper", "source": "Broker", "quantity": "position"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "If the policy check fails, the signal is blocked before the gate.",
+        "When a signal arrives, agents check the blacklist and refuse trades.",
+        "The Order Router can cancel and repost an order that has drifted.",
+        "Execute the trades by running the script again.",
+        "The Flow Tracker tracks smart money positioning from the exchange.",
+        "The Price Feed is an auto-reconnecting websocket.",
+        "After a crash the event log is replayed to restore orders.",
+        "Each position has a size limit, with many markets open at once. Correlation-aware exposure applies.",
+    ],
+)
+def test_a_word_in_another_sense_is_no_hazard(text, rules):
+    assert not rules(f"# Design\n\nThe Order Router sends orders to the Exchange.\n\n## Trading\n\n{text}\n")
