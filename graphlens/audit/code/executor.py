@@ -63,26 +63,31 @@ class Executor:
         imports: dict[Module, list[Module]] = {}
         for module in self.machine.modules.all:
             for importer in self.machine.modules.importers.get(module, ()):
-                imports.setdefault(importer, []).extend([module] if module is not importer else [])
+                imports.setdefault(importer, []).append(module)
         return imports
 
     @cached_property
     def processes(self) -> list[Process]:
-        imported = {each for found in self._imports.values() for each in found}
         roots: dict[Module | None, list[Frame]] = {}
         for frame in (*self.machine.roots, *self._registered()):
             roots.setdefault(frame.routine.module, []).append(frame)
         on_import = cache(lambda module: _run_from(roots.get(module, ()), as_main=False))
         found = []
-        for entry in self.machine.modules.all:
-            own = roots.get(entry, [])
-            if entry not in imported or any(is_main_only(event) for frame in own[:1] for event in frame.events):
-                modules = [entry]
-                for module in modules:
-                    modules += [each for each in dict.fromkeys(self._imports.get(module, ())) if each not in modules]
+        for entry in (each for each in self.machine.modules.all if each in roots):
+            own, importers = roots[entry], set(self.machine.modules.importers.get(entry, ()))
+            if importers <= {entry} or any(is_main_only(event) for frame in own[:1] for event in frame.events):
+                modules = self._with_imports(entry)
                 frames = _run_from(own, as_main=True).union(*map(on_import, modules[1:]))
                 found.append(Process(entry, [frame for module in modules for frame in roots.get(module, ())], frames))
         return found
+
+    def _with_imports(self, entry: Module) -> list[Module]:
+        modules, seen = [entry], {entry}
+        for module in modules:
+            fresh = [each for each in self._imports.get(module, ()) if each not in seen]
+            seen.update(fresh)
+            modules += fresh
+        return modules
 
     def _registered(self) -> list[Frame]:
         """The functions that a library was told to call, by a decorator."""

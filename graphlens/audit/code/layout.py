@@ -29,8 +29,9 @@ LONGEST_RECORD = 200
 
 
 def state_layout(executor: Executor, collector: Collector, scorer: Scorer) -> None:
-    moded = set(filter(_mentions_modes, executor.machine.modules.all))
-    for frame in (each for each in executor.one_frame_each(executor.trading) if each.routine.module in moded):
+    frames = executor.one_frame_each(executor.trading)
+    moded = {module for module in {each.routine.module for each in frames} if module and _mentions_modes(module)}
+    for frame in (each for each in frames if each.routine.module in moded):
         for line, difference in _mode_branches(frame, frame.function.body):
             executor.state("ModeBranch", executor.cite_line(frame, line), differsIn=Term(difference))
     _state_settings(executor)

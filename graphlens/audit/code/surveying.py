@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Graph
-from graphlens.project.files import Project, display_name
+from graphlens.project.files import Project
 from graphlens.project.patterns import Patterns
 from graphlens.settings.audit import AuditSettings
 from graphlens.source.facts.citing import Facts
@@ -23,7 +23,7 @@ _APPENDING = ("appendFile", "appendFileSync", "createWriteStream", "writerow")
 
 def is_part(folder: Path, settings: AuditSettings, module: Module, part: str, *kinds: str) -> bool:
     """Whether a module belongs to the collector, scorer or strategy: as the settings say, or else by its path."""
-    inner = display_name(module.path, folder)
+    inner = module.path.as_posix().removeprefix(f"{folder.as_posix()}/")
     if patterns := getattr(settings, part):
         parents = (f"{each}/" for each in PurePosixPath(inner).parents)
         return any(map(Patterns(patterns).match, (inner, *parents)))
