@@ -132,7 +132,10 @@ def typescript_handler(node):
     if any(each.type == "async" for each in function_around(node).children):
         handler = node.child_by_field_name("handler")
         error = handler.child_by_field_name("parameter")
-        yield node.start_byte, node.children[0].end_byte, "await guarded(async () =>"
+        # The wrapper's call stands for the body, so it takes the body's first line: either is fair to cite.
+        opener, first = node.child_by_field_name("body").children[:2]
+        yield node.start_byte, opener.end_byte, ""
+        yield first.start_byte, first.start_byte, "await guarded(async () => { "
         yield (
             handler.start_byte,
             handler.children[-1].start_byte,

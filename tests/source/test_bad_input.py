@@ -270,7 +270,7 @@ def top_up():
         n = 0
     desk.fire(10 - n)
 """,
-        FIRE,
+        '[source.effects]\n"Desk.fire" = { kind = "submit", parameters = ["size"] }\n',
         '[source.reads]\n"Desk.peek" = "position"\n',
     ),
     "a mirror": (
