@@ -16,7 +16,7 @@ from graphlens.source.words import means, quantity_of
 
 def state_blocking_records(facts: Facts) -> None:
     program = facts.program
-    for call, path, tested in program.trades:
+    for _, path, tested in program.trades:
         for cell in sorted((cell for cell in cells_in(tested) if cell in program.writes), key=names_of):
             guard = next((guard for guard in path.guards if _blocks(guard, cell, path)), None)
             if guard and _is_in_memory(cell) and _is_about_an_order(cell) and (setter := _set_around(path, cell)):
@@ -32,12 +32,8 @@ def _blocks(guard: Guard, cell: Cell, path: Visit) -> bool:
         or sum(each.volatile or each.name == ELEMENT for each in cells_in(sources) if not isinstance(each, Opaque)) > 2
     ):
         return False
-    if (
-        marks(sources, "order")
-        and not marks(sources, "count")
-        or any(
-            other.pc == guard.pc and other.frame is guard.frame and other.holds != guard.holds for other in path.guards
-        )
+    if (marks(sources, "order") and not marks(sources, "count")) or any(
+        other.pc == guard.pc and other.frame is guard.frame and other.holds != guard.holds for other in path.guards
     ):
         return False
     tests = marks(sources, "equal")

@@ -141,9 +141,11 @@ def _snapshots(facts: Facts, write: Write, test: Guard | None) -> tuple[bool, Ev
     return any(
         other.cell is not write.cell
         or (
-            other.how == "delete"
-            and other.address.sources <= write.address.sources
-            and other.instruction.loop is not write.instruction.loop
+            (
+                other.how == "delete"
+                and other.address.sources <= write.address.sources
+                and other.instruction.loop is not write.instruction.loop
+            )
             or not messages_in(other.address.sources)
         )
         for other in others

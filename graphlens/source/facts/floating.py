@@ -113,9 +113,12 @@ class _Floating:
             claim = self.facts.mirrors.claim(event)
             if isinstance(event, Write) and not has_waited and self._marks_busy(event) and starts_at_once:
                 self.flags.add(event.cell)
-            elif isinstance(event, Write) and has_waited and claim and claim.says not in ("doubt", "halt"):
-                if claim.quantity in ("position", "order", "balance"):
-                    self.late.setdefault(claim.mirror, (event, claim))
+            elif (
+                isinstance(event, Write) and has_waited and claim and claim.quantity in ("position", "order", "balance")
+            ):
+                if claim.says in ("doubt", "halt"):
+                    continue
+                self.late.setdefault(claim.mirror, (event, claim))
 
     def _marks_busy(self, write: Write) -> bool:
         """A running total is a mark only where it is raised by the very size that is about to be sent."""

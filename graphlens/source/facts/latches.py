@@ -16,9 +16,8 @@ def state_latches(facts: Facts) -> None:
     program = facts.program
     for cell, writes in program.writes.items():
         name = next(iter(names_of(cell)), "")
-        blocks = (
-            means(name, "state.blocks")
-            or any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4])
+        blocks = means(name, "state.blocks") or (
+            any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4])
             and not means(name, "state.permits", "state.going", "reply.time", "reply.status", "state.tally")
         )
         if not (blocks or means(name, "state.permits")) or isinstance(holders(cell)[-1], Opaque) or in_table(cell):

@@ -108,9 +108,9 @@ class Relations:
     def _belongs_to_another(self, visit: Visit, write: Write) -> bool:
         """Whether it holds another cancel's id, or follows from another effect's reply."""
         facts = self._facts
-        if self._kind == "cancel" and write.cell.name != ELEMENT and any(map(_varies, self.subjects)):
-            if any(write.cell in facts.request(other).subjects for other in facts.program.calls("cancel")):
-                return True
+        may_hold_id = self._kind == "cancel" and write.cell.name != ELEMENT and any(map(_varies, self.subjects))
+        if may_hold_id and any(write.cell in facts.request(other).subjects for other in facts.program.calls("cancel")):
+            return True
         entry = self._level.entry
         later = {each.event for each in acts(entry.frame) if entry.pc < each.top.pc < visit.top.pc}
         tested = (guard.value.sources for guard in visit.guards if guard.frame.scratch)

@@ -36,7 +36,7 @@ def state_accumulations(facts: Facts) -> None:
         ):
             for path in facts.program.paths(write)[:12]:
                 delivery = _Delivery(facts, path, write)
-                if delivery.kind and facts.program.is_taken(path) or delivery.hook and delivery.kind:
+                if (delivery.kind and facts.program.is_taken(path)) or (delivery.hook and delivery.kind):
                     delivery.state(claim)
 
 

@@ -18,10 +18,8 @@ from graphlens.source.words import means
 def state_resends(trace: Trace, request: Request) -> None:
     ending, facts, entry = trace.ending, trace.facts, trace.level.entry
     frame, usual = trace.level.frame(ending), None
-    is_live = (
-        not request.amends
-        and ending.name in ("ambiguous", "stalled", "aborted")
-        or (ending.name == "resting" and not (request.is_immediate or request.amends))
+    is_live = (not request.amends and ending.name in ("ambiguous", "stalled", "aborted")) or (
+        ending.name == "resting" and not (request.is_immediate or request.amends)
     )
     if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
@@ -37,7 +35,7 @@ def state_resends(trace: Trace, request: Request) -> None:
     only_now = [
         event
         for event in frame.events
-        if event.pc not in usual_calls or isinstance(event, Invoke) and event.callee.scratch
+        if event.pc not in usual_calls or (isinstance(event, Invoke) and event.callee.scratch)
     ]
     for visit in visits(only_now, "outside", spawns=True, depth=6):
         again = visit.event

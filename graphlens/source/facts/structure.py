@@ -16,9 +16,9 @@ _OUTSIDE = (*EFFECTS, "confirm", "read", "receive", "subscribe")
 
 def state_structure(facts: Facts, coverage: Coverage) -> None:
     program, graph = facts.program, facts.graph
-    for call in program.calls(*_OUTSIDE):
-        if call.kind != "read" or call.operation.subject:
-            facts.call(call)
+    for outside in program.calls(*_OUTSIDE):
+        if outside.kind != "read" or outside.operation.subject:
+            facts.call(outside)
     shown = [mirror for mirror in facts.mirrors.writes if mirror.quantity in _SHOWN]
     writers = {write.frame.routine for mirror in shown for write, _ in facts.mirrors.writes[mirror]}
     for mirror in shown:

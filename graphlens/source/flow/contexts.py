@@ -69,7 +69,7 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
 
 
 def _shared_key(closure: Closure, arguments: Arguments) -> tuple[Any, ...]:
-    """The words that a request or a write is built from decide what it does, so calls that differ in them stay apart."""
+    """The words that a request or a write is built from decide what it does, so calls that differ stay apart."""
     routine, linked = closure.routine, _linking_part(arguments)
     shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
     literals = _literal_part(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()

@@ -39,7 +39,7 @@ def invoke(run: Run, closure: Closure, arguments: Arguments, how: str = "call", 
         closure = closure._replace(bound=_NO_ARGUMENTS)
     if run.pc == run.start and how != "spawn":
         event, outcome = run.forced or (None, None)
-        if not (isinstance(event, Invoke) and event.callee.routine is closure.routine):
+        if outcome is None or not (isinstance(event, Invoke) and event.callee.routine is closure.routine):
             return None
         run.forced = None
         return _deliver(run, event, outcome, studied=True)

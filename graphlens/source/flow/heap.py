@@ -220,11 +220,13 @@ def record(run: Run, fields: dict[str, Value], key: object = None) -> Value:
 def is_empty(value: Value) -> bool:
     """Whether it is surely a collection with nothing in it. Only a walk can know."""
     return all(
-        isinstance(atom, Obj)
-        and atom.scratch
-        and atom.kind in CONTAINERS
-        and atom.rest is None
-        and not any(cell.value for cell in atom.cells.values())
+        (
+            isinstance(atom, Obj)
+            and atom.scratch
+            and atom.kind in CONTAINERS
+            and atom.rest is None
+            and not any(cell.value for cell in atom.cells.values())
+        )
         or (
             isinstance(atom, Opaque)
             and atom.script is not None

@@ -211,9 +211,8 @@ def _routed(run: Run, transport: Operation, callee: Opaque, fields: Fields) -> O
     # The address is kept somewhere that could not be followed, so the function's name has to tell.
     for frame in reversed(run.machine.stack[-3:] or [run.frame]):
         guess = models.guess(("client", frame.routine.name), frozenset(), run.language)
-        if guess and guess.kind in ("submit", "cancel", "transfer", "read"):
-            if guess.kind == "read" or verb != "GET":
-                return _renamed(run, transport, guess)
+        if guess and (guess.kind == "read" or (guess.kind in ("submit", "cancel", "transfer") and verb != "GET")):
+            return _renamed(run, transport, guess)
     return _renamed(run, transport, _LOOKUP) if verb == "GET" else None
 
 

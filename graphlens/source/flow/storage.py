@@ -68,9 +68,8 @@ def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str,
         and run.call.args
         and "key" in given
         and not words_of(given["key"])
-    ):
-        if any(isinstance(atom, Opaque) and atom.root == "package" for atom in given["key"].atoms):
-            return last_name(run.call.args[0])
+    ) and any(isinstance(atom, Opaque) and atom.root == "package" for atom in given["key"].atoms):
+        return last_name(run.call.args[0])
     for each in _earlier(callee):
         assert each.arguments
         if (not each.name or means(each.name, "call.table")) and (
@@ -93,9 +92,9 @@ def _write(run: Run, table: Obj, column: str, how: str, value: Value, address: V
 
 def _part(run: Run, options: Value, *names: str) -> Value | None:
     for atom in options.atoms:
-        for name in names if isinstance(atom, Obj) else ():
-            if (cell := atom.cells.get(name)) and cell.value:
-                return cell.value
+        cells = [atom.cells.get(name) for name in names] if isinstance(atom, Obj) else []
+        if found := next((cell.value for cell in cells if cell and cell.value), None):
+            return found
     return None
 
 

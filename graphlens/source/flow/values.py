@@ -284,7 +284,7 @@ class Unknown:
 UNKNOWN = Unknown()
 #: Raised, past every handler, by waiting for something that never settles.
 STALL = Unknown()
-ANYTHING, NULL, TRUE, FALSE = Value((UNKNOWN,)), Value((None,)), Value((True,)), Value((False,))
+ANYTHING, NULL, TRUE = Value((UNKNOWN,)), Value((None,)), Value((True,))
 STALLED = Value((STALL,), frozenset({SIGN}))
 Sources = frozenset[Cell | Mark]
 SIGNED: Sources = frozenset({SIGN})
