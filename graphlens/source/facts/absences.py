@@ -217,7 +217,7 @@ class _Absence:
         trace, program, mirrors = self.trace, self.facts.program, self.facts.mirrors
         if self.read.operation.subject not in ("position", "orders") or not trace.level.catches(trace.ending):
             return
-        if trace.level.tells(trace.ending) or program.recurs(self.read) or not program.has_main:
+        if program.recurs(self.read) or not program.has_main or trace.level.tells(trace.ending):
             return
         for visit in trace.usual.values():
             write, claim = visit.event, mirrors.claim(visit.event)

@@ -11,7 +11,7 @@ from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Loop
 from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, acts, visits
-from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, Sources, deep_sources, marks
+from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, Site, Sources, deep_sources, marks
 from graphlens.source.words import means
 
 
@@ -26,7 +26,10 @@ def state_resends(trace: Trace, request: Request) -> None:
     for lap in (event for event in frame.events if isinstance(event, Lap)):
         if _is_retry(trace, request, lap, usual):
             is_own = entry.frame.routine.module is not None
-            loop = facts.site(entry.site._replace(line=lap.loop.line) if is_own else entry.site, "it is tried again")
+            head = entry.frame.routine.module and Site(
+                entry.frame.routine.module.name, lap.loop.line, entry.frame.routine
+            )
+            loop = facts.site(head or entry.site, "it is tried again")
             impact = facts.site(
                 entry.site, f"{callee_of(entry)} is called once more" if is_own else "the call is repeated"
             )

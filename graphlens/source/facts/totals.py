@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.claims import quantity_fed
-from graphlens.source.facts.mirrors import Claim, Mirror
+from graphlens.source.facts.mirrors import Mirror
 from graphlens.source.facts.places import holders, names_of
 from graphlens.source.facts.program import TRADES, steps_of
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Check, Write
-from graphlens.source.flow.values import Cell, Mark, Opaque, deep_sources, marks
+from graphlens.source.flow.values import Cell, Mark, Obj, Opaque, deep_sources, marks
 from graphlens.source.words import means, quantity_of
 
 MOST_COMPARED = 8
@@ -26,7 +26,7 @@ class _Total(NamedTuple):
 def state_running_totals(facts: Facts) -> None:
     totals: dict[str, dict[object, _Total]] = {}
     for write, claim in facts.mirrors.claims("position", "balance"):
-        if claim.says == "adjusted" and (kind := _kind_of(write, claim)) and _is_live(facts, write, claim.mirror):
+        if claim.says == "adjusted" and (kind := _kind_of(facts, write)) and _is_live(facts, write, claim.mirror):
             totals.setdefault(kind, {}).setdefault(
                 (claim.mirror.site.place, claim.mirror.name), _Total(claim.mirror, write)
             )
@@ -36,20 +36,25 @@ def state_running_totals(facts: Facts) -> None:
                 _state(facts, kind, one, other)
 
 
-def _kind_of(write: Write, claim: Claim) -> str:
+def _kind_of(facts: Facts, write: Write) -> str:
     """Cash and reserved funds are both balances, and yet not the same quantity."""
     names = (*reversed(write.path), *names_of(write.cell))
     name = next((each for each in names if quantity_of(each) or not means(each, "request.size")), "")
-    if not _is_kept(write) or means(name, "state.reserved", "state.incidental", "request.price"):
+    if not _is_kept(facts, write) or means(name, "state.reserved", "state.incidental", "request.price"):
         return ""
     if not quantity_of(name):
         return quantity_fed(write)
     return "position" if means(name, "state.holding") else "balance" if means(name, "state.cash") else ""
 
 
-def _is_kept(write: Write) -> bool:
+def _is_kept(facts: Facts, write: Write) -> bool:
+    """An object that `main` makes for its loop lasts as long as the process."""
     owner = write.cell.owner
-    return isinstance(owner, Opaque) or (owner is not None and heap.is_lasting(owner))
+    if isinstance(owner, Opaque) or (owner and heap.is_lasting(owner)):
+        return True
+    owner = holders(write.cell)[-1].owner
+    maker = owner.frame if isinstance(owner, Obj) and owner.kind == "instance" else None
+    return maker is not None and not any(map(facts.program.recurs, maker.callers)) and facts.program.recurs(write)
 
 
 def _is_live(facts: Facts, write: Write, mirror: Mirror) -> bool:

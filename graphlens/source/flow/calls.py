@@ -197,7 +197,7 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
         return found
     if unknown and _is_row_change(arguments):
         row = unknown.child(name)
-        if operation := run.machine.models.guess(("prisma", *row.path[-2:]), frozenset(), run.language):
+        if operation := run.machine.models.guess((_DELEGATE, *row.path[-2:]), frozenset(), run.language):
             return outside.call(run, operation, row, arguments)
     is_query = unknown and (unknown.root == "package" or any(means(each, "call.database") for each in unknown.path))
     if behaviour and not (is_query and name in ("update", "delete", "get", "set", "values", "filter")):
@@ -206,6 +206,10 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
     if callee is None or callee.script:
         return computed(receiver, *arguments.values())
     return foreign(run, callee.child(name), arguments).tagged(receiver.sources)
+
+
+#: The receiver under which the models describe a call that names its row with `where` and `data`.
+_DELEGATE = "%delegate"
 
 
 def _is_row_change(arguments: Arguments) -> bool:
