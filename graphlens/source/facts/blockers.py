@@ -82,6 +82,7 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
         write
         for write in writes
         if not lowers(write) and not any(is_call(each.event, *TRADES) for each in acts_before(write))
+        if program.runs(write.frame) or write.frame.routine.name in program.machine.mentioned
     )
     name = ".".join(reversed(names_of(cell)[:2]))
     declared = [

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import names_in
-from graphlens.source.flow.events import Guard, Outside, Visit
+from graphlens.source.flow.events import Guard, Invoke, Outside, Visit
 from graphlens.source.flow.values import ANSWERED, Mark, Routine, Site, Sources, computed, marks
 from graphlens.source.words import means
 
@@ -32,9 +32,17 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
                     mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard
                 )
         for mark in marks(sources, "declared"):
-            if mark.site:
-                found.setdefault(mark, Comparison(mark.site, sources, None, guard))
+            if site := _definition(mark):
+                found.setdefault(mark, Comparison(site, sources, None, guard))
     return list(found.values())
+
+
+def _definition(called: Mark) -> Site | None:
+    """A declared guard is one check, wherever it is called from."""
+    for call in called.frame.events if called.frame else ():
+        if isinstance(call, Invoke) and call.pc == called.pc:
+            return call.site._replace(routine=call.callee.routine, line=call.callee.function.line)
+    return called.site
 
 
 def is_guardian(facts: Facts, routine: Routine) -> bool:

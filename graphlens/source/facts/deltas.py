@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.mirrors import Claim
@@ -10,12 +12,12 @@ from graphlens.source.facts.program import acts_before, cells_in, dominates, mes
 from graphlens.source.flow.code import Do
 from graphlens.source.flow.events import Event, Foreign, Guard, Outside, Visit, Write
 from graphlens.source.flow.values import ELEMENT, Cell, Mark, Obj, Opaque, computed, marks, parts, words_of
-from graphlens.source.words import means
+from graphlens.source.words import means, split
 
 
 def state_deltas(facts: Facts) -> None:
     for write, claim in facts.mirrors.claims("book", "order", "price", ""):
-        if _changes_a_level(write):
+        if _changes_a_level(write) and _holds_levels(facts, write):
             for path in facts.program.paths(write)[:8]:
                 if not _follows_clearing(path, write):
                     _state(facts, path, write, claim)
@@ -29,6 +31,16 @@ def _changes_a_level(write: Write) -> bool:
     is_whole_book = any(isinstance(atom, Obj) and atom.kind != "record" for atom in write.value.atoms)
     keys = messages_in(write.address.sources)
     return not is_whole_book and any(means(key.name, "request.price") or key.name in (ELEMENT, "0") for key in keys)
+
+
+def _holds_levels(facts: Facts, write: Write) -> bool:
+    """In `size_per_level` the level is only the key. That is a book only if messages take levels out of it too."""
+    held = (
+        takewhile(lambda word: word not in ("per", "by"), split(name)) for name in (*write.path, *names_of(write.cell))
+    )
+    return any(means(" ".join(words), "quantity.book") for words in held) or any(
+        other.how == "delete" and _changes_a_level(other) for other in facts.program.writes[write.cell]
+    )
 
 
 def _follows_clearing(path: Visit, write: Write) -> bool:

@@ -18,7 +18,7 @@ from graphlens.source.facts.program import (
     steps_of,
 )
 from graphlens.source.facts.requests import Request
-from graphlens.source.flow.events import Event, Outside, Visit, acts
+from graphlens.source.flow.events import Event, Guard, Outside, Visit, acts
 from graphlens.source.flow.values import (
     ELEMENT,
     Closure,
@@ -184,12 +184,26 @@ def _allows_only_one(path: Visit) -> bool:
         names = names_in(sources)
         if guard.kind == "test" and ELEMENT not in names and any(means(name, "state.only_one") for name in names):
             return True
+        if _needs_none_held(guard, path):
+            return True
         for mark in marks(sources, "order", "equal"):
             counted, bound = mark.operands[0], mark.operands[-1]
             is_positions = any(quantity_of(name) == "position" for name in names_in(counted.sources))
             if marks(counted.sources, "count") and is_positions and bound.atoms in ((0,), (1,)):
                 return guard.holds == (mark.kind == "equal")
     return False
+
+
+def _needs_none_held(guard: Guard, path: Visit) -> bool:
+    """Whether the collection of positions itself is tested for its truth and has to be empty."""
+    sources = guard.value.sources
+    if guard.kind != "test" or marks(sources, "order", "equal", "member"):
+        return False
+    if any(other.holds for other in path.guards if other.frame is guard.frame and other.pc == guard.pc):
+        return False
+    kept = [cell for cell in cells_in(sources) if quantity_of(cell.name) == "position" and cell.value]
+    wholes = {atom for cell in kept if cell.value for atom in cell.value.atoms if isinstance(atom, Obj)}
+    return any(atom in wholes and atom.kind in ("list", "map") for atom in guard.value.atoms)
 
 
 def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
@@ -212,9 +226,19 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
         for step in steps_of(entry.path)
     }
     bypasses: dict[Site, _Entry] = {}
+    branches: dict[Site, int] = {}
+    named = is_guardian(facts, site.routine)
+    passed = [
+        entry
+        for entry, checks in zip(entries, weighed, strict=True)
+        if named and any(each.site == site for each in checks)
+    ]
     for entry, checks in zip(entries, weighed, strict=True):
         kinds = {path.event.kind for path in checked.values() if isinstance(path.event, Outside)}
         own = [step for step in steps_of(entry.path) if step.frame.routine not in guarded]
+        if not (own or checks):
+            own = [step for step in steps_of(entry.path) if _checked_branches(entry, step, passed, site) > 1][-1:]
+            branches.update((step.site, _checked_branches(entry, step, passed, site)) for step in own)
         programs = facts.program.programs(entry.path)
         is_beside = any(
             programs & (others := facts.program.programs(other)) or programs == others for other in checked.values()
@@ -229,10 +253,24 @@ def _state_bypasses(facts: Facts, entries: list[_Entry]) -> None:
             silence=facts.site(place, "this way to the venue passes no risk check"),
             via=facts.route(path.through),
             impact=facts.site(request.call.site, f"{request.call.label} opens a position unchecked"),
-            namedCheck=is_guardian(facts, site.routine),
-            checkedWays=len(checked),
-            uncheckedWays=len({each.routine for each in bypasses}),
+            namedCheck=named,
+            checkedWays=max(len(checked), branches.get(place, 0)),
+            uncheckedWays=len({each if each in branches else each.routine for each in bypasses}),
         )
+
+
+def _checked_branches(entry: _Entry, step: Event, passed: list[_Entry], check: Site) -> int:
+    """How many other branches of a step's function each call the check, where one of them trades on the same side."""
+    code = step.frame.routine.code
+    beside = {
+        other.site: each.request.side
+        for each in passed
+        for other in steps_of(each.path)
+        if other.frame is step.frame
+        and not code.reaches(*sorted((other.pc, step.pc)))
+        and any(limit.site == check and limit.guard in other.guards for limit in each.limits)
+    }
+    return len(beside) if entry.request.side and entry.request.side in beside.values() else 0
 
 
 def _way_in(path: Visit, check: Comparison) -> object:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from functools import cached_property
 
 from graphlens.graph.store import Term
+from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, callee_of, caller_of, function_name
 from graphlens.source.facts.claims import lowers
 from graphlens.source.facts.mirrors import Claim, Mirror
 from graphlens.source.facts.program import TRADES, before, descendants, guard_sources, in_project, is_call, steps_of
-from graphlens.source.flow.code import Do, written_path
+from graphlens.source.flow.code import Do, last_name, written_path
 from graphlens.source.flow.events import Event, Frame, Guard, Invoke, Outside, Visit, Wait, Write, acts, visits
+from graphlens.source.flow.flatten import SUPPRESSES
 from graphlens.source.flow.values import Cell, Promise
 from graphlens.source.words import means
 
@@ -82,7 +84,20 @@ def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
     """The instruction by which the starting function has waited for the work. Waited elsewhere counts as at once."""
     waits = facts.program.waits(work)
     own = [wait.pc for wait in waits if wait.frame is start.frame]
-    return min(own) if own else start.pc + 1 if waits else start.frame.routine.code.end
+    return min(own) if own else start.pc + 1 if waits else _end_of_group(start)
+
+
+def _end_of_group(start: Event) -> int:
+    """A task group waits for its tasks where its `with` block ends. Other work lasts past the function's end."""
+    code = start.frame.routine.code
+    taker = code.instructions[start.pc + 1]
+    if taker.do is Do.CALL and means(last_name(taker.expr), "call.defers"):
+        group = written_path(taker.expr.callee)[:-1]
+        for entering in reversed(code.instructions[: start.pc]):
+            if entering.do is Do.CALL and (entering.name,) == group and entering.expr.callee == ir.Name("$enter"):
+                leaving = ir.Attr(entering.expr.args[0], SUPPRESSES)
+                return next((pc for pc in range(start.pc, code.end) if code.instructions[pc].expr == leaving), code.end)
+    return code.end
 
 
 class _Floating:

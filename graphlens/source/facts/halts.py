@@ -8,7 +8,7 @@ from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.program import TRADES, acts_before, cells_in, dominates, guard_sources, is_call
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow import classes
-from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Lap, Throw, acts, visits
+from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Invoke, Lap, Throw, acts, visits
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import SIGN, Obj, Opaque, Site, Value, parts, words_of
 from graphlens.source.flow.walks import Ending, climb
@@ -68,8 +68,10 @@ def _ends_here(trace: Trace, name: str) -> bool:
         frame
     ):
         return True
-    caught = [catch for level in chain for catch in level.catches(trace.ending) if catch.how == "handler"]
-    onward = _next_trade(trace, frame) if caught else None
+    caught: list[Event] = [catch for level in chain for catch in level.catches(trace.ending) if catch.how == "handler"]
+    if last_resort := _process_handler(trace):
+        caught.append(last_resort)
+    onward = _next_trade(trace, frame, last_resort is not None) if caught else None
     if onward and facts.is_new("fatal", throw.site, caught[-1].site):
         steps = [facts.site(caught[-1].site, f"the handler in {caller_of(caught[-1])} absorbs it")]
         steps += [facts.site(catch.site, f"the handler in {caller_of(catch)} takes it first") for catch in caught[:-1]]
@@ -83,7 +85,26 @@ def _ends_here(trace: Trace, name: str) -> bool:
     return onward is not None
 
 
-def _next_trade(trace: Trace, frame: Frame) -> Event | None:
+def _process_handler(trace: Trace) -> Invoke | None:
+    """The handler of last resort, where the error leaves a callback and that handler keeps the process going."""
+    frame, facts = trace.level.entry.frame, trace.facts
+    if not (trace.level.raises(trace.ending) and _is_rerun(frame)):
+        return None
+    spawns = [call for call in facts.program.survey.events(Invoke) if call.how == "spawn" and call.topic]
+    kinds = ("trigger.unhandled", "trigger.uncaught") if frame.function.is_async else ("trigger.uncaught",)
+    handlers = next(filter(None, ([call for call in spawns if means(call.topic, kind)] for kind in kinds)), [])
+    for event, _ in visits(list(handlers), spawns=True):
+        stops = isinstance(event, Foreign) and means(event.callee.name, "call.unschedule", "state.kill")
+        if stops or isinstance(event, Throw) or _is_halt(facts, event):
+            return None
+    return next(iter(handlers), None)
+
+
+def _is_rerun(frame: Frame) -> bool:
+    return any(call.how == "spawn" and call.trigger in ("interval", "listener", "message") for call in frame.callers)
+
+
+def _next_trade(trace: Trace, frame: Frame, outlived: bool) -> Event | None:
     """A trade in the rest of the function, in its loop's next pass, or in its next call by a timer or a listener."""
     entry = trace.level.entry
     for visit in (each for each in trace.visits if is_call(each.event, *TRADES)):
@@ -93,10 +114,8 @@ def _next_trade(trace: Trace, frame: Frame) -> Event | None:
     for lap in (event for event in frame.events if isinstance(event, Lap)):
         if not any(map(trace.verifies, lap.guards)):
             return next((trade for trade in trades if lap.loop.holds(trade.pc)), None)
-    is_rerun = any(
-        call.how == "spawn" and call.trigger in ("interval", "listener", "message") for call in entry.frame.callers
-    )
-    return trades[0] if trades and is_rerun and frame.result and not trace.level.raises(trace.ending) else None
+    survives = outlived or (frame.result and not trace.level.raises(trace.ending))
+    return trades[0] if trades and survives and _is_rerun(entry.frame) else None
 
 
 def _unschedules(frame: Frame) -> bool:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from itertools import pairwise
+
 from graphlens.graph.store import Node
+from graphlens.source import ir
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.claims import lowers
 from graphlens.source.facts.places import holders, in_table, names_of
 from graphlens.source.facts.program import guard_sources, names_in, steps_of
+from graphlens.source.flow.code import Do, written_path
 from graphlens.source.flow.events import Visit, Write
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, flag_of, marks
 from graphlens.source.words import means
@@ -37,8 +41,22 @@ def state_latches(facts: Facts) -> None:
 
 
 def _sets(write: Write, blocks: bool) -> bool:
-    return flag_of(write.value) is blocks or (
-        blocks and (write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms))
+    is_noted = write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms)
+    return flag_of(write.value) is blocks or (blocks and is_noted) or _sticks(write, blocks)
+
+
+def _sticks(write: Write, blocks: bool) -> bool:
+    """`stale |= late` and `stale = stale or late` can set a flag, and never clear it."""
+    step = write.instruction
+    if write.how == "add":
+        return bool((step.name if step.do is Do.STORE else step.detail) == ("|" if blocks else "&"))
+    if not (isinstance(step.expr, ir.Name) and step.expr.id.startswith("%") and write.cell in write.value.sources):
+        return False
+    return any(
+        first.name == step.expr.id
+        and written_path(first.expr) == write.path
+        and (second.do, second.expr, second.detail) == (Do.BRANCH, step.expr, blocks)
+        for first, second in pairwise(write.frame.routine.code.instructions[: write.pc])
     )
 
 
@@ -86,6 +104,7 @@ def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -
     words.update(*(names_in(guard_sources(way)) for way in nearest))
     triggers = {call.trigger for path in paths for call in path.through}
     has_cause = "listener" in triggers or any(guard.kind != "loop" for way in nearest for guard in way.guards)
+    has_cause = has_cause or _sticks(write, True) or _sticks(write, False)
     declared = next(
         (cell.site for cell in reversed(holders(write.cell)[:2]) if cell.site and cell.name == name), write.site
     )

@@ -196,11 +196,17 @@ class _Delivery:
         is_named = any(means(name, "state.seen") for name in names_of(seen))
         if any(self._forgets(write) for write in writes if write.how == "delete"):
             return False
-        added = [written_sources(write) for write in writes if write.how != "delete"]
+        added = [written_sources(write) for write in writes if write.how != "delete" and not self._excludes(write)]
         is_noted = any(self._ids(sources) or (is_named and self._fields(sources)) for sources in added) or (
             is_named and not writes
         )
         return is_noted and bool(self._ids(tested) or (is_named and not marks(tested, "fresh")))
+
+    def _excludes(self, write: Write) -> bool:
+        """Whether a write is on another branch than the booking, so that no message gets both."""
+        code = write.frame.routine.code
+        own = [step for step in self._steps if step.frame.routine is write.frame.routine]
+        return any(code.reaches(0, step.pc) and not code.reaches(*sorted((step.pc, write.pc))) for step in own)
 
     def _forgets(self, write: Write) -> bool:
         """Whether an id is dropped while it can still come again. Dropping it after an error allows a retry."""

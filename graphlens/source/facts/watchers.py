@@ -11,15 +11,17 @@ from graphlens.source.facts.program import (
     TRADES,
     cells_in,
     descendants,
+    guard_sources,
     is_call,
     messages_in,
     repeating_loop,
     replies_in,
 )
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Event, Exit, Frame, Invoke, Lap, Outside, Visit, Write, acts, visits
+from graphlens.source.flow.code import Do, last_name
+from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Invoke, Lap, Outside, Visit, Write, acts, visits
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import TOLD, Cell, Opaque, Promise, marks
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, marks
 from graphlens.source.flow.walks import Ending, Level, climb
 from graphlens.source.words import means
 
@@ -58,7 +60,9 @@ def _decision(facts: Facts, mirror: Mirror) -> Visit | None:
 def _is_polled(facts: Facts, read: Outside) -> bool:
     """Whether it is read by a loop or a timer that does not itself trade."""
     steps = (step for path in facts.program.paths(read) for step in (*path.through, read))
-    return any(_watches(step) or any(call.trigger == "timer" for call in step.frame.callers) for step in steps)
+    return any(
+        _watches(step) or any(call.trigger in ("timer", "interval") for call in step.frame.callers) for step in steps
+    )
 
 
 def _watches(step: Event) -> bool:
@@ -103,6 +107,9 @@ def _end_of_loop(facts: Facts, call: Outside) -> Node | None:
     ):
         for ending in list(alive):
             trace = Trace(facts, level, ending, [done])
+            if stop := _stops_own_interval(trace):
+                text = f"{caller_of(level.entry)} stops its own timer on its first error"
+                return facts.site(stop.site, text)
             watching = next((each for each in level.chain() if _is_watch(each, done)), None)
             is_beside = watching is not None and _runs_beside(trace)
             if not is_beside and (
@@ -116,6 +123,30 @@ def _end_of_loop(facts: Facts, call: Outside) -> Node | None:
                 site = entry.site._replace(line=loop.line) if loop else entry.site
                 return facts.trail([*steps, facts.site(site, f"{caller_of(entry)} ends on its first error")])
     return None
+
+
+def _stops_own_interval(trace: Trace) -> Event | None:
+    """The call by which a failure clears the interval that polls, where nothing else is stopped, flagged or started."""
+    frame, rest = trace.level.entry.frame, trace.level.frame(trace.ending)
+    own = {(call.frame, call.pc) for call in frame.callers if call.trigger == "interval"}
+    if not (own and rest and frame.does.isdisjoint(TRADES)) or trace.halts:
+        return None
+    stop = None
+    for visit in visits(rest.events, depth=4):
+        event = visit.event
+        is_flag = isinstance(event, Write) and bool in map(type, event.value.atoms)
+        if is_flag or isinstance(event, Exit) or (isinstance(event, Invoke) and event.how == "spawn"):
+            return None
+        if isinstance(event, Foreign) and means(event.callee.name, "call.unschedule"):
+            cleared = {(mark.frame, mark.pc) for mark in marks(event.arguments.at(0).sources, "interval")}
+            if not (cleared and cleared <= own):
+                return None
+            is_counted = any(
+                marks(guard.value.sources, "order", "equal") for guard in visit.guards if not guard.decided
+            )
+            if SIGN in guard_sources(visit) and not is_counted:
+                stop = event
+    return stop
 
 
 def _is_watch(level: Level, done: Ending) -> bool:
@@ -171,7 +202,14 @@ def _is_all_there_is(call: Invoke) -> bool:
 def _runs_beside(trace: Trace) -> bool:
     """Whether the caller gathers it with other work that never ends, and so never learns that it returned."""
     level = trace.level
-    if level.below is None or level.below.raises(trace.ending):
+    # A gathering that collects failures, rather than raising the first, hides a death as well.
+    collects = any(
+        catch.how == "handler"
+        and catch.instruction.do is Do.CALL
+        and means(last_name(catch.instruction.expr), "call.gathers")
+        for catch in level.catches(trace.ending)
+    )
+    if level.below is None or (level.below.raises(trace.ending) and not collects):
         return False
     waits = trace.facts.program.waits(level.entry)
     started = (

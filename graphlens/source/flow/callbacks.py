@@ -74,7 +74,7 @@ def timer(run: Run, given: Arguments) -> Value:
 def interval(run: Run, given: Arguments) -> Value:
     period = given.at(1).atoms[0]
     spawn(run, given.at(0), "interval", period=period / 1000 if isinstance(period, int | float) else 0)
-    return ANYTHING
+    return ANYTHING.tagged(frozenset((run.mark("interval"),)))
 
 
 @behaviour

@@ -7,7 +7,7 @@ from dataclasses import replace
 from graphlens.source import ir
 from graphlens.source.flow import assignment, evaluation, heap, operators
 from graphlens.source.flow.code import Instruction
-from graphlens.source.flow.events import Check, Guard, Guards, State
+from graphlens.source.flow.events import Check, Event, Exit, Guard, Guards, Invoke, State
 from graphlens.source.flow.flatten import NOTHING
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
@@ -114,12 +114,27 @@ def expire(run: Run) -> None:
     if not ended:
         return
     state.guards = tuple(guard for guard in state.guards if guard.until > pc)
+    if "exit" in run.frame.does:
+        end = run.code.end
+        state.guards += tuple(replace(guard, until=end, start=end) for guard in _only_sides(run, ended) if pc < end)
     for guard in ended:
         if guard.value.sources and guard.start < guard.until:
             for name, grown in run.code.changed(guard.start, guard.until).items():
                 value = state.variables.get(name)
                 if value is not None and (tags := _implied(run, guard, value, grown)) and not tags <= value.sources:
                     assignment.remember(run, name, value.tagged(tags))
+
+
+def _only_sides(run: Run, ended: list[Guard]) -> Guards:
+    """The tests whose other side has ended the process. Like those before a `return`, they control all the rest."""
+    own = tuple(guard for guard in ended if guard.kind == "test" and guard.frame is run.frame)
+    leaving = [event for event in run.frame.events if _exits(event)]
+    others = {(guard.pc, not guard.holds) for event in leaving for guard in event.guards[-1:]}
+    return tuple(guard for guard in passed_on_every_exit([own]) if (guard.pc, guard.holds) in others)
+
+
+def _exits(event: Event) -> bool:
+    return isinstance(event, Exit) or (isinstance(event, Invoke) and "exit" in event.callee.does)
 
 
 def chosen(run: Run, value: Value) -> Value:
