@@ -8,7 +8,7 @@ from graphlens.source.facts.mirrors import written_sources
 from graphlens.source.facts.places import holders, in_table, names_of
 from graphlens.source.facts.program import TRADES, acts_before, cells_in, guard_sources, is_call, replies_in, steps_of
 from graphlens.source.flow import heap
-from graphlens.source.flow.events import Guard, Outside, Visit, Write, acts
+from graphlens.source.flow.events import Frame, Guard, Outside, Visit, Write, acts
 from graphlens.source.flow.storage import FILES
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, Sources, deep_sources, marks, words_of
 from graphlens.source.words import means, quantity_of
@@ -82,8 +82,9 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
         write
         for write in writes
         if not lowers(write) and not any(is_call(each.event, *TRADES) for each in acts_before(write))
-        if program.runs(write.frame) or write.frame.routine.name in program.machine.mentioned
+        if _may_run(facts, write.frame)
     )
+    listed = (reply.call for each in chain if each.value for reply in replies_in(deep_sources(each.value), "orders"))
     name = ".".join(reversed(names_of(cell)[:2]))
     declared = [
         facts.site(site, f"`{name}` starts empty")
@@ -103,8 +104,16 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
         busyFlag=is_plain,
         survivesRestart=_is_stored(facts, setter, chain) and (is_reloaded or any(map(_is_loaded, chain))),
         rebuiltAtStart=any(map(facts.mirrors.from_venue, rebuilding))
-        or any(replies_in(deep_sources(each.value), "orders") for each in chain if each.value),
+        or any(_may_run(facts, read.frame) for read in listed if read),
     )
+
+
+def _may_run(facts: Facts, frame: Frame) -> bool:
+    """A function that is mentioned, or that such a one calls, may be called in a way that was not followed."""
+    program = facts.program
+    above = (step.frame for call in frame.callers for path in program.paths(call) for step in (*path.through, call))
+    routines = (each.routine for each in (frame, *above) if each.routine.module)
+    return program.runs(frame) or any(each.registration or each.name in program.machine.mentioned for each in routines)
 
 
 def _waits_for_an_answer(way: Visit) -> bool:

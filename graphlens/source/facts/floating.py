@@ -33,6 +33,8 @@ def state_floating(facts: Facts) -> None:
 
 def _is_left_to_run(facts: Facts, call: Invoke) -> bool:
     if call.how == "spawn":
+        if call.trigger == "thread":
+            return _joined_at(call) > call.pc + 1
         return call.trigger == "timer" or (call.callee.function.is_async and _overlaps(call))
     start = in_project(call)
     return call.callee.function.is_async and not _is_handed_out(call) and _first_wait(facts, call, start) > start.pc + 1
@@ -82,9 +84,23 @@ def _is_conditional(call: Invoke) -> bool:
 
 def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
     """The instruction by which the starting function has waited for the work. Waited elsewhere counts as at once."""
+    if work.trigger == "thread":
+        return _joined_at(work)
     waits = facts.program.waits(work)
     own = [wait.pc for wait in waits if wait.frame is start.frame]
     return min(own) if own else start.pc + 1 if waits else _end_of_group(start)
+
+
+def _joined_at(thread: Invoke) -> int:
+    """Where a thread that a local holds may first be waited for. One that is held otherwise counts as at once."""
+    code, own = thread.frame.routine.code, ir.Name(thread.instruction.name)
+    spawns = (each for each in thread.frame.events if isinstance(each, Invoke) and each.trigger == "thread")
+    others = [ir.Name(each.instruction.name) for each in spawns if each.instruction.name != own.id]
+    later = {pc: step.expr.callee for pc, step in enumerate(code.instructions) if pc > thread.pc and step.do is Do.CALL}
+    if thread.frame.routine.module is None or ir.Attr(own, "start") not in later.values():
+        return thread.pc + 1
+    waits = (pc for pc, callee in later.items() if means(last_name(callee), "call.joins"))
+    return next((pc for pc in waits if getattr(later[pc], "owner", None) not in others), code.end)
 
 
 def _end_of_group(start: Event) -> int:
@@ -116,7 +132,7 @@ class _Floating:
             self._split(work)
 
     def _split(self, work: Invoke) -> None:
-        has_waited = work.trigger == "timer"
+        has_waited = work.trigger in ("timer", "thread")
         # A Python task does not start until its starter waits for something.
         starts_at_once = not work.site.routine.is_python or any(isinstance(event, Wait) for event in work.frame.events)
         for event, _ in visits(work.callee.events, depth=6):

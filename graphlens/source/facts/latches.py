@@ -11,7 +11,7 @@ from graphlens.source.facts.claims import lowers
 from graphlens.source.facts.places import holders, in_table, names_of
 from graphlens.source.facts.program import guard_sources, names_in, steps_of
 from graphlens.source.flow.code import Do, written_path
-from graphlens.source.flow.events import Visit, Write
+from graphlens.source.flow.events import Guard, Guards, Visit, Write
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, flag_of, marks
 from graphlens.source.words import means
 
@@ -20,6 +20,8 @@ def state_latches(facts: Facts) -> None:
     program = facts.program
     for cell, writes in program.writes.items():
         name = next(iter(names_of(cell)), "")
+        if means(name, "reply.status", "mode.setting") and isinstance(cell.owner, Obj) and not in_table(cell):
+            _state_phases(facts, cell, name)
         blocks = means(name, "state.blocks") or (
             any(means(each.frame.routine.name, "state.blocks") and not lowers(each) for each in writes[:4])
             and not means(name, "state.permits", "state.going", "reply.time", "reply.status", "state.tally")
@@ -38,6 +40,43 @@ def state_latches(facts: Facts) -> None:
             impact = facts.site(stopped[1].site, f"`{name}` blocks {stopped[0].label} from then on")
             for write in setting:
                 _state(facts, write, name, impact, cleared=_is_cleared(facts, cell, blocks))
+
+
+def _state_phases(facts: Facts, cell: Cell, name: str) -> None:
+    """A state machine is a latch where it enters a passing phase that stops trades and that no step leaves."""
+    program = facts.program
+    for write in program.writes[cell]:
+        phase = write.value.atoms[0]
+        if not (len(write.value.atoms) == 1 and isinstance(phase, str) and means(phase, "state.passing")):
+            continue
+        stops = (
+            (call, _shuts_out(path.guards, cell, phase)) for call, path, tested in program.trades if cell in tested
+        )
+        stopped = next(((call, guard) for call, guard in stops if guard), None)
+        if stopped and program.runs(write.frame) and all(each.name != ELEMENT for each in holders(cell)):
+            others = (each for other in program.writes if other.name == cell.name for each in program.writes[other])
+            steps = [each for each in others if each.value.atoms != (phase,)]
+            is_left = not steps or any(not _shuts_out(each.guards, cell, phase) for each in steps)
+            impact = facts.site(stopped[1].site, f"`{name}` blocks {stopped[0].label} from then on")
+            _state(facts, write, name, impact, cleared=is_left)
+
+
+def _shuts_out(guards: Guards, cell: Cell, phase: str) -> Guard | None:
+    """The comparison with a phase that cannot be passed while the cell holds this one."""
+    for guard in guards:
+        test = guard.frame.routine.code.instructions[guard.pc].expr
+        is_either = any(
+            each.frame is guard.frame and each.pc == guard.pc and each.holds != guard.holds for each in guards
+        )
+        if is_either or not (isinstance(test, ir.Op) and test.operator == "=="):
+            continue
+        for mark in marks(guard.value.sources, "equal"):
+            held, named = mark.operands[0], mark.operands[-1]
+            is_own = mark.frame is guard.frame and mark.pc == guard.pc and cell in held.sources
+            is_phase = len(named.atoms) == 1 and isinstance(named.atoms[0], str)
+            if is_own and is_phase and (named.atoms == (phase,)) != guard.holds:
+                return guard
+    return None
 
 
 def _sets(write: Write, blocks: bool) -> bool:
@@ -102,7 +141,7 @@ def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -
     nearest = [Visit(write, path.through[-2:]) for path in paths]
     words = {*names_of(write.cell)[:2], *(step.frame.routine.name for way in nearest for step in steps_of(way)[-2:])}
     words.update(*(names_in(guard_sources(way)) for way in nearest))
-    triggers = {call.trigger for path in paths for call in path.through}
+    triggers = {call.trigger for path in paths for call in (*path.through, *write.frame.callers)}
     has_cause = "listener" in triggers or any(guard.kind != "loop" for way in nearest for guard in way.guards)
     has_cause = has_cause or _sticks(write, True) or _sticks(write, False)
     declared = next(

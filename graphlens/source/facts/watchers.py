@@ -21,7 +21,7 @@ from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Invoke, Lap, Outside, Visit, Write, acts, visits
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, marks
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, computed, marks
 from graphlens.source.flow.walks import Ending, Level, climb
 from graphlens.source.words import means
 
@@ -138,7 +138,9 @@ def _stops_own_interval(trace: Trace) -> Event | None:
         if is_flag or isinstance(event, Exit) or (isinstance(event, Invoke) and event.how == "spawn"):
             return None
         if isinstance(event, Foreign) and means(event.callee.name, "call.unschedule"):
-            cleared = {(mark.frame, mark.pc) for mark in marks(event.arguments.at(0).sources, "interval")}
+            surveyed = (each for each in trace.facts.program.survey.events(Foreign) if each.site == event.site)
+            handles = computed(*(each.arguments.at(0) for each in surveyed))
+            cleared = {(mark.frame, mark.pc) for mark in marks(handles.sources, "interval")}
             if not (cleared and cleared <= own):
                 return None
             is_counted = any(
