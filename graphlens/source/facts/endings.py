@@ -33,11 +33,28 @@ def unfilled(request: Request) -> list[Ending]:
     call, operation = request.call, request.call.operation
     if not request.may_stay_unfilled:
         return []
-    script = _script(call, "resting", operation.resting or (operation.done if _is_request(call) else None))
-    has_traded = isinstance(operation.done, dict) and means(str(operation.done.get("status")), "status.traded")
+    script = _script(call, "resting", operation.resting or _envelope(operation.done))
+    has_traded = isinstance(operation.done, dict) and _says_traded(operation.done.get("status"))
     in_part = replace(script, shape=operation.done if has_traded else script.shape, is_partial=True, asked=set())
     text = "is accepted and does not fill" if request.is_immediate else "is accepted and rests unfilled"
     return [Ending("resting", text, script), Ending("resting", "fills only in part", in_part)]
+
+
+def _envelope(done: Shape) -> Shape:
+    """What a reply shows of having been accepted, which is the same whether or not the order fills."""
+    if isinstance(done, list):
+        return [_envelope(item) for item in done]
+    if not isinstance(done, dict):
+        return done
+    return {
+        name: _envelope(value)
+        for name, value in done.items()
+        if not (means(name, "reply.filled", "reply.remaining") or _says_traded(value))
+    } or None
+
+
+def _says_traded(status: Shape) -> bool:
+    return isinstance(status, str) and means(status, "status.traded")
 
 
 def failures(call: Outside) -> list[Ending]:

@@ -72,7 +72,9 @@ class Mirrors:
         if not names or FILES in write.path or any(means(name, "state.aside") for name in around):
             return None
         fed = (quantity_fed(each) for each in self._program.writes.get(write.cell, ())[:8])
-        return names[0], quantity_named(names) or next(filter(None, fed), "")
+        named = quantity_named(names)
+        # A book may be the venue's or the program's own, and what it is fed with tells which.
+        return names[0], named if named not in ("", "book") else next(filter(None, fed), named)
 
     def _declared(self, cell: Cell, names: list[str]) -> str:
         declared = self._program.machine.models.mirrors

@@ -52,8 +52,8 @@ def _is_kept(facts: Facts, write: Write) -> bool:
     owner = write.cell.owner
     if isinstance(owner, Opaque) or (owner and heap.is_lasting(owner)):
         return True
-    owner = holders(write.cell)[-1].owner
-    maker = owner.frame if isinstance(owner, Obj) and owner.kind == "instance" else None
+    owners = (cell.owner for cell in holders(write.cell))
+    maker = next((each.frame for each in owners if isinstance(each, Obj) and each.kind == "instance"), None)
     return maker is not None and not any(map(facts.program.recurs, maker.callers)) and facts.program.recurs(write)
 
 
