@@ -8,9 +8,17 @@ from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.mirrors import Claim
 from graphlens.source.facts.places import holders, names_of
-from graphlens.source.facts.program import acts_before, cells_in, dominates, messages_in, repeating_loop, steps_of
+from graphlens.source.facts.program import (
+    acts_before,
+    before,
+    cells_in,
+    dominates,
+    messages_in,
+    repeating_loop,
+    steps_of,
+)
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Event, Foreign, Guard, Outside, Visit, Write
+from graphlens.source.flow.events import Event, Foreign, Guard, Outside, Visit, Write, visits
 from graphlens.source.flow.values import ELEMENT, Cell, Mark, Obj, Opaque, computed, marks, parts, words_of
 from graphlens.source.words import means, split
 
@@ -90,7 +98,7 @@ def _state(facts: Facts, path: Visit, write: Write, claim: Claim) -> None:
 def _sequence_test(facts: Facts, path: Visit) -> tuple[Guard | None, Write | None]:
     """The test that a gap would fail, or else the write that makes such a test useless."""
     overwritten = None
-    for guard in path.guards:
+    for guard in (*path.guards, *_resync_tests(path)):
         for mark in marks(guard.value.sources, "equal", "order"):
             compared = computed(*mark.operands).sources
             numbers = [field for field in messages_in(compared) if means(field.name, "reply.sequence")]
@@ -107,6 +115,12 @@ def _sequence_test(facts: Facts, path: Visit) -> tuple[Guard | None, Write | Non
                 if overwritten is None:
                     return guard, None
     return None, overwritten
+
+
+def _resync_tests(path: Visit) -> list[Guard]:
+    """Tests that let the delta through, but ask for a new snapshot first."""
+    earlier = (visit for step in steps_of(path) for visit in visits(before(step), spawns=True, depth=4))
+    return [guard for visit in earlier if _asks_for_snapshot(visit.event) for guard in visit.guards]
 
 
 def _overwrites(facts: Facts, test: Mark, kept: list[Cell], numbers: list[Opaque]) -> Write | None:

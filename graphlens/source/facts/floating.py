@@ -93,14 +93,19 @@ def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
 
 def _joined_at(thread: Invoke) -> int:
     """Where a thread that a local holds may first be waited for. One that is held otherwise counts as at once."""
-    code, own = thread.frame.routine.code, ir.Name(thread.instruction.name)
+    code, own = thread.frame.routine.code, _handle(thread)
     spawns = (each for each in thread.frame.events if isinstance(each, Invoke) and each.trigger == "thread")
-    others = [ir.Name(each.instruction.name) for each in spawns if each.instruction.name != own.id]
+    others = [_handle(each) for each in spawns if _handle(each) != own]
     later = {pc: step.expr.callee for pc, step in enumerate(code.instructions) if pc > thread.pc and step.do is Do.CALL}
     if thread.frame.routine.module is None or ir.Attr(own, "start") not in later.values():
         return thread.pc + 1
     waits = (pc for pc, callee in later.items() if means(last_name(callee), "call.joins"))
     return next((pc for pc in waits if getattr(later[pc], "owner", None) not in others), code.end)
+
+
+def _handle(thread: Invoke) -> ir.Name:
+    result, following = ir.Name(thread.instruction.name), thread.frame.routine.code.instructions[thread.pc + 1]
+    return ir.Name(following.name) if following.do is Do.ASSIGN and following.expr == result else result
 
 
 def _end_of_group(start: Event) -> int:

@@ -140,6 +140,7 @@ def _stops_own_interval(trace: Trace) -> Event | None:
         if isinstance(event, Foreign) and means(event.callee.name, "call.unschedule"):
             surveyed = (each for each in trace.facts.program.survey.events(Foreign) if each.site == event.site)
             handles = computed(*(each.arguments.at(0) for each in surveyed))
+            handles = computed(handles, *(cell.value for cell in cells_in(handles.sources) if cell.value))
             cleared = {(mark.frame, mark.pc) for mark in marks(handles.sources, "interval")}
             if not (cleared and cleared <= own):
                 return None
