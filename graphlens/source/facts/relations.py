@@ -8,7 +8,7 @@ from functools import cached_property
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.requests import Request, is_subject, records_in
-from graphlens.source.flow.events import Invoke, Visit, Write, acts
+from graphlens.source.flow.events import Invoke, Outside, Visit, Write, acts
 from graphlens.source.flow.values import (
     ELEMENT,
     REQUESTED,
@@ -111,11 +111,17 @@ class Relations:
         may_hold_id = self._kind == "cancel" and write.cell.name != ELEMENT and any(map(_varies, self.subjects))
         if may_hold_id and any(write.cell in facts.request(other).subjects for other in facts.program.calls("cancel")):
             return True
-        entry = self._level.entry
-        later = {each.event for each in acts(entry.frame) if entry.pc < each.top.pc < visit.top.pc}
+        later = {effect for effect, pc in self._later_effects if pc < visit.top.pc}
+        if not later:
+            return False
         tested = (guard.value.sources for guard in visit.guards if guard.frame.scratch)
-        replies = (source for source in write.value.sources.union(*tested) if isinstance(source, Opaque))
-        return any(reply.call and reply.call.is_effect and reply.call in later for reply in replies)
+        return any(type(source) is Opaque and source.call in later for source in write.value.sources.union(*tested))
+
+    @cached_property
+    def _later_effects(self) -> list[tuple[Outside, int]]:
+        entry = self._level.entry
+        calls = ((each.event, each.top.pc) for each in acts(entry.frame) if type(each.event) is Outside)
+        return [(call, pc) for call, pc in calls if isinstance(call, Outside) and call.is_effect and pc > entry.pc]
 
 
 def _written_out(call: Invoke) -> list[Value]:

@@ -132,7 +132,7 @@ class Request:
                 and not is_null(value)
                 and value.sources not in aside
             ):
-                found.setdefault(name, deep_sources(value))
+                found.setdefault(name, _given_key(value) or deep_sources(value))
         return list(found.values())
 
     @cached_property
@@ -142,6 +142,13 @@ class Request:
             name in _WHOLES and all(isinstance(atom, Opaque) and atom.root == "unknown" for atom in value.atoms)
             for name, value in self.call.fields
         )
+
+
+def _given_key(key: Value) -> Sources:
+    """In `key or new_key()`, a record's own number that was passed as the key is there. A key's field may not be."""
+    fields = (atom for atom in key.atoms if isinstance(atom, Opaque) and isinstance(atom.owner, Opaque))
+    given = frozenset(field for field in fields if field.root == "unknown" and not means(field.name, "request.key"))
+    return given if len(key.atoms) == 2 and all(isinstance(atom, Opaque) for atom in key.atoms) else frozenset()
 
 
 def is_subject(source: Cell | Mark) -> bool:

@@ -26,7 +26,6 @@ from graphlens.source.flow.values import (
     is_constant,
     join,
     join_all,
-    marks,
     of,
 )
 
@@ -153,19 +152,10 @@ def _short_circuit(run: Run, op: ir.Op) -> Value:
     if all(answer is stops for answer in answers):
         return first
     second = evaluate(run, op.operands[1])
-    if op.operator != "and" and _is_handed_down(op.operands[0], first) and marks(second.sources, "fresh"):
-        return first
     kept = Value(tuple(atom for atom, answer in zip(first.atoms, answers, strict=True) if answer is not goes_on))
     if op.operator != "and":
         second = defaulted(run, first, second, id(op), op.line)
     return join(kept, second).tagged(first.sources) if kept.atoms else second.tagged(first.sources - {TOLD})
-
-
-def _is_handed_down(expr: ir.Expr, value: Value) -> bool:
-    """In `key or new_key()`, a record's field that the caller took the trouble to pass is taken to be there."""
-    return isinstance(expr, ir.Name) and all(
-        isinstance(atom, Opaque) and isinstance(atom.owner, Opaque) for atom in value.atoms
-    )
 
 
 def defaulted(run: Run, wanted: Value, default: Value, key: object = None, line: int = 0) -> Value:
