@@ -111,7 +111,7 @@ def _handle(thread: Invoke) -> ir.Name:
 def _end_of_group(start: Event) -> int:
     """A task group waits for its tasks where its `with` block ends. Other work lasts past the function's end."""
     code = start.frame.routine.code
-    taker = code.instructions[start.pc + 1]
+    taker = code.instructions[min(start.pc + 1, code.end - 1)]
     if taker.do is Do.CALL and means(last_name(taker.expr), "call.defers"):
         group = written_path(taker.expr.callee)[:-1]
         for entering in reversed(code.instructions[: start.pc]):
