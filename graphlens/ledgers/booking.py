@@ -10,7 +10,7 @@ from graphlens.ledgers.cells import AMOUNT, as_float
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
 from graphlens.ledgers.lexicon import roles_named
 from graphlens.ledgers.loading import ranked
-from graphlens.ledgers.meanings import ASIDE, FINAL, OPEN, is_position_word
+from graphlens.ledgers.meanings import ASIDE, FINAL, OPEN, is_position_word, side_says
 from graphlens.ledgers.recognition import SIDES
 
 #: What a column means is judged on so many rows.
@@ -80,7 +80,13 @@ def _sign_and_price(book: Book) -> None:
     events, layout = book.events, book.layout
     if not layout.has(*SIDES) and not (events["sign"] != 0).any():
         signed = next((name for name in ("executed", "quantity", "filled", "size") if book.has(name)), "quantity")
-        events = events.with_columns(sign=pl.when(pl.col(signed) < 0).then(-1).otherwise(1).cast(pl.Int8))
+        sells = pl.col(signed) < 0
+        if not events.select(sells.any()).item() and book.has("price"):  # then a sale is what brings cash in
+            paid = (events["amount"] < 0).any() and layout.roles["amount"] != layout.roles.get(signed)
+            sells = pl.col("amount") > 0 if paid else pl.col("credit") > 0
+        events = events.with_columns(sign=pl.when(sells).then(-1).otherwise(1).cast(pl.Int8))
+    elif _names_only_the_position(book):
+        events = events.with_columns(sign=pl.col("quantity").sign().fill_null(0).cast(pl.Int8))
     if layout.has("entry_price", "exit_price"):
         events = events.with_columns(price=pl.coalesce("exit_price", "price", "entry_price"))
     book.events = events
@@ -89,6 +95,15 @@ def _sign_and_price(book: Book) -> None:
         in_base = (as_float(pl.col("quantity")) / pl.col("price")).round(10).cast(AMOUNT, strict=False)
         events = events.with_columns(quantity=pl.when("in_quote").then(in_base).otherwise("quantity"))
     book.events = events
+
+
+def _names_only_the_position(book: Book) -> bool:
+    """Beside "long" or "short" alone, a quantity that takes both signs under one word gives the side."""
+    said = {label.side for part in book.parts for label in part.labels if label.side}
+    if not said or any(side_says("buy", each) or side_says("sell", each) for each in said):
+        return False
+    rows = book.events.head(JUDGED).filter(pl.col("sign") != 0, QUANTITY > 0)
+    return rows.select("sign", pl.col("quantity") > 0).n_unique() > rows["sign"].n_unique()
 
 
 def _amounts(book: Book) -> None:
@@ -111,6 +126,8 @@ def _amounts(book: Book) -> None:
     amount = _first(book, "executed", *([] if sized else ["quantity"]), *([] if cumulative else ["filled"]))
     if not book.has("executed") and not book.has("quantity") and not book.has("filled"):
         amount = _first(book, "size")
+    if _lists_remainders(book):
+        amount -= pl.col("remaining").fill_null(0)
     about_order = (states(*OPEN, *FINAL) | (states("delta") & ORDER.is_not_null())) & ~executes
     telling_size = states("submit", "accept", "amend", "replaced", "doubt") & ~executes
     if sized or book.has("executed") or (book.has("filled") and not book.events["executes"].any()):
@@ -146,6 +163,12 @@ def _quantity_is_size(book: Book) -> bool:
         return True
     rows = _executions(book).filter("executes")
     return bool(rows.select((QUANTITY > FILLED).sum() > (QUANTITY < FILLED).sum()).item())
+
+
+def _lists_remainders(book: Book) -> bool:
+    """A list of closed orders with no statuses gives each one's size, and what was left of it."""
+    told = book.layout.has("event", "status", "size", "filled", "executed", "order_id", "client_id")
+    return book.has("remaining") and not told and not book.rows(pl.col("remaining") > QUANTITY, pl.len()).item()
 
 
 def _filled_is_cumulative(book: Book, *, sized: bool) -> bool:

@@ -14,7 +14,7 @@ import msgspec
 from graphlens.errors import GraphlensError, nearest
 from graphlens.ledgers.containers import DATA_SUFFIXES, open_sheets, read_head
 from graphlens.ledgers.containers.sheet import EmptyError, UnreadableError
-from graphlens.ledgers.lexicon import columns, roles_named, says, spaced, words
+from graphlens.ledgers.lexicon import columns, formats, roles_named, says, spaced, words
 from graphlens.ledgers.recognition import Layout, check_columns, recognise
 from graphlens.ledgers.roles import AMOUNTS
 from graphlens.project.files import NEVER_ENTERED, File, Project, display_name, repository_of
@@ -118,6 +118,7 @@ def _layouts(file: File, settings: Settings) -> list[Layout]:
             dates=each.dates or reading.dates,
             decimal=each.decimal or reading.decimal,
         )
+    sheets = [sheet for sheet in sheets if not says(words().files["backup"], spaced(sheet.table))]
     layouts = [layout for sheet in sheets if (layout := recognise(sheet, reading, file.name, named=file.named))]
     told = {layout.format.name for layout in layouts if layout.format.name}
     layouts = [layout for layout in layouts if layout.format.yields_to not in told]
@@ -132,8 +133,11 @@ def _promising(file: File, head: bytes) -> bool:
         return file.suffix != ".json" and (file.suffix != ".log" or _named_like_ledger(file))
     if _named_like_ledger(file):
         return True
-    keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})"\s*:', head))
-    roles = {role for key in islice(keys, 200) for role in roles_named(key.decode())}
+    keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})\\?"\s*:', head))
+    names = [key.decode() for key in islice(keys, 200)]
+    if any(all(name in names for name in each.has) for each in formats()):
+        return True
+    roles = {role for name in names for role in roles_named(name)}
     return len(roles) > 1 and not roles.isdisjoint(TELLING_ROLES)
 
 

@@ -30,6 +30,7 @@ class Columns(msgspec.Struct, forbid_unknown_fields=True):
     unit: str
     wrappers: str
     misleading: str
+    of_an_asset: str
     parts: dict[str, str]
     roles: dict[str, Role]
 
@@ -42,11 +43,14 @@ class StateWords(msgspec.Struct, forbid_unknown_fields=True):
 class Markets(msgspec.Struct, forbid_unknown_fields=True):
     quotes: str
     cash: str
+    nameless: str
     shapes: list[str]
     aliases: dict[str, str]
 
 
 class Words(msgspec.Struct, forbid_unknown_fields=True):
+    phrase: str
+    side_codes: list[dict[str, str]]
     sides: dict[str, str]
     fills: dict[str, str]
     files: dict[str, str]

@@ -75,7 +75,10 @@ def sign_of(side: str, event: str = "") -> int:
     if buys != sells:
         sign = 1 if buys < sells else -1
     else:
-        sign = side_says("long", side) - side_says("short", side)
+        longs, shorts = (side_says(kind, side) for kind in ("long", "short"))
+        sign = longs - shorts
+        if longs and shorts:  # a flip ends as its last word says
+            sign = 1 if first_said(words().sides["short"], spaced(side)) == 0 else -1
         if side_says("closing", side) or side_says("closing", event):
             sign = -sign
     return -sign if side_says("bust", side) or side_says("bust", event) else sign

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import msgspec
+
 from graphlens.errors import nearest
+from graphlens.ledgers.containers.compound import with_nested_fields, with_phrases
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
 from graphlens.ledgers.lexicon import Format, columns, find_column, formats, roles_named, says, spaced, squeezed, words
 from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says
-from graphlens.ledgers.roles import AMOUNTS, Matcher, Roles, declared_roles
+from graphlens.ledgers.roles import AMOUNTS, Matcher, declared_roles
+from graphlens.ledgers.sampling import Roles
 from graphlens.ledgers.spelling import mark_shown, usual_mark
 from graphlens.settings.ledgers import Reading
 
@@ -38,6 +42,7 @@ class Layout:
 
 def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layout | None:
     """The table's layout, or None where it is no ledger. Less evidence is asked of a file that the user named."""
+    sheet = with_nested_fields(sheet)
     format = next((each for each in formats() if all(find_column(c, sheet.sample) for c in each.has)), Format())
     fixed = declared_roles(sheet, format)
     chosen = {role: find_column(column, sheet.sample) for role, column in reading.columns.items()}
@@ -50,6 +55,10 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
     matcher = Matcher(sheet, format, fixed, own_words)
     title = spaced(sheet.table or name.rpartition("/")[2])
     roles = matcher.match(named_for_orders=_is_titled("orders", title))
+    if not (matcher.has("price") and matcher.has(*AMOUNTS, "got")) and (phrased := with_phrases(sheet)):
+        sheet, spelled = phrased
+        matcher = Matcher(sheet, format, spelled | fixed, own_words)
+        roles = matcher.match(named_for_orders=False)
     told = bool(format.name) or any(chosen.values())
     if _is_titled("plans", title) and not (told or matcher.has("order_id", "client_id") or (named and not sheet.table)):
         return None
@@ -59,6 +68,7 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
     if kinds == ["positions"] and "position" not in roles and "venue_position" not in roles:
         roles["position"] = roles.pop("quantity")
     marks = _marks(sheet, roles, reading.decimal)
+    format = msgspec.structs.replace(format, values=matcher.codes)
     return Layout(sheet, format, roles, kinds, own_words, marks, reading.dates or format.dates)
 
 

@@ -3,40 +3,41 @@
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
-from functools import cached_property
 from itertools import product
 
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.lexicon import Format, columns, find_column, is_shallow, roles_hinted, roles_named, words
-from graphlens.ledgers.markets import is_pair, underlying_of
-from graphlens.ledgers.meanings import OPEN, is_execution, is_flag, is_position_word, side_says, sign_of, state_of
-from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
+from graphlens.ledgers.lexicon import (
+    Format,
+    columns,
+    find_column,
+    is_shallow,
+    roles_hinted,
+    roles_named,
+    says,
+    spaced,
+    squeezed,
+    words,
+)
+from graphlens.ledgers.markets import is_pair
+from graphlens.ledgers.meanings import OPEN, is_execution, side_says, sign_of, state_of
+from graphlens.ledgers.sampling import Roles, Sample, is_plain_side, says_what_happened
+from graphlens.ledgers.spelling import is_time, parse_number
 
-Roles = dict[str, list[str]]
-#: A value's kind is judged on so many of a column's distinct values.
-JUDGED, MOST_LABELS = 40, 500
 AMOUNTS = ("quantity", "executed", "filled", "size")
 _ID_NAME = re.compile(r"(?:(?i:id|no|num|number|nr|ref|tag|key)|#)\W*$")
 EXCHANGE = ("got", "gave", "got_asset", "gave_asset")
 
 
-class Matcher:
-    def __init__(self, sheet: Sheet, format: Format, fixed: Roles, own_words: dict[str, str]) -> None:
-        self.sample = sheet.sample
-        self.roles = dict(fixed)
-        self._fixed = set(fixed)
-        self._words = own_words
-        self._codes = format.values
-        self._counts = {name: Counter(filter(None, cells)) for name, cells in self.sample.items()}
-
+class Matcher(Sample):
     def match(self, *, named_for_orders: bool) -> Roles:
         for role in columns().roles:
             self._by_name(role, roles_named)
         self._settle_exchange()
-        self._by_values("side", lambda name: self._is_wording(name) and self._share(name, _is_plain_side) > 0.15)
+        self._settle_coded_side()
+        self._by_values("side", lambda name: self._is_wording(name) and self._share(name, is_plain_side) > 0.15)
         self._by_values(
             "time", lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > 0.9
         )
@@ -50,40 +51,12 @@ class Matcher:
             self._by_values("status", self._tells_outcomes)
         self._settle_times()
         self._settle_side_as_event()
-        self._settle_market()
         self._settle_quantity()
+        self._settle_market()
         self._settle_sequence()
         self._settle_transaction()
         self._settle_own_id(named_for_orders)
         return {role: names for role, names in self.roles.items() if names}
-
-    def has(self, *roles: str) -> bool:
-        return any(self.roles.get(role) for role in roles)
-
-    def values(self, role: str) -> set[str]:
-        codes = self._codes.get(role, {})
-        return {self._word(codes.get(cell, cell)) for name in self.roles.get(role, ()) for cell in self._counts[name]}
-
-    def numbers(self, name: str) -> list[Decimal | None]:
-        cells = self.sample[name][: 5 * JUDGED]
-        mark = usual_mark(filter(None, cells)) or "."
-        return [parse_number(cell, mark) if cell else None for cell in cells]
-
-    @cached_property
-    def labels(self) -> list[str]:
-        return sorted(self.values("event") | self.values("status"))[:MOST_LABELS]
-
-    @cached_property
-    def states(self) -> set[str]:
-        return {state_of(value) for value in self.labels if not is_execution(value) or state_of(value) == "partial"}
-
-    def _word(self, value: str) -> str:
-        return self._words.get(value.lower(), value)
-
-    def _free(self, role: str) -> list[str]:
-        shared = columns().roles[role].shares
-        taken = {name for other, names in self.roles.items() if other not in shared for name in names}
-        return [name for name, counts in self._counts.items() if counts and name not in taken]
 
     def _by_name(self, role: str, ranks: Callable[[str], dict[str, float]]) -> None:
         if role in self._fixed or self.roles.get(role):
@@ -98,64 +71,13 @@ class Matcher:
                 chosen.append(name)
         self.roles[role] = chosen
 
-    def _is_poor(self, role: str, name: str) -> bool:
-        """A market's code is preferred to its name in words, a time to a date, and varied events to one word."""
-        if role == "event":
-            return len(self._counts[name]) == 1 and self._counts[name].total() == len(self.sample[name])
-        if columns().roles[role].holds == "time":
-            return self._is_date_only(name)
-        return role == "market" and self._share(name, lambda text: re.search(r"[^\W\d]{3} [^\W\d]{2}", text)) > 0.5
-
-    def _is_date_only(self, name: str) -> bool:
-        return self._share(name, lambda text: len(text) <= 8 or (len(text) <= 11 and not text[:9].isdigit())) == 1
-
-    def _is_wording(self, name: str) -> bool:
-        """Whether a column holds a few short labels, as against notes."""
-        counts = self._counts[name]
-        few = len(counts) < min(JUDGED, max(8, 0.7 * counts.total()))
-        return few and self._share(name, lambda text: len(text) < 36 and not re.search(r"\d\d", text)) > 0.8
-
-    def _fills_gaps(self, name: str, others: list[str]) -> bool:
-        rows = zip(*(self.sample[each] for each in (name, *others)), strict=True)
-        return any(own and not any(rest) for own, *rest in rows)
-
-    def _overlap(self, one: str, other: str) -> bool:
-        return any(a and b for a, b in zip(self.sample[one], self.sample[other], strict=True))
-
     def _by_values(self, role: str, fits: Callable[[str], bool]) -> None:
         rivals = {"time": ("executed_at", "opened_at", "closed_at", "updated_at"), "side": ("is_buy", "is_sell")}
         if role not in self._fixed and not self.has(role, *rivals.get(role, ())):
             self.roles[role] = next(([name] for name in self._free(role) if is_shallow(name) and fits(name)), [])
 
-    def _share(self, name: str, test: Callable[[str], object]) -> float:
-        judged = self._counts[name].most_common(JUDGED)
-        return sum(count for value, count in judged if test(self._word(value))) / sum(count for _, count in judged)
-
-    def _holds(self, role: str, name: str) -> bool:
-        match columns().roles[role].holds:
-            case "number":
-                return self._share(name, lambda text: parse_number(text) is not None) >= 0.5
-            case "time":
-                return self._share(name, is_time) >= 0.5
-            case "clock":
-                return self._share(name, is_clock) >= 0.5
-            case "flag":
-                return self._share(name, is_flag) == 1
-            case "outcome":
-                return self._share(name, lambda text: side_says("yes", text) or side_says("no", text)) > 0.8
-            case "side":
-                return self._share(name, sign_of) > 0
-            case "state":
-                return self._share(name, _says_what_happened) > 0
-            case _ if role in ("id", "venue") and self._share(name, _is_listed_market) > 0.8:
-                return False
-            case "id" if role in ("fill_id", "order_id", "transaction", "id"):
-                return self._share(name, lambda text: re.search(r"\d", text) or not _is_label(text)) > 0.5
-            case _:
-                return self._share(name, lambda text: text.lower() in ("true", "false")) < 1
-
     def _tells_states(self, name: str) -> bool:
-        return self._share(name, _says_what_happened) > 0.6 and len(self._counts[name]) > 1 and self._is_wording(name)
+        return self._share(name, says_what_happened) > 0.6 and len(self._counts[name]) > 1 and self._is_wording(name)
 
     def _tells_outcomes(self, name: str) -> bool:
         """A second column of events, or one that says what was done with a stream's message."""
@@ -180,19 +102,29 @@ class Matcher:
             self._fixed |= {"side", "market", "price"}
 
     def _settle_market(self) -> None:
-        """A currency that is bought and sold at a price is the market."""
-        if (
-            "market" not in self._fixed
-            and not self.has("market")
-            and self.has("side")
-            and self.has("price")
-            and not all(re.fullmatch(words().markets.cash, name.upper()) for name in self.values("currency"))
-        ):
-            self.roles["market"] = self.roles["currency"]
+        """An asset that is bought and sold at a price is the market, though its column calls it a currency or unit."""
+        if "market" in self._fixed or self.has("market") or not (self.has("price") and self.has(*AMOUNTS)):
+            return
+        named = [name for name in self._free("market") if re.fullmatch(columns().of_an_asset, squeezed(name))]
+        for name in [*(self.roles["currency"] if self.has("side") else ()), *self.roles["underlying"], *named]:
+            if not all(re.fullmatch(words().markets.cash, each.upper()) for each in self._counts[name]) and (
+                name not in named or self._share(name, _is_ticker) > 0.8
+            ):
+                self.roles["market"] = [name]
+                return
+
+    def _settle_coded_side(self) -> None:
+        """A column that is named for the side and holds one of the usual pairs of codes."""
+        if "side" in self._fixed or self.has("side", "is_buy", "is_sell"):
+            return
+        for name, codes in product(self._free("side"), words().side_codes):
+            if roles_named(name).get("side", 9) < 3 and self._counts[name].keys() <= codes.keys():
+                self.roles["side"], self.codes["side"] = [name], codes
+                return
 
     def _settle_side_as_event(self) -> None:
         """One column may say both, as in `BUY_FILLED`, or hold `Dividend` among its buys and sells."""
-        if "event" not in self._fixed and not self.has("event") and any(map(_says_what_happened, self.values("side"))):
+        if "event" not in self._fixed and not self.has("event") and any(map(says_what_happened, self.values("side"))):
             self.roles["event"] = self.roles["side"]
 
     def _settle_quantity(self) -> None:
@@ -200,6 +132,8 @@ class Matcher:
         if "quantity" in self._fixed or not self.has("quantity"):
             return
         best = self.roles["quantity"][0]
+        if self._settle_factor(best):
+            return
         if self._is_cash(best):
             self.roles["quantity"] = []
             return
@@ -218,20 +152,25 @@ class Matcher:
                     "set ledgers.columns.quantity in graphlens.toml"
                 )
 
+    def _settle_factor(self, best: str) -> bool:
+        """An "amount" that is the price times another column is what was paid, whatever that column's name."""
+        if not self.has("price") or self.has("executed", "filled") or not says("amount|amt", spaced(best)):
+            return False
+        others = [name for name in [*self._free("quantity"), *self.roles["position"]] if self._holds("quantity", name)]
+        factors = [name for name in others if name != best and self._is_product(name, best)]
+        if not factors or any(self._is_product(best, name) for name in others):
+            return False
+        factor = min(factors, key=lambda name: roles_named(name).get("quantity", 9))
+        self.roles |= {"quantity": [factor], "position": [name for name in self.roles["position"] if name != factor]}
+        return True
+
     def _is_cash(self, name: str) -> bool:
         """An amount that falls with each purchase is what was paid."""
         if not self.has("side") or "amount" not in roles_named(name):
             return False
         pairs = zip(self.numbers(name), self.sample[self.roles["side"][0]], strict=False)
-        bought = [amount for amount, side in pairs if amount and side and _is_plain_side(side) and sign_of(side) > 0]
+        bought = [amount for amount, side in pairs if amount and side and is_plain_side(side) and sign_of(side) > 0]
         return 2 * sum(amount < 0 for amount in bought) > len(bought)
-
-    def _is_product(self, factor: str, result: str) -> bool:
-        if not self.has("price"):
-            return False
-        rows = zip(self.numbers(factor), self.numbers(self.roles["price"][0]), self.numbers(result), strict=True)
-        close = [abs(abs(a * price / b) - 1) < 0.02 for a, price, b in rows if a and price and b and abs(a) != abs(b)]
-        return 2 * sum(close) > len(close)
 
     def _settle_sequence(self) -> None:
         """A stream's numbers are those that count by one, whatever their name."""
@@ -279,7 +218,7 @@ class Matcher:
         if self.has("debit") and self.has("credit"):
             sides = zip(column(self.roles["debit"][0]), column(self.roles["credit"][0]), strict=True)
             return [abs(debit) - abs(credit) for debit, credit in sides]
-        if self.has("side"):
+        if any(side_says("leg", side) for side in self.values("side")):
             said = (self._word(side or "") for side in self.sample[self.roles["side"][0]])
             pairs = zip(column(amount), said, strict=False)
             return [abs(number) * sign_of(side) * side_says("leg", side) for number, side in pairs]
@@ -287,7 +226,7 @@ class Matcher:
 
     def _settle_own_id(self, named_for_orders: bool) -> None:
         """A bare id is an order's in a table of orders, and a fill's in a table of fills."""
-        own = self.roles.pop("id", [])
+        own = [name for name in self.roles.pop("id", []) if not self._is_owners(name)]
         executions = any(map(is_execution, self.labels))
         of_orders = bool(self.states & set(OPEN) - ({"partial"} if executions else set())) or (
             self.has("status")
@@ -316,10 +255,17 @@ class Matcher:
         ):
             self.roles["order_id"] = [*self.roles["order_id"], *own]
 
+    def _is_owners(self, name: str) -> bool:
+        """An id that stands beside many different orders or markets is the account's."""
+        kinds = (len(self.values(role)) for role in ("order_id", "client_id", "market"))
+        return 2 * len(self._counts[name]) <= max(kinds) and self._counts[name].total() == len(self.sample[name])
+
     def _any_id(self) -> list[str]:
         """In a log of orders, whichever id stands on the rows that open them."""
         labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]
         opening = [any(state_of(self._word(each or "")) in OPEN for each in row) for row in zip(*labels, strict=True)]
+        if not any(opening) and self.has("filled") and not self.has("fill_id"):  # a row an order, each ended
+            opening = [True] * len(opening)
         for name in [*self._free("order_id"), *self.roles["fill_id"]]:
             cells = zip(self.sample[name], opening, strict=True)
             if _ID_NAME.search(name) and len(self._counts[name]) > 1 and any(cell and opens for cell, opens in cells):
@@ -327,26 +273,10 @@ class Matcher:
                 return [name]
         return []
 
-    def _rows_with(self, role: str) -> int:
-        return self._counts[self.roles[role][0]].total()
 
-
-def _is_plain_side(text: str) -> bool:
-    return 2 < len(text) < 20 and bool(sign_of(text)) and not side_says("leg", text)
-
-
-def _is_listed_market(text: str) -> bool:
-    return is_pair(text) and underlying_of(text) != text
-
-
-def _is_label(text: str) -> bool:
-    return text.lower() != "unknown" and (
-        is_flag(text) or _says_what_happened(text) or (len(text) > 2 and bool(sign_of(text)))
-    )
-
-
-def _says_what_happened(text: str) -> bool:
-    return state_of(text) != "none" or is_execution(text) or is_position_word(text)
+def _is_ticker(text: str) -> bool:
+    worded = re.fullmatch(words().markets.nameless, text) or is_plain_side(text) or says_what_happened(text)
+    return is_pair(text) or bool(re.fullmatch(r"[A-Z][A-Z\d.]{0,7}", text) and not worded)
 
 
 def _balanced_groups(keys: Iterable[str | None], legs: Iterable[Decimal]) -> int:

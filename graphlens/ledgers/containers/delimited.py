@@ -7,7 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
+from itertools import islice, takewhile
 from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -45,6 +45,7 @@ def sheets(path: Path, head: bytes) -> list[Sheet]:
     names = _distinct([name.strip() for name in header])
     rows = [cells for number, cells in _rows(text, separator, 1, Problems()) if number > line]
     whole = rows if len(head) == path.stat().st_size else rows[:-1]
+    whole = list(takewhile(lambda cells: not _starts_another(cells, names), whole))
     sample = sample_of(names, [cells for cells in whole if len(cells) > 1 and cells != header][:SAMPLE_ROWS])
     return [Sheet("", sample, partial(_batches, path, separator, line, names), separator)]
 
@@ -79,6 +80,20 @@ def _header(text: str, separator: str) -> tuple[tuple[int, int, int], str, int, 
         known = len({role for name in names for role in list(roles_named(name))[:1]})
         best = max(best, ((known, sum(map(bool, cells)), -line), separator, line, cells))
     return best
+
+
+def _starts_another(cells: list[str], names: list[str]) -> bool:
+    """Whether a row is the header of another table below this one, as against one of details under a row."""
+    if len(cells) < 4 or not cells[0].strip() or any(re.match(r"\W*\d", cell) for cell in cells):
+        return False
+    known = {role for cell in cells for role in list(roles_named(cell.strip()))[:1]}
+    return len(known) > 3 and not _repeats(cells, names)
+
+
+def _repeats(cells: list[str], names: list[str]) -> bool:
+    return all(
+        cell.strip() in (name, name.rpartition("#")[0].strip()) for cell, name in zip(cells, names, strict=False)
+    )
 
 
 def _distinct(names: list[str]) -> list[str]:
@@ -125,14 +140,28 @@ def _chunks(path: Path, header_line: int) -> Iterator[bytes]:
 def _batches(
     path: Path, separator: str, header_line: int, names: list[str], wanted: list[str], problems: Problems
 ) -> Iterator[pl.DataFrame]:
-    line = header_line + 1
+    line, elsewhere = header_line + 1, False
+
+    def own(rows: Iterator[Row]) -> Iterator[Row]:
+        nonlocal elsewhere
+        for number, cells in rows:
+            if _starts_another(cells, names):
+                elsewhere = True
+                problems.add(number, "another table starts here and is left out; save it as a file of its own")
+            elif len(cells) > 1 and _repeats(cells, names):
+                elsewhere = False
+            elif not elsewhere:
+                yield number, cells
+
     for chunk in _chunks(path, header_line):
-        regular = _regular(chunk, separator, names, line) if len(chunk) > SMALL_CHUNK else None
+        regular = _regular(chunk, separator, names, line) if len(chunk) > SMALL_CHUNK and not elsewhere else None
         if regular is not None:
             yield regular.select(LINE, *map(_exactly, wanted))
             line += regular.height
         else:
-            rows = _checked(chunk.decode(errors="replace"), separator, names, line, problems)
+            text = chunk.decode(errors="replace")
+            unended = 0 if text.endswith(("\n", "\r")) else line + text.count("\n")
+            rows = _checked(own(_rows(text, separator, line, problems)), names, unended, problems)
             yield from batched(rows, {name: itemgetter(names.index(name)) for name in wanted})
             line += chunk.count(b"\n")
 
@@ -159,14 +188,11 @@ def _regular(chunk: bytes, separator: str, names: list[str], line: int) -> pl.Da
     return None if (last == names[-1]).any() else frame.with_row_index(LINE, line)
 
 
-def _checked(text: str, separator: str, names: list[str], first_line: int, problems: Problems) -> Iterator[Row]:
+def _checked(rows: Iterator[Row], names: list[str], unended: int, problems: Problems) -> Iterator[Row]:
     """The rows, each as wide as the header. Those that are not are reported."""
     width = len(names)
     needed = max(index for index, name in enumerate(names, 1) if index == 1 or not name.startswith("#"))
-    unended = 0 if text.endswith(("\n", "\r")) else first_line + text.count("\n")
-    for line, cells in _rows(text, separator, first_line, problems):
-        if cells[0].strip() == names[0] and [cell.strip() for cell in cells[1:2]] == names[1:2]:
-            continue
+    for line, cells in rows:
         shape = f"{len(cells)} cells where the header has {width}"
         if len(cells) < needed and line == unended:
             problems.add(line, f"the last line is cut short and left out: {shape}")

@@ -20,9 +20,10 @@ from graphlens.ledgers.containers.sheet import (
     Sheet,
     UnreadableError,
     batched,
+    cell_text,
     sample_of,
 )
-from graphlens.ledgers.lexicon import PATH, OwnEntry, formats, roles_named
+from graphlens.ledgers.lexicon import PATH, OwnEntry, columns, formats, roles_named, squeezed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -66,6 +67,15 @@ def _parse(text: bytes) -> Any:
     except msgspec.DecodeError:
         # Python's own writer emits NaN and Infinity, which strict JSON lacks.
         return _decode(re.sub(rb"(?<=[:,\[])(\s*)(?:NaN|-?Infinity)(?=\s*[,}\]])", rb"\1null", text))
+
+
+def fields_in(text: str) -> dict[str, str | None]:
+    """The fields of the JSON object in a cell, if it holds one."""
+    try:
+        record = _parse(text.encode())
+    except (ValueError, RecursionError):
+        return {}
+    return {PATH.join(trail): cell_text(value) for trail, value in _fields(record, ())} if type(record) is dict else {}
 
 
 def _lines(path: Path, problems: Problems) -> Iterator[Numbered]:
@@ -119,15 +129,28 @@ def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tupl
         if rows:
             yield PATH.join(trail), [(row, row) for row in rows]
     elif isinstance(value, dict) and value and len(trail) < DEEPEST_TABLE:
-        if all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(
+        if rows := _data_frame(value):
+            yield PATH.join(trail), [(row, row) for row in rows]
+        elif all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(
             r"[\d/-]|^[A-Z]+$", min(value)
         ):
             yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
-        elif not trail and _is_flat(value) and _tells_a_trade(value):
+        elif (not trail or _is_wrapper(trail[-1])) and _is_flat(value) and _tells_a_trade(value):
             yield "", [(value, value)]
         else:
             for key, inner in value.items():
                 yield from _tables(inner, (*trail, key))
+
+
+def _data_frame(value: Record) -> list[Record]:
+    """The rows of a table that was saved by columns, or as names and lists of cells."""
+    names, cells = value.get("columns"), value.get("data", value.get("rows"))
+    if isinstance(names, list) and isinstance(cells, list):
+        return [dict(zip(map(str, names), row, strict=False)) for row in cells if isinstance(row, list)]
+    first = next(iter(value.values()))
+    if _tells_a_trade(value) and all(isinstance(each, dict) and each.keys() == first.keys() for each in value.values()):
+        return [{name: each[index] for name, each in value.items()} for index in first]
+    return []
 
 
 def _is_flat(record: Record) -> bool:
@@ -139,7 +162,11 @@ def _is_flat(record: Record) -> bool:
 
 
 def _tells_a_trade(record: Record) -> bool:
-    return any("side" in roles_named(key) and roles_named(key)["side"] < 2 for key in record)
+    return any(roles_named(key).get("side", 9) < 2 for key in record)
+
+
+def _is_wrapper(key: str) -> bool:
+    return bool(re.fullmatch(columns().wrappers, squeezed(key)))
 
 
 def _start_lines(text: bytes, document: Any) -> dict[int, int]:

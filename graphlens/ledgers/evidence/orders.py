@@ -116,6 +116,8 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     left = lives.irregular.filter(pl.col("about"), ~ended, pl.col("standing") != "none", pl.col("sign").is_not_null())
     if left.height > 1 and not (rows["state"] == "cancel").any():  # this ledger records only the request
         left = left.filter(pl.col("standing") != "cancelling")
+    if not rows.select((states("done", "cancel", "replaced") | AMOUNT.is_not_null()).any()).item():
+        left = left.filter(pl.col("standing") == "doubt")  # this ledger records only the answers to its submits
     left = _not_swept(group, left, rows)
     if left.is_empty():
         return left
