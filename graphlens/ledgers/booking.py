@@ -8,7 +8,7 @@ from graphlens.ledgers import runs
 from graphlens.ledgers.book import IS_FILL, Book, keyed, states
 from graphlens.ledgers.cells import AMOUNT, as_float
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
-from graphlens.ledgers.lexicon import roles_named
+from graphlens.ledgers.lexicon import columns, roles_named, says, spaced
 from graphlens.ledgers.loading import ranked
 from graphlens.ledgers.meanings import ASIDE, FINAL, OPEN, is_position_word, side_says
 from graphlens.ledgers.recognition import SIDES
@@ -37,8 +37,8 @@ def _signed(amount: pl.Expr) -> pl.Expr:
     return pl.when(pl.col("sign") != 0).then(pl.when(pl.col("sign") > 0).then(amount).otherwise(-amount))
 
 
-def _first(book: Book, *columns: str) -> pl.Expr:
-    present = [name for name in columns if book.has(name)]
+def _first(book: Book, *roles: str) -> pl.Expr:
+    present = [name for name in roles if book.has(name)]
     return pl.coalesce(present).abs() if present else NONE
 
 
@@ -91,10 +91,19 @@ def _sign_and_price(book: Book) -> None:
         events = events.with_columns(price=pl.coalesce("exit_price", "price", "entry_price"))
     book.events = events
     events = events.with_columns(price=_as_yes(book, "price").abs())
+    if _counts_money(book):
+        events = events.with_columns(in_quote=pl.col("price") > 0)
     if events["in_quote"].any():
         in_base = (as_float(pl.col("quantity")) / pl.col("price")).round(10).cast(AMOUNT, strict=False)
         events = events.with_columns(quantity=pl.when("in_quote").then(in_base).otherwise("quantity"))
     book.events = events
+
+
+def _counts_money(book: Book) -> bool:
+    """Whether the only amounts are sums of money, with no total or order in the same unit to check them against."""
+    names = book.layout.roles.get("quantity", [])
+    alone = not book.layout.has("position", "venue_position", "size", "filled", "executed", "remaining", "event")
+    return alone and len(names) == 1 and says(columns().in_money, spaced(names[0]))
 
 
 def _names_only_the_position(book: Book) -> bool:

@@ -31,6 +31,7 @@ class Columns(msgspec.Struct, forbid_unknown_fields=True):
     wrappers: str
     misleading: str
     of_an_asset: str
+    in_money: str
     parts: dict[str, str]
     roles: dict[str, Role]
 
@@ -67,6 +68,12 @@ class OwnEntry(msgspec.Struct, forbid_unknown_fields=True):
     side: str
 
 
+class OwnFills(msgspec.Struct, forbid_unknown_fields=True):
+    entries: str = field(name="list")
+    shared: list[str]
+    status: str
+
+
 class Format(msgspec.Struct, forbid_unknown_fields=True):
     name: str = ""
     has: list[str] = field(default_factory=list)
@@ -80,6 +87,7 @@ class Format(msgspec.Struct, forbid_unknown_fields=True):
     ties: Literal["oldest-first", "newest-first"] = "newest-first"
     yields_to: str = ""
     own_entry: OwnEntry | None = None
+    own_fills: OwnFills | None = None
 
 
 def _load(name: str, shape: type[T]) -> T:

@@ -18,7 +18,7 @@ from graphlens.ledgers.cells import AMOUNT, TIME
 from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, Problems, UnreadableError
 from graphlens.ledgers.lexicon import PATH, find_column, words
 from graphlens.ledgers.markets import is_pair
-from graphlens.ledgers.meanings import Label, is_true, meanings
+from graphlens.ledgers.meanings import Label, is_true, meanings, state_of
 from graphlens.ledgers.recognition import TIMES, Layout
 from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
 
@@ -95,6 +95,8 @@ def _text(batch: pl.DataFrame, layout: Layout, role: str) -> pl.Series:
         return first.zip_with(~first.is_in(cells.NO_IDS) & first.is_not_null(), second)
 
     text = reduce(either, (batch[name] for name in layout.roles[role])).alias(role)
+    if role == "fill_id" and layout.has("receipt_index"):
+        text = text + ":" + _text(batch, layout, "receipt_index")
     if role in TIMES and layout.has("clock") and role == next(each for each in TIMES if layout.has(each)):
         text = text + " " + _text(batch, layout, "clock").fill_null("")
     return text.replace(layout.format.values[role]) if role in layout.format.values and role in IDS else text
@@ -293,10 +295,23 @@ def _oldest_first(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     elif layout.has("opened_at", "closed_at") and layout.has("time") and "orders" not in layout.kinds:
         happened = pl.col("time")
     events = events.with_columns(time=happened, created=written)
+    if layout.has("executed_at") and layout.has("updated_at"):
+        events = _with_early_cancels(events, layout)
     if _is_newest_first(events["time"]):
         stable = layout.format.ties == "oldest-first"
         events = events.sort("time", maintain_order=True) if stable else events.reverse()
     return ranked(events.with_row_index("place"))
+
+
+def _with_early_cancels(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
+    """An order's one row may say that it filled after the time at which it was cancelled. That is two events."""
+    late = pl.col("executed_at") > pl.col("updated_at")
+    if state_of(layout.roles["updated_at"][0]) != "cancel" or not events.select(late.any()).item():
+        return events
+    none = dict.fromkeys(("filled", "executed", "remaining"), pl.lit(None, AMOUNT))
+    cancels = events.filter(late).with_columns(**none, time="updated_at", state=pl.lit("cancel", STATE), executes=False)
+    events = events.with_columns(time=pl.when(late).then("executed_at").otherwise("time"))
+    return pl.concat([cancels, events]).sort("line", maintain_order=True)
 
 
 def ranked(events: pl.DataFrame) -> pl.DataFrame:

@@ -100,6 +100,8 @@ def _holds_trades(found: Matcher, *, sided: bool, trusted: bool) -> bool:
         return market or priced or identified
     if any(map(is_execution, found.labels)) and (identified or (market and (signed or priced))):
         return True
+    if signed and market and any(roles_named(name).get("fill_id", 9) < 3 for name in found.roles.get("fill_id", ())):
+        return True
     if has("order_id") and has("fill_id") and identified:
         return True
     return priced and market and (signed or identified or has("fee") or (trusted and has(*TIMES)))

@@ -56,6 +56,9 @@ class Matcher(Sample):
         self._settle_sequence()
         self._settle_transaction()
         self._settle_own_id(named_for_orders)
+        self._settle_other_ids()
+        if "position" not in self._fixed and not self.has("position", "position_before"):
+            self.roles["position"] = [name for name in self._free("position") if self._follows_fills(name)][:1]
         return {role: names for role, names in self.roles.items() if names}
 
     def _by_name(self, role: str, ranks: Callable[[str], dict[str, float]]) -> None:
@@ -129,7 +132,12 @@ class Matcher(Sample):
 
     def _settle_quantity(self) -> None:
         """Of two columns that could be the quantity, it is the one that the price turns into the other."""
-        if "quantity" in self._fixed or not self.has("quantity"):
+        if "quantity" in self._fixed:
+            return
+        if not self.has("quantity"):
+            traded = self.has("position") or any(roles_named(n).get("fill_id", 9) < 3 for n in self.roles["fill_id"])
+            if traded and self.has("market") and not self.has(*AMOUNTS, "sequence", "balance", "got"):
+                self.roles["quantity"] = [name for name in self.roles["amount"] if state_of(name) == "delta"]
             return
         best = self.roles["quantity"][0]
         if self._settle_factor(best):
@@ -255,6 +263,31 @@ class Matcher(Sample):
         ):
             self.roles["order_id"] = [*self.roles["order_id"], *own]
 
+    def _settle_other_ids(self) -> None:
+        if "fill_id" not in self._fixed and not self.has("fill_id") and self.has("receipt_index"):
+            self.roles["fill_id"] = self.roles["receipt"]
+        if not self.has("fill_id") or self.roles["fill_id"] != self.roles["receipt"]:
+            self.roles["receipt_index"] = []
+        self.roles["receipt"] = []
+        if self.has("client_id") or "client_id" in self._fixed:
+            return
+        others = [
+            name
+            for name in self._free("client_id")
+            if _ID_NAME.search(name) and len(self._counts[name]) > 1 and self._holds("order_id", name)
+        ]
+        if self.has("order_id"):  # the venue's id comes with its answer, so another names the order until then
+            ids = zip(self._opening(), *(self.sample[name] for name in self.roles["order_id"]), strict=False)
+            bare = [index for index, (opens, *named) in enumerate(ids) if opens and not any(named)]
+            own = [name for name in others if len({self.sample[name][index] for index in bare} - {None}) == len(bare)]
+            self.roles["client_id"] = own[:1] if bare else []
+        elif self.has("fill_id") and not self.has("status", "event", "size", "filled", "transaction"):
+            self.roles["client_id"] = others[:1]
+
+    def _opening(self) -> list[bool]:
+        labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]
+        return [any(state_of(self._word(each or "")) in OPEN for each in row) for row in zip(*labels, strict=True)]
+
     def _is_owners(self, name: str) -> bool:
         """An id that stands beside many different orders or markets is the account's."""
         kinds = (len(self.values(role)) for role in ("order_id", "client_id", "market"))
@@ -262,8 +295,7 @@ class Matcher(Sample):
 
     def _any_id(self) -> list[str]:
         """In a log of orders, whichever id stands on the rows that open them."""
-        labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]
-        opening = [any(state_of(self._word(each or "")) in OPEN for each in row) for row in zip(*labels, strict=True)]
+        opening = self._opening()
         if not any(opening) and self.has("filled") and not self.has("fill_id"):  # a row an order, each ended
             opening = [True] * len(opening)
         for name in [*self._free("order_id"), *self.roles["fill_id"]]:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
 from functools import cached_property
+from itertools import repeat
 
 from graphlens.ledgers.containers.sheet import Sheet
 from graphlens.ledgers.lexicon import Format, columns, words
@@ -118,8 +119,40 @@ class Sample:
         close = [abs(abs(a * price / b) - 1) < 0.02 for a, price, b in rows if a and price and b and abs(a) != abs(b)]
         return 2 * sum(close) > len(close)
 
+    @cached_property
+    def _changes(self) -> list[tuple[str | None, Decimal]]:
+        """Each row's market and signed quantity."""
+        amounts = self.roles.get("executed") or self.roles.get("quantity")
+        if not amounts or not self.has("side"):
+            return []
+        markets = self.sample[self.roles["market"][0]] if self.has("market") else repeat("")
+        rows = zip(markets, self.sample[self.roles["side"][0]], self.numbers(amounts[0]), strict=False)
+        return [(market, sign_of(self._word(side or "")) * abs(amount or Decimal())) for market, side, amount in rows]
+
+    def _follows_fills(self, name: str) -> bool:
+        """Whether a column rises with buys and falls with sales, by their quantity, in every market."""
+        if not self._changes or not self._holds("position", name):
+            return False
+        cells = zip(self._changes, self.numbers(name), strict=True)
+        rows = [(market, change, total) for (market, change), total in cells if total is not None]
+        return _is_running_total(rows) or _is_running_total(rows[::-1])
+
     def _rows_with(self, role: str) -> int:
         return self._counts[self.roles[role][0]].total()
+
+
+def _is_running_total(rows: list[tuple[str | None, Decimal, Decimal]]) -> bool:
+    last: dict[str | None, Decimal] = {}
+    agreeing = []
+    for market, change, total in rows:
+        step = total - last.get(market, 0)
+        if step and not change:  # something else moves it too
+            return False
+        if change and abs(step - change) <= abs(change) / 10**6:
+            agreeing.append((market, change > 0, market in last))
+        last[market] = total
+    steps = {buys for _, buys, later in agreeing if later}
+    return len(steps) == 2 and 3 * len(agreeing) >= 2 * len(rows) and {each[0] for each in agreeing} == set(last)
 
 
 def is_plain_side(text: str) -> bool:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from graphlens.ledgers.containers.nesting import BATCHES, Numbered, Record, expansion, is_wrapper, tells_a_trade
 from graphlens.ledgers.containers.sheet import (
     MOST_COLUMNS,
     SAMPLE_ROWS,
@@ -23,13 +24,11 @@ from graphlens.ledgers.containers.sheet import (
     cell_text,
     sample_of,
 )
-from graphlens.ledgers.lexicon import PATH, OwnEntry, columns, formats, roles_named, squeezed
+from graphlens.ledgers.lexicon import PATH
 
 if TYPE_CHECKING:
     import polars as pl
 
-Record = dict[str, Any]
-Numbered = tuple[int, Record]
 
 LARGEST_DOCUMENT = 512 << 20
 DEEPEST_TABLE = 5
@@ -37,10 +36,6 @@ DEEPEST_FIELD = 3
 MOST_TABLES = 50
 #: So many records are searched for further fields, which rare events bring.
 SEARCHED_RECORDS = 50_000
-#: Lists whose entries are the real rows of the record that holds them.
-LEGS = ("legs", "postings", "entries", "lines", "splits")
-OF_AN_ORDER = ("fills", "executions")
-BATCHES = ("data", "fills", "trades", "executions", "events", "orders", "positions", "balances")
 #: Numbers keep the digits with which they were written.
 _decode = msgspec.json.Decoder(float_hook=str).decode
 
@@ -113,7 +108,9 @@ def _document(path: Path) -> list[Sheet]:
     def sheet(table: str, records: list[tuple[Record, Record]]) -> Sheet:
         def numbered(_: Problems) -> Iterator[Numbered]:
             for number, (written, record) in enumerate(records, 1):
-                yield starts().get(id(written), number), record
+                line = starts().get(id(written), number)
+                # Records that were written as one object are its entries, a line each.
+                yield line + number * (has_lines and written is records[number - 2][0] and len(records) > 1), record
 
         found = _sheet(table, numbered, [(0, record) for _, record in records[:SEARCHED_RECORDS]])
         found.numbers_rows = not has_lines
@@ -135,9 +132,11 @@ def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tupl
             r"[\d/-]|^[A-Z]+$", min(value)
         ):
             yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
-        elif (not trail or _is_wrapper(trail[-1])) and _is_flat(value) and _tells_a_trade(value):
+        elif (not trail or is_wrapper(trail[-1])) and _is_flat(value) and tells_a_trade(value):
             yield "", [(value, value)]
         else:
+            if isinstance(held := value.get("positions"), dict) and held and _is_flat({"": 0, **held}):
+                yield PATH.join((*trail, "positions")), [(held, value | {"positions": {n: held[n]}}) for n in held]
             for key, inner in value.items():
                 yield from _tables(inner, (*trail, key))
 
@@ -148,7 +147,7 @@ def _data_frame(value: Record) -> list[Record]:
     if isinstance(names, list) and isinstance(cells, list):
         return [dict(zip(map(str, names), row, strict=False)) for row in cells if isinstance(row, list)]
     first = next(iter(value.values()))
-    if _tells_a_trade(value) and all(isinstance(each, dict) and each.keys() == first.keys() for each in value.values()):
+    if tells_a_trade(value) and all(isinstance(each, dict) and each.keys() == first.keys() for each in value.values()):
         return [{name: each[index] for name, each in value.items()} for index in first]
     return []
 
@@ -159,14 +158,6 @@ def _is_flat(record: Record) -> bool:
         key in BATCHES and isinstance(record.get(key), list) and isinstance(record[key][0], dict) for key in nested
     )
     return 2 * len(nested) < len(record) > 1 and not tables
-
-
-def _tells_a_trade(record: Record) -> bool:
-    return any(roles_named(key).get("side", 9) < 2 for key in record)
-
-
-def _is_wrapper(key: str) -> bool:
-    return bool(re.fullmatch(columns().wrappers, squeezed(key)))
 
 
 def _start_lines(text: bytes, document: Any) -> dict[int, int]:
@@ -189,7 +180,7 @@ def _start_lines(text: bytes, document: Any) -> dict[int, int]:
 
 def _sheet(table: str, records: Callable[[Problems], Iterable[Numbered]], first: list[Numbered] | None = None) -> Sheet:
     searched = _varied(islice(records(Problems()), SEARCHED_RECORDS) if first is None else first)
-    expand = _expansion([record for _, record in searched])
+    expand = expansion([record for _, record in searched])
     flat = [dict(_fields(record, ())) for _, record in islice(expand(searched), 5 * SAMPLE_ROWS)]
     counts = Counter(trail for record in flat for trail in record)
     trails = {PATH.join(trail): trail for trail, _ in counts.most_common(MOST_COLUMNS // 4)}
@@ -228,57 +219,3 @@ def _getter(trail: tuple[str, ...]) -> Callable[[Record], Any]:
         return value
 
     return methodcaller("get", trail[0]) if len(trail) == 1 else nested
-
-
-def _expansion(sample: list[Record]) -> Callable[[Iterable[Numbered]], Iterable[Numbered]]:
-    """How to get rows from records that hold theirs in a list."""
-    keys = {key for record in sample for key in record}
-    for each in formats() if len(keys) > 3 else ():
-        if (own := each.own_entry) and own.entries in keys:
-            return lambda records: ((line, row) for line, record in records for row in _own_entries(record, own))
-    lists = {
-        key
-        for record in sample
-        for key, value in record.items()
-        if key.lower() in LEGS + BATCHES
-        and isinstance(value, list | dict)
-        and (key in OF_AN_ORDER or not _tells_a_trade(record))
-    }
-    if not lists:
-        return lambda records: records
-    return lambda records: ((line, row) for line, record in records for row in _entries(record, sorted(lists)))
-
-
-def _entries(record: Record, lists: list[str]) -> list[Record]:
-    """The entries of a record's list, each with the record's own fields; or else the record."""
-    for key in lists:
-        entries = record.get(key)
-        if isinstance(entries, dict) and key.lower() == "positions":
-            entries = [
-                {"symbol": name, **(held if isinstance(held, dict) else {"position": held})}
-                for name, held in entries.items()
-            ]
-        if isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries):
-            shared = {name: value for name, value in record.items() if name != key}
-            if key.lower() in LEGS and "id" in shared:
-                shared["transaction"] = shared.pop("id")
-            elif key in OF_AN_ORDER and "id" in shared:
-                shared["order_id"] = shared.pop("id")
-            return [shared | entry for entry in entries]
-    return [record]
-
-
-def _own_entries(record: Record, own: OwnEntry) -> list[Record]:
-    """A trade as the account took part in it, where the record tells it from the other party's side."""
-    listed = record.get(own.entries)
-    if any(record.get(key) != value for key, value in own.when.items()) or not isinstance(listed, list):
-        return [record]
-    entries = [entry for entry in listed if isinstance(entry, dict)]
-    mine = [entry for entry in entries if any(key in record and entry.get(key) == record[key] for key in own.owner)]
-    rows: list[Record] = []
-    for entry in mine or entries:
-        same_market = entry.get(own.market, record.get(own.market)) == record.get(own.market)
-        they_bought = str(record.get(own.side)).lower() == "buy"
-        side = {own.side: "BUY" if they_bought != same_market else "SELL"}
-        rows.append(record | side | {own.rename.get(key, str(key)): value for key, value in entry.items()})
-    return rows or [record]

@@ -25,9 +25,17 @@ def _leg(book: Book) -> pl.Expr:
     return pl.when(pl.col("sign") < 0).then(-amount).otherwise(amount)
 
 
+def _carry_ids_down(book: Book) -> None:
+    """A journal may give a transaction's number on its first leg only."""
+    ids = book.events["transaction"]
+    if 2 * ids.null_count() >= len(ids) - 1 and ids.drop_nulls().is_unique().all():
+        book.events = book.events.with_columns(pl.col("transaction").forward_fill().over("part", order_by="line"))
+
+
 def state(book: Book, facts: Witnesses) -> None:
     if not book.records("entries"):
         return
+    _carry_ids_down(book)
     legs = book.rows(
         pl.col("transaction").is_not_null(),
         "rank",

@@ -105,7 +105,7 @@ def _orphans(group: list[Book], lives: Lives) -> pl.Series:
         traded = rows.filter(ORDER.is_in(about["order"].implode()))["market"].unique()
         start, end = about["time"].min(), about["time"].max()
         soon = (end + (end - start) / 2 >= TIME) if end else pl.lit(True)  # type: ignore[operator]
-        strays = strays.filter(own | (soon & (pl.col("market").is_in(traded.implode()) | (strays.height < 3))))
+        strays = strays.filter(own | (soon & pl.col("market").is_in(traded.implode())) | (strays.height < 3))
     return strays["turn"]
 
 
@@ -132,6 +132,11 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     remainder = (FILLED > 0) & about_equal(size, SIZE - FILLED, SLACK)
     # A table that calls an order open speaks of now, so more is needed to doubt it than in a log of events.
     alike = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
+    # An order that still rested would have filled before a like one behind it did.
+    behind = (pl.col("sign") * (pl.col("price") - price) > 0) & (pl.col("next_filled") > 0)
+    alike |= (behind & about_equal(size, SIZE, SLACK) & about_equal(price, pl.col("price"), WITHIN_REACH)).fill_null(
+        False
+    )
     rung = pl.col("laddered") & (price != pl.col("price"))
     soon = (pl.col("next_sent") - pl.col("seen") < SOON).fill_null(True)
     overdue = (pl.lit(rows["time"]).max() - pl.col("seen") > MOMENT).fill_null(True)
@@ -158,12 +163,12 @@ def _not_swept(group: list[Book], left: pl.DataFrame, rows: pl.DataFrame) -> pl.
 
 def _starts(lives: Lives, markets: pl.Series) -> pl.DataFrame:
     """Each order beside the next for its market and side, and whether several usually rest there at once."""
-    every = lives.every.filter(pl.col("about") | (FILLED > 0)).select("first", "last", "settled", "size")
+    every = lives.every.filter(pl.col("about") | (FILLED > 0)).select("first", "last", "settled", "size", "filled")
     rows = lives.rows.select("market", "sign", "price", sent="created")[every["first"]].hstack(every)
     rows = rows.filter(pl.col("market").is_in(markets.implode(), nulls_equal=True)).sort("first")
     ended = lives.rows.select(states(*FINAL).cum_sum()).to_series()
     rows = rows.with_columns(until=pl.lit(lives.rows["time"]).gather("last"), ended=pl.lit(ended).gather("first"))
-    following = {f"next_{name}": pl.col(name) for name in ("size", "price", "settled", "sent", "ended")}
+    following = {f"next_{name}": pl.col(name) for name in ("size", "filled", "price", "settled", "sent", "ended")}
     following["next"] = pl.col("first")
     rows = rows.with_columns(**{name: each.shift(-1).over("market", "sign") for name, each in following.items()})
     settled, apart = pl.col("settled"), pl.col("price") != pl.col("next_price")

@@ -75,6 +75,7 @@ def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     steps = steps.with_columns(
         healed=pl.when(recovers.shift(-1) & (STREAM.shift(-1) == STREAM)).then(pl.col("time").shift(-1))
     )
+    steps = steps.with_columns(ends=STREAM.ne_missing(STREAM.shift(-1)))
     steps = steps.filter(pl.col("run").is_in(pl.col("run").filter("jumps").implode()))
     applies = ~states("idle")
     steps = steps.with_columns(
@@ -82,6 +83,9 @@ def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         last=pl.col("rank").filter(applies).last().over("run"),
         waited=(pl.col("healed").last().over("run") - pl.col("time")).dt.total_milliseconds() / 1000,
     )
+    # A stream's last delta stands unanswered too, if the log goes on without it.
+    unanswered = pl.col("ends") & (pl.col("outside") == len(unnumbered)) & (pl.col("place") < rows["place"].max())
+    steps = steps.with_columns(later=pl.col("later") + (unanswered & states("delta")))
     return steps.filter("jumps").sort("place")
 
 
