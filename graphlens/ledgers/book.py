@@ -41,7 +41,7 @@ TYPES: dict[str, pl.DataType] = {
     **dict.fromkeys((*NAMES, "partition", "session", "regime", "keeper"), pl.Categorical()),
     **dict.fromkeys((*AMOUNTS, *TOTALS), AMOUNT),
     **dict.fromkeys(MEASURES, pl.Float64()),
-    **dict.fromkeys(("sequence", "first_sequence", "previous_sequence"), pl.Int64()),
+    **dict.fromkeys(("sequence", "first_sequence", "next_sequence", "previous_sequence"), pl.Int64()),
     **dict.fromkeys(("time", "executed_at", "updated_at", "opened_at", "closed_at"), TIME),
 }
 

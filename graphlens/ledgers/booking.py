@@ -284,7 +284,9 @@ def _settle(book: Book) -> None:
     if not (book.has("fill_id") and book.events["settling"].any()):
         return
     trade = keyed("fill_id", "order_id", "market")
-    rows = book.events.select("fill_id", "retrying", "state", trade=trade, stage=keyed(trade, "label"))
+    held = pl.col("position")
+    moved = held != held.forward_fill().shift().over("market") if book.has("position") else pl.lit(False)
+    rows = book.events.select("fill_id", "retrying", "state", trade=trade, stage=keyed(trade, "label"), moved=moved)
     trade = pl.col("trade")
 
     def among(rows_of: pl.Expr) -> pl.Expr:
@@ -292,6 +294,9 @@ def _settle(book: Book) -> None:
 
     # The same stage twice is a repeat, unless the trade was tried again.
     later = ~trade.is_first_distinct() & (pl.col("stage").is_first_distinct() | among(pl.col("retrying")))
+    # So is a further stage by which the recorded position moves again.
+    moved = pl.col("moved").fill_null(False)
+    later &= ~(moved & among(pl.col("moved").fill_null(True) & trade.is_first_distinct()))
     failed = among(states("reject") & trade.is_last_distinct())
     dropped = pl.lit(rows.select(pl.col("fill_id").is_not_null() & (later | failed)).to_series())
     book.events = book.events.with_columns(change=pl.when(~dropped.fill_null(False)).then("change"))

@@ -66,11 +66,15 @@ def is_venues(book: Book) -> bool:
     return says(words().files["venue"], _where(book))
 
 
+def is_trial(book: Book) -> bool:
+    return says(words().files["trial"], _where(book))
+
+
 def _may_compare(one: Book, other: Book) -> bool:
     """Two runs of one program, such as backtests, share many trades and are still not one account."""
     if not one.meets(other) or (one.records("round trips") and other.records("round trips")):
         return False
-    trials = {says(words().files["trial"], _where(book)) for book in (one, other)}
+    trials = {is_trial(one), is_trial(other)}
     names = {spaced(book.keeper or book.parts[0].file.path.stem).partition(" ")[0] for book in (one, other)}
     alike = one.layout.roles == other.layout.roles and is_venues(one) == is_venues(other)
     return len(trials) == 1 and not (alike and (True in trials or (len(names) == 1 and not one.has("fill_id"))))
@@ -118,6 +122,7 @@ def _compare(first: Book, second: Book) -> Comparison | None:
     markets = _same_markets(anchors, one["market"].unique().to_list(), other["market"].unique().to_list())
     if not markets:
         return None
+    markets |= _stray_markets(one, other, markets)
     other = other.with_columns(MARKET.replace_strict(markets, default=None), TIME - ahead).drop_nulls("market")
     one = one.filter(MARKET.is_in(list(markets.values())))
     rows = pl.concat([one.with_columns(second=False), other.with_columns(second=True)])
@@ -160,6 +165,14 @@ def _same_markets(anchors: pl.DataFrame, mine: list[str], theirs: list[str]) -> 
     pairs = anchors.group_by("market_other", "market").len().sort("len", "market", "market_other")
     shown = {name: own for name, own, count in pairs.iter_rows() if count > 1 or anchors.height > 2}
     return {name: own for name, own in shown.items() if own not in markets.values()} | markets
+
+
+def _stray_markets(one: pl.DataFrame, other: pl.DataFrame, markets: dict[str, str]) -> dict[str, str]:
+    """Where two books share all their several markets but for a fill or two, the other should have those too."""
+    mine, theirs = one.filter(~MARKET.is_in(list(markets.values()))), other.filter(~MARKET.is_in(list(markets)))
+    if len(markets) < 2 or (mine.height and theirs.height) or mine.height + theirs.height > 2:
+        return {}
+    return {name: name for name in [*mine["market"], *theirs["market"]]}
 
 
 def _unmatched(rows: pl.DataFrame, lag: int) -> pl.DataFrame:

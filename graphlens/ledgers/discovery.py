@@ -134,6 +134,8 @@ def _promising(file: File, head: bytes) -> bool:
     if _named_like_ledger(file) or re.search(rb'"positions"\s*:', head):
         return True
     keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})\\?"\s*:', head))
+    if listed := re.search(rb'"columns"\s*:\s*\[([^]]*)', head):
+        keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})"', listed[1])) | keys
     names = [key.decode() for key in islice(keys, 200)]
     if any(all(name in names for name in each.has) for each in formats()):
         return True

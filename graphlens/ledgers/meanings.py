@@ -118,7 +118,10 @@ def meanings(labels: Sequence[Label]) -> list[Meaning]:
     """The meaning of each distinct label of one ledger."""
     events = {label.event for label in labels}
     habits = Habits(
-        confirms_cancels=any(state_of(event) == "cancel" and not _is_bare_cancel(event) for event in events),
+        confirms_cancels=any(
+            state_of(event) == "cancel" and not _is_bare_cancel(event) and not _fill_says("lapsing", event)
+            for event in events
+        ),
         opens_positions=any(side_says("closing", event) for event in events),
         names_executions=any(is_execution(event) and not sign_of(event) for event in events),
         answers_orders=any(state_of(event) in ("accept", "cancel", "reject", "doubt") for event in events),

@@ -133,11 +133,13 @@ def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
     held = trades or has("venue_position") or (timed and (trusted or _is_named(found, "market")))
     # Statuses that only ever say "filled" describe fills, unless the table is named for its orders.
     lifecycle = found.states & {*OPEN, *FINAL} - (set() if _is_titled("orders", title) else {"partial", "done"})
-    of_orders = _is_named(found, "order_id", "client_id") and (sided or has("market"))
+    of_orders = _is_named(found, "order_id", "client_id") and (
+        sided or has("market") or (timed and any(says("filled", spaced(label)) for label in found.labels))
+    )
     kinds = {
         "round trips": trips and (has(*AMOUNTS) or has("profit")),
         "trades": (trades and not trips) or has("got"),
-        "orders": bool(lifecycle) and (of_orders or (sided and has("order_id", "client_id"))) and not trips,
+        "orders": bool(lifecycle) and (of_orders or ((sided or moves) and has("order_id", "client_id"))) and not trips,
         "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
         "balances": has("balance") and (has("amount", "debit", "credit") or trades),
         "positions": has("position", "venue_position") and has("market") and held,

@@ -38,6 +38,7 @@ class Matcher(Sample):
         self._settle_exchange()
         self._settle_coded_side()
         self._by_values("side", lambda name: self._is_wording(name) and self._share(name, is_plain_side) > 0.15)
+        self._by_values("side", lambda name: self._counts[name].keys() == {"B", "S"})
         self._by_values(
             "time", lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > 0.9
         )
@@ -57,6 +58,7 @@ class Matcher(Sample):
         self._settle_transaction()
         self._settle_own_id(named_for_orders)
         self._settle_other_ids()
+        self._settle_executed()
         if "position" not in self._fixed and not self.has("position", "position_before"):
             self.roles["position"] = [name for name in self._free("position") if self._follows_fills(name)][:1]
         return {role: names for role, names in self.roles.items() if names}
@@ -217,7 +219,8 @@ class Matcher(Sample):
                 if amount in values and "amount" not in self._fixed:  # the legs' value in one currency, not their units
                     self.roles |= {"amount": [amount], "currency": []}
                 return
-        self.roles["transaction"] = named if self.has("account") and any(map(any, legs.values())) else []
+        paired = self.has("debit") and self.has("credit")
+        self.roles["transaction"] = named if self.has("account") and (paired or any(map(any, legs.values()))) else []
 
     def _legs(self, amount: str) -> list[Decimal]:
         def column(name: str) -> list[Decimal]:
@@ -240,6 +243,7 @@ class Matcher(Sample):
             self.has("status")
             and (named_for_orders or self.has("size", "filled", "remaining") or "cancel" in self.states)
         )
+        of_orders |= self.has("size") and not self.has("quantity", "executed", "filled", "fill_id")
         if of_orders and not own and not self.has("order_id", "client_id") and "order_id" not in self._fixed:
             own = self._any_id()
         if not own or (self.has("transaction") and not self.has("price")):
@@ -253,6 +257,8 @@ class Matcher(Sample):
                 self.roles["client_id"] = own
         elif not self.has("fill_id") and "fill_id" not in self._fixed:
             self.roles["fill_id"] = own
+        elif roles_named(own[0]).get("id", 0) >= 2 and not self.has("order_id", "client_id", "status", "event"):
+            self.roles["client_id"] = own  # a ticket, beside the fill's own id
         # Where an order's own rows call it `id` and its fills call it `order_id`.
         if (
             of_orders
@@ -283,6 +289,19 @@ class Matcher(Sample):
             self.roles["client_id"] = own[:1] if bare else []
         elif self.has("fill_id") and not self.has("status", "event", "size", "filled", "transaction"):
             self.roles["client_id"] = others[:1]
+
+    def _settle_executed(self) -> None:
+        """On reports of orders, a "fill count" is the total so far: a filled order shows its whole size."""
+        if not (self.has("executed") and self.has("size") and self.has("status")) or "executed" in self._fixed:
+            return
+        if self.has("filled", "fill_id") or any(map(is_execution, self.labels)):
+            return
+        amounts, sizes = (self.numbers(self.roles[role][0]) for role in ("executed", "size"))
+        told = (state_of(self._word(each or "")) for each in self.sample[self.roles["status"][0]])
+        rows = [(state, amount, size) for state, amount, size in zip(told, amounts, sizes, strict=False) if amount]
+        whole = [amount >= (size or 0) for state, amount, size in rows if state == "done"]
+        if all(whole) and any(state != "partial" for state, _, _ in rows):
+            self.roles |= {"filled": self.roles["executed"], "executed": []}
 
     def _opening(self) -> list[bool]:
         labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]

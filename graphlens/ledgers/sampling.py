@@ -10,7 +10,7 @@ from functools import cached_property
 from itertools import repeat
 
 from graphlens.ledgers.containers.sheet import Sheet
-from graphlens.ledgers.lexicon import Format, columns, words
+from graphlens.ledgers.lexicon import Format, columns, says, spaced, words
 from graphlens.ledgers.markets import is_pair, underlying_of
 from graphlens.ledgers.meanings import is_execution, is_flag, is_position_word, side_says, sign_of, state_of
 from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
@@ -63,6 +63,8 @@ class Sample:
             return len(self._counts[name]) == 1 and self._counts[name].total() == len(self.sample[name])
         if columns().roles[role].holds == "time":
             return self._is_date_only(name)
+        if role == "fill_id":  # the ledger's own numbering never repeats, and the venue's shows what does
+            return not says(words().files["venue"], spaced(name))
         if role in ("charge", "venue_position"):
             return not any(self.numbers(name))
         if role == "market" and self._share(name, lambda text: re.fullmatch(words().markets.nameless, text)) > 0.5:
@@ -104,7 +106,7 @@ class Sample:
             case "side":
                 return self._share(name, sign_of) > 0
             case "state":
-                return self._share(name, says_what_happened) > 0
+                return self._share(name, says_what_happened) > 0 and self._share(name, "unknown".__eq__) < 1
             case _ if role in ("id", "venue") and self._share(name, _is_listed_market) > 0.8:
                 return False
             case "id" if role in ("fill_id", "order_id", "transaction", "id"):

@@ -29,9 +29,8 @@ def _telling(pair: Comparison, told: set[int]) -> pl.DataFrame:
         return pair.unmatched
     settled = states("done") | (states(*FINAL) & pl.col("total").is_not_null())
     known = statuses.rows(settled, pl.coalesce("order_id", "client_id").hash().alias("id"), "order")
-    return pair.unmatched.filter(
-        pl.col("order").is_in(known.filter(~pl.col("order").is_in(list(told)))["id"].implode())
-    )
+    untold = known.filter(~pl.col("order").is_in(list(told)).any().over("id"))
+    return pair.unmatched.filter(pl.col("order").is_in(untold["id"].implode()))
 
 
 def _running(book: Book, markets: list[str], ahead: int) -> pl.DataFrame:

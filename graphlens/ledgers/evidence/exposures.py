@@ -6,8 +6,10 @@ import polars as pl
 
 from graphlens.ledgers.book import IS_TRUE_FILL, Book
 from graphlens.ledgers.cells import as_float
+from graphlens.ledgers.comparing import is_trial
 from graphlens.ledgers.evidence import clusters
 from graphlens.ledgers.evidence.clusters import Cluster
+from graphlens.ledgers.evidence.totals import recorded_position
 from graphlens.ledgers.evidence.witnesses import Witnesses, across, around, plot
 from graphlens.ledgers.reading import Ledgers
 from graphlens.ledgers.spelling import plain
@@ -26,6 +28,8 @@ def state(ledgers: Ledgers, settings: Settings, facts: Witnesses) -> None:
         for book in ledgers.counted
         if book.in_order and book.has("change") and book.has("price") and book not in seconds
     }
+    if not traded:
+        traded = {book: book.markets for book in ledgers.books if _values_positions(book)}
     positions: dict[Book, pl.DataFrame] = {}
 
     def follow(books: list[Book], cluster: Cluster) -> None:
@@ -43,6 +47,11 @@ def state(ledgers: Ledgers, settings: Settings, facts: Witnesses) -> None:
                 follow([book], cluster)
 
 
+def _values_positions(book: Book) -> bool:
+    priced = book.has("price") or book.has("entry_price")
+    return book.records("positions") and book.in_order and book.has("position") and priced and not book.has("change")
+
+
 def _rounded(amount: float, limit: float) -> float:
     """To cents, unless that would hide how it stands to the limit."""
     return round(amount, 2 if abs(amount - limit) > 1 else 8)
@@ -52,18 +61,30 @@ def _accounts(cluster: Cluster, traded: dict[Book, list[str]]) -> list[list[Book
     """Books of one period that each trade other markets of a cluster add up. Those that share one may be copies."""
     held = {book: members for book, markets in traded.items() if (members := set(markets) & set(cluster.markets))}
     books = list(held)
-    apart = sum(map(len, held.values())) == len(cluster.markets)
+    apart = sum(map(len, held.values())) == len(cluster.markets) or _trade_apart(books)
     together = apart and all(book.has("time") and book.meets(books[0]) for book in books)
     return [books] if together else [[book] for book in books]
 
 
+def _trade_apart(books: list[Book]) -> bool:
+    """Live logs of one kind that share no fill are those of several strategies."""
+    if len(books) < 2 or any(is_trial(book) or book.layout.roles != books[0].layout.roles for book in books):
+        return False
+    ids = pl.concat(book.rows(IS_TRUE_FILL, "fill_id") for book in books)["fill_id"]
+    return not ids.has_nulls() and ids.n_unique() == len(ids)
+
+
 def _positions(book: Book) -> pl.DataFrame:
     """After each fill, the signed notional that is `open` in its market, and by how much that `moved`."""
-    value = (pl.col("price") * pl.col("multiplier").fill_null(1)).alias("value")
-    change = as_float(pl.col("change"))
+    value = (pl.coalesce("price", "entry_price") * pl.col("multiplier").fill_null(1)).alias("value")
+    change, told = as_float(pl.col("change")), IS_TRUE_FILL
+    if not book.has("change") and (record := recorded_position(book)) is not None:
+        change, told = (record - record.shift(fill_value=0).over("market")).alias("change"), record.is_not_null()
     before = pl.coalesce(as_float(pl.col("position_before")), as_float(pl.col("position")) - change)
-    opened = (before if book.has("position") or book.has("position_before") else pl.lit(0.0)).alias("opened")
-    rows = book.rows(IS_TRUE_FILL, "rank", "market", "time", across(book), change, value, opened)
+    opened = (
+        before if book.has("change") and (book.has("position") or book.has("position_before")) else pl.lit(0.0)
+    ).alias("opened")
+    rows = book.rows(told, "rank", "market", "time", across(book), change, value, opened)
     held = pl.col("change").cum_sum() + pl.col("opened").first().fill_null(0)
     rows = rows.with_columns(open=(held.round(9) * pl.col("value").forward_fill()).fill_null(0).over("market"))
     return rows.with_columns(moved=(OPEN - OPEN.shift(fill_value=0)).over("market")).drop("value", "opened")
@@ -98,7 +119,9 @@ def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cl
         return
     peak = reached.row(reached["exposure"].arg_max() or 0, named=True)
     first = over.row(0, named=True) if not over.is_empty() else peak
-    held = fills.head(first["index"] + 1).unique("market", keep="last").filter(OPEN.abs() > 1e-6).sort("index")
+    held = (
+        fills.head(first["index"] + 1).unique(["book", "market"], keep="last").filter(OPEN.abs() > 1e-6).sort("index")
+    )
     drawn = around(fills, first["index"])
     facts.summary(
         books[0],
@@ -107,7 +130,7 @@ def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cl
         name=cluster.name,
         basis=cluster.basis,
         market=list(cluster.markets),
-        openMarkets=", ".join(held["market"].cast(pl.String).sort().head(8)),
+        openMarkets=", ".join(held["market"].cast(pl.String).unique().sort().head(8)),
         cap=cluster.cap,
         largestPosition=plain(_rounded(largest, 0)),
         exposure=plain(_rounded(first["exposure"], limit)),

@@ -153,7 +153,7 @@ def _not_swept(group: list[Book], left: pl.DataFrame, rows: pl.DataFrame) -> pl.
     for book in (book for book in group if book.has("replaces")):
         named = book.events["replaces"].drop_nulls().implode()
         replaced = book.rows(pl.col("order_id").is_in(named) | pl.col("client_id").is_in(named), "order")
-        left = left.filter(~ORDER.is_in(replaced["order"].implode()))
+        left = left.filter(~ORDER.is_in(replaced["order"].implode()) | (pl.col("standing") == "doubt"))
     sweeps = rows.filter(states("cancel", "cancelling") & ORDER.is_null()).group_by("market").agg(pl.col("turn").max())
     last = dict(sweeps.iter_rows())
     everywhere = last.pop(None, -1)

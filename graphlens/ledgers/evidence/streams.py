@@ -22,8 +22,9 @@ def _steps(rows: pl.DataFrame, keys: tuple[str, ...]) -> pl.DataFrame:
     stream = keyed(*keys)
     rows = rows.with_columns(stream=stream).drop_nulls("sequence")
     rows = together(rows, "stream")
+    reached = (pl.col("next_sequence") - 1).fill_null(NUMBER) if "next_sequence" in rows.columns else NUMBER
     rows = rows.with_columns(
-        before=pl.when(STREAM.shift() == STREAM).then(NUMBER.shift()), earlier=pl.col("rank").shift()
+        before=pl.when(STREAM.shift() == STREAM).then(reached.shift()), earlier=pl.col("rank").shift()
     )
     first = pl.col("first_sequence").fill_null(NUMBER)
     follows = pl.coalesce(pl.col("previous_sequence") == BEFORE, (first <= BEFORE + 1) & (NUMBER >= BEFORE))
@@ -46,7 +47,7 @@ def state(book: Book, facts: Witnesses) -> None:
         if book.has(name)
     ]
     columns = ("rank", "place", "time", "sequence", "first_sequence", "previous_sequence", "refreshes", "state")
-    rows = book.events.select(*columns, *apart, "label")
+    rows = book.events.select(*columns, *apart, "label", *filter(book.has, ["next_sequence"]))
     rows = rows if rows["place"].is_sorted() else rows.sort("place")
     highest = NUMBER.cum_max().forward_fill()
     if (rows["state"] == "idle").any():  # a stale message that was recognised and dropped
@@ -60,16 +61,31 @@ def state(book: Book, facts: Witnesses) -> None:
         steps = _steps(rows.head(JUDGED), keys)
         return int(steps["jumps"].sum()), -int(steps["counts"].sum())
 
-    steps = _steps(rows, min(choices, key=disorder))
+    keys = min(choices, key=disorder)
+    steps = _steps(rows, keys)
     if steps["jumps"].any():
-        _state_jumps(book, _aftermath(steps, rows), int(steps["counts"].sum()), facts)
+        _state_jumps(book, _aftermath(steps, rows.with_columns(stream=keyed(*keys))), int(steps["counts"].sum()), facts)
+
+
+def _refreshes_ahead(steps: pl.DataFrame, unnumbered: pl.DataFrame) -> pl.Expr:
+    """How many refreshes without a number are still to come: the stream's own, and those that name no stream."""
+    if unnumbered.is_empty():
+        return pl.lit(0)
+    named = STREAM.is_in(steps["stream"].unique().implode())
+    general = unnumbered.filter(~named)["place"]
+    own = unnumbered.filter(named).select(
+        "stream", "place", ahead=pl.len().over(STREAM) - STREAM.cum_count().over(STREAM) + 1
+    )
+    found = steps.select("stream", "place").join_asof(
+        own, on="place", by="stream", strategy="forward", check_sortedness=False
+    )
+    return pl.lit(found["ahead"].fill_null(0) + len(general) - general.search_sorted(steps["place"]))
 
 
 def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     """For each jump, how many deltas were applied after it before the stream was refreshed."""
     recovers = pl.col("refreshes") | states("resync")
-    unnumbered = rows.filter(recovers & NUMBER.is_null())["place"]
-    steps = steps.with_columns(outside=pl.lit(unnumbered).search_sorted(pl.col("place")) if len(unnumbered) else 0)
+    steps = steps.with_columns(outside=_refreshes_ahead(steps, rows.filter(recovers & NUMBER.is_null())))
     new = recovers | (STREAM.shift() != STREAM) | (pl.col("outside") != pl.col("outside").shift())
     steps = steps.with_columns(jumps=pl.col("jumps") & ~new.fill_null(False), run=new.fill_null(True).cum_sum())
     steps = steps.with_columns(
@@ -84,7 +100,7 @@ def _aftermath(steps: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
         waited=(pl.col("healed").last().over("run") - pl.col("time")).dt.total_milliseconds() / 1000,
     )
     # A stream's last delta stands unanswered too, if the log goes on without it.
-    unanswered = pl.col("ends") & (pl.col("outside") == len(unnumbered)) & (pl.col("place") < rows["place"].max())
+    unanswered = pl.col("ends") & (pl.col("outside") == 0) & (pl.col("place") < rows["place"].max())
     steps = steps.with_columns(later=pl.col("later") + (unanswered & states("delta")))
     return steps.filter("jumps").sort("place")
 
