@@ -102,6 +102,8 @@ class Coverage:
     notes: list[str] = field(default_factory=list)
     #: The kinds of input in which there was something to follow. Only their queries run.
     followed: set[str] = field(default_factory=set)
+    #: Whether an analysis stopped before its end. A note says why.
+    is_partial: bool = False
 
 
 def verdict(findings: list[Finding], coverage: Coverage) -> str:
@@ -110,4 +112,4 @@ def verdict(findings: list[Finding], coverage: Coverage) -> str:
         return "BLOCKED"
     if "warning" in severities:
         return "CONCERNS"
-    return "CLEAN" if coverage.followed else "INCONCLUSIVE"
+    return "CLEAN" if coverage.followed and not coverage.is_partial else "INCONCLUSIVE"

@@ -40,7 +40,9 @@ def analyze(project):
 
     def run(files):
         project(files)
-        return graphlens.analyze(".", cache=False)
+        analysis = graphlens.analyze(".", cache=False)
+        assert not analysis.coverage.is_partial, analysis.coverage.notes
+        return analysis
 
     return run
 

@@ -20,7 +20,7 @@ MEANINGS = {
     "BLOCKED": "A failure that can lose money travels with nobody told.",
     "CONCERNS": "Nothing critical, but some failures can travel with nobody told.",
     "CLEAN": "No failure was found that travels with nobody told.",
-    "INCONCLUSIVE": "There was nothing to follow, so this says nothing about safety.",
+    "INCONCLUSIVE": "There was nothing to follow, or not all of it was followed, so this says nothing about safety.",
 }
 #: Each role has a shape as well as a colour.
 ROLE_MARKS = {"origin": "●", "silence": "◌", "via": "·", "impact": "◆", "witness": "■"}

@@ -24,7 +24,7 @@ def read(project: Project, graph: Graph) -> None:
         from graphlens.source.study import study
 
         study(project, modules, relevant, models, graph)
-    if graph.nodes("Effect", "Accumulation", "Delta", "TwoModels"):
+    if graph.nodes("Effect", "Absence", "Credit", "Accumulation", "Delta", "TwoModels"):
         project.coverage.followed.add("source")
     else:
         project.coverage.notes.append(_NOTHING_TO_FOLLOW)

@@ -58,7 +58,8 @@ def study(project: Project, modules: Modules, relevant: list[Module], models: Mo
         project.studied["source"] = facts
         for done, stage in enumerate(_STAGES):
             project.progress("Following failures", done, len(_STAGES))
-            stage(facts)
+            with gaps.contained(project, stage.__name__.removeprefix("state_").replace("_", " ")):
+                stage(facts)
         structure.state_structure(facts, project.coverage)
     gaps.report_gaps(facts, project)
 
@@ -74,4 +75,7 @@ def _room_to_run() -> Iterator[None]:
     finally:
         sys.setrecursionlimit(limit)
         if was_collecting:
+            if not gc.get_freeze_count():  # this moves them all to the oldest generation, unexamined
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -4,6 +4,10 @@ import textwrap
 
 import pytest
 
+import graphlens
+from graphlens.source import study
+from graphlens.source.flow import walks
+
 PYTHON_CHAIN = """\
 import ccxt
 
@@ -346,3 +350,38 @@ def test_source_with_no_effect_is_inconclusive_and_says_how_to_declare_the_clien
     text = cli("chains").out
     assert "graphlens.toml" in text
     assert "[source" in text
+
+
+def test_work_that_a_library_starts_at_a_functions_end_is_no_crash(analyze):
+    component = """
+        import ccxt from "ccxt";
+        const exchange = new ccxt.kraken();
+        export class Desk {
+          position = 0;
+          constructor(public ready = this.enter()) {}
+          async enter() { await exchange.createOrder("BTC/USD", "market", "buy", 1); this.position += 1; }
+        }
+    """
+    assert analyze({"desk.ts": component}).coverage.effects == 1
+
+
+def test_a_fault_in_one_question_leaves_the_others_and_is_never_clean(project, monkeypatch):
+    def state_riddles(facts):
+        raise IndexError("riddle")
+
+    monkeypatch.delenv("GRAPHLENS_DEBUG", raising=False)
+    monkeypatch.setattr(study, "_STAGES", (state_riddles, *study._STAGES))
+    project({"desk.py": PYTHON_CHAIN})
+    faulty = graphlens.analyze(".")
+    assert [finding.rule for finding in faulty.findings] == ["swallowed-error"]
+    assert "ended the search for riddles early" in faulty.coverage.notes[0]
+    project({"desk.py": PYTHON_CHAIN.replace("print(error)", "raise")})
+    assert graphlens.analyze(".").verdict == "INCONCLUSIVE"
+
+
+def test_a_call_with_more_callers_than_can_be_followed_is_listed(analyze, monkeypatch):
+    monkeypatch.setattr(walks, "MOST_WALKED", 0)
+    monkeypatch.setattr(walks, "LEAST_ALLOWANCE", 0)
+    analysis = analyze({"desk.py": PYTHON_CHAIN + "\n\ndef sweep():\n    withdraw('a')\n"})
+    assert [(each.file, each.line) for each in analysis.coverage.unread] == [("desk.py", 9)]
+    assert [finding.rule for finding in analysis.findings] == ["swallowed-error"]

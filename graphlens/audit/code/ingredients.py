@@ -131,7 +131,7 @@ class Ingredients:
         receiver = [value for value in receiver if not all(map(_is_library, value.atoms))]
         made = (self._frame.made.get((kind, id(call))) for kind in ("clock", "random", "fresh"))
         inputs = [*receiver, *([self.given(call, pc, depth)] if call.args or call.keywords else [])]
-        return _joined(inputs).tagged({mark for mark in made if isinstance(mark, Mark)})
+        return _joined(inputs).tagged(frozenset(mark for mark in made if isinstance(mark, Mark)))
 
 
 def _is_library(atom: object) -> bool:

@@ -257,7 +257,7 @@ def _printed(executor: Executor, frame: Frame) -> Iterator[tuple[Node | None, Va
             read = [ingredients.of(each, end) for each in trees.nodes(call.args) if isinstance(each, ir.Name | ir.Attr)]
             value = join_all(read) or ANYTHING
             if any(named(last_name(each), "varies") for each in trees.calls(call.args)):
-                value = value.tagged({Mark("clock", frame.site._replace(line=call.line), frame=frame)})
+                value = value.tagged(frozenset((Mark("clock", frame.site._replace(line=call.line), frame=frame),)))
             yield executor.cite_line(frame, call.line), value
 
 

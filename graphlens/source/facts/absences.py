@@ -10,7 +10,7 @@ from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, cells_in, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Guard, Outside, Visit, Write
+from graphlens.source.flow.events import Event, Guard, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import (
     INVENTED,
@@ -25,7 +25,7 @@ from graphlens.source.flow.values import (
     marks,
     parts,
 )
-from graphlens.source.flow.walks import Ending, climb
+from graphlens.source.flow.walks import Ending, climb, in_turn
 from graphlens.source.words import means
 
 #: The reads that can take the place of one that failed, by its subject.
@@ -35,15 +35,19 @@ _MODELLED = ("position", "order", "balance", "payment")
 
 def state_absences(facts: Facts) -> None:
     program, consulted = facts.program, _consulted(facts)
-    for read in program.calls("read"):
-        if read.site in consulted and read.operation.subject != "time":
-            _follow(facts, read, _failures(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
+    studies = [
+        (read, _failures(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
+        for read in program.calls("read")
+        if read.site in consulted and read.operation.subject != "time"
+    ]
     defaulted = (
         atom for mark in program.machine.defaults for atom in mark.operands[0].atoms if isinstance(atom, Opaque)
     )
     for call, name in dict.fromkeys((field.call, field.name) for field in defaulted):
         if call and call.site in consulted and call in call.frame.events and _is_vital(call, name):
-            _follow(facts, call, [endings.lacking(call, name)])
+            studies.append((call, [endings.lacking(call, name)]))
+    for call, ways in in_turn(program.machine, studies):
+        _follow(facts, call, ways)
 
 
 def _consulted(facts: Facts) -> set[Site]:
@@ -73,7 +77,7 @@ def _failures(read: Outside) -> list[Ending]:
 
 def _is_straight_after_effect(facts: Facts, read: Outside) -> bool:
     paths = facts.program.paths(read)[:8] if read.operation.subject in ("fills", "position") else []
-    for step in (step for path in paths for step in steps_of(path)[-3:] if step.instruction.loop is None):
+    for step in (step for path in paths for step in _in_one_go(path)[-3:] if step.instruction.loop is None):
         last = next((each for each in reversed(acts_before(step)) if isinstance(each.event, Outside)), None)
         if (
             last
@@ -86,6 +90,12 @@ def _is_straight_after_effect(facts: Facts, read: Outside) -> bool:
     return False
 
 
+def _in_one_go(path: Visit) -> list[Event]:
+    """The steps since the last timer or callback, which runs at a time of its own."""
+    spawns = [position for position, call in enumerate(path.through, 1) if call.how == "spawn"]
+    return steps_of(Visit(path.event, path.through[max(spawns, default=0) :]))
+
+
 def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
     subject = "order" if read.is_effect else read.operation.subject
     walk, done = Walk(frozenset(_ALTERNATIVES.get(subject, {subject or "nothing"})), invents=True), endings.done(read)
@@ -93,6 +103,12 @@ def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
         for ending in list(alive):
             if not _Absence(Trace(facts, level, ending, [done]), read).state():
                 alive.remove(ending)
+
+
+def _sizes(write: Event) -> Sources:
+    assert isinstance(write, Write)
+    fields = parts(write.value, depth=1)[1:]
+    return deep_sources(*([part for name, part in fields if means(name, "request.size")] or [write.value]))
 
 
 class _Absence:
@@ -159,12 +175,25 @@ class _Absence:
         amounts = [part for name, part in fields[1:] if means(name, "request.size", "reply.filled", "reply.price")]
         made_up = next((part.sources for part in amounts or [write.value] if self._is_made_up(part)), None)
         carried = made_up if subject in ACCOUNT or self.read.is_effect else None
+        if carried is None and self._assumes_a_fill(visit, claim):
+            carried = MADE_UP
         is_decided = bool(misled) and (is_status or claim.says == "gone") and subject in (*ACCOUNT, "price", "market")
         if (carried or is_decided) and self._rests_on_answer(visit):
             impact = self.facts.impact(visit, claim, " from the made-up value" if carried else " on the strength of it")
             self._absence(
                 visit, impact, carried or misled, reaches=Term("Mirror"), mirror=self.facts.mirror(claim.mirror)
             )
+
+    def _assumes_a_fill(self, visit: Visit, claim: Claim) -> bool:
+        """Whether the size that was asked for is booked where the read was to give the size that filled."""
+        trace, usual = self.trace, self.trace.usual.get(spot(visit))
+        is_booked = claim.quantity == "position" and claim.says in ("booked", "adjusted")
+        if not (usual and is_booked and self.read.operation.subject in ("order", "fills")):
+            return False
+        ours, theirs = (_sizes(each.event) for each in (visit, usual))
+        earlier = (each.event for level in trace.level.chain() for each in acts_before(level.entry))
+        asked = (self.facts.request(call).size for call in earlier if is_call(call, "submit"))
+        return TOLD in theirs and TOLD not in ours and any(not ours.isdisjoint(size) for size in asked)
 
     def _is_made_up(self, value: Value) -> bool:
         if self.trace.ending.name == "empty":

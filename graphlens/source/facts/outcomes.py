@@ -18,7 +18,7 @@ from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.events import Event, Lap, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, flag_of, is_constant, parts
-from graphlens.source.flow.walks import Ending, climb
+from graphlens.source.flow.walks import Ending, climb, in_turn
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
 
@@ -30,7 +30,7 @@ _UNSURE = ("ambiguous", "stalled", "aborted")
 
 
 def state_outcomes(facts: Facts) -> None:
-    for origin in facts.program.calls(*EFFECTS, "confirm"):
+    for origin in in_turn(facts.program.machine, facts.program.calls(*EFFECTS, "confirm")):
         _follow(facts, origin)
 
 
@@ -137,11 +137,16 @@ class _Aftermath:
                 self.facts.impact(visit, claim),
                 visit,
                 claim.says.title(),
-                asAfterSuccess=trace.is_usual(visit),
+                asAfterSuccess=trace.is_usual(visit) or self._books_as_a_fill_would(write, claim),
                 sameSubject=tie is Tie.SUBJECT,
                 bySize=self._by_size(write, claim),
                 **self._about(claim),
             )
+
+    def _books_as_a_fill_would(self, write: Write, claim: Claim) -> bool:
+        """Whether the branch for a resting order writes the very position that the branch for a fill does."""
+        is_booked = self.trace.ending.name == "resting" and claim.says in ("booked", "adjusted")
+        return is_booked and any(write.cell is each.cell for _, each, _ in self._claims(self.trace.usual.values()))
 
     def _keeps(self, claim: Claim) -> bool:
         """An entry that succeeds removes no position, so removing one claims nothing of it."""
@@ -187,7 +192,7 @@ class _Aftermath:
         sizes = [
             part for name, part in found if means(name, "request.size", "state.holding") or claim.says == "adjusted"
         ]
-        asked = self.request.size | {REQUESTED}
+        asked = (self.request.size or self.request.subjects) | {REQUESTED}
         return bool(flag_of(write.value)) or any(is_constant(part) or asked & part.sources for part in sizes)
 
     def _replacement(self, visit: Visit) -> None:
@@ -208,6 +213,7 @@ class _Aftermath:
         )
         if (
             other.amends
+            or (other.is_immediate and other.is_exit(visit.through) and not is_shared)
             or (is_next_cycle and not is_shared)
             or self.distance > is_shared
             or len(steps_of(visit)) > 5 + is_shared
@@ -266,6 +272,13 @@ class _Aftermath:
             and not self.request.is_exit(self.trace.callers)
         )
 
+    def _is_stored_as_pending(self) -> bool:
+        before = (each for level in self.trace.level.chain() for each in acts_before(level.entry))
+        return any(
+            claim.quantity == "order" and write.how == "insert" and (claim.says == "doubt" or in_table(write.cell))
+            for _, write, claim in self._claims(before)
+        )
+
     def _untracked(self) -> None:
         """After an ambiguous ending nothing is kept of an order that success would have recorded."""
         trace = self.trace
@@ -278,7 +291,7 @@ class _Aftermath:
             return
         traces = [trace.at(level) for level in trace.level.chain()]
         is_noted = any(claim.quantity == "order" and claim.says in ("doubt", "booked") for _, _, claim in self._earlier)
-        if is_noted or any(each.halts or _looks_it_up(each) for each in traces):
+        if is_noted or self._is_stored_as_pending() or any(each.halts or _looks_it_up(each) for each in traces):
             return
         for visit, write, claim in self._claims(visit for each in traces[-3:] for visit in each.usual.values()):
             is_record = claim.says in ("booked", "resting") or (
@@ -289,9 +302,10 @@ class _Aftermath:
                 text = f"this write to `{claim.target}` is skipped, so nothing tracks the order"
                 impact = self.facts.site(write.site, text, mirror=self.facts.mirror(claim.mirror))
                 lowest = next(each for each in traces if not each.level.raises(trace.ending))
-                self._consequence(
-                    lowest, impact, None, "NeverPlaced", asAfterSuccess=False, sameSubject=True, **self._about(claim)
-                )
+                about = self._about(claim)
+                if self.request.is_meant_to_rest:
+                    about["quantity"] = "order"  # no read of the position finds it
+                self._consequence(lowest, impact, None, "NeverPlaced", asAfterSuccess=False, sameSubject=True, **about)
                 return
 
 

@@ -7,6 +7,7 @@ from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
 from graphlens.source.facts.places import holders
 from graphlens.source.facts.program import (
+    acts_before,
     cells_in,
     guard_sources,
     in_project,
@@ -19,8 +20,8 @@ from graphlens.source.facts.program import (
 from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace
-from graphlens.source.flow.events import Outside, Visit, Write, acts
-from graphlens.source.flow.values import ELEMENT, TOLD, Cell, Opaque, Sources, deep_sources
+from graphlens.source.flow.events import Event, Outside, Visit, Write, acts
+from graphlens.source.flow.values import ELEMENT, TOLD, Cell, Opaque, Sources, deep_sources, marks
 from graphlens.source.words import means
 
 
@@ -29,8 +30,12 @@ def _is_filled_size(cell: Cell) -> bool:
     if cell.owner is None or not (cell.volatile or isinstance(cell, Opaque)):
         return False
     is_flag = cell.value is not None and bool in map(type, cell.value.atoms)
-    is_named = means(cell.name, "reply.filled", "reply.remaining")
-    return is_named and not is_flag and not means(cell.name, "request.price", "state.incidental")
+    is_named = means(_name(cell), "reply.filled", "reply.remaining")
+    return is_named and not is_flag and not means(_name(cell), "request.price", "state.incidental")
+
+
+def _name(cell: Cell) -> str:
+    return cell.label if isinstance(cell, Opaque) and cell.name.isdigit() else cell.name
 
 
 def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> bool:
@@ -39,7 +44,7 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
 
     def stale_in(sources: Sources) -> list[str]:
         sizes = (cell for cell in cells_in(sources) if _is_filled_size(cell))
-        return sorted(cell.name for cell in sizes if _is_of_the_order(facts, cell, relations))
+        return sorted(_name(cell) for cell in sizes if _is_of_the_order(facts, cell, relations))
 
     tested = stale_in(guard_sources(Visit(entry, ()))) if trace.level.quiet_for(trace.ending) < 2 else []
     is_told = False
@@ -71,7 +76,50 @@ def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> b
                 field=name,
                 fillsBookedElsewhere=bool(_fill_feeds(facts)) and not needs_record,
             )
+    is_told = is_told or (not trace.later_reads and _state_given_up(trace, request, relations))
     return len(trace.level.chain()) < 6 and not (trace.later_reads or is_told)
+
+
+def _state_given_up(trace: Trace, request: Request, relations: Relations) -> bool:
+    """An order is sent, watched for a while and cancelled, and only a fill that the watching saw is ever booked."""
+    facts, chain = trace.facts, trace.level.chain()
+    sent = {each.call for each in relations.subjects if isinstance(each, Opaque) and each.call}
+    watching = next((level for level in chain if _polls(level.entry, sent)), None)
+    outcome = watching.outcome(trace.ending) if watching else None
+    if not (watching and outcome and outcome.result) or TOLD in deep_sources(outcome.result):
+        return False
+    since = (visit for level in chain for visit in level.visits(trace.ending))
+    claims = (facts.mirrors.claim(visit.event) for visit in since)
+    if any(claim and (claim.quantity == "position" or claim.says in ("doubt", "halt")) for claim in claims):
+        return False
+    polls, entry = _polls(watching.entry, sent), watching.entry
+    for visit in acts(trace.level.entry.frame):
+        write, claim = visit.event, facts.mirrors.claim(visit.event)
+        if not (isinstance(write, Write) and claim and claim.quantity == "position"):
+            continue
+        rests_on = replies_in(deep_sources(write.value) | guard_sources(visit), "order", "fills")
+        if claim.says in ("booked", "adjusted") and any(field.call in polls for field in rests_on):
+            if facts.is_new(request.call.site, "given up", entry.site):
+                skipped = f"this write to `{claim.target}` is skipped, though the order may have filled"
+                facts.state(
+                    "StaleFill",
+                    after=facts.call(request.call),
+                    silence=facts.site(entry.site, f"the filled size is not read again after {callee_of(entry)}"),
+                    via=facts.route(reversed(trace.callers[: len(chain) - 1 - chain.index(watching)])),
+                    impact=facts.site(write.site, skipped, mirror=facts.mirror(claim.mirror)),
+                    claims=Term("Gone"),
+                    field="the filled size",
+                    fillsBookedElsewhere=any(messages_in(written_sources(each)) for each in _fill_feeds(facts)),
+                )
+            return True
+    return False
+
+
+def _polls(cancel: Event, sent: set[Outside]) -> list[Outside]:
+    """The reads of an order that a function makes between sending it and cancelling it."""
+    earlier = [each.event for each in acts_before(cancel) if isinstance(each.event, Outside)]
+    first = next((position for position, call in enumerate(earlier) if call in sent and call.kind == "submit"), None)
+    return [] if first is None else [call for call in earlier[first:] if call.operation.subject in ("order", "fills")]
 
 
 def _is_fresh(trace: Trace, sources: Sources) -> bool:
@@ -148,6 +196,8 @@ def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_orde
         )
         or "{}" in read.label.partition("order")[2]
     )
+    compared = (atom for mark in marks(used, "equal", "member") for each in mark.operands for atom in each.atoms)
+    chosen_by += [atom for atom in compared if isinstance(atom, Opaque) and atom.root == "made"]  # a library's table
     by_id = is_asked_by_id or any(
         means(field.name, *ids) or (field.name == "id" and read.operation.subject == "orders") for field in chosen_by
     )

@@ -74,7 +74,9 @@ class Relations:
             return Tie.NONE  # the latter tells of that later effect
         is_named = claim.quantity in _CHANGES[self._kind]
         is_status = claim.says not in ("gone", "booked", "adjusted")
-        if write.cell in self.subjects and (is_named or is_status or (not claim.quantity and self._was_sent(write))):
+        is_blanked = self._kind == "cancel" and claim.says == "gone" and isinstance(write.value.atoms[0], Obj)
+        could_hold_it = (not claim.quantity or is_blanked) and self._was_sent(write)
+        if write.cell in self.subjects and (is_named or is_status or could_hold_it):
             return Tie.SUBJECT
         if self._belongs_to_another(visit, write) or (
             claim.says in ("booked", "adjusted") and self._books_something_else(write)

@@ -97,6 +97,10 @@ class Request:
             )
         return bool(self.values("request.price")) or "request.rests" in self._terms
 
+    @property
+    def is_meant_to_rest(self) -> bool:
+        return self.may_stay_unfilled and not self.is_immediate and "request.market" not in self._terms
+
     @cached_property
     def size(self) -> Sources:
         return computed(*self.values("request.size")).sources

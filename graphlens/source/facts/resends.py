@@ -9,8 +9,9 @@ from graphlens.source.facts.citing import callee_of
 from graphlens.source.facts.program import cells_in, descendants, guard_sources, is_call
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
-from graphlens.source.flow.code import Loop
-from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, acts, visits
+from graphlens.source.flow import heap
+from graphlens.source.flow.code import Do, Loop, last_name
+from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, Write, acts, visits
 from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, Site, Sources, deep_sources, marks
 from graphlens.source.words import means
 
@@ -24,7 +25,7 @@ def state_resends(trace: Trace, request: Request) -> None:
     if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
     for lap in (event for event in frame.events if isinstance(event, Lap)):
-        if _is_retry(trace, request, lap, usual):
+        if _is_retry(trace, request, lap, usual) and not _is_signed_once(request, entry.frame, lap.loop):
             is_own = entry.frame.routine.module is not None
             head = entry.frame.routine.module and Site(
                 entry.frame.routine.module.name, lap.loop.line, entry.frame.routine
@@ -70,7 +71,33 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     laps = [event for event in usual.events if isinstance(event, Lap) and event.loop is lap.loop]
     # Success comes round too where the loop goes on until all is filled.
     counts_attempts = trace.ending.name != "resting" and any(means(name, "call.retry") for name in lap.loop.carried)
+    if _is_queued_again(request, trace.level.frame(trace.ending)) and not _is_queued_again(request, usual):
+        return True
     return not laps or (counts_attempts and all(_looks_up(trace, each.guards) for each in laps))
+
+
+def _is_queued_again(request: Request, frame: Frame | None) -> bool:
+    """Whether what the order was built from is put back where it was taken from."""
+    assert frame
+    writes = (visit.event for visit in acts(frame))
+    added = [(each.cell, each.value) for each in writes if isinstance(each, Write) and each.how == "insert"]
+    added += heap.added_to_lists(frame)
+    return any(cell in request.subjects and not request.size.isdisjoint(deep_sources(value)) for cell, value in added)
+
+
+def _is_signed_once(request: Request, frame: Frame, loop: Loop) -> bool:
+    """A chain takes the same signed bytes only once, however often they are sent."""
+    sends = [
+        call
+        for call, pc in ((each.event, each.top.pc) for each in acts(frame))
+        if isinstance(call, Outside) and call.kind == "transfer" and loop.holds(pc)
+    ]
+    if request.call.kind == "submit" or not sends or not all(means(call.label, "call.signed") for call in sends):
+        return False
+    inside = descendants(event.callee for event in frame.events if isinstance(event, Invoke) and loop.holds(event.pc))
+    steps = [step for each in inside for step in each.routine.code.instructions]
+    steps += frame.routine.code.instructions[loop.head : loop.exit.pc]
+    return not any(step.do is Do.CALL and means(last_name(step.expr), "call.signs") for step in steps)
 
 
 def _is_cancelled(trace: Trace, until: int) -> bool:

@@ -60,7 +60,9 @@ class Trace:
     @cached_property
     def usual(self) -> dict[tuple[object, ...], Visit]:
         """What happens here after a success."""
-        return {spot(visit): visit for ending in self.successes for visit in self.level.visits(ending)}
+        found = [visit for ending in self.successes for visit in self.level.visits(ending)]
+        claiming = [visit for visit in found if self.facts.mirrors.claim(visit.event)]
+        return {spot(visit): visit for visit in (*found, *claiming)}
 
     def is_usual(self, visit: Visit) -> bool:
         """Whether success leads here as well, and, for a write, with the same claim."""
@@ -114,11 +116,16 @@ class Trace:
         """Whether this ending, unlike success, stops trading or is noted as doubt."""
         for visit in self.visits:
             claim = self.facts.mirrors.claim(visit.event)
-            if claim and claim.says in ("halt", "doubt") and not self.is_usual(visit):
+            if claim and claim.says in ("halt", "doubt") and (not self.is_usual(visit) or self._is_led_to(visit)):
                 return True
             if isinstance(visit.event, Exit) and SIGN in guard_sources(visit):
                 return True
         return False
+
+    def _is_led_to(self, visit: Visit) -> bool:
+        """Whether this ending surely passes a test that a success only may."""
+        open_tests = {guard.site for guard in self.usual[spot(visit)].guards if not guard.decided}
+        return any(guard.decided and guard.site in open_tests for guard in visit.guards)
 
     @cached_property
     def silence(self) -> Silence:
@@ -196,15 +203,15 @@ def _drops_a_verdict(call: Event) -> bool:
     if not isinstance(call, Invoke) or call.callee.routine.module is None or call.frame.routine.module is None:
         return False
     answers = {flag_of(value) for _, value in call.callee.returns}
-    instructions = call.frame.routine.code.instructions
-    last = call.pc + (instructions[call.pc + 1].do is Do.AWAIT)
-    name = instructions[last].name
-    return answers >= {True, False} and (not name or (name[0] == "%" and name not in repr(instructions[last + 1].expr)))
+    code = call.frame.routine.code
+    last = call.pc + (code.after(call.pc).do is Do.AWAIT)
+    name = code.instructions[last].name
+    return answers >= {True, False} and (not name or (name[0] == "%" and name not in repr(code.after(last).expr)))
 
 
 def _is_statement(check: Check) -> bool:
     """Whether it is an `if`, rather than a choice within an expression."""
-    following = check.frame.routine.code.instructions[check.pc + 1]
+    following = check.frame.routine.code.after(check.pc)
     return not (following.do is Do.ASSIGN and following.name.startswith("%%"))
 
 

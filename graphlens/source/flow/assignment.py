@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlens.source import ir
-from graphlens.source.flow import callbacks, classes, evaluation, heap, linking, operators
+from graphlens.source.flow import callbacks, classes, evaluation, heap, linking, members, operators
 from graphlens.source.flow.code import written_path
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
@@ -15,6 +15,7 @@ from graphlens.source.flow.values import (
     Closure,
     Namespace,
     Obj,
+    Opaque,
     Value,
     computed,
     is_constant,
@@ -45,7 +46,9 @@ def carrier(run: Run, name: str) -> Cell:
 
 
 def assign(run: Run, name: str, value: Value, how: str = "set", operand: Value | None = None) -> None:
-    routine = run.routine
+    routine, atom = run.routine, value.atoms[0]
+    if type(atom) is Opaque and atom.name.isdigit() and name[0] != "%":
+        atom.label = atom.label or name.partition("%")[0]
     if name[0] == "%" or (name in routine.locals and name not in routine.shared):
         remember(run, name, value)
         loop = run.instruction.loop
@@ -94,8 +97,9 @@ def change(run: Run, target: ir.Expr, how: str, value: Value, result: Value | No
         return
     for each in heap.owners(run, owner):
         field = name
-        if key and isinstance(each, Obj) and each.kind in ("record", "instance") and isinstance(key.atoms[0], str):
-            field = key.atoms[0] if len(key.atoms) == 1 else name
+        if key and len(key.atoms) == 1 and isinstance(word := key.atoms[0], str):
+            is_record = each.kind in ("record", "instance") if isinstance(each, Obj) else members.is_field(word)
+            field = word if is_record else name
         if isinstance(each, Obj) and each.kind == "class" and isinstance(value.atoms[0], Closure):
             _add_method(run, each, field, value)
         elif how == "set" and heap.is_being_built(run, each):

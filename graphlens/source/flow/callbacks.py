@@ -30,6 +30,7 @@ from graphlens.source.flow.values import (
 from graphlens.source.words import means
 
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_FUNCTIONS = frozenset((Closure, Native))
 
 
 def spawn(run: Run, function: Value, trigger: str, arguments: Arguments | None = None, **details: Any) -> None:
@@ -46,9 +47,15 @@ def _functions(given: Arguments) -> list[tuple[str, Value]]:
     return [
         (name, part)
         for keyword, value in named
-        for name, part in parts(value, keyword, depth=1 if not any(map(_is_component, value.atoms)) else 0)
-        if any(isinstance(atom, Closure | Native) for atom in part.atoms)
+        for name, part in parts(value, keyword, depth=int(any(map(_holds_functions, value.atoms[:4]))))
+        if not _FUNCTIONS.isdisjoint(map(type, part.atoms))
     ]
+
+
+def _holds_functions(atom: object) -> bool:
+    if type(atom) is Opaque and atom.arguments:
+        return any(type(each) is Closure for value in atom.arguments.values()[:6] for each in value.atoms[:2])
+    return type(atom) is Obj and atom.has_functions and atom.kind != "instance"
 
 
 def _is_component(atom: object) -> bool:
@@ -167,6 +174,8 @@ def emit(run: Run, given: Arguments) -> Value:
 def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
     """Start the functions that an unknown library is given. Gives the call's result, where that is the function's."""
     functions = _functions(given)
+    if not (functions or (run.call and run.call.decorates)):
+        return None
     chain = [owner.arguments for owner in _owners(callee) if owner.arguments]
     topic = " ".join(
         [
@@ -193,7 +202,7 @@ def hand_over(run: Run, callee: Opaque, given: Arguments) -> Value | None:
                 if atom.routine.owner is None:
                     run.machine.closures[atom.routine] = atom
         return given.at(0)
-    following = run.code.instructions[run.pc + 1]
+    following = run.code.after(run.pc)
     is_used = run.instruction.do is Do.CALL and following.do in (Do.AWAIT, Do.RETURN)
     is_used = is_used and following.expr == ir.Name(run.instruction.name)
     if is_used and trigger == "callback" and len(functions) == 1 and not functions[0][0]:

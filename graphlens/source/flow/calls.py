@@ -87,6 +87,7 @@ def _arguments(run: Run, expr: ir.Call) -> Arguments:
 def call(run: Run, callee: Value, arguments: Arguments, guessed: bool = False) -> Value | None:
     known = [atom for atom in callee.atoms if links(atom)]
     if known:
+        (run.walk or run.machine).budget -= len(known) - 1
         results, before, after = [], run.state.guards, run.state.guards
         for atom in known:  # what one of them tests does not guard the others
             run.state.guards = before

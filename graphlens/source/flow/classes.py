@@ -21,7 +21,7 @@ from graphlens.source.flow.values import (
 )
 
 CONSTRUCTOR = "constructor"
-MOST_ALIKE = 4
+MOST_ALIKE, MOST_SOUGHT = 4, 24
 #: As the arguments of a call: every parameter gets something unknown, of its declared type.
 UNSEEN = Arguments(rest=ANYTHING)
 
@@ -174,8 +174,9 @@ def _enough_alike(run: Run, cls: Obj, arguments: Arguments) -> Obj | None:
 def some_instance(run: Run, cls: Obj) -> Value:
     """The instances that the project makes of a component, or else one that is made with unknown arguments."""
     assert cls.blueprint
-    made = [each for each in cls.blueprint.instances if each.frame is None or not is_data(each)]
+    made = [each for each in cls.blueprint.instances[:MOST_SOUGHT] if each.frame is None or not is_data(each)]
+    made = made or cls.blueprint.unseen
     if made or run.walk:
         return Value(tuple(made[:2] or cls.blueprint.instances[:1])) if cls.blueprint.instances else ANYTHING
-    instance = Obj("instance", cls.site, None)
+    cls.blueprint.unseen.append(instance := Obj("instance", cls.site, None))
     return construct(frames.from_outside(run.machine, cls.site), cls, UNSEEN, instance)

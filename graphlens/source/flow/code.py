@@ -99,6 +99,10 @@ class Code:
             return [pc + 1]
         return [instruction.jump.pc] if instruction.do in (Do.JUMP, Do.BACK) else [pc + 1, instruction.jump.pc]
 
+    def after(self, pc: int) -> Instruction:
+        """The next instruction. The last, a bare return, follows itself."""
+        return self.instructions[min(pc + 1, self.end - 1)]
+
     def handler(self, pc: int) -> int:
         label = self.instructions[pc].handler
         return label.pc if label else self.end
@@ -127,6 +131,15 @@ class Code:
         for pc in reversed(range(self.end)):
             onward[pc] = reduce(or_, (onward[each] for each in self.successors(pc)), 1 << pc)
         return onward
+
+    @cached_property
+    def flags(self) -> frozenset[str]:
+        """The variables that are only ever given `true` or `false`."""
+        given: dict[str, bool] = {}
+        for each in self.instructions:
+            is_flag = each.do is Do.ASSIGN and isinstance(each.expr, ir.Const) and isinstance(each.expr.value, bool)
+            given[each.name] = given.get(each.name, True) and is_flag
+        return frozenset(name for name, is_flag in given.items() if is_flag)
 
     def changed(self, first: int, last: int) -> dict[str, bool]:
         """The variables that a span of instructions changes, and whether it adds to them rather than replaces them."""

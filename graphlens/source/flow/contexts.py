@@ -13,6 +13,7 @@ from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
     SIGN,
+    TELLING,
     UNKNOWN,
     Arguments,
     Closure,
@@ -38,6 +39,8 @@ DEEPEST = 70
 MOST_NESTED = 6
 MOST_REQUESTS, MOST_WORDED = 150, 8
 AFIELD = 4
+#: The instructions, over all its frames, past which every further call of a function shares one.
+MOST_SPENT = 6000
 
 
 def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
@@ -50,6 +53,21 @@ def frame_for(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
         return None
     if run.walk:
         return _in_walk(run, closure, arguments)
+    # A caller that is run again mostly passes the same things, known a little better.
+    call = closure, run.spot, *(value.atoms for value in arguments.values()), _replies(arguments)
+    frame: Frame | None = run.frame.made.get(call) if run.frame.runs > 1 else None
+    if frame is None or (routine.makes and not frame.shared):
+        frame = run.frame.made[call] = _in_survey(run, closure, arguments)
+    return frame
+
+
+def _replies(arguments: Arguments) -> frozenset[object]:
+    found = (source for value in arguments.values() for source in value.sources if source.rank < TELLING)
+    return frozenset(found)
+
+
+def _in_survey(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
+    machine, routine = run.machine, closure.routine
     place = (run.frame, run.spot) if routine.module is None or routine.makes else None
     key: tuple[Any, ...] = closure, arguments, place
     frame = machine.frames.get(key)
@@ -72,11 +90,13 @@ def _shared_key(closure: Closure, arguments: Arguments) -> tuple[Any, ...]:
     """The words that a request or a write is built from decide what it does, so calls that differ stay apart."""
     routine, linked = closure.routine, _linking_part(arguments)
     shape = len(arguments.positional), tuple(name for name, _ in arguments.keywords)
+    if len(routine.frames) * routine.code.end > (MOST_SPENT if "outside" in routine.does else MOST_SPENT // 8):
+        return routine, ()
     literals = _literal_part(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()
     if len(routine.frames) > MOST_WORDED and not any(_is_address(atom) for _, atoms in literals for atom in atoms):
         literals = literals if routine.code.end < 40 else ()
     literals += _feeds(arguments) if routine.does and len(routine.frames) < MOST_REQUESTS else ()
-    if len(routine.frames) < 2 * _most_frames(routine) + 2:
+    if len(routine.frames) < 2 * _most_frames(routine) + 2 * (bool(routine.does) or routine.code.end < 30):
         return closure, linked, shape, literals
     # Past that, only the function that it is given, or that it wraps, tells one call from another.
     given = [atom for _, each in linked for atom in (_atoms_in(each) if isinstance(each, Arguments) else [each])]
@@ -146,7 +166,9 @@ def _recursion(run: Run, closure: Closure, arguments: Arguments) -> Frame | None
     same = (frame for frame in running if frame.closure == closure and _linking_part(frame.arguments) == linked)
     if closure.routine.module is None and not any(linked):
         return None
-    return next(same, running[-1] if len(running) >= MOST_NESTED else None)
+    is_wrapper = closure.routine.module is None or any(_is_function(atom) for _, atom in linked)
+    most = MOST_NESTED if is_wrapper or "outside" in closure.routine.does else 2
+    return next(same, running[-1] if len(running) >= most else None)
 
 
 def _linking_part(arguments: Arguments) -> tuple[Any, ...]:

@@ -10,6 +10,7 @@ from graphlens.source.flow import calls, classes, declared, heap, linking, membe
 from graphlens.source.flow.code import last_name
 from graphlens.source.flow.run import Crash, Run
 from graphlens.source.flow.values import (
+    ANSWERED,
     ANYTHING,
     CONTAINERS,
     ELEMENT,
@@ -133,6 +134,8 @@ def compare(run: Run, name: str, one: Value, other: Value, key: object = None, l
     elif name == "in":
         kind, answer = "member", operators.contains(run, other, one)
         other = heap.with_contents(run, other)
+        if run.walk and answer is None and replies.is_own_id(one.atoms[0]) and SIGN not in other.sources:
+            one = Value(one.atoms, one.sources - ANSWERED)  # having seen an id before says nothing of its order
     else:
         kind, answer = "order", operators.ordered(name, one, other)
     result = operators.verdict(answer, one, other)

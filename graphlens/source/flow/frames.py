@@ -52,7 +52,7 @@ def invoke(run: Run, closure: Closure, arguments: Arguments, how: str = "call", 
         closure.scope.escapes = True
     if how == "spawn" and not (run.walk or run.machine.executing):
         if is_new:
-            run.machine.waiting[frame] = None
+            run.machine.unrun[frame] = None
         return ANYTHING
     if is_new:
         run_frame(run.machine, frame)
@@ -99,7 +99,7 @@ def _promise(work: Event, result: Value | None, error: Value | None, studied: bo
 
 def run_frame(machine: Machine, frame: Frame) -> None:
     routine, before = frame.routine, frame.result
-    machine.waiting.pop(frame, None)
+    (machine.waiting if frame.runs else machine.unrun).pop(frame, None)
     frame.runs += 1
     frame.events, frame.returns, frame.result, frame.error, frame.running = [], [], None, None, True
     if frame.scope is None and routine.function.encloses:

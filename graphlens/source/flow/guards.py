@@ -65,6 +65,8 @@ def _narrow(run: Run, state: State, test: ir.Expr, holds: bool) -> None:
     value = state.variables.get(subject.id) if isinstance(subject, ir.Name) else None
     if value and is_null_test and holds and isinstance(subject, ir.Name):
         state.variables[subject.id] = Value((None,), value.sources - ANSWERED)
+    elif value and isinstance(test, ir.Name) and _is_flag(run, test.id):
+        state.variables[test.id] = Value((holds,), value.sources)
     elif value and len(value.atoms) > 1:
         assert isinstance(subject, ir.Name)
         answers = (
@@ -73,6 +75,10 @@ def _narrow(run: Run, state: State, test: ir.Expr, holds: bool) -> None:
         )
         atoms = tuple(atom for atom, answer in zip(value.atoms, answers, strict=True) if answer in (holds, None))
         state.variables[subject.id] = Value(atoms or value.atoms, value.sources)
+
+
+def _is_flag(run: Run, name: str) -> bool:
+    return name in run.code.flags and all(param.name != name for param in run.frame.function.params)
 
 
 def _guard(run: Run, value: Value, holds: bool, decided: bool, kind: str) -> Guard:

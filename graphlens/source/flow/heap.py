@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from graphlens.source.flow.events import Write
+from graphlens.source.flow.events import Frame, Write
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
@@ -12,13 +12,13 @@ from graphlens.source.flow.values import (
     CONTAINERS,
     ELEMENT,
     KEY,
+    PLAIN,
     UNKNOWN,
     Cell,
     Closure,
     Obj,
     Opaque,
     Text,
-    Unknown,
     Value,
     is_data,
     join,
@@ -29,7 +29,6 @@ from graphlens.source.flow.values import (
 )
 
 MOST_RUNS = 4
-_PLAIN = frozenset((*CONSTANTS, Text, Unknown))
 
 
 def cell_of(run: Run, owner: Obj | Opaque, name: str) -> Cell:
@@ -106,7 +105,7 @@ def put(run: Run, cell: Cell, value: Value, changes: bool = False) -> None:
     cell.seen = None
     if isinstance(owner, Obj) and not (owner.has_functions and owner.has_parts):
         for atom in value.atoms:
-            if type(atom) not in _PLAIN:
+            if type(atom) not in PLAIN:
                 owner.has_functions = owner.has_functions or type(atom) is Closure
                 owner.has_parts = owner.has_parts or _is_part(atom)
     if scratch or (before is not None and len(after.atoms) == len(before.atoms)):
@@ -177,6 +176,13 @@ def _own_copy(run: Run, obj: Obj) -> Obj:
         if obj in value.atoms:
             variables[name] = Value((copy,), value.sources | {cell_of(run, obj, ELEMENT)})
     return copy
+
+
+def added_to_lists(frame: Frame) -> list[tuple[Cell, Value]]:
+    """What a walk has put into its own copies of local lists, by the cells of the originals."""
+    copies = ((key[1], copy) for key, copy in frame.made.items() if isinstance(key, tuple) and key[0] == "list")
+    held = ((obj.cells.get(ELEMENT), copy.cells.get(ELEMENT)) for obj, copy in copies if isinstance(obj, Obj))
+    return [(cell, own.value) for cell, own in held if cell and own and own.value]
 
 
 def is_lasting(obj: Obj, depth: int = 5) -> bool:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import ClassVar
 
 from graphlens.source import ir
 from graphlens.source.flow.events import Frame
@@ -23,8 +22,7 @@ class Walk:
     #: Whether a constant that is chosen because of the ending stands in for something that was not read.
     invents: bool
     #: The instructions that may still be run afresh, before the survey's frames have to do.
-    BUDGET: ClassVar[int] = 4000
-    budget: int = BUDGET
+    budget: int = 0
 
 
 @dataclass
@@ -42,12 +40,18 @@ class Machine:
     roots: list[Frame] = field(default_factory=list)
     #: What calls the functions that nothing in the project calls.
     outsiders: list[Frame] = field(default_factory=list)
-    #: Frames that have not run yet, or that read something which has changed since.
+    #: Frames that have not run yet, and those that read something which has changed since.
+    unrun: dict[Frame, None] = field(default_factory=dict)
     waiting: dict[Frame, None] = field(default_factory=dict)
     stack: list[Frame] = field(default_factory=list)
     active: Counter[Routine] = field(default_factory=Counter)
     #: The instructions that the survey may still run before it gives up on what is left.
-    budget: int = 3_000_000
+    budget: int = 500_000
+    #: The instructions that walks have run, and how many the next call's walk may.
+    walked: int = 0
+    allowance: int = 20_000
+    #: The calls whose walks ran out of that before they had met every caller.
+    cut_short: set[Site] = field(default_factory=set)
     #: How many promise executors are running. Their callbacks are run at once, to see what settles the promise.
     executing: int = 0
     packages: dict[tuple[str, bool], Opaque] = field(default_factory=dict)

@@ -30,6 +30,7 @@ from graphlens.source.flow.values import (
     join_all,
     of,
 )
+from graphlens.source.words import kinds, means
 
 _SIZES = ("length", "size")
 
@@ -61,6 +62,8 @@ def _attribute(run: Run, atom: Any, name: str) -> Value:
     if kind is Closure and name == "prototype":
         return of(classes.prototype(run, atom))
     if kind in (str, Status) and name in ("value", "name"):  # of an enum's member
+        return of(atom)
+    if kind is Status and means(name, "reply.status"):  # it was a record about the status
         return of(atom)
     return NULL if atom is None else ANYTHING
 
@@ -154,11 +157,16 @@ def _index(run: Run, atom: Any, key: Value) -> Value:
             return join_all(_of_object(run, atom, name) for name in key.atoms) or ANYTHING
         found = _values(run, atom)
         return NULL if found is None else found if atom.scratch and atom.kind == "list" else heap.maybe_absent(found)
-    if isinstance(constant, str) and not (isinstance(atom, Opaque) and atom.root == "unknown"):
+    if isinstance(constant, str) and (is_field(constant) or not (isinstance(atom, Opaque) and atom.root == "unknown")):
         return _attribute(run, atom, constant)
     if isinstance(atom, Opaque) and type(constant) is int and atom.name == ELEMENT and not atom.script:
         return _of_opaque(run, atom, str(constant))
     return _values(run, atom) or NULL
+
+
+def is_field(key: str) -> bool:
+    """Whether a key of something unknown names a part of a record, rather than one of many entries."""
+    return key[:1].islower() and bool(kinds(key))
 
 
 def values(run: Run, owner: Value) -> Value | None:

@@ -182,6 +182,8 @@ def class_names(run: Run, atom: Any) -> tuple[str, ...]:
 
 
 def type_name(atom: Any) -> Any:
+    if replies.is_sentinel(atom):
+        return "symbol"
     if isinstance(atom, CONSTANTS) and atom is not None:
         return "boolean" if isinstance(atom, bool) else "string" if isinstance(atom, str) else "number"
     if atom is None:
@@ -192,7 +194,7 @@ def type_name(atom: Any) -> Any:
 def arithmetic(run: Run, name: str, one: Value, other: Value, key: object = None) -> Value:
     if name == "+" and any(isinstance(atom, str | Text) for atom in (one.atoms[0], other.atoms[0])):
         return text([one, other])
-    sources = one.sources | other.sources
+    sources = computed(one, other).sources
     if name == "+" and any(isinstance(atom, Obj) and atom.kind == "list" for atom in one.atoms + other.atoms):
         return Value(tuple(dict.fromkeys(one.atoms + other.atoms)), sources)
     if name in "+-" and other.atoms == (1,) and one.sources and run.walk is None:

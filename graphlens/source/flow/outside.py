@@ -17,7 +17,7 @@ from graphlens.source.flow import (
     storage,
 )
 from graphlens.source.flow.behaviours import behaviour
-from graphlens.source.flow.code import Do
+from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Exit, Outside, Throw
 from graphlens.source.flow.run import Crash, Run
 from graphlens.source.flow.scripts import Script
@@ -103,8 +103,11 @@ def _wrappers(run: Run, callee: Opaque) -> list[Closure]:
     return [] if inside & handlers else found[:3]
 
 
-def named_fields(operation: Operation, arguments: Arguments) -> Fields:
-    names = [*operation.parameters, *[""] * len(arguments.positional)]
+def named_fields(run: Run, operation: Operation, arguments: Arguments) -> Fields:
+    """Where no model names the parameters, each argument goes by the name that it is written with."""
+    is_direct = run.call and len(run.call.args) == len(arguments.positional) and not operation.parameters
+    written = [last_name(each) for each in run.call.args] if run.call and is_direct else []
+    names = [*operation.parameters, *written, *[""] * len(arguments.positional)]
     given = [
         *zip(names, arguments.positional, strict=False),
         *arguments.keywords,
@@ -116,7 +119,7 @@ def named_fields(operation: Operation, arguments: Arguments) -> Fields:
 def _send(
     run: Run, operation: Operation, callee: Opaque, arguments: Arguments, guessed: bool, site: Site
 ) -> Value | None:
-    fields = named_fields(operation, arguments)
+    fields = named_fields(run, operation, arguments)
     if operation.variants:
         operation = _variant(run, operation, [*_settings(callee), *fields])
     if operation.kind == "http":
@@ -169,7 +172,7 @@ def record(run: Run, operation: Operation, callee: Opaque, fields: Fields, guess
 def _is_deferred(run: Run, operation: Operation) -> bool:
     if operation.kind == "connect" or not run.site().routine.is_python:
         return operation.kind != "connect"
-    following = run.code.instructions[run.pc + 1]
+    following = run.code.after(run.pc)
     is_collected = following.do is Do.CALL and getattr(following.expr.callee, "name", "") == "append"
     return bool(run.instruction.detail) or following.do is Do.AWAIT or (is_collected and run.frame.function.is_async)
 

@@ -75,6 +75,11 @@ def resolved(run: Run, given: Arguments) -> Value:
 
 
 @behaviour
+def delayed(run: Run, given: Arguments) -> Value:
+    return of(as_promise(given.at(1)))
+
+
+@behaviour
 def rejected(run: Run, given: Arguments) -> Value:
     signed = any(SIGN in guard.value.sources for guard in run.state.guards) or SIGN in given.at(0).sources
     return of(Promise(None, given.at(0).tagged(SIGNED) if signed else given.at(0), studied=signed))

@@ -13,6 +13,7 @@ from graphlens.source.flow.values import (
     ANSWERED,
     ELEMENT,
     REQUESTED,
+    SENTINEL,
     SIGNED,
     UNKNOWN,
     Opaque,
@@ -127,11 +128,22 @@ def is_present(atom: object) -> bool:
     return isinstance(atom, Opaque) and atom.script is not None and atom.script.present
 
 
+def is_own_id(atom: object) -> bool:
+    is_accepted = isinstance(atom, Opaque) and atom.script is not None and atom.script.ending == "resting"
+    return is_accepted and isinstance(atom, Opaque) and means(atom.name, "reply.id")
+
+
 def is_guessed(atom: object) -> bool:
     return isinstance(atom, Opaque) and atom.script is not None and atom.script.guessed
 
 
+def is_sentinel(atom: object) -> bool:
+    return isinstance(atom, str) and atom.startswith(SENTINEL)
+
+
 def equals(told: Any, other: Any) -> bool | None:
+    if is_sentinel(other):
+        return False
     if isinstance(told, Status):
         meaning = status_of(word_of(other))
         if other is None or not (told.surely or told.maybe):
@@ -156,6 +168,8 @@ def holds(told: Opaque, item: Any) -> bool | None:
         return shape[item] is not None
     if told.root == "error":
         return _says(script, item)
+    if status_of(item) in ("filled", "resting") and any(status_of(name) in ("filled", "resting") for name in shape):
+        return False  # it is one of several forms, each under its status
     usual = _usual_shape(script, item)
     return None if usual == UNLISTED or script.shape == "?" else usual is not None
 

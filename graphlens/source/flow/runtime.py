@@ -40,7 +40,7 @@ def _function(package: str, path: tuple[str, ...]) -> str:
     root = re.split(r"[./]", package)[0]
     path = tuple(name for name in path if name not in ("default", "globalThis", "window"))
     if root == "timers":
-        return ""
+        return "delayed" if "promises" in (*package.split("/"), *path) and path[-1:] == ("setTimeout",) else ""
     whole = ".".join(filter(None, (package, *path)))
     last = path[-1] if path else ""
     candidates = (whole, f"{root}.{last}", f"{root}.*", package if last[:1].isupper() else "") if package else (whole,)

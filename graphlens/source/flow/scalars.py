@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from zlib import crc32
+
 from graphlens.source.flow import heap, members, operators
 from graphlens.source.flow.behaviours import behaviour
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
+    SENTINEL,
     SIGN,
     UNKNOWN,
     Arguments,
@@ -15,6 +18,7 @@ from graphlens.source.flow.values import (
     Value,
     computed,
     is_null,
+    of,
     words_of,
 )
 
@@ -31,6 +35,13 @@ def same(run: Run, given: Arguments) -> Value:
     if recase:
         return Value(tuple(recase(atom) if isinstance(atom, str) else atom for atom in value.atoms), value.sources)
     return value
+
+
+@behaviour
+def sentinel(run: Run, given: Arguments) -> Value:
+    """Something that is equal only to itself."""
+    site = run.site()
+    return of(f"{SENTINEL}{crc32(site.file.encode())}.{site.line}")
 
 
 @behaviour

@@ -59,12 +59,22 @@ def survey(machine: Machine, modules: list[Module]) -> Survey:
 
 def _drain(machine: Machine, new_only: bool = False) -> None:
     """New frames come first, so that one more run of an old one sees all that they store."""
-    while batch := [frame for frame in machine.waiting if not frame.runs] or (
-        [] if new_only else list(machine.waiting)
-    ):
+    while batch := list(machine.unrun) or ([] if new_only or machine.budget < 0 else _still_called(machine)):
         for frame in batch:
-            if frame in machine.waiting:
+            if frame in machine.unrun or frame in machine.waiting:
                 frames.run_frame(machine, frame)
+
+
+def _still_called(machine: Machine) -> list[Frame]:
+    """The waiting frames, less those that their callers have since left for others. Those wait on, in case."""
+    found = [*machine.roots, *machine.outsiders] if machine.waiting else []
+    reached = set(found)
+    for frame in found:
+        for event in frame.events:
+            if type(event) is Invoke and event.callee not in reached:
+                reached.add(event.callee)
+                found.append(event.callee)
+    return [frame for frame in machine.waiting if frame in reached]
 
 
 def _enter(machine: Machine, routine: Routine) -> None:

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphlens.source import ir
@@ -19,9 +20,26 @@ if TYPE_CHECKING:
 
 #: The name of the cell that stands for every element of a collection, and for every key of a map.
 ELEMENT, KEY = "[]", "[key]"
+#: How the constant starts that stands for a symbol or a bare object.
+SENTINEL = "%#"
 #: The kinds of object that hold data under keys.
 CONTAINERS = ("record", "list", "map")
-MOST_ATOMS = 12
+MOST_ATOMS, MOST_PARTS = 12, 300
+#: A value that depends on more than this keeps the half that tells most.
+MOST_SOURCES = 256
+_serials = count()
+#: How little a source tells, by its kind of mark or its root. Within a rank, the newest tell most.
+_RANKS = {
+    **dict.fromkeys(("sign", "told", "invented", "requested"), 0),
+    **dict.fromkeys(("fresh", "clock", "random", "declared", "default", "reply", "message"), 1),
+    **dict.fromkeys(("made", "package", "product", "difference", "successor"), 3),
+}
+#: The ranks below this are those of replies, messages, and marks that say what a value is.
+TELLING = (3 << 40) // 2
+
+
+def _rank(kind: str) -> int:
+    return (_RANKS.get(kind, 2) << 40) - next(_serials)
 
 
 class Routine:
@@ -81,8 +99,10 @@ class Mark:
     operands: tuple[Value, ...] = ()
     frame: Frame | None = None
     pc: int = 0
-    #: Orders the marks of one line.
-    serial: int = field(default_factory=count().__next__)
+    rank: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.rank = _rank(self.kind)
 
 
 #: On every value that depends on how the call under study ended.
@@ -98,9 +118,10 @@ REQUESTED = Mark("requested")
 class Cell:
     """A variable, a field, a column, or the elements of a collection. Stores only ever add to what it may hold."""
 
-    __slots__ = ("name", "owner", "readers", "seen", "site", "stand_in", "value", "volatile")
+    __slots__ = ("name", "owner", "rank", "readers", "seen", "site", "stand_in", "value", "volatile")
 
-    def __init__(self, owner: Obj | Opaque | None, name: str, volatile: bool = False) -> None:
+    def __init__(self, owner: Obj | Opaque | None, name: str, volatile: bool = False, root: str = "") -> None:
+        self.rank = _rank(root)
         self.owner = owner
         self.name = name
         self.value: Value | None = None
@@ -119,7 +140,7 @@ class Opaque(Cell):
     __slots__ = ("arguments", "call", "cells", "holder", "label", "package", "path", "root", "script", "type")
 
     def __init__(self, owner: Obj | Opaque | None, name: str, root: str = "unknown") -> None:
-        super().__init__(owner, name)
+        super().__init__(owner, name, False, root)
         #: What it is a part of: a modelled package, what another made, a reply, message, error, stored or unknown.
         self.root = root
         self.package = ""
@@ -134,7 +155,7 @@ class Opaque(Cell):
         self.holder: Cell | None = None
         #: What is known of it under the ending that is being walked.
         self.script: Script | None = None
-        #: The name that its first argument was written with.
+        #: The name that its first argument was written with, or that it is unpacked into.
         self.label = ""
 
     def child(self, name: str) -> Opaque:
@@ -191,6 +212,8 @@ class Blueprint:
     receivers: dict[str, str] = field(default_factory=dict)
     types: dict[str, ir.Expr] = field(default_factory=dict)
     instances: list[Obj] = field(default_factory=list)
+    #: The one that stands for those made outside the project, once it is needed.
+    unseen: list[Obj] = field(default_factory=list)
     #: Its instances, by the functions and components that they were given.
     wired: dict[tuple[Any, ...], list[Obj]] = field(default_factory=dict)
     #: Sets the fields that each instance gets.
@@ -203,8 +226,11 @@ class Value(NamedTuple):
     atoms: tuple[Any, ...]
     sources: frozenset[Cell | Mark] = frozenset()
 
-    def tagged(self, sources: frozenset[Cell | Mark] | set[Cell | Mark]) -> Value:
-        return self if sources <= self.sources else Value(self.atoms, self.sources | sources)
+    def tagged(self, sources: frozenset[Cell | Mark]) -> Value:
+        own = self.sources
+        if not own:
+            return Value(self.atoms, sources) if sources else self
+        return self if sources <= own else Value(self.atoms, bounded(own | sources))
 
 
 class Arguments(NamedTuple):
@@ -290,7 +316,12 @@ Sources = frozenset[Cell | Mark]
 SIGNED: Sources = frozenset({SIGN})
 ANSWERED: Sources = frozenset({SIGN, TOLD})
 MADE_UP: Sources = frozenset({SIGN, INVENTED})
+_NO_SOURCES: Sources = frozenset()
+_BY_RANK = attrgetter("rank")
 CONSTANTS = (str, int, float, bool, type(None))
+#: The types of atom that hold nothing, and those that stand for code.
+PLAIN = frozenset((*CONSTANTS, Text, Unknown))
+_CODE = frozenset((Closure, Namespace, Native))
 
 
 def of(atom: object) -> Value:
@@ -303,34 +334,42 @@ def traced(atom: Opaque) -> Value:
 
 def computed(*inputs: Value) -> Value:
     """An unknown value that depends on these."""
-    return Value((UNKNOWN,), frozenset().union(*(value.sources for value in inputs)))
+    sources = _NO_SOURCES
+    for value in inputs:
+        if not value.sources <= sources:
+            sources = sources | value.sources if sources else value.sources
+    return Value((UNKNOWN,), bounded(sources))
+
+
+def bounded(sources: Sources) -> Sources:
+    return sources if len(sources) <= MOST_SOURCES else frozenset(sorted(sources, key=_BY_RANK)[: MOST_SOURCES // 2])
 
 
 def join(one: Value, other: Value) -> Value:
     if one is other:
         return one
     atoms = one.atoms
-    if atoms != other.atoms:
-        atoms += tuple([atom for atom in other.atoms if atom not in atoms])
-        if len(atoms) > MOST_ATOMS:
-            atoms = _widen(atoms)
-    elif other.sources <= one.sources:
-        return one
-    return Value(atoms, one.sources | other.sources)
+    if atoms == other.atoms or not (new := [atom for atom in other.atoms if atom not in atoms]):
+        return one.tagged(other.sources)
+    atoms += tuple(new)
+    return Value(_widen(atoms) if len(atoms) > MOST_ATOMS else atoms, one.sources).tagged(other.sources)
 
 
 def _widen(atoms: tuple[Any, ...]) -> tuple[Any, ...]:
     """Keeps first what calls are linked through."""
-    code = [atom for atom in atoms if links(atom)][: 4 * MOST_ATOMS]
-    data = [atom for atom in atoms if not isinstance(atom, (*CONSTANTS, Unknown, Text)) and atom not in code]
-    return (*code, *data[: MOST_ATOMS // 2], UNKNOWN)
+    code: list[Any] = []
+    data: list[Any] = []
+    for atom in atoms:
+        if type(atom) not in PLAIN:
+            (code if links(atom) else data).append(atom)
+    return (*code[: 4 * MOST_ATOMS], *data[: MOST_ATOMS // 2], UNKNOWN)
 
 
 def links(atom: object) -> bool:
     """Whether what a call reaches can depend on this atom."""
-    if isinstance(atom, Obj):
+    if type(atom) is Obj:
         return atom.has_functions or atom.kind in ("instance", "class")
-    return isinstance(atom, Closure | Namespace | Native) or (isinstance(atom, Opaque) and atom.root == "package")
+    return atom.root == "package" if type(atom) is Opaque else type(atom) in _CODE
 
 
 def join_all(values: Iterable[Value | None]) -> Value | None:
@@ -362,7 +401,7 @@ def is_null(value: Value) -> bool:
 def marks(sources: Iterable[Cell | Mark], *kinds: str) -> list[Mark]:
     """The marks of these kinds, in the order of their lines."""
     found = [source for source in sources if type(source) is Mark and source.kind in kinds]
-    return sorted(found, key=lambda mark: (mark.site.place if mark.site else ("", 0), mark.kind, mark.serial))
+    return sorted(found, key=lambda mark: (mark.site.place if mark.site else ("", 0), mark.kind, -mark.rank))
 
 
 def word_of(atom: object) -> str:
@@ -376,21 +415,34 @@ def words_of(value: Value) -> list[str]:
     return [word for atom in value.atoms if (word := word_of(atom))]
 
 
-def parts(value: Value, name: str = "", depth: int = 4) -> Iterator[tuple[str, Value]]:
-    """A value and everything in it, each with the name of its field. Components are not looked into."""
-    yield name, value
+def parts(value: Value, name: str = "", depth: int = 4) -> list[tuple[str, Value]]:
+    """A value and what is in it, each with the name of its field. Components are not looked into."""
+    found = [(name, value)]
     if depth:
-        for atom in value.atoms[:4]:
-            if isinstance(atom, Obj) and (atom.kind in CONTAINERS or is_data(atom)):
-                for cell in list(atom.cells.values()):
-                    if cell.value:
-                        held = cell.value.tagged({cell})
-                        yield from parts(held, name if cell.name in (ELEMENT, KEY) else cell.name, depth - 1)
-                if atom.rest:
-                    yield name, atom.rest
-            elif isinstance(atom, Opaque) and atom.arguments:
-                for key, each in [*(("", each) for each in atom.arguments.positional), *atom.arguments.keywords]:
-                    yield from parts(each, key or name, depth - 1)
+        _add_parts(found, value, name, depth, set())
+    return found
+
+
+def _add_parts(found: list[tuple[str, Value]], value: Value, name: str, depth: int, seen: set[object]) -> None:
+    for atom in value.atoms[:4]:
+        if type(atom) is Obj and (atom.kind in CONTAINERS or is_data(atom)):
+            if (atom, name) in seen or len(found) > MOST_PARTS:
+                continue
+            seen.add((atom, name))
+            for cell in atom.cells.values():
+                if held := cell.value:
+                    inner = name if cell.name in (ELEMENT, KEY) else cell.name
+                    found.append((inner, Value(held.atoms, held.sources | {cell})))
+                    if depth > 1:
+                        _add_parts(found, held, inner, depth - 1, seen)
+            if atom.rest:
+                found.append((name, atom.rest))
+        elif type(atom) is Opaque and atom.arguments and (atom, name) not in seen and len(found) <= MOST_PARTS:
+            seen.add((atom, name))
+            for key, each in [*(("", each) for each in atom.arguments.positional), *atom.arguments.keywords]:
+                found.append((key or name, each))
+                if depth > 1:
+                    _add_parts(found, each, key or name, depth - 1, seen)
 
 
 def is_data(atom: object) -> bool:

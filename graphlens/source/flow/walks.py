@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from graphlens.source.flow import frames
 from graphlens.source.flow.events import (
@@ -38,6 +38,10 @@ from graphlens.source.flow.values import (
 
 MOST_LEVELS, THIN_LEVELS = 120, 7
 MOST_CALLERS = 24
+#: The instructions that the callees of one level may run afresh, and that all the walks of one stage share.
+MOST_AFRESH, MOST_WALKED = 3000, 200_000
+LEAST_ALLOWANCE = 1500
+Origin = TypeVar("Origin")
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,11 +109,12 @@ class Level:
             )
             state = replace(state, guards=(*state.guards, sign))
         self.machine.walk = self.walk
-        self.walk.budget = Walk.BUDGET
+        budget = self.walk.budget = min(MOST_AFRESH, self.machine.allowance // 4)
         try:
             return frames.resume(self.machine, entry, state, None if isinstance(entry, Throw) else (entry, forced))
         finally:
             self.machine.walk = None
+            self.machine.walked += budget - self.walk.budget + entry.frame.routine.code.end - entry.pc
 
     def outcome(self, ending: Ending) -> Outcome | None:
         return _outcome(self.frame(ending))
@@ -202,6 +207,15 @@ def _looks(value: Value) -> set[tuple[str, object]]:
     return {(name, atom if isinstance(atom, CONSTANTS) else "?") for name, part in found for atom in part.atoms}
 
 
+def in_turn(machine: Machine, origins: list[Origin]) -> Iterator[Origin]:
+    """Gives each its part of the work that is left. Most need little, so each is allowed several parts."""
+    usual, limit = machine.allowance, machine.walked + MOST_WALKED
+    for done, origin in enumerate(origins):
+        machine.allowance = max(LEAST_ALLOWANCE, (limit - machine.walked) * 6 // (len(origins) - done + 11))
+        yield origin
+    machine.allowance = usual
+
+
 def climb(
     machine: Machine, walk: Walk, origin: Outside | Throw, success: Ending | None, endings: list[Ending], patience: int
 ) -> Iterator[tuple[Level, list[Ending]]]:
@@ -211,9 +225,13 @@ def climb(
     """
     study = origin.site, walk.invents, patience, tuple((ending.name, ending.text) for ending in endings)
     waiting = [(Level(machine, walk, origin, None, success), endings)]
+    limit = machine.walked + machine.allowance
     for level, alive in waiting:
         key = study, *(_identity(each.entry) for each in level.chain()[-3:])
         if key not in machine.climbed:
+            if machine.walked > limit:
+                machine.cut_short.add(origin.site)
+                return
             alive = [ending for ending in alive if level.frame(ending)]
             yield level, alive
             alive = [ending for ending in alive if level.outcome(ending) and level.quiet_for(ending) <= patience]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import count
 from typing import Literal, NamedTuple
 
@@ -66,6 +67,7 @@ class _Token(NamedTuple):
 _Tokens = list[_Token]
 
 
+@lru_cache(maxsize=10_000)
 def read_sql(text: str) -> Statement | None:
     """The first statement that reads or writes a table. `text` has `{}` for its interpolated parts."""
     for tokens in _split(list(_tokens(text)), ";"):
