@@ -131,7 +131,7 @@ def _promising(file: File, head: bytes) -> bool:
     start = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
     if start not in (b"{", b"["):
         return file.suffix != ".json" and (file.suffix != ".log" or _named_like_ledger(file))
-    if _named_like_ledger(file) or re.search(rb'"positions"\s*:', head):
+    if _named_like_ledger(file) or re.search(rb'"positions"\s*:|:\s*"snapshot"', head):
         return True
     keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})\\?"\s*:', head))
     if listed := re.search(rb'"columns"\s*:\s*\[([^]]*)', head):

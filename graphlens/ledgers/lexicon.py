@@ -32,6 +32,7 @@ class Columns(msgspec.Struct, forbid_unknown_fields=True):
     misleading: str
     of_an_asset: str
     in_money: str
+    magnitude: str
     parts: dict[str, str]
     roles: dict[str, Role]
 
@@ -162,6 +163,8 @@ def roles_named(column: str) -> dict[str, float]:
         spellings.append((parents[-1] + own, 0.2))
     if parents and all(re.fullmatch(columns().wrappers, parent) for parent in parents):
         spellings.append((own, 0.4))
+    if parents and re.fullmatch(columns().magnitude, own):
+        spellings.append((parents[-1], 0.5))
     spellings += [(re.sub(f"(?<=.){columns().unit}$", "", name), cost + 0.1) for name, cost in spellings]
     ranks: dict[str, float] = {}
     for role, pattern in _role_patterns().items():
@@ -187,6 +190,12 @@ def roles_hinted(column: str) -> dict[str, float]:
         for role, rank in roles_named(word).items() if len(word) > 1 else ():
             ranks.setdefault(role, 10 + rank + place)
     return ranks
+
+
+def roles_inside(column: str) -> dict[str, float]:
+    """The roles that a nested field's own name suggests, whatever holds it."""
+    parent, _, own = column.rpartition(PATH)
+    return {} if not parent or "fee" in roles_named(parent) else {r: k for r, k in roles_named(own).items() if k < 4}
 
 
 def find_column(name: str, among: Collection[str]) -> str:

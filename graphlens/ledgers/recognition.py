@@ -53,7 +53,9 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
             fixed[role] = [column] if column else []
     own_words = {value.lower(): word for value, word in reading.words.items()}
     matcher = Matcher(sheet, format, fixed, own_words)
-    title = spaced(sheet.table or name.rpartition("/")[2])
+    title, of_file = spaced(sheet.table), spaced(name.rpartition("/")[2])
+    if not title or (_is_titled("orders", of_file) and not _is_titled("ledger", title)):
+        title = f"{of_file} {title}".strip()
     roles = matcher.match(named_for_orders=_is_titled("orders", title))
     if not (matcher.has("price") and matcher.has(*AMOUNTS, "got")) and (phrased := with_phrases(sheet)):
         sheet, spelled = phrased

@@ -9,12 +9,14 @@ from decimal import Decimal
 from itertools import product
 
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
+from graphlens.ledgers.identities import ID_NAME, Identities
 from graphlens.ledgers.lexicon import (
     Format,
     columns,
     find_column,
     is_shallow,
     roles_hinted,
+    roles_inside,
     roles_named,
     says,
     spaced,
@@ -23,15 +25,14 @@ from graphlens.ledgers.lexicon import (
 )
 from graphlens.ledgers.markets import is_pair
 from graphlens.ledgers.meanings import OPEN, is_execution, side_says, sign_of, state_of
-from graphlens.ledgers.sampling import Roles, Sample, is_plain_side, says_what_happened
+from graphlens.ledgers.sampling import Roles, is_plain_side, says_what_happened
 from graphlens.ledgers.spelling import is_time, parse_number
 
 AMOUNTS = ("quantity", "executed", "filled", "size")
-_ID_NAME = re.compile(r"(?:(?i:id|no|num|number|nr|ref|tag|key)|#)\W*$")
 EXCHANGE = ("got", "gave", "got_asset", "gave_asset")
 
 
-class Matcher(Sample):
+class Matcher(Identities):
     def match(self, *, named_for_orders: bool) -> Roles:
         for role in columns().roles:
             self._by_name(role, roles_named)
@@ -43,9 +44,14 @@ class Matcher(Sample):
             "time", lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > 0.9
         )
         self._by_values("time", lambda name: "time" in roles_hinted(name) and self._holds("time", name))
-        if self.has("side", "order_id", "client_id", "account", "sequence", "quantity", "position"):
-            for role in ("market", "price", "fee", *(() if self.has(*AMOUNTS, "got") else ("quantity",))):
+        if self.has("side", "order_id", "client_id", "account", "sequence", "quantity", "position", "market"):
+            lacks_amount = not self.has("quantity", "executed", "filled", "got")
+            for role in ("market", "price", "fee", *(("quantity",) if lacks_amount else ())):
                 self._by_name(role, roles_hinted)
+            for role in ("market", "side") if self.has("order_id", "id", "status") else ():
+                self._by_name(role, roles_inside)
+            if self.has("account"):
+                self._by_name("currency", roles_inside)
             self._by_values("market", lambda name: self._share(name, is_pair) > 0.8)
             if not self.has("event", "status"):
                 self._by_values("event", self._tells_states)
@@ -59,8 +65,7 @@ class Matcher(Sample):
         self._settle_own_id(named_for_orders)
         self._settle_other_ids()
         self._settle_executed()
-        if "position" not in self._fixed and not self.has("position", "position_before"):
-            self.roles["position"] = [name for name in self._free("position") if self._follows_fills(name)][:1]
+        self._settle_totals()
         return {role: names for role, names in self.roles.items() if names}
 
     def _by_name(self, role: str, ranks: Callable[[str], dict[str, float]]) -> None:
@@ -194,7 +199,7 @@ class Matcher(Sample):
             return
         free = self._free("sequence")
         rivals = [name for name in free if "sequence" in roles_named(name)]
-        if not self.has("sequence") and {"snapshot", "delta"} <= self.states:
+        if not self.has("sequence") and self.states & {"snapshot", "delta"} and not self.states & set(OPEN):
             rivals = rivals or [name for name in free if not roles_named(name)]
         best = max([*self.roles["sequence"][:1], *rivals], key=counting, default="")
         if best and best not in self.roles["sequence"] and counting(best) > 0.4:
@@ -206,8 +211,9 @@ class Matcher(Sample):
             return
         named = self.roles["transaction"]
         taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
-        others = [name for name in self._counts if name not in taken] if self.has("account") else []
-        others.sort(key=lambda name: (name in self.roles["time"], not _ID_NAME.search(name)))
+        journal = self.has("account") or (self.has("side") and all(side_says("leg", s) for s in self.values("side")))
+        others = [name for name in self._counts if name not in taken] if journal else []
+        others.sort(key=lambda name: (name in self.roles["time"], not ID_NAME.search(name)))
         values = [name for name in self._free("amount") if "amount" in roles_named(name)] if named else []
         legs = {amount: self._legs(amount) for amount in [*(self.roles["amount"][:1] or [""]), *values]}
         # Where the named column balances at all, a coarser one must not hide what it shows.
@@ -235,60 +241,28 @@ class Matcher(Sample):
             return [abs(number) * sign_of(side) * side_says("leg", side) for number, side in pairs]
         return column(amount)
 
-    def _settle_own_id(self, named_for_orders: bool) -> None:
-        """A bare id is an order's in a table of orders, and a fill's in a table of fills."""
-        own = [name for name in self.roles.pop("id", []) if not self._is_owners(name)]
-        executions = any(map(is_execution, self.labels))
-        of_orders = bool(self.states & set(OPEN) - ({"partial"} if executions else set())) or (
-            self.has("status")
-            and (named_for_orders or self.has("size", "filled", "remaining") or "cancel" in self.states)
-        )
-        of_orders |= self.has("size") and not self.has("quantity", "executed", "filled", "fill_id")
-        if of_orders and not own and not self.has("order_id", "client_id") and "order_id" not in self._fixed:
-            own = self._any_id()
-        if not own or (self.has("transaction") and not self.has("price")):
-            return
-        if of_orders and not self.has("order_id"):
-            repeats = any(count > 1 for count in self._counts[own[0]].values())
-            if repeats or not (self.has("client_id") and self.has("event")):
-                self.roles["order_id"] = own
-        elif of_orders and not executions:
-            if not self.has("client_id") and len(self.values("order_id")) == self._rows_with("order_id"):
-                self.roles["client_id"] = own
-        elif not self.has("fill_id") and "fill_id" not in self._fixed:
-            self.roles["fill_id"] = own
-        elif roles_named(own[0]).get("id", 0) >= 2 and not self.has("order_id", "client_id", "status", "event"):
-            self.roles["client_id"] = own  # a ticket, beside the fill's own id
-        # Where an order's own rows call it `id` and its fills call it `order_id`.
-        if (
-            of_orders
-            and executions
-            and self.has("order_id")
-            and self.roles["order_id"] != own
-            and not self.values("order_id").isdisjoint(self._counts[own[0]])
-        ):
-            self.roles["order_id"] = [*self.roles["order_id"], *own]
-
-    def _settle_other_ids(self) -> None:
-        if "fill_id" not in self._fixed and not self.has("fill_id") and self.has("receipt_index"):
-            self.roles["fill_id"] = self.roles["receipt"]
-        if not self.has("fill_id") or self.roles["fill_id"] != self.roles["receipt"]:
-            self.roles["receipt_index"] = []
-        self.roles["receipt"] = []
-        if self.has("client_id") or "client_id" in self._fixed:
-            return
-        others = [
-            name
-            for name in self._free("client_id")
-            if _ID_NAME.search(name) and len(self._counts[name]) > 1 and self._holds("order_id", name)
-        ]
-        if self.has("order_id"):  # the venue's id comes with its answer, so another names the order until then
-            ids = zip(self._opening(), *(self.sample[name] for name in self.roles["order_id"]), strict=False)
-            bare = [index for index, (opens, *named) in enumerate(ids) if opens and not any(named)]
-            own = [name for name in others if len({self.sample[name][index] for index in bare} - {None}) == len(bare)]
-            self.roles["client_id"] = own[:1] if bare else []
-        elif self.has("fill_id") and not self.has("status", "event", "size", "filled", "transaction"):
-            self.roles["client_id"] = others[:1]
+    def _settle_totals(self) -> None:
+        """A running total is known by the column that it follows, and the other way round."""
+        if not self.has(*AMOUNTS, "got") and "quantity" not in self._fixed and self.has("market"):
+            numeric = [name for name in self._free("quantity") if self._holds("quantity", name)]
+            numeric = [name for name in numeric if not ID_NAME.search(name) and not roles_named(name)]
+            if self.has("position"):
+                numeric = [name for name in numeric if self._follows(self.roles["position"][0], name, "market")]
+            elif not (self.has("side") and self.has("price") and self.has("fill_id", "order_id", "fee")):
+                numeric = []
+            self.roles["quantity"] = numeric if len(numeric) == 1 else []
+        moves = self.roles.get("executed") or self.roles.get("quantity")
+        held = self.roles["position"][:1] if "position" not in self._fixed else []
+        # In a log of orders, what is "open" is more often the rest of the order.
+        if moves and held and says("open", spaced(held[0])) and any(self._opening()):
+            self.roles["position"] = [name for name in held if self._follows(name, moves[0], "market")]
+        if moves and "position" not in self._fixed and not self.has("position", "position_before"):
+            traded = self.has("side") or (self.has("market") and self.has("price"))
+            totals = [name for name in self._free("position") if traded and self._follows(name, moves[0], "market")]
+            self.roles["position"] = totals[:1]
+        if self.has("amount") and "balance" not in self._fixed and not self.has("balance"):
+            totals = [name for name in self._free("balance") if self._follows(name, self.roles["amount"][0], "account")]
+            self.roles["balance"] = totals[:1]
 
     def _settle_executed(self) -> None:
         """On reports of orders, a "fill count" is the total so far: a filled order shows its whole size."""
@@ -302,27 +276,6 @@ class Matcher(Sample):
         whole = [amount >= (size or 0) for state, amount, size in rows if state == "done"]
         if all(whole) and any(state != "partial" for state, _, _ in rows):
             self.roles |= {"filled": self.roles["executed"], "executed": []}
-
-    def _opening(self) -> list[bool]:
-        labels = [self.sample[name] for role in ("event", "status") for name in self.roles[role]]
-        return [any(state_of(self._word(each or "")) in OPEN for each in row) for row in zip(*labels, strict=True)]
-
-    def _is_owners(self, name: str) -> bool:
-        """An id that stands beside many different orders or markets is the account's."""
-        kinds = (len(self.values(role)) for role in ("order_id", "client_id", "market"))
-        return 2 * len(self._counts[name]) <= max(kinds) and self._counts[name].total() == len(self.sample[name])
-
-    def _any_id(self) -> list[str]:
-        """In a log of orders, whichever id stands on the rows that open them."""
-        opening = self._opening()
-        if not any(opening) and self.has("filled") and not self.has("fill_id"):  # a row an order, each ended
-            opening = [True] * len(opening)
-        for name in [*self._free("order_id"), *self.roles["fill_id"]]:
-            cells = zip(self.sample[name], opening, strict=True)
-            if _ID_NAME.search(name) and len(self._counts[name]) > 1 and any(cell and opens for cell, opens in cells):
-                self.roles["fill_id"] = [each for each in self.roles["fill_id"] if each != name]
-                return [name]
-        return []
 
 
 def _is_ticker(text: str) -> bool:

@@ -121,22 +121,17 @@ class Sample:
         close = [abs(abs(a * price / b) - 1) < 0.02 for a, price, b in rows if a and price and b and abs(a) != abs(b)]
         return 2 * sum(close) > len(close)
 
-    @cached_property
-    def _changes(self) -> list[tuple[str | None, Decimal]]:
-        """Each row's market and signed quantity."""
-        amounts = self.roles.get("executed") or self.roles.get("quantity")
-        if not amounts or not self.has("side"):
-            return []
-        markets = self.sample[self.roles["market"][0]] if self.has("market") else repeat("")
-        rows = zip(markets, self.sample[self.roles["side"][0]], self.numbers(amounts[0]), strict=False)
-        return [(market, sign_of(self._word(side or "")) * abs(amount or Decimal())) for market, side, amount in rows]
-
-    def _follows_fills(self, name: str) -> bool:
-        """Whether a column rises with buys and falls with sales, by their quantity, in every market."""
-        if not self._changes or not self._holds("position", name):
+    def _follows(self, total: str, moves: str, apart: str) -> bool:
+        """Whether one column rises and falls by another, in each market or account."""
+        if not self._holds("position", total):
             return False
-        cells = zip(self._changes, self.numbers(name), strict=True)
-        rows = [(market, change, total) for (market, change), total in cells if total is not None]
+        changes = [amount or Decimal() for amount in self.numbers(moves)]
+        if apart == "market" and self.has("side"):
+            sides = zip(changes, self.sample[self.roles["side"][0]], strict=False)
+            changes = [abs(change) * sign_of(self._word(side or "")) for change, side in sides]
+        owners = self.sample[self.roles[apart][0]] if self.has(apart) else repeat("")
+        cells = zip(owners, changes, self.numbers(total), strict=False)
+        rows = [(owner, change, held) for owner, change, held in cells if held is not None]
         return _is_running_total(rows) or _is_running_total(rows[::-1])
 
     def _rows_with(self, role: str) -> int:

@@ -120,6 +120,7 @@ def _exactly(rows: pl.DataFrame) -> pl.DataFrame:
     ended, before = pl.col("before").is_in(FINAL), pl.col("before")
     otherwise = (before == "done") | (pl.col("was") != SIZE) | (pl.col("time").diff() > timedelta(hours=8))
     again = ended & (states("submit") | (states("accept") & otherwise)) & (pl.col("book") == pl.col("book").shift())
+    again &= TOTAL.fill_null(0) == 0
     rows = rows.with_columns(life=(ORDER.ne_missing(ORDER.shift()) | again.fill_null(False)).cum_sum())
 
     so_far = AMOUNT.fill_null(0).cum_sum().over("life", "book")

@@ -131,7 +131,9 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     size, price = pl.col("next_size"), pl.col("next_price")
     remainder = (FILLED > 0) & about_equal(size, SIZE - FILLED, SLACK)
     # A table that calls an order open speaks of now, so more is needed to doubt it than in a log of events.
-    alike = about_equal(price, pl.col("price"), NEARBY if is_table(group[0]) else WITHIN_REACH).fill_null(True)
+    # One tick of a yes-or-no market is already a large share of its price.
+    strict = is_table(group[0]) and not group[0].layout.has("outcome")
+    alike = about_equal(price, pl.col("price"), NEARBY if strict else WITHIN_REACH).fill_null(True)
     # An order that still rested would have filled before a like one behind it did.
     behind = (pl.col("sign") * (pl.col("price") - price) > 0) & (pl.col("next_filled") > 0)
     alike |= (behind & about_equal(size, SIZE, SLACK) & about_equal(price, pl.col("price"), WITHIN_REACH)).fill_null(

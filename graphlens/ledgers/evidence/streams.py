@@ -6,7 +6,7 @@ from itertools import combinations
 
 import polars as pl
 
-from graphlens.ledgers.book import Book, keyed, states
+from graphlens.ledgers.book import STATE, Book, keyed, states
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
 from graphlens.ledgers.runs import together
 
@@ -53,6 +53,13 @@ def state(book: Book, facts: Witnesses) -> None:
     if (rows["state"] == "idle").any():  # a stale message that was recognised and dropped
         rows = rows.filter(
             ~(states("idle") & ((highest.shift().over(apart) if apart else highest.shift()) >= NUMBER)).fill_null(False)
+        )
+    if refreshed and (rows["state"] == "resync").any():  # asking for a snapshot mends nothing if deltas come instead
+        in_vain = (pl.col("place") > pl.col("place").filter("refreshes").max()) & (
+            states("delta").cum_sum(reverse=True) > 1
+        )
+        rows = rows.with_columns(
+            state=pl.when(states("resync") & in_vain).then(pl.lit("idle", STATE)).otherwise("state")
         )
     choices = [keys for size in range(len(apart) + 1) for keys in combinations(apart, size)]
     choices += [] if refreshed or "channel" in apart else [("label",)]
