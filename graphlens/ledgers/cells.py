@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
@@ -120,16 +121,20 @@ def ids(text: pl.Series, sample: list[str | None]) -> pl.Series:
     return text.set(missing, None) if missing.any() else text
 
 
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).strip().lower()
+
+
 def names(column: pl.Series, *, fold_case: bool = False) -> pl.Series:
     """A column of few distinct values, without stray spaces. Folding gives each name its first spelling."""
     spellings: dict[str, str] = {}
     changes: dict[str, str | None] = {}
     distinct = column.unique().drop_nulls().cast(pl.String).to_list()
-    if fold_case and len({name.strip().lower() for name in distinct}) < len(distinct):
+    if fold_case and len({_folded(name) for name in distinct}) < len(distinct):
         distinct = column.unique(maintain_order=True).drop_nulls().cast(pl.String).to_list()
     for name in distinct:
         plain = name.strip()
-        plain = spellings.setdefault(plain.lower(), plain) if fold_case and len(plain) < 30 else plain
+        plain = spellings.setdefault(_folded(plain), plain) if fold_case and len(plain) < 30 else plain
         if plain != name or plain in NO_IDS:
             changes[name] = None if plain in NO_IDS else plain
     return column.cast(pl.String).replace(changes).cast(pl.Categorical) if changes else column

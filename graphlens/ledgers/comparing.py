@@ -135,6 +135,8 @@ def _compare(first: Book, second: Book) -> Comparison | None:
             pl.col("expected") | (SECOND & pl.col("order").is_in(known.implode())).fill_null(False)
         )
     rest = _unmatched(rows, lag)
+    if dated:  # on the first or last day, a trade that both books have in different sizes is no edge of either
+        rest = rest.with_columns(pl.col("expected") | (SECOND.n_unique().over(MARKET, CHANGE > 0, TIME // DAY) > 1))
     unmatched = rest.filter("expected")
     matched = rows.height - rest.height
     if matched < 2 * min(2, one.height, other.height) or matched < unmatched.height:

@@ -116,6 +116,7 @@ def _settle_order_lists(books: list[Book]) -> None:
 def _is_order_list(book: Book) -> bool:
     named = says(words().files["orders"], spaced(book.layout.sheet.table or book.parts[0].file.path.stem))
     named |= book.layout.has("size") and not book.layout.has("quantity")
+    named |= says("limit", spaced(book.layout.roles.get("price", [""])[0])) and not book.layout.has("fill_id")
     return named and not book.layout.has("event", "status", "filled", "executed", "fee")
 
 

@@ -19,7 +19,7 @@ from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, Problems, Un
 from graphlens.ledgers.lexicon import PATH, find_column, words
 from graphlens.ledgers.markets import is_pair
 from graphlens.ledgers.meanings import Label, is_true, meanings, state_of
-from graphlens.ledgers.recognition import TIMES, Layout
+from graphlens.ledgers.recognition import TIMES, Layout, lists_cancels
 from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
 
 FLAGS = ("is_buy", "is_sell", "is_snapshot", "simulated", "in_quote")
@@ -47,6 +47,9 @@ def load(part: Part) -> Book:
         events = events.with_columns(column)
     events, in_order = _dated(events, part)
     events = _meant(events, part)
+    if lists_cancels(layout.roles) and "updated_at" in events.columns:
+        ended = pl.when(pl.col("updated_at").is_null()).then(pl.lit("cancelling")).otherwise(pl.lit("cancel"))
+        events = events.with_columns(state=ended.cast(STATE), executes=False)
     absent = {name: pl.lit(None, kind) for name, kind in TYPES.items() if name not in events.columns}
     events = _oldest_first(events.with_columns(**absent, part=pl.lit(0, pl.UInt16)), layout)
     if "orders" in layout.kinds and events.select((pl.col("executes") | pl.col("settling")).all()).item():

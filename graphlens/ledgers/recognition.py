@@ -10,7 +10,7 @@ from graphlens.errors import nearest
 from graphlens.ledgers.containers.compound import with_nested_fields, with_phrases
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
 from graphlens.ledgers.lexicon import Format, columns, find_column, formats, roles_named, says, spaced, squeezed, words
-from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says
+from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says, state_of
 from graphlens.ledgers.roles import AMOUNTS, Matcher, declared_roles
 from graphlens.ledgers.sampling import Roles
 from graphlens.ledgers.spelling import mark_shown, usual_mark
@@ -57,7 +57,7 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
     if not title or (_is_titled("orders", of_file) and not _is_titled("ledger", title)):
         title = f"{of_file} {title}".strip()
     roles = matcher.match(named_for_orders=_is_titled("orders", title))
-    if not (matcher.has("price") and matcher.has(*AMOUNTS, "got")) and (phrased := with_phrases(sheet)):
+    if _tells_only_cash(matcher) and (phrased := with_phrases(sheet)):
         sheet, spelled = phrased
         matcher = Matcher(sheet, format, spelled | fixed, own_words)
         roles = matcher.match(named_for_orders=False)
@@ -80,6 +80,19 @@ def check_columns(sheets: list[Sheet], reading: Reading) -> None:
     for role, column in reading.columns.items():
         if column and not find_column(column, known):
             raise UnreadableError(f"no column '{column}', which the settings give as {role}{nearest(column, known)}")
+
+
+def _tells_only_cash(found: Matcher) -> bool:
+    """Whether no column gives a trade's size, so that only words can."""
+    counted = found.has("quantity") and (found.has("price") or found.roles["quantity"] != found.roles["amount"])
+    return not (counted or found.has("executed", "filled", "size", "got") or found.states & set(OPEN))
+
+
+def lists_cancels(roles: Roles) -> bool:
+    """Whether a table tells only of orders, and when each was cancelled."""
+    told = {role for role, names in roles.items() if names}
+    bare = told.isdisjoint({"event", "status", *AMOUNTS}) and told >= {"order_id", "updated_at"}
+    return bare and state_of(roles["updated_at"][0]) == "cancel"
 
 
 def _is_titled(kind: str, title: str) -> bool:
@@ -147,6 +160,8 @@ def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
         "positions": has("position", "venue_position") and has("market") and held,
         "a stream": has("sequence") and (trades or has("channel") or bool(found.states & {"snapshot", "delta"})),
     }
+    if lists_cancels(found.roles):
+        return ["orders"]
     if has("profit") and timed and trusted and not any(kinds.values()):
         return ["round trips"]
     return [kind for kind, holds in kinds.items() if holds]

@@ -56,3 +56,17 @@ def test_a_database_counts_orders_and_neither_round_trips_nor_backups(tmp_path):
         """)
     assert read_ledgers([path], load_settings([path])).fills().height == 2
     assert list(graphlens.analyze([path]).findings) == []
+
+
+def test_one_name_in_two_unicode_forms_is_one_market(net):
+    log = "time,symbol,side,qty,price\n2025-03-03,Nestl\u00e9,buy,5,90\n2025-03-04,Nestle\u0301,sell,2,91\n"
+    assert net(log) == (2, {"Nestl\u00e9": "3"})
+
+
+def test_a_trade_in_words_does_not_override_the_columns(net):
+    log = """\
+        time,symbol,side,qty,note
+        2025-03-03,KO,buy,5,
+        2025-03-04,KO,sell,2,first bought 5 at 70
+        """
+    assert net(log) == (2, {"KO": "3"})
