@@ -108,7 +108,8 @@ class Facts:
     def _write_statement(self, statement: Statement) -> None:
         named, passage = statement.named[:MOST_NAMED], statement.passage
         between = (self.network.leaving.get(start, {}).get(end) for start, end in permutations(named, 2))
-        traits = statement.traits | {name for name in ("Hinted",) if statement.is_hint}
+        marks = {"Hinted": statement.is_hint, "General": statement.is_general, "Brief": statement.is_passing}
+        traits = statement.traits | {name for name, holds in marks.items() if holds}
         node = self.graph.node(
             self._ids[statement],
             "Statement",
@@ -119,7 +120,7 @@ class Facts:
             mentions=[self.components[each] for each in named],
             hop=[self._hop(flow) for flow in between if flow],
             quantity=statement.quantities,
-            trait=[Term(trait) for trait in sorted(traits | ({"General"} if statement.is_general else set()))],
+            trait=[Term(trait) for trait in sorted(traits)],
             rank=statement.rank,
             procedure=f"{statement.place.file}:{passage.procedure}",
             speaker=statement.component.name if statement.component else f"line {passage.line}",
@@ -145,6 +146,8 @@ class Facts:
         cues = [other for other in safeguards if other.stance == "suggests"]
         doubts = [f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]]
         doubts += ["The sentence is too long to be read with confidence."] * statement.is_involved
+        remote = None if gaps or not statement.is_passing else self._policy(statement)
+        doubts += [f"It is named only in passing, and {remote.frame.noun} is at {_cite(remote)}"] if remote else []
         claims = [other for other in first.ties if other.kind.startswith("Claims")]
         act, route = self._consequence(statement)
         self.graph.add(
@@ -219,7 +222,17 @@ class Facts:
 
     def _caveat(self, statement: Statement) -> str | None:
         """Says that the safeguard which the document does describe is of no help here."""
-        kinds = [kind for kind in statement.frame.ties if frames()[kind].role == "safeguard"]
-        others = (other for kind in kinds[:1] for other in self.ties.nearest(statement, kind, frozenset({"document"})))
-        other = next((each for each in others if each.stance == "says" and each not in statement.ties), None)
+        other = self._remote_safeguard(statement)
         return f"The document describes {other.frame.noun} for something else, at {_cite(other)}" if other else None
+
+    def _policy(self, statement: Statement) -> Statement | None:
+        """A safeguard that may be meant for the hazard too, being of a kind that documents state once for all."""
+        other = self._remote_safeguard(statement, "agreeing")
+        return other if other and other.frame.is_policy else None
+
+    def _remote_safeguard(self, statement: Statement, *ways: str) -> Statement | None:
+        """The hazard's first kind of safeguard, described in its document and not tied to it."""
+        kinds = [kind for kind in statement.frame.ties if frames()[kind].role == "safeguard"]
+        reach = frozenset({"document", *ways})
+        others = (other for kind in kinds[:1] for other in self.ties.nearest(statement, kind, reach))
+        return next((each for each in others if each.stance == "says" and each not in statement.ties), None)

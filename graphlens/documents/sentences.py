@@ -16,6 +16,8 @@ from graphlens.documents.model import Document, Passage, Section
 from graphlens.graph.store import Place
 
 LONGEST_SENTENCE = 400
+#: A document with this many sentences is thorough enough for its silence on a safeguard to mean something.
+LONG_DOCUMENT = 80
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )
@@ -135,6 +137,8 @@ class SentenceReader:
                 if words := lexicon().stemmer.words(text):
                     previous = self._sentence(passage, line, text, words, previous)
                     self.sentences.append(previous)
+        if sum(each.passage.form != "code" and not each.passage.aside for each in self.sentences) >= LONG_DOCUMENT:
+            self.everywhere.add("LONG")
         return self.sentences
 
     def _sentence(self, passage: Passage, line: int, text: str, words: list[Word], before: Sentence | None) -> Sentence:

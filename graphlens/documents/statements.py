@@ -16,6 +16,10 @@ from graphlens.graph.store import Place
 #: How many words after a verb its object may start.
 OBJECT_REACH = 3
 PLAIN_SENTENCE = 45
+#: In a sentence's length, a name from code or a bracket weighs as much as this many words.
+CLUTTER_WEIGHT = 4
+LONGEST_PLAIN_LIST = 2
+_CODE_WORD = re.compile(r"[a-z][A-Z]|\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/|\w/$")
 _FILE_NAME = re.compile(r"[\w/-]{1,60}\.(?:py|[jt]sx?|go|rs|java|kt|rb|cs|md)\b|\w{1,40}(?:Error|Exception)\b")
 
 
@@ -44,6 +48,8 @@ class Statement:
     patient: str = ""
     #: Its sentence is so long that words far apart may have been joined wrongly.
     is_involved: bool = False
+    #: It is a few words in a list, a table or a picture, in a long document that may say more elsewhere.
+    is_passing: bool = False
     #: A reviewer gave it in the settings, so it holds in every document.
     is_given: bool = False
     sentence: int = -1
@@ -92,6 +98,8 @@ def _counts(sentence: Sentence, match: Match) -> bool:
         return False
     if frame.role == "hazard" and any(test(sentence, head) for test in (_is_proper_name, _is_in_path, _is_unreal)):
         return False
+    if frame.role == "hazard" and not frame.in_code and _is_in_identifier(sentence, head):
+        return False
     return not _is_incidental(sentence, head)
 
 
@@ -103,9 +111,10 @@ def _is_proper_name(sentence: Sentence, span: Span) -> bool:
 
 
 def _is_unreal(sentence: Sentence, head: Span) -> bool:
-    """Whether it tells of what once happened or what would happen, as against what the design does."""
+    """Whether it tells of what once happened, would happen or is averted, as against what the design does."""
     chart, clause = sentence.reading.chart, sentence.reading.clauses.number
-    moods = (span for span in chart.get("UNREAL", ()) if 0 <= head.start - span.start <= OBJECT_REACH)
+    moods = [span for span in chart.get("UNREAL", ()) if 0 <= head.start - span.start <= OBJECT_REACH]
+    moods += [span for span in chart.get("AVERTED", ()) if span.end <= head.start]
     return "HISTORY" in chart or any(clause[span.start] == clause[head.start] for span in moods)
 
 
@@ -114,12 +123,36 @@ def _is_in_path(sentence: Sentence, span: Span) -> bool:
     return bool(_FILE_NAME.match(sentence.text, sentence.words[span.start].offset))
 
 
+def _is_in_identifier(sentence: Sentence, span: Span) -> bool:
+    """Whether it starts inside a name from code, as `log` does in `log_index`, other than a component's."""
+    if any(each.span.start <= span.start < each.span.end for each in sentence.mentions):
+        return False
+    offset = sentence.words[span.start].offset
+    before = re.split(r"\s", sentence.text[max(0, offset - 40) : offset])[-1]
+    return bool(_CODE_WORD.search(before + sentence.text[offset : offset + 40].split()[0]))
+
+
+def _length(sentence: Sentence) -> int:
+    """How hard it is to tell which of its words belong together."""
+    clutter = sum(bool(_CODE_WORD.search(part)) or part[0] == "(" for part in sentence.text.split())
+    # In a long list, each word belongs to its own member.
+    clutter += 2 * max(0, sentence.text.count(",") - LONGEST_PLAIN_LIST) * ("LONG" in sentence.reading.everywhere)
+    is_prose = sentence.passage.form in ("prose", "item")
+    return len(sentence.words) - 3 * len(sentence.passage.cells) + CLUTTER_WEIGHT * clutter * is_prose
+
+
+def _is_passing(sentence: Sentence) -> bool:
+    """Whole sentences have articles, where the entries of a feature list have none."""
+    has_article = any(word.text in ("the", "a", "an", "its", "it") for word in sentence.words)
+    return "LONG" in sentence.reading.everywhere and not has_article
+
+
 def _is_incidental(sentence: Sentence, head: Span) -> bool:
     """Whether the subject or the object is housekeeping, such as log files, static assets or migrations."""
     clause = sentence.reading.clauses.number
     in_row = bool(sentence.passage.cells)
     return any(
-        (span.start < head.start and clause[span.start] <= in_row)
+        (span.start < head.start and clause[span.start] in (0, in_row, clause[head.start]))
         or (clause[span.start] == clause[head.start] and span.start <= head.end + OBJECT_REACH)
         for span in sentence.reading.chart.get("INCIDENTAL", ())
         if span.end <= head.start or span.start >= head.end
@@ -151,7 +184,8 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         refers_back=goes_on,
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         patient=_patient(sentence, head, vague),
-        is_involved=len(sentence.words) - 3 * len(sentence.passage.cells) > PLAIN_SENTENCE,
+        is_involved=_length(sentence) > PLAIN_SENTENCE,
+        is_passing=_is_passing(sentence),
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,

@@ -15,7 +15,7 @@ from graphlens.documents.statements import Statement
 from graphlens.graph.store import Place
 
 #: Producers that can stand in for each other, by the concepts in their names.
-ALTERNATIVES = (("PRIMARY_PRODUCER", "STANDBY"), ("LIVE_PRODUCER", "REPLAYING_NAME"), ("PUSHED", "POLLED"))
+ALTERNATIVES = (("PRIMARY_PRODUCER", "STANDBY_NAME"), ("LIVE_PRODUCER", "REPLAYING_NAME"), ("PUSHED", "POLLED"))
 
 
 def make_statement(
@@ -91,6 +91,19 @@ def of_consumers(statements: list[Statement], flows: list[Flow]) -> Iterator[Sta
         if flow and each.kind == "Accumulates" and each.stance == "says" and "Counting" in each.traits:
             text = f"{flow.start.name} feeds {flow.end.name}: {each.text}"
             yield make_statement("ReceivesPushes", each.place, text, each.passage.section, flow.end, flow.start)
+
+
+def of_brokers(flows: list[Flow], section: Section) -> Iterator[Statement]:
+    """A service that keeps orders, money or stock is handed repeats by its broker, and can fail to reach it."""
+    storing = {flow.start for flow in flows if flow.end.is_resource and not flow.end.is_a("CONTENDED")}
+    for flow in flows:
+        start, end = flow.start, flow.end
+        if start.is_a("BROKERED") and start.is_resource and end.is_a("BOOKS_VALUE") and flow.shown != "reply":
+            yield make_statement("ReceivesPushes", flow.place, f"{start.name} feeds {end.name}", section, end, start)
+        is_keeper = start in storing and not start.is_resource and start.is_a("VALUABLE")
+        if is_keeper and end.is_a("BROKERED") and end.is_resource and not flow.depends:
+            text = f"{start.name} writes to a database and to {end.name}"
+            yield make_statement("Announces", flow.place, text, section, start, end)
 
 
 def of_tables(document: Document) -> Iterator[Statement]:

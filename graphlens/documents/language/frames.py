@@ -45,6 +45,8 @@ class Frame:
     silent_with: frozenset[str] | None
     in_names: bool
     in_code: bool
+    #: Documents tend to state this safeguard once, for every step that needs it.
+    is_policy: bool
 
 
 @dataclass(slots=True)
@@ -131,6 +133,7 @@ def _frame(kind: str, data: dict[str, Any]) -> Frame:
         frozenset(data["silent-with"]) if "silent-with" in data else None,
         data.get("in-names", False),
         data.get("in-code", False),
+        data.get("policy", False),
     )
 
 
