@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice, permutations
 
 from graphlens.documents.components import Component, key_of
@@ -108,7 +109,7 @@ class Facts:
     def _write_statement(self, statement: Statement) -> None:
         named, passage = statement.named[:MOST_NAMED], statement.passage
         between = (self.network.leaving.get(start, {}).get(end) for start, end in permutations(named, 2))
-        marks = {"Hinted": statement.is_hint, "General": statement.is_general, "Brief": statement.is_passing}
+        marks = {"Hinted": statement.is_hint, "General": statement.is_general}
         traits = statement.traits | {name for name, holds in marks.items() if holds}
         node = self.graph.node(
             self._ids[statement],
@@ -143,11 +144,7 @@ class Facts:
         """What a finding would cite: the gaps that the document admits, and the way on to the step that acts."""
         safeguards = [other for other in statement.ties if other.frame.role == "safeguard"]
         gaps = [other for other in safeguards if other.is_gap]
-        cues = [other for other in safeguards if other.stance == "suggests"]
-        doubts = [f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}" for cue in cues[:1]]
-        doubts += ["The sentence is too long to be read with confidence."] * statement.is_involved
-        remote = None if gaps or not statement.is_passing else self._policy(statement)
-        doubts += [f"It is named only in passing, and {remote.frame.noun} is at {_cite(remote)}"] if remote else []
+        doubts = list(self._doubts(statement, safeguards))
         claims = [other for other in first.ties if other.kind.startswith("Claims")]
         act, route = self._consequence(statement)
         self.graph.add(
@@ -169,6 +166,20 @@ class Facts:
             self.graph.add(node, remark=self._caveat(first))
             for flow in self._silenced(statement, route):
                 self._write_edge(flow, silent=True)
+
+    def _doubts(self, statement: Statement, safeguards: list[Statement]) -> Iterator[str]:
+        """Why the hazard may have been misread, or its safeguard missed."""
+        if cue := next((other for other in safeguards if other.stance == "suggests"), None):
+            yield f"This may be {cue.frame.noun}, in words that are not understood: {_cite(cue)}"
+        if statement.is_involved:
+            yield "The sentence is too long to be read with confidence."
+        if not statement.is_passing or any(other.is_gap for other in safeguards):
+            return
+        is_message = statement.passage.form == "label" and statement.passage.step is not None
+        if statement.frame.needs_sentence and not is_message:
+            yield "It is named only in passing, in words that may mean something else."
+        elif (remote := self._remote_safeguard(statement, "agreeing")) and remote.frame.is_policy:
+            yield f"It is named only in passing, and the document describes {remote.frame.noun} at {_cite(remote)}"
 
     def _topic(self, first: Statement) -> str:
         """One that names no quantity is taken to be about the first that its kind has in the file."""
@@ -224,11 +235,6 @@ class Facts:
         """Says that the safeguard which the document does describe is of no help here."""
         other = self._remote_safeguard(statement)
         return f"The document describes {other.frame.noun} for something else, at {_cite(other)}" if other else None
-
-    def _policy(self, statement: Statement) -> Statement | None:
-        """A safeguard that may be meant for the hazard too, being of a kind that documents state once for all."""
-        other = self._remote_safeguard(statement, "agreeing")
-        return other if other and other.frame.is_policy else None
 
     def _remote_safeguard(self, statement: Statement, *ways: str) -> Statement | None:
         """The hazard's first kind of safeguard, described in its document and not tied to it."""

@@ -18,6 +18,8 @@ from graphlens.graph.store import Place
 LONGEST_SENTENCE = 400
 #: A document with this many sentences is thorough enough for its silence on a safeguard to mean something.
 LONG_DOCUMENT = 80
+FEW_FRAGMENTS = 50
+SKETCHY_SHARE = 0.75
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )
@@ -49,6 +51,11 @@ class Sentence:
     @property
     def quote(self) -> str:
         return " ".join((self.passage.text if self.passage.cells else self.text).split())
+
+    @property
+    def is_whole(self) -> bool:
+        """Whole sentences have articles, where the entries of a feature list have none."""
+        return any(word.text in ("the", "a", "an", "its", "it") for word in self.words)
 
     @property
     def refers_back(self) -> bool:
@@ -137,9 +144,16 @@ class SentenceReader:
                 if words := lexicon().stemmer.words(text):
                     previous = self._sentence(passage, line, text, words, previous)
                     self.sentences.append(previous)
-        if sum(each.passage.form != "code" and not each.passage.aside for each in self.sentences) >= LONG_DOCUMENT:
-            self.everywhere.add("LONG")
+        self.everywhere.update(self._manner())
         return self.sentences
+
+    def _manner(self) -> Iterator[str]:
+        """Among hundreds of fragments some will fit a frame by chance, which a few lines or plain prose seldom do."""
+        told = [each for each in self.sentences if each.passage.form != "code" and not each.passage.aside]
+        if len(told) >= LONG_DOCUMENT:
+            yield "LONG"
+        if sum(not each.is_whole for each in told) > max(FEW_FRAGMENTS, len(told) * SKETCHY_SHARE):
+            yield "SKETCHY"
 
     def _sentence(self, passage: Passage, line: int, text: str, words: list[Word], before: Sentence | None) -> Sentence:
         if len(words) > LONGEST_SENTENCE:

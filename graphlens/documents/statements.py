@@ -48,7 +48,7 @@ class Statement:
     patient: str = ""
     #: Its sentence is so long that words far apart may have been joined wrongly.
     is_involved: bool = False
-    #: It is a few words in a list, a table or a picture, in a long document that may say more elsewhere.
+    #: It is a few words in a list, a table or a picture, in a long document that is mostly made of such.
     is_passing: bool = False
     #: A reviewer gave it in the settings, so it holds in every document.
     is_given: bool = False
@@ -141,12 +141,6 @@ def _length(sentence: Sentence) -> int:
     return len(sentence.words) - 3 * len(sentence.passage.cells) + CLUTTER_WEIGHT * clutter * is_prose
 
 
-def _is_passing(sentence: Sentence) -> bool:
-    """Whole sentences have articles, where the entries of a feature list have none."""
-    has_article = any(word.text in ("the", "a", "an", "its", "it") for word in sentence.words)
-    return "LONG" in sentence.reading.everywhere and not has_article
-
-
 def _is_incidental(sentence: Sentence, head: Span) -> bool:
     """Whether the subject or the object is housekeeping, such as log files, static assets or migrations."""
     clause = sentence.reading.clauses.number
@@ -185,7 +179,7 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         patient=_patient(sentence, head, vague),
         is_involved=_length(sentence) > PLAIN_SENTENCE,
-        is_passing=_is_passing(sentence),
+        is_passing="SKETCHY" in reading.everywhere and not sentence.is_whole,
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,

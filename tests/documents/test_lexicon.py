@@ -7,7 +7,8 @@ from graphlens.documents.language.lexicon import tables
 from graphlens.resources import ONTOLOGIES
 
 #: What the reader of sentences supplies by itself.
-SUPPLIED = {"COMPONENT", "NAMED_AGGREGATOR", "PROSE", "ITEM", "ROW", "LABEL", "CODE", "STEP", "BRANCH", "LONG"}
+SUPPLIED = {"COMPONENT", "NAMED_AGGREGATOR", "PROSE", "ITEM", "ROW", "LABEL", "CODE", "STEP", "BRANCH"}
+SUPPLIED |= {"LONG", "SKETCHY"}
 
 
 def test_every_concept_that_is_used_is_defined_once():

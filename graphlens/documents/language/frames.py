@@ -47,6 +47,8 @@ class Frame:
     in_code: bool
     #: Documents tend to state this safeguard once, for every step that needs it.
     is_policy: bool
+    #: Its words have so many other uses that a fragment is no evidence of it.
+    needs_sentence: bool
 
 
 @dataclass(slots=True)
@@ -134,6 +136,7 @@ def _frame(kind: str, data: dict[str, Any]) -> Frame:
         data.get("in-names", False),
         data.get("in-code", False),
         data.get("policy", False),
+        data.get("needs-sentence", False),
     )
 
 
