@@ -7,7 +7,7 @@ from graphlens.documents.components import Components
 from graphlens.documents.corrections import Corrections
 from graphlens.documents.facts import Facts
 from graphlens.documents.flows import Flow, Network, chained_flows, drawn_flows, tabled_flows, told_flows
-from graphlens.documents.model import Document, Section
+from graphlens.documents.model import Document
 from graphlens.documents.naming import name_components
 from graphlens.documents.parsing import parse
 from graphlens.documents.selection import Chosen
@@ -71,8 +71,7 @@ def _read(document: Document, components: Components, project: Project) -> tuple
         flows += [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
         statements += read_statements(sentence)
     statements += list(structure.of_consumers(statements, flows))
-    if "LONG" in reader.everywhere and "EVENT_SOURCED" not in reader.everywhere:
-        statements += structure.of_brokers([flow for flow in flows if flow.shown != "text"], Section("", 0))
+    statements += structure.of_brokers(flows, reader.everywhere)
     reason = f"a sentence was read as far as its first {LONGEST_SENTENCE} words"
     project.coverage.unread += [Unread(document.file, line, reason) for line in reader.cut]
     return flows, statements

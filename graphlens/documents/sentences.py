@@ -16,8 +16,8 @@ from graphlens.documents.model import Document, Passage, Section
 from graphlens.graph.store import Place
 
 LONGEST_SENTENCE = 400
-#: A document with this many sentences is thorough enough for its silence on a safeguard to mean something.
-LONG_DOCUMENT = 80
+#: A document with this many sentences and arrows is thorough enough for a missing safeguard to mean something.
+LONG_DOCUMENT = 70
 FEW_FRAGMENTS = 50
 SKETCHY_SHARE = 0.75
 _SENTENCE_END = re.compile(
@@ -144,13 +144,14 @@ class SentenceReader:
                 if words := lexicon().stemmer.words(text):
                     previous = self._sentence(passage, line, text, words, previous)
                     self.sentences.append(previous)
-        self.everywhere.update(self._manner())
+        boxes = (box for sketch, _ in self.document.sketches for box in sketch.boxes.values())
+        self.everywhere.update(self._manner(), *(lexicon().concepts_in(box.name) for box in boxes))
         return self.sentences
 
     def _manner(self) -> Iterator[str]:
         """Among hundreds of fragments some will fit a frame by chance, which a few lines or plain prose seldom do."""
         told = [each for each in self.sentences if each.passage.form != "code" and not each.passage.aside]
-        if len(told) >= LONG_DOCUMENT:
+        if len(told) + sum(len(sketch.arrows) for sketch, _ in self.document.sketches) >= LONG_DOCUMENT:
             yield "LONG"
         if sum(not each.is_whole for each in told) > max(FEW_FRAGMENTS, len(told) * SKETCHY_SHARE):
             yield "SKETCHY"

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator, Set
+from itertools import groupby, islice
 
 from graphlens.documents.components import Component
 from graphlens.documents.diagrams.states import OUTSIDE
@@ -93,17 +93,26 @@ def of_consumers(statements: list[Statement], flows: list[Flow]) -> Iterator[Sta
             yield make_statement("ReceivesPushes", each.place, text, each.passage.section, flow.end, flow.start)
 
 
-def of_brokers(flows: list[Flow], section: Section) -> Iterator[Statement]:
+def _is_broker(component: Component) -> bool:
+    return component.is_a("MESSAGE_BROKER") or (component.is_resource and component.is_a("BROKERED"))
+
+
+def of_brokers(flows: list[Flow], everywhere: Set[str]) -> Iterator[Statement]:
     """A service that keeps orders, money or stock is handed repeats by its broker, and can fail to reach it."""
-    storing = {flow.start for flow in flows if flow.end.is_resource and not flow.end.is_a("CONTENDED")}
+    if not {"LONG", "MESSAGE_BROKER", "DATABASE_PRODUCT"} <= everywhere:
+        return
+    section = Section("", 0)
     for flow in flows:
         start, end = flow.start, flow.end
-        if start.is_a("BROKERED") and start.is_resource and end.is_a("BOOKS_VALUE") and flow.shown != "reply":
+        if flow.depends or flow.shown == "reply" or _is_broker(start) == _is_broker(end):
+            continue
+        if _is_broker(start) and end.is_a("BOOKS_VALUE"):
             yield make_statement("ReceivesPushes", flow.place, f"{start.name} feeds {end.name}", section, end, start)
-        is_keeper = start in storing and not start.is_resource and start.is_a("VALUABLE")
-        if is_keeper and end.is_a("BROKERED") and end.is_resource and not flow.depends:
-            text = f"{start.name} writes to a database and to {end.name}"
-            yield make_statement("Announces", flow.place, text, section, start, end)
+        is_keeper = start.is_a("VALUABLE") and start.is_a("SERVICE_NAME") and "EVENT_SOURCED" not in everywhere
+        if is_keeper and _is_broker(end) and "CONSUMING" not in lexicon().concepts_in(flow.label):
+            stores = (each.end for each in flows if each.start is start and each.end.is_a("DATABASE"))
+            text = f"{start.name} publishes to {end.name}"
+            yield make_statement("Announces", flow.place, text, section, start, end, *islice(stores, 1))
 
 
 def of_tables(document: Document) -> Iterator[Statement]:
