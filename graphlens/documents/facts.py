@@ -90,7 +90,7 @@ class Facts:
     def _write_hop(self, flow: Flow) -> None:
         concepts, labels = lexicon().concepts_in(flow.label), self.network.labels[flow.start, flow.end]
         shape = {
-            "Drawn": flow.shown == "flow",
+            "Drawn": flow.shown == "flow" or (flow.shown == "sequence" and "ORDER" in concepts),
             "Unlabelled": not flow.label,
             "TellsOfRejections": any("REJECTED" in lexicon().concepts_in(label) for label in labels),
         }

@@ -61,6 +61,7 @@ def _read(document: Document, components: Components, project: Project) -> tuple
     for sketch, section in document.sketches:
         drawn = list(drawn_flows(document.file, sketch, components))
         flows += drawn
+        statements += structure.of_restarts(document.file, sketch, section)
         if sketch.kind == "states":
             statements += structure.of_states(document.file, sketch, section)
         elif sketch.kind == "flow":

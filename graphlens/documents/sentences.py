@@ -20,6 +20,9 @@ LONGEST_SENTENCE = 400
 LONG_DOCUMENT = 70
 FEW_FRAGMENTS = 50
 SKETCHY_SHARE = 0.75
+FEW_CODE_NAMES = 8
+TECHNICAL_SHARE = 0.15
+_CODE = re.compile(r"\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/")
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )
@@ -59,7 +62,9 @@ class Sentence:
 
     @property
     def refers_back(self) -> bool:
-        return any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in self.reading.chart.get(name, ()))
+        chart = self.reading.chart
+        is_early = any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ()))
+        return is_early or "THAT_THING" in chart
 
     def subject_at(self, span: Span) -> Component | None:
         """Who does what the span tells of: the nearest subject before it, or the agent of a passive."""
@@ -155,6 +160,8 @@ class SentenceReader:
             yield "LONG"
         if sum(not each.is_whole for each in told) > max(FEW_FRAGMENTS, len(told) * SKETCHY_SHARE):
             yield "SKETCHY"
+        elif sum(bool(_CODE.search(each.text)) for each in told) <= max(FEW_CODE_NAMES, len(told) * TECHNICAL_SHARE):
+            yield "PLAIN"
 
     def _sentence(self, passage: Passage, line: int, text: str, words: list[Word], before: Sentence | None) -> Sentence:
         if len(words) > LONGEST_SENTENCE:

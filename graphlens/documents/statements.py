@@ -50,6 +50,7 @@ class Statement:
     is_involved: bool = False
     #: It is a few words in a list, a table or a picture, in a long document that is mostly made of such.
     is_passing: bool = False
+    in_long_document: bool = False
     #: A reviewer gave it in the settings, so it holds in every document.
     is_given: bool = False
     sentence: int = -1
@@ -180,6 +181,7 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         patient=_patient(sentence, head, vague),
         is_involved=_length(sentence) > PLAIN_SENTENCE,
         is_passing="SKETCHY" in reading.everywhere and not sentence.is_whole,
+        in_long_document="LONG" in reading.everywhere,
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],
         rank=(sentence.number * 1000 + reading.clauses.phase[head.start] + 1) * 1000 + head.start,

@@ -83,6 +83,17 @@ def of_steps(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]
             yield make_statement("Absorbs", Place(file, arrow.line), text, section, about=about, traits=traits)
 
 
+def of_restarts(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
+    """In a chart of states or steps, an arrow may lead from taking work to rebuilding what that work rests on."""
+    for arrow in sketch.arrows:
+        start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
+        before, after = lexicon().concepts_in(start.name), lexicon().concepts_in(end.name)
+        if "RESUME" in before and {"DERIVING", "DERIVED"} <= after.keys():
+            place, text = Place(file, arrow.line), f"{start.name} → {end.name}"
+            yield make_statement("Rebuilds", place, text, section, about=end.name, traits=["Unawaited"])
+            yield make_statement("Resumes", place, text, section)
+
+
 def of_consumers(statements: list[Statement], flows: list[Flow]) -> Iterator[Statement]:
     """A component that a queue feeds, and that adds to a total, can be handed the same message twice."""
     queues = {flow.end: flow for flow in reversed(flows) if flow.start.is_a("BROKERED") and flow.shown != "reply"}

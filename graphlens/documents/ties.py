@@ -2,9 +2,10 @@
 
 A frame lists the ways in which each tie may be made. The other statement may stand in the same `sentence`, `passage`,
 `procedure` (numbered steps, a sequence diagram, a paragraph) or `section`; concern the same `component` or one
-`downstream` of it; share a `quantity` or a `term`; be `general`; or stand anywhere in the `document`, or `anywhere`.
-Three more words narrow these. `agreeing`: they are not about different quantities. `alike`: beyond the section they
-share a quantity or a term, and a file. `own`: a safeguard that names its two sides must name this one.
+`downstream` of it; share a `quantity` or a `term`; be `general`; stand anywhere in a `brief` document or in any
+`document`; or stand `anywhere`. Three more words narrow these. `agreeing`: they are not about different quantities.
+`alike`: beyond the section they share a quantity or a term, and a file. `own`: a safeguard that names its two sides
+must name this one.
 """
 
 from __future__ import annotations
@@ -23,7 +24,7 @@ MOST_TIES = 4
 #: A hint counts this many lines from the hazard, and a cue this many after it.
 HINT_REACH = 14
 CUE_REACH = 6
-REMOTE_WAYS = ("quantity", "term", "general", "document", "anywhere")
+REMOTE_WAYS = ("quantity", "term", "general", "brief", "document", "anywhere")
 WAYS = ("sentence", "passage", "procedure", "section", "component", "downstream", *REMOTE_WAYS)
 _BESIDE = frozenset({"section"})
 
@@ -54,6 +55,8 @@ def _keys(statement: Statement, way: str) -> list[Hashable]:
             return [(file, term) for term in sorted(statement.terms)]
         case "general" | "document":
             return [file]
+        case "brief":
+            return [] if statement.in_long_document else [file]
     return [None]
 
 
@@ -118,11 +121,17 @@ class Ties:
             sentences = {member.sentence for member in members}
             for kind in answers:
                 found = [each for member in members for each in self.nearest(member, kind, ties[kind])]
-                beside = (each for step in steps for each in self.nearest(step, kind, _BESIDE))
-                found += [each for each in beside if each.stance == "suggests" and each.sentence not in sentences]
+                beside = (each for step in steps for each in self._at_step(step, kind))
+                found += [each for each in beside if each.sentence not in sentences]
                 pooled = _fewest(_believed(members, found))
                 for member in members:
                     member.ties += pooled
+
+    def _at_step(self, step: Statement, kind: str) -> Iterator[Statement]:
+        """The safeguards of a kind that go on from a step: a cue soon after it, or anything in its own paragraph."""
+        for other in self.nearest(step, kind, _BESIDE):
+            if other.stance == "suggests" or (other.stance == "says" and other.passage is step.passage):
+                yield other
 
     def _first(self, statement: Statement) -> Statement:
         """The earliest statement that says the same of the same subject."""
@@ -171,7 +180,7 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
     goes_on = other.passage is statement.passage and other.refers_back
     if "agreeing" in ways and not goes_on and _apart(statement.quantities, other.quantities):
         return False
-    if "own" in ways and way in ("quantity", "section") and len(other.named) > 1:
+    if "own" in ways and way in ("quantity", "section") and len(other.named) > 1 and "OfBoth" not in other.traits:
         return not _apart(statement.named[:1], other.named)
     return way != "section" or not is_answer or _is_related(statement, other)
 
@@ -219,7 +228,7 @@ def _is_related(statement: Statement, other: Statement) -> bool:
     """Whether two statements under one heading speak of the same thing."""
     if other.passage is statement.passage or other.is_general:
         return True
-    if _shares(statement.quantities, other.quantities) or _shares(statement.named, other.named):
+    if (_shares(statement.quantities, other.quantities) and not other.is_hint) or _shares(statement.named, other.named):
         return True
     if other.passage.form != "prose" and _apart(statement.named, other.named):
         return False  # the items of a list and the rows of a table each have their own subject

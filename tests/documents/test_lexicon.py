@@ -8,7 +8,7 @@ from graphlens.resources import ONTOLOGIES
 
 #: What the reader of sentences supplies by itself.
 SUPPLIED = {"COMPONENT", "NAMED_AGGREGATOR", "PROSE", "ITEM", "ROW", "LABEL", "CODE", "STEP", "BRANCH"}
-SUPPLIED |= {"LONG", "SKETCHY"}
+SUPPLIED |= {"LONG", "SKETCHY", "PLAIN"}
 
 
 def test_every_concept_that_is_used_is_defined_once():

@@ -68,6 +68,11 @@ def _is_relative(words: list[Word], negator: int) -> bool:
     return any(word.text in ("that", "which", "who") for word in words[max(1, negator - 2) : negator])
 
 
+def _is_circumstance(words: list[Word], negator: int) -> bool:
+    """Whether a negation only sets the scene, as in "with no reply the order is sent again"."""
+    return negator > 0 and words[negator - 1].text in ("with", "on", "after")
+
+
 def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[int]:
     """A negated subject governs its clause. A negated verb gives way to the next, as in "a row not saved is lost"."""
     exempt = {index for span in chart.get("NOT_NEGATING", ()) for index in range(*span)}
@@ -83,7 +88,7 @@ def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[in
         elif index in verbs or may_be_verb:
             open_ = [at for at in open_ if not _is_relative(words, at)]
         if index in verbs:
-            yielding = (at for at in open_ if words[at].text in ("not", "without"))
+            yielding = (at for at in open_ if words[at].text in ("not", "without") or _is_circumstance(words, at))
             ended = {at for at in yielding if complements.isdisjoint(range(at, index))}
             open_ = [at for at in open_ if at not in ended]
         open_ = [at for at in open_ if index - at <= NEGATION_REACH]

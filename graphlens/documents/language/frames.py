@@ -12,7 +12,7 @@ from graphlens.documents.language.lexicon import Chart, Span, entries, lexicon, 
 
 Stance = Literal["says", "denies", "plans", "suggests"]
 Role = Literal["hazard", "safeguard", "claim", "step"]
-Strength = Literal["when", "gaps", "hints", "cues"]
+Strength = Literal["when", "loosely", "gaps", "hints", "cues"]
 #: How many words may part a concept from its head: in one clause, and in one sentence.
 NEAR, FAR = 8, 22
 _MARKS = "!?^@+-~<>"
@@ -122,7 +122,7 @@ def _patterns(text: str) -> tuple[Pattern, ...]:
 
 
 def _frame(kind: str, data: dict[str, Any]) -> Frame:
-    strengths: tuple[Strength, ...] = ("when", "gaps", "hints", "cues")
+    strengths: tuple[Strength, ...] = ("when", "loosely", "gaps", "hints", "cues")
     return Frame(
         kind,
         data["role"],
@@ -160,6 +160,8 @@ def matches(reading: Reading) -> Iterator[Match]:
     """Every way in which the sentence fits a frame. The first concept of a pattern decides the stance."""
     for concept, spans in reading.chart.items():
         for frame, strength, pattern in _by_head().get(concept, ()):
+            if strength == "loosely" and "PLAIN" not in reading.everywhere:
+                continue
             if any(need.is_in_sentence and reading.chart.keys().isdisjoint(need.concepts) for need in pattern):
                 continue
             for span in spans:
@@ -176,6 +178,6 @@ def _stance(clauses: Clauses, head: Span, marks: str, strength: Strength) -> Sta
         return None
     stance: Stance = "denies" if strength == "gaps" or (denied and not marks) else "says"
     stance = "plans" if clauses.planned[head.start] else stance
-    if strength in ("when", "gaps"):
+    if strength in ("when", "loosely", "gaps"):
         return stance
     return None if stance != "says" else "suggests" if strength == "cues" else stance
