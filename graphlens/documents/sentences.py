@@ -216,7 +216,8 @@ class SentenceReader:
     def _subject(self, sentence: Sentence) -> Component | None:
         if sentence.ends:
             return sentence.ends[0]
-        own = next((mention for mention in sentence.mentions if sentence.is_subject(mention)), None)
+        end = next((index for index, word in enumerate(sentence.words) if word.text == ";"), len(sentence.words))
+        own = next((each for each in sentence.mentions if each.span.start < end and sentence.is_subject(each)), None)
         pronoun = next(iter(sentence.reading.chart.get("PRONOUN", ())), None)
         before = sentence.previous
         if before and before.subject and pronoun and (not own or pronoun.start < own.span.start):

@@ -77,8 +77,13 @@ def read_statements(sentence: Sentence) -> Iterator[Statement]:
     for match in sorted(matches(sentence.reading), key=_preference):
         if match.frame not in best and _counts(sentence, match):
             best[match.frame] = match
+    said = {each.frame.kind: each.frame for each in best.values() if each.stance == "says" and not each.is_hint}
+    answers = {kind for kind, frame in said.items() if frame.role == "safeguard"}
+    # A sentence that answers its own hazard is no cue for another's.
+    is_closed = any(frame.role == "hazard" and not answers.isdisjoint(frame.ties) for frame in said.values())
     for match in best.values():
-        yield _statement(sentence, match)
+        if match.stance != "suggests" or not is_closed:
+            yield _statement(sentence, match)
 
 
 def _preference(match: Match) -> tuple[bool, bool, Span, str]:

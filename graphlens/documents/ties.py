@@ -199,6 +199,8 @@ def _follows(statement: Statement, cue: Statement) -> bool:
         return False
     if cue.passage is statement.passage:
         return True
+    if cue.in_long_document and cue.passage.form == "prose" and not cue.refers_back:
+        return False  # there a new paragraph is a new matter
     is_on_subject = cue.refers_back or _shares(statement.named, cue.named) or _shares(statement.terms, cue.terms)
     return is_on_subject and (cue.passage.form == "prose" or cue.passage.form == statement.passage.form == "item")
 

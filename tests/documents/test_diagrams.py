@@ -100,3 +100,43 @@ def test_a_mermaid_id_means_nothing_outside_its_diagram(flows):
     one, other = "graph LR\n A[Order Router] --> B[Broker]", "graph LR\n A[Price Feed] --> B[Strategy]"
     text = f"# Design\n\n```mermaid\n{one}\n```\n\n```mermaid\n{other}\n```\n"
     assert flows(text) == {"Order Router > Broker", "Price Feed > Strategy"}
+
+
+def test_ascii_wires_that_fan_out_are_no_box(flows):
+    picture = """```
+        +-----------+
+        |  Gateway  |
+        +-----+-----+
+              |
+     +--------+------+
+     |               |
++----+----+     +----+----+
+| Orders  |     | Billing |
++---------+     +---------+
+```"""
+    assert flows(picture) == {"Gateway > Orders", "Gateway > Billing"}
+
+
+def test_a_fan_points_at_a_box_whose_arrowhead_has_slipped(flows):
+    picture = """```
+        ┌───────────┐
+        │  Gateway  │
+        └─────┬─────┘
+     ┌────────┴──────┐
+┌────▼────┐     ┌─────────┐
+│ Orders  │     │ Billing │
+└─────────┘     └─────────┘
+```"""
+    assert flows(picture) == {"Gateway > Orders", "Gateway > Billing"}
+
+
+def test_a_name_runs_over_three_lines_but_not_past_a_rule(flows):
+    picture = """```
+┌─────────┐     ┌─────────┐
+│ Unified │     │ Sizing  │
+│ Balance │────▶├─────────┤
+│ Manager │     │ Kelly   │
+└─────────┘     │ Fixed   │
+                └─────────┘
+```"""
+    assert flows(picture) == {"Unified Balance Manager > Sizing"}

@@ -75,14 +75,15 @@ class _Picture:
         cuts = [rectangle.top, *(row for row in inner if _RULE.fullmatch(rectangle.inside(self.grid, row)))]
         parts = [range(top, bottom) for top, bottom in pairwise([*cuts, rectangle.bottom])]
         texts = [[text for row in rows for text in self._text(rectangle, row)] for rows in parts]
-        if any(len(each) != 1 or each[0].text[0] in BULLETS for each in texts):
+        above_rule = len(texts[0]) if len(texts) > 1 else 0
+        if any(len(each) != 1 or each[0].text[0] in BULLETS or "│" in each[0].text for each in texts):
             parts, texts = [range(rectangle.top, rectangle.bottom)], [[text for each in texts for text in each]]
         for rows, lines in zip(parts, texts, strict=True):
             key = f"{rows.start}:{rectangle.sides[0][0]}"
             self._cover(rectangle, range(rows.start, rows.stop + 1), key)
             if lines and lines[0].text[0] not in BULLETS and len(split_name(lines[0].text)[0].split()) <= 6:
                 left, right = rectangle.sides[0]
-                box = name_box(self.sketch, key, lines, narrow=right - left < 24)
+                box = name_box(self.sketch, key, lines, narrow=right - left < 24, above_rule=above_rule)
                 around = rectangle.parent and self.sketch.boxes.get(
                     f"{rectangle.parent.top}:{rectangle.parent.sides[0][0]}"
                 )

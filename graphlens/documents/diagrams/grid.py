@@ -105,9 +105,15 @@ def _trace(grid: Grid, top: int, left: int, traced: set[tuple[int, int]]) -> Rec
             return None
         sides.append((start, right if end is None or end <= start else end))
         if is_border and not _goes_on(grid, row, *sides[-1]):
-            return Rectangle(top, sides)
+            return None if _is_fan(grid, top, sides) else Rectangle(top, sides)
         traced.add((row, start))
     return None
+
+
+def _is_fan(grid: Grid, top: int, sides: list[tuple[int, int]]) -> bool:
+    """Whether ASCII wires that branch out to a row of boxes only look like an empty box."""
+    inner = (grid.rows[row][left:right] for row, (left, right) in enumerate(sides[1:-1], top + 1))
+    return grid.at(top, sides[0][0]) == "+" and not any(re.search(r"\w", text) for text in inner)
 
 
 def _goes_on(grid: Grid, row: int, left: int, right: int) -> bool:

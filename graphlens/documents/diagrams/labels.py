@@ -12,13 +12,14 @@ _NAME_LIKE = re.compile(r"[A-Za-z][\w./&+ -]{1,32}")
 _DECORATION = re.compile(
     r"^(?:container|component|service|module|(?:layer|stage) \d): | :\d{2,5}\b|\.{3}$", re.IGNORECASE
 )
-_DASH = re.compile(r" (?:[-–—]|--) ")
+_DASH = re.compile(r" (?:[-–—·]|--) ")
+LONGEST_WRAP = 3
 BULLETS = "-•*·◦▪►→✓"
 
 
 def split_name(title: str) -> tuple[str, list[str]]:
     """`Order Router (order_router.py)` gives the name and, if they look like one, the words in brackets."""
-    title = re.sub(r"^(?:\d{1,2}(?:\.\d{1,2})*[.):]|L\d+:)\s+", "", title.strip()).strip(" :")
+    title = re.sub(r"^(?:\d{1,2}(?:\.\d{1,2})*[.):]|L\d+(?::| ·))\s+", "", title.strip()).strip(" :")
     title = _DECORATION.sub("", title)
     name, *rest = _DASH.split(title, maxsplit=1)
     if rest and "(" not in name:
@@ -37,22 +38,27 @@ def _wraps(first: str, second: str) -> bool:
     if len(words) > 4 or not re.fullmatch(r"[A-Za-z ]+", second) or not re.fullmatch(r"[\w /-]+", first):
         return False
     ends_in_role = lexicon().ends_with(second, "ROLE")
+    is_one_more = " " not in second and second[0].isupper() and not lexicon().ends_with(first, "PRODUCT")
+    if is_one_more and len(words) <= 3 and (ends_in_role or second.lower().endswith(("tion", "ment", "sion"))):
+        return not lexicon().ends_with(first, "GENERIC_ROLE") and not lexicon().is_all(second, "PRODUCT")
     if lexicon().ends_with(first, "ROLE"):
         return len(words) == 2 and lexicon().ends_with(second, "GENERIC_ROLE")
     return (ends_in_role or (len(words) == 2 and second[0].isupper())) and not lexicon().ends_with(first, "PRODUCT")
 
 
-def name_box(sketch: Sketch, key: str, lines: list[Line], *, narrow: bool = False) -> Box:
-    """Name a box by its label. In a narrow box a name may run over two lines."""
+def name_box(sketch: Sketch, key: str, lines: list[Line], *, narrow: bool = False, above_rule: int = 0) -> Box:
+    """Name a box by its label. In a narrow box a name may run over three lines, but not past a rule."""
     box = sketch.box(key, lines[0].number)
     title, rest = lines[0].text, lines[1:]
-    others = []
-    if rest and _wraps(title, rest[0].text):
-        joined = title.removesuffix("-") + rest[0].text if title[-1] in "-_" else f"{title} {rest[0].text}"
-        if narrow or title[-1] in "-_/&" or (len(joined.split()) == 2 and lexicon().ends_with(joined, "ROLE")):
-            title, rest, others = joined, rest[1:], [title]
-        else:
-            others = [joined]
+    others: list[str] = []
+    for line in lines[1 : min(above_rule or LONGEST_WRAP, LONGEST_WRAP)]:
+        if not _wraps(title, line.text):
+            break
+        joined = title.removesuffix("-") + line.text if title[-1] in "-_" else f"{title} {line.text}"
+        if not (narrow or title[-1] in "-_/&" or (len(joined.split()) == 2 and lexicon().ends_with(joined, "ROLE"))):
+            others.append(joined)
+            break
+        title, rest, others = joined, rest[1:], [title, *others]
     box.name, aliases = split_name(title)
     if rest and _NAME_LIKE.fullmatch(second := rest[0].text.strip("()[]")) and len(second.split()) <= 3:
         aliases.append(second)

@@ -44,6 +44,8 @@ class Net:
     tails: dict[str, Cell] = field(default_factory=dict)
     heads: dict[str, Cell] = field(default_factory=dict)
     cells: list[Cell] = field(default_factory=list)
+    #: The things that hang under it.
+    below: set[str] = field(default_factory=set)
 
     def links(self) -> Iterator[tuple[str, str, int]]:
         """Each start, end and row. With no arrowhead, the flow runs from the top or the left."""
@@ -53,6 +55,10 @@ class Net:
             on_top = {thing: cell for thing, cell in tails.items() if cell[0] == first[0]}
             tails = on_top if len(on_top) < len(tails) else {min(tails, key=tails.__getitem__): first}
             heads = {thing: cell for thing, cell in self.tails.items() if thing not in tails}
+        elif self.below.issuperset(heads) and not self.below.issuperset(tails):
+            # A fan that points down does so at every box under it, though an arrowhead may have slipped.
+            heads = heads | {thing: cell for thing, cell in tails.items() if thing in self.below}
+            tails = {thing: cell for thing, cell in tails.items() if thing not in self.below}
         for start, cell in (tails or heads).items():
             yield from ((start, end, cell[0]) for end in heads if end != start)
 
@@ -67,6 +73,7 @@ class Wiring:
     def nets(self) -> list[Net]:
         joints: dict[Cell, list[Cell]] = {cell: [] for cell in self.wires}
         ends: dict[Cell, list[tuple[str, Cell, bool]]] = {}
+        hanging: set[tuple[str, Cell]] = set()
         for cell in sorted(self.wires):
             for arm in ARMS[self.grid.at(*cell)]:
                 if (other := self._next_wire(cell, arm)) is not None:
@@ -74,6 +81,7 @@ class Wiring:
                     joints[other].append(cell)
                 elif end := self._end(cell, arm):
                     ends.setdefault(cell, []).append(end)
+                    hanging.update([end[:2]] if arm == DOWN else [])
         nets = []
         for start in sorted(self.wires):
             net, waiting = Net(start[0]), [start]
@@ -83,6 +91,7 @@ class Wiring:
                     net.cells.append(cell)
                     for thing, where, points_at in ends.get(cell, ()):
                         (net.heads if points_at else net.tails).setdefault(thing, where)
+                        net.below.update([thing] if (thing, where) in hanging else [])
             if net.cells:
                 nets.append(net)
         return nets
