@@ -200,7 +200,9 @@ class Facts:
         named = dict.fromkeys([*statement.named[:MOST_NAMED], *act.named[:2]])
         # A limit is taken to be applied by the file's first check.
         guard = self._guards.get(statement.place.file) if statement.kind == "LimitsSingly" else None
-        if (centre := guard or statement.component) and len(named) < MOST_NAMED:
+        centre = guard or statement.component
+        # A store that records a retry says nothing of who makes it.
+        if centre and len(named) < MOST_NAMED and not (centre.is_resource and statement.kind == "Retries"):
             named[centre] = None
             for beside in (self.network.leaving, self.network.entering):
                 others = (each for each in beside.get(centre, ()) if not each.is_a("BYSTANDER"))

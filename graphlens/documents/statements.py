@@ -15,10 +15,11 @@ from graphlens.graph.store import Place
 
 #: How many words after a verb its object may start.
 OBJECT_REACH = 3
-PLAIN_SENTENCE = 45
+#: The longest sentence that is trusted in a document of plain prose, and in any other.
+PLAIN_SENTENCE, TECHNICAL_SENTENCE = 40, 35
 #: In a sentence's length, a name from code or a bracket weighs as much as this many words.
 CLUTTER_WEIGHT = 4
-LONGEST_PLAIN_LIST = 2
+LONGEST_PLAIN_LIST = 3
 _CODE_WORD = re.compile(r"[a-z][A-Z]|\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/|\w/$")
 _FILE_NAME = re.compile(r"[\w/-]{1,60}\.(?:py|[jt]sx?|go|rs|java|kt|rb|cs|md)\b|\w{1,40}(?:Error|Exception)\b")
 
@@ -135,16 +136,18 @@ def _is_in_identifier(sentence: Sentence, span: Span) -> bool:
         return False
     offset = sentence.words[span.start].offset
     before = re.split(r"\s", sentence.text[max(0, offset - 40) : offset])[-1]
-    return bool(_CODE_WORD.search(before + sentence.text[offset : offset + 40].split()[0]))
+    token = before + sentence.text[offset : offset + 40].split()[0]
+    is_one_word = re.sub(r"\W", "", token.lower()) == sentence.words[span.start].text  # WebSocket
+    return bool(_CODE_WORD.search(token)) and not is_one_word
 
 
 def _length(sentence: Sentence) -> int:
     """How hard it is to tell which of its words belong together."""
     clutter = sum(bool(_CODE_WORD.search(part)) or part[0] == "(" for part in sentence.text.split())
     # In a long list, each word belongs to its own member.
-    clutter += 2 * max(0, sentence.text.count(",") - LONGEST_PLAIN_LIST) * ("LONG" in sentence.reading.everywhere)
+    clutter += 3 * max(0, sentence.text.count(",") - LONGEST_PLAIN_LIST) * ("LONG" in sentence.reading.everywhere)
     is_prose = sentence.passage.form in ("prose", "item")
-    return len(sentence.words) - 3 * len(sentence.passage.cells) + CLUTTER_WEIGHT * clutter * is_prose
+    return len(sentence.text.split()) - 2 * len(sentence.passage.cells) + CLUTTER_WEIGHT * clutter * is_prose
 
 
 def _is_incidental(sentence: Sentence, head: Span) -> bool:
@@ -184,7 +187,7 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         refers_back=goes_on,
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         patient=_patient(sentence, head, vague),
-        is_involved=_length(sentence) > PLAIN_SENTENCE,
+        is_involved=_length(sentence) > (PLAIN_SENTENCE if "PLAIN" in reading.everywhere else TECHNICAL_SENTENCE),
         is_passing="SKETCHY" in reading.everywhere and not sentence.is_whole,
         in_long_document="LONG" in reading.everywhere,
         sentence=sentence.number,

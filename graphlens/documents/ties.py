@@ -240,6 +240,10 @@ def _is_related(statement: Statement, other: Statement) -> bool:
 def _believed(members: list[Statement], found: list[Statement]) -> list[Statement]:
     """Where a safeguard is denied or put off right beside the hazard, no hint and no vague word outweighs that."""
     sections = {member.passage.section for member in members}
+    if any(other.stance == "plans" and len(other.terms & member.terms) > 1 for other in found for member in members):
+        # What is still to be built for this very step is not what is described for another.
+        own = [member.passage for member in members]
+        found = [other for other in found if other.is_gap or other.is_given or other.passage in own]
     if not any(other.is_gap and other.passage.section in sections for other in found):
         return found
     quantities = {quantity for member in members for quantity in member.quantities}

@@ -111,10 +111,10 @@ def test_ascii_wires_that_fan_out_are_no_box(flows):
      +--------+------+
      |               |
 +----+----+     +----+----+
-| Orders  |     | Billing |
+| Packing |     | Billing |
 +---------+     +---------+
 ```"""
-    assert flows(picture) == {"Gateway > Orders", "Gateway > Billing"}
+    assert flows(picture) == {"Gateway > Packing", "Gateway > Billing"}
 
 
 def test_a_fan_points_at_a_box_whose_arrowhead_has_slipped(flows):
@@ -124,10 +124,10 @@ def test_a_fan_points_at_a_box_whose_arrowhead_has_slipped(flows):
         └─────┬─────┘
      ┌────────┴──────┐
 ┌────▼────┐     ┌─────────┐
-│ Orders  │     │ Billing │
+│ Packing │     │ Billing │
 └─────────┘     └─────────┘
 ```"""
-    assert flows(picture) == {"Gateway > Orders", "Gateway > Billing"}
+    assert flows(picture) == {"Gateway > Packing", "Gateway > Billing"}
 
 
 def test_a_name_runs_over_three_lines_but_not_past_a_rule(flows):

@@ -40,7 +40,8 @@ def _wraps(first: str, second: str) -> bool:
     ends_in_role = lexicon().ends_with(second, "ROLE")
     is_one_more = " " not in second and second[0].isupper() and not lexicon().ends_with(first, "PRODUCT")
     if is_one_more and len(words) <= 3 and (ends_in_role or second.lower().endswith(("tion", "ment", "sion"))):
-        return not lexicon().ends_with(first, "GENERIC_ROLE") and not lexicon().is_all(second, "PRODUCT")
+        is_complete = " " in first and lexicon().ends_with(first, "GENERIC_ROLE")
+        return not is_complete and not lexicon().is_all(second, "PRODUCT")
     if lexicon().ends_with(first, "ROLE"):
         return len(words) == 2 and lexicon().ends_with(second, "GENERIC_ROLE")
     return (ends_in_role or (len(words) == 2 and second[0].isupper())) and not lexicon().ends_with(first, "PRODUCT")
