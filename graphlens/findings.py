@@ -49,6 +49,8 @@ class Finding:
     witnessed: bool = False
     #: How many callers, impacts or rows were folded into it.
     reach: int = 1
+    #: Whether a better finding tells nearly the same story: of a copy of its code, or of the same call.
+    is_echo: bool = False
     #: {"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}
     plot: dict[str, Any] | None = None
 
@@ -61,12 +63,13 @@ class Finding:
         """The first step in a role, or else the first of all."""
         return next((step for step in self.steps if step.role == role), self.steps[0])
 
-    def rank(self) -> tuple[int, bool, int, int, str, int, str]:
+    def rank(self) -> tuple[int, bool, bool, int, int, str, int, str]:
         """Sorts the best first."""
         silence = self.step("silence")
         return (
             SEVERITIES.index(self.severity),
             not self.witnessed,
+            self.is_echo,
             CONFIDENCES.index(self.confidence),
             -self.reach,
             silence.file,

@@ -39,7 +39,18 @@ def fold(findings: list[Finding], rules: Iterable[Rule]) -> list[Finding]:
         host = final_host(finding)
         if finding.rule not in host.rules:
             host.also.append(finding.rule)
-    return [finding for finding in ranked if id(finding) not in hosts]
+    return _varied([finding for finding in ranked if id(finding) not in hosts])
+
+
+def _varied(ranked: list[Finding]) -> list[Finding]:
+    """Each story is told once before any is told again, so that one habit does not fill the top of a report."""
+    told: set[object] = set()
+    for finding in (each for each in ranked if each.input == "source"):
+        origin = finding.step("origin")
+        stories = {(finding.title, origin.file, origin.line), (finding.title, finding.step("silence").text)}
+        finding.is_echo = not told.isdisjoint(stories)
+        told |= stories
+    return sorted(ranked, key=Finding.rank)
 
 
 def _anchors(finding: Finding) -> list[tuple[str, str, int]]:

@@ -11,6 +11,7 @@ from graphlens.resources import ONTOLOGIES
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PLURAL = re.compile(r"(?<=\w{2})ies$|(?<=\w{2}[^su])s$")
 STATUSES = ("doubt", "rejected", "cancelled", "resting", "filled", "good")
+_OPPOSITES = {"resting": "rejected", "filled": "cancelled", "good": "rejected"}
 QUANTITIES = ("position", "order", "balance", "payment", "book", "price")
 
 
@@ -57,7 +58,8 @@ def means(name: str, *any_of: str) -> bool:
 def status_of(word: str) -> str:
     """Which of STATUSES a status word is, or "" for a word that is no status or for a sentence."""
     found = kinds(word) if len(word) < 32 else frozenset()
-    return next((status for status in STATUSES if f"status.{status}" in found), "")
+    status = next((status for status in STATUSES if f"status.{status}" in found), "")
+    return _OPPOSITES.get(status, status) if "status.negated" in found else status
 
 
 @lru_cache(maxsize=100_000)

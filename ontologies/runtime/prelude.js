@@ -102,6 +102,7 @@ function attempts(classes, again, work, ...args) {
     try {
       return await work(...args);
     } catch (error) {
+      if ($aborts(error)) throw error;
       if (classes && !(error instanceof classes)) throw error;
       if (again && !again(error)) throw error;
       if ($unknown) throw error;
@@ -121,8 +122,9 @@ function absorbing(work) {
   };
 }
 
-async function retryCall(work) {
-  return attempts(null, null, work, $unknown, $unknown);
+async function retryCall(work, options) {
+  const wanted = (error) => !options?.shouldRetry || options.shouldRetry(error);
+  return attempts(null, wanted, work, $unknown, $unknown);
 }
 
 async function resending(again, send) {

@@ -10,7 +10,7 @@ from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, cells_in, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Event, Guard, Outside, Visit, Write
+from graphlens.source.flow.events import Event, Guard, Invoke, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import (
     INVENTED,
@@ -127,7 +127,7 @@ class _Absence:
         for visit in trace.visits:
             claim = self.facts.mirrors.claim(visit.event)
             if (claim or is_call(visit.event, *TRADES)) and not self._is_answered(visit):
-                misled = frozenset().union(*(guard.value.sources for guard in visit.guards if self._misleads(guard)))
+                misled = frozenset().union(*(guard.value.sources for guard in self._misleading(visit)))
                 if claim:
                     self._write(visit, claim, misled)
                 else:
@@ -142,6 +142,12 @@ class _Absence:
             return True
         tests = (guard.value.sources for guard in visit.guards if not guard.decided)
         return any(TOLD in sources and INVENTED not in sources for sources in tests)
+
+    def _misleading(self, visit: Visit) -> list[Guard]:
+        """A test that a true answer is sure to pass as well has misled nobody."""
+        usual = self.trace.usual.get(spot(visit))
+        sure = {(guard.site, guard.pc, guard.holds) for guard in usual.guards if guard.decided} if usual else set()
+        return [each for each in visit.guards if (each.site, each.pc, each.holds) not in sure and self._misleads(each)]
 
     def _misleads(self, guard: Guard) -> bool:
         """A made-up price may only have tilted a test. What the account holds is what a test is there to ask."""
@@ -239,7 +245,23 @@ class _Absence:
             absorbed = [trace.cite_catch(catch) for catch in trace.absorbers[:1]]
             defaults = (mark.site for mark in marks(invented, "default")[:2] if mark.site)
             made_up = [facts.site(site, "a made-up value takes the place of the answer") for site in defaults]
-            trace.state("Absence", impact, visit, *made_up, *absorbed, invented=bool(invented), **more)
+            trace.state(
+                "Absence",
+                impact,
+                visit,
+                *made_up,
+                *absorbed,
+                invented=bool(invented),
+                distance=self._distance(visit),
+                **more,
+            )
+
+    def _distance(self, visit: Visit | None) -> int:
+        """Through how many of the project's functions the made-up value travels."""
+        chain = self.trace.level.chain()
+        first = next((n for n, level in enumerate(chain) if not level.raises(self.trace.ending)), 0)
+        calls = [*(level.entry for level in chain[first + 1 :]), *(visit.through if visit else ())]
+        return sum(isinstance(call, Invoke) and bool(call.callee.routine.module) for call in calls)
 
     def _skipped_load(self) -> None:
         """A mirror that is loaded once, at the start, stays empty when that read fails."""

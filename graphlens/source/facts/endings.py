@@ -10,7 +10,7 @@ from graphlens.source.flow.scripts import PRESENT, UNLISTED, Script
 from graphlens.source.flow.values import Opaque
 from graphlens.source.flow.walks import Ending
 from graphlens.source.models import Failure, Shape
-from graphlens.source.words import means
+from graphlens.source.words import means, status_of
 
 
 def _script(call: Outside, ending: str, shape: Shape, classes: tuple[str, ...] = ()) -> Script:
@@ -35,7 +35,8 @@ def unfilled(request: Request) -> list[Ending]:
         return []
     script = _script(call, "resting", operation.resting or _envelope(operation.done))
     has_traded = isinstance(operation.done, dict) and _says_traded(operation.done.get("status"))
-    in_part = replace(script, shape=operation.done if has_traded else script.shape, is_partial=True, asked=set())
+    shape = operation.done if has_traded else _without_status(script.shape)
+    in_part = replace(script, shape=shape, is_partial=True, is_immediate=request.is_immediate, asked=set())
     text = "is accepted and does not fill" if request.is_immediate else "is accepted and rests unfilled"
     return [Ending("resting", text, script), Ending("resting", "fills only in part", in_part)]
 
@@ -51,6 +52,17 @@ def _envelope(done: Shape) -> Shape:
         for name, value in done.items()
         if not (means(name, "reply.filled", "reply.remaining") or _says_traded(value))
     } or None
+
+
+def _without_status(resting: Shape) -> Shape:
+    """Venues have many words for an order that has filled in part."""
+    if not isinstance(resting, dict):
+        return resting
+    return {
+        name: _without_status(value)
+        for name, value in resting.items()
+        if not (isinstance(value, str) and status_of(value) == "resting")
+    } or PRESENT
 
 
 def _says_traded(status: Shape) -> bool:

@@ -69,6 +69,8 @@ class Mirrors:
             return declared, declared
         owner = write.cell.owner
         around = [*names[1:], owner.name if isinstance(owner, Obj) else ""]
+        if (component := write.site.routine.owner) and means(component.name, "state.messenger"):
+            return None
         if not names or FILES in write.path or any(means(name, "state.aside") for name in around):
             return None
         fed = (quantity_fed(each) for each in self._program.writes.get(write.cell, ())[:8])

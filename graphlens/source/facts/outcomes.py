@@ -2,28 +2,30 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable
 from functools import cached_property
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings, races, resends
+from graphlens.source.facts.attribution import Attribution
 from graphlens.source.facts.citing import Facts, callee_of
-from graphlens.source.facts.mirrors import Claim, Mirror
+from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
 from graphlens.source.facts.places import in_table
 from graphlens.source.facts.program import ACCOUNT, acts_before, is_call, steps_of
 from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request, records_in
 from graphlens.source.facts.tracing import Trace
+from graphlens.source.flow.code import last_name
 from graphlens.source.flow.events import Event, Lap, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, flag_of, is_constant, parts
+from graphlens.source.flow.values import TOLD
 from graphlens.source.flow.walks import Ending, climb, in_turn
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
 
 #: How many functions above the silence a consequence is still sought.
 PATIENCE = 2
+NEAR = 6
 _ABOUT_ORDERS = frozenset({"order", "orders", "fills"})
 #: The endings after which the venue may have acted.
 _UNSURE = ("ambiguous", "stalled", "aborted")
@@ -70,12 +72,7 @@ class _Aftermath:
         self.request = request
         self.relations = relations
         self.kind = request.call.kind
-
-    @cached_property
-    def distance(self) -> int:
-        """How many functions below this one the ending was last visible."""
-        below = self.trace.level.below
-        return below.quiet_for(self.trace.ending) if below else 0
+        self.attribution = Attribution(trace, request, relations)
 
     def state(self) -> bool:
         """Gives whether the ending is still unverified when the function returns."""
@@ -100,7 +97,7 @@ class _Aftermath:
             frame.result
             and trace.ending.name != "resting"
             and not trace.level.raises(trace.ending)
-            and self.distance < 2
+            and self.attribution.distance < 2
         ):
             self._left_standing()
             self._untracked()
@@ -114,7 +111,13 @@ class _Aftermath:
             closes = self.request.is_exit(self.trace.callers)
             steps = len(visit.through) if visit else 0
             trace.state(
-                "Consequence", impact, visit, claims=Term(says), closes=closes, distance=self.distance + steps, **more
+                "Consequence",
+                impact,
+                visit,
+                claims=Term(says),
+                closes=closes,
+                distance=self.attribution.distance + steps,
+                **more,
             )
 
     def _about(self, claim: Claim) -> dict[str, Values]:
@@ -123,77 +126,17 @@ class _Aftermath:
     def _write(self, visit: Visit, claim: Claim) -> None:
         trace, write = self.trace, visit.event
         assert isinstance(write, Write)
-        if claim.says in ("doubt", "halt") or not (tie := self.relations.tie(visit, claim)):
-            return
-        if tie is Tie.KIND and self.distance > (claim.says == "gone"):
-            return
-        if claim.says == "gone" and (
-            self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))
-        ):
-            return
-        if not (trace.is_resync(visit) or self._is_told(write, claim) or trace.is_verified(visit)):
+        if (tie := self.attribution.tie(visit, claim)) and not (trace.is_resync(visit) or trace.is_verified(visit)):
             self._consequence(
                 trace,
                 self.facts.impact(visit, claim),
                 visit,
                 claim.says.title(),
-                asAfterSuccess=trace.is_usual(visit) or self._books_as_a_fill_would(write, claim),
+                asAfterSuccess=self.attribution.is_as_after_success(visit, claim),
                 sameSubject=tie is Tie.SUBJECT,
-                bySize=self._by_size(write, claim),
+                bySize=self.attribution.by_size(write, claim),
                 **self._about(claim),
             )
-
-    def _books_as_a_fill_would(self, write: Write, claim: Claim) -> bool:
-        """Whether the branch for a resting order writes the very position that the branch for a fill does."""
-        is_booked = self.trace.ending.name == "resting" and claim.says in ("booked", "adjusted")
-        return is_booked and any(write.cell is each.cell for _, each, _ in self._claims(self.trace.usual.values()))
-
-    def _keeps(self, claim: Claim) -> bool:
-        """An entry that succeeds removes no position, so removing one claims nothing of it."""
-        return (
-            claim.quantity in ("position", "balance")
-            and self.request.side == "buy"
-            and not self.request.is_exit(self.trace.callers)
-        )
-
-    def _is_rewritten(self, visit: Visit, claim: Claim) -> bool:
-        """Whether a table is emptied only to be saved afresh."""
-        later = (
-            each.event
-            for each in self.trace.visits
-            if each.event.frame is visit.event.frame and each.event.pc > visit.event.pc
-        )
-        return in_table(claim.mirror.home) and any(
-            isinstance(each, Write) and each.cell is claim.mirror.home and each.how == "insert" for each in later
-        )
-
-    def _is_told(self, write: Write, claim: Claim) -> bool:
-        """Whether what is written comes from the venue's answer, or is the nothing that the failure left."""
-        if claim.says not in ("booked", "adjusted"):
-            return TOLD in write.value.sources
-        fields = list(parts(write.value, depth=2))[1:]
-        if any(
-            means(name, "reply.status") and self.trace.shows_ending(part.sources, sys.maxsize) for name, part in fields
-        ):
-            return True  # the record that is kept says how it ended
-        amounts = [part for name, part in fields if means(name, "request.size", "reply.filled", "reply.status")]
-        if any(TOLD in part.sources or self.trace.confirms(part.sources) for part in amounts or [write.value]):
-            return True
-        left = amounts or [write.value]
-        return any(SIGN in part.sources and any(atom in (0, None) for atom in part.atoms) for part in left)
-
-    def _by_size(self, write: Write, claim: Claim) -> bool:
-        """Whether it books the size that was asked for, rather than merely noting the order."""
-        if claim.says not in ("booked", "adjusted"):
-            return claim.says in ("gone", "filled")
-        found = list(parts(write.value, claim.target, depth=2))
-        if any(means(name, "reply.filled", "reply.remaining") for name, _ in found[1:]):
-            return False
-        sizes = [
-            part for name, part in found if means(name, "request.size", "state.holding") or claim.says == "adjusted"
-        ]
-        asked = (self.request.size or self.request.subjects) | {REQUESTED}
-        return bool(flag_of(write.value)) or any(is_constant(part) or asked & part.sources for part in sizes)
 
     def _replacement(self, visit: Visit) -> None:
         """A submit that follows a failed cancel just as it follows a successful one."""
@@ -215,7 +158,7 @@ class _Aftermath:
             other.amends
             or (other.is_immediate and other.is_exit(visit.through) and not is_shared)
             or (is_next_cycle and not is_shared)
-            or self.distance > is_shared
+            or self.attribution.distance > is_shared
             or len(steps_of(visit)) > 5 + is_shared
             or starts_trading
         ):
@@ -235,8 +178,8 @@ class _Aftermath:
 
     @cached_property
     def _earlier(self) -> list[tuple[Visit, Write, Claim]]:
-        """The writes about the same thing that come shortly before the call, at any level."""
-        entries = [level.entry for level in self.trace.level.chain()]
+        """The writes about the same thing that come shortly before the call, here or in a near caller."""
+        entries = [level.entry for level in self.trace.level.chain() if level.entry.frame.routine.module][:NEAR]
         near = (each for entry in entries for each in acts_before(entry)[-12:] if len(each.through) < 4)
         return [each for each in self._claims(near) if self.relations.tie(each[0], each[2]) is Tie.SUBJECT]
 
@@ -265,9 +208,10 @@ class _Aftermath:
         if claim.quantity not in ("position", "balance", "payment") or means(claim.target, "state.reserved"):
             return claim.says == "filled"
         if claim.says == "gone":
-            return self.request.is_exit(self.trace.callers)
+            is_next_job = means(last_name(write.instruction.expr), "call.dequeues")
+            return self.request.is_exit(self.trace.callers) and not is_next_job
         return (
-            self._by_size(write, claim)
+            self.attribution.by_size(write, claim)
             and write.cell not in self.request.size
             and not self.request.is_exit(self.trace.callers)
         )
@@ -298,7 +242,8 @@ class _Aftermath:
                 claim.says == "adjusted" and claim.quantity == "position"
             )
             is_lost = claim.quantity in ("order", "position") and claim.mirror not in self._changed_since
-            if is_record and is_lost and write.cell.owner is not None and self.relations.tie(visit, claim):
+            is_of_it = TOLD in written_sources(write) or len(visit.through) < 3
+            if is_record and is_lost and is_of_it and write.cell.owner and self.relations.tie(visit, claim):
                 text = f"this write to `{claim.target}` is skipped, so nothing tracks the order"
                 impact = self.facts.site(write.site, text, mirror=self.facts.mirror(claim.mirror))
                 lowest = next(each for each in traces if not each.level.raises(trace.ending))

@@ -21,7 +21,7 @@ from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.events import Event, Outside, Visit, Write, acts
-from graphlens.source.flow.values import ELEMENT, TOLD, Cell, Opaque, Sources, deep_sources, marks
+from graphlens.source.flow.values import ELEMENT, TOLD, Cell, Obj, Opaque, Sources, deep_sources, marks, parts
 from graphlens.source.words import means
 
 
@@ -41,10 +41,11 @@ def _name(cell: Cell) -> str:
 def state_stale_fills(trace: Trace, request: Request, relations: Relations) -> bool:
     """After a cancel that succeeds. Gives whether the callers could still act on an earlier filled size."""
     facts, entry = trace.facts, trace.level.entry
+    is_of_all = means(request.call.label, "request.every") and len(trace.level.chain()) < 3
 
     def stale_in(sources: Sources) -> list[str]:
         sizes = (cell for cell in cells_in(sources) if _is_filled_size(cell))
-        return sorted(_name(cell) for cell in sizes if _is_of_the_order(facts, cell, relations))
+        return sorted(_name(cell) for cell in sizes if is_of_all or _is_of_the_order(facts, cell, relations))
 
     tested = stale_in(guard_sources(Visit(entry, ()))) if trace.level.quiet_for(trace.ending) < 2 else []
     is_told = False
@@ -147,7 +148,7 @@ def _is_of_the_order(facts: Facts, cell: Cell, relations: Relations) -> bool:
     call = cell.call if isinstance(cell, Opaque) else None
     if call is None or call.kind == "cancel":
         return False
-    return call.reply in relations.subjects or not facts.request(call).subjects.isdisjoint(relations.subjects)
+    return call.reply in relations.subjects or not facts.request(call).subjects.isdisjoint(relations.own)
 
 
 def _fill_feeds(facts: Facts) -> list[Write]:
@@ -195,6 +196,7 @@ def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_orde
             )
         )
         or "{}" in read.label.partition("order")[2]
+        or _is_given_an_id(facts, read)
     )
     compared = (atom for mark in marks(used, "equal", "member") for each in mark.operands for atom in each.atoms)
     chosen_by += [atom for atom in compared if isinstance(atom, Opaque) and atom.root == "made"]  # a library's table
@@ -215,6 +217,16 @@ def _state_credit(facts: Facts, path: Visit, write: Write, claim: Claim, is_orde
             byOrderId=by_id,
             afterDoubt=doubt,
         )
+
+
+def _is_given_an_id(facts: Facts, read: Outside) -> bool:
+    """Whether the wrapper that builds its query is handed an order's id among its filters."""
+    calls = (call for path in facts.program.paths(read)[:1] for call in path.through[-2:])
+    given = (value for call in calls for value in call.arguments.values())
+    filters = (value for value in given if isinstance(atom := value.atoms[0], Obj) and not atom.holders)
+    return any(
+        means(name, "reply.order_id") for value in filters for name, _ in parts(value, depth=1) if name != "order"
+    )
 
 
 def _is_after_doubt(facts: Facts, read: Outside) -> bool:

@@ -67,6 +67,22 @@ class Relations:
     def records(self) -> set[Obj | Opaque]:
         return records_in(self.subjects)
 
+    def _is_near(self, write: Write) -> bool:
+        """Far above the call, a status that names no order is that of a job or of the program."""
+        is_component = isinstance(owner := write.cell.owner, Obj) and owner.has_parts
+        return sum(bool(level.entry.frame.routine.module) for level in self._level.chain()) <= 4 - 2 * is_component
+
+    @cached_property
+    def own(self) -> Sources:
+        """The subjects less the market and the side, which it has in common with much else."""
+        common = deep_sources(*self._request.values("request.market"), *self._request.values("request.side"))
+        named = (each for each in self.subjects - common if _varies(each))
+        return frozenset(each for each in named if not means(getattr(each, "name", ""), "request.side"))
+
+    def is_close(self, write: Write) -> bool:
+        """Whether a write has more in common with the effect than a market."""
+        return write.cell in self.own or write.cell.owner in self.records or bool(self.own & written_sources(write))
+
     def tie(self, visit: Visit, claim: Claim) -> Tie:
         write = visit.event
         assert isinstance(write, Write)
@@ -75,7 +91,8 @@ class Relations:
         is_named = claim.quantity in _CHANGES[self._kind]
         is_status = claim.says not in ("gone", "booked", "adjusted")
         is_blanked = self._kind == "cancel" and claim.says == "gone" and isinstance(write.value.atoms[0], Obj)
-        could_hold_it = (not claim.quantity or is_blanked) and self._was_sent(write)
+        is_unnamed = not claim.quantity and (self._kind == "cancel" or write.how != "delete")
+        could_hold_it = (is_unnamed or is_blanked) and self._was_sent(write)
         if write.cell in self.subjects and (is_named or is_status or could_hold_it):
             return Tie.SUBJECT
         if self._belongs_to_another(visit, write) or (
@@ -92,7 +109,7 @@ class Relations:
         if write.how == "delete" and not claim.quantity and self._kind != "submit" and len(visit.through) < 2:
             ids = self.subjects - deep_sources(*self._request.values("request.market"))
             return Tie.NONE if ids.isdisjoint(write.address.sources) else Tie.SUBJECT
-        is_plain_status = is_status and claim.says != "resting" and not claim.quantity
+        is_plain_status = is_status and claim.says != "resting" and not claim.quantity and self._is_near(write)
         return Tie.KIND if (is_named or is_plain_status) and len(visit.through) < 3 else Tie.NONE
 
     def _books_something_else(self, write: Write) -> bool:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from graphlens.graph.store import Node, Term
+from graphlens.source.facts.attempts import runs_once
 from graphlens.source.facts.citing import callee_of
-from graphlens.source.facts.program import cells_in, descendants, guard_sources, is_call
+from graphlens.source.facts.program import cells_in, descendants, guard_sources, is_call, replies_in
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow import heap
@@ -25,16 +26,18 @@ def state_resends(trace: Trace, request: Request) -> None:
     if not (frame and is_live and frame.events) or not (usual := trace.level.frame(trace.successes[0])):
         return
     for lap in (event for event in frame.events if isinstance(event, Lap)):
-        if _is_retry(trace, request, lap, usual) and not _is_signed_once(request, entry.frame, lap.loop):
+        signed = _signed_sends(entry.frame, lap.loop) if request.call.kind != "submit" else None
+        if signed != [] and _is_retry(trace, request, lap, usual) and not runs_once(entry, lap):
             is_own = entry.frame.routine.module is not None
             head = entry.frame.routine.module and Site(
                 entry.frame.routine.module.name, lap.loop.line, entry.frame.routine
             )
             loop = facts.site(head or entry.site, "it is tried again")
+            sent = _transfers(entry.frame, lap.loop)[0].top if request.call.kind == "confirm" else entry
             impact = facts.site(
-                entry.site, f"{callee_of(entry)} is called once more" if is_own else "the call is repeated"
+                sent.site, f"{callee_of(sent)} is called once more" if is_own else "the call is repeated"
             )
-            _state(trace, request, request, impact, _renewed(request, _made_in(entry.frame, lap.loop)), loop)
+            _state(trace, request, request, impact, signed or _renewed(request, _made_in(entry.frame, lap.loop)), loop)
     usual_calls = {event.pc for event in usual.events}
     only_now = [
         event
@@ -62,18 +65,30 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
         _is_cancelled(trace, lap.loop.exit.pc)
         or _looks_up(trace, lap.guards)
         or _is_another_order(trace.level.entry, request, lap.loop)
+        or _is_sized_afresh(trace.level.entry.frame, request, lap.loop)
     ):
         return False
-    if request.call.kind == "confirm" and not any(
-        is_call(each.event, "transfer") and lap.loop.holds(each.top.pc) for each in acts(trace.level.entry.frame)
-    ):
+    if request.call.kind == "confirm" and not _transfers(trace.level.entry.frame, lap.loop):
         return False  # asking again sends nothing
     laps = [event for event in usual.events if isinstance(event, Lap) and event.loop is lap.loop]
     # Success comes round too where the loop goes on until all is filled.
     counts_attempts = trace.ending.name != "resting" and any(means(name, "call.retry") for name in lap.loop.carried)
-    if _is_queued_again(request, trace.level.frame(trace.ending)) and not _is_queued_again(request, usual):
+    failed = trace.level.frame(trace.ending)
+    if _is_queued_again(request, failed) and not _is_queued_again(request, usual):
+        return True
+    if not lap.loop.endless and _moves_on(request, usual) and not _moves_on(request, failed):
         return True
     return not laps or (counts_attempts and all(_looks_up(trace, each.guards) for each in laps))
+
+
+def _transfers(frame: Frame, loop: Loop) -> list[Visit]:
+    return [each for each in acts(frame) if is_call(each.event, "transfer") and loop.holds(each.top.pc)]
+
+
+def _moves_on(request: Request, frame: Frame | None) -> bool:
+    """Whether a pass changes a variable of its loop that the order is built from, such as an index."""
+    assert frame
+    return any(type(each) is Write and each.cell.owner is None and each.cell in request.size for each in frame.events)
 
 
 def _is_queued_again(request: Request, frame: Frame | None) -> bool:
@@ -85,19 +100,20 @@ def _is_queued_again(request: Request, frame: Frame | None) -> bool:
     return any(cell in request.subjects and not request.size.isdisjoint(deep_sources(value)) for cell, value in added)
 
 
-def _is_signed_once(request: Request, frame: Frame, loop: Loop) -> bool:
-    """A chain takes the same signed bytes only once, however often they are sent."""
-    sends = [
-        call
-        for call, pc in ((each.event, each.top.pc) for each in acts(frame))
-        if isinstance(call, Outside) and call.kind == "transfer" and loop.holds(pc)
-    ]
-    if request.call.kind == "submit" or not sends or not all(means(call.label, "call.signed") for call in sends):
-        return False
+def _signed_sends(frame: Frame, loop: Loop) -> list[Mark] | None:
+    """A chain takes the same signed bytes only once. Where a loop sends such bytes, the places where it signs anew."""
+    sends = [callee_of(each.event) for each in _transfers(frame, loop)]
+    if not sends or not all(means(name, "call.signed") for name in sends):
+        return None
     inside = descendants(event.callee for event in frame.events if isinstance(event, Invoke) and loop.holds(event.pc))
-    steps = [step for each in inside for step in each.routine.code.instructions]
-    steps += frame.routine.code.instructions[loop.head : loop.exit.pc]
-    return not any(step.do is Do.CALL and means(last_name(step.expr), "call.signs") for step in steps)
+    steps = [(each.routine, step) for each in inside for step in each.routine.code.instructions]
+    steps += [(frame.routine, step) for step in frame.routine.code.instructions[loop.head : loop.exit.pc]]
+    signing = (
+        Mark("fresh", Site(routine.module.name, step.line, routine))
+        for routine, step in steps
+        if routine.module and step.do is Do.CALL and means(last_name(step.expr), "call.signs")
+    )
+    return marks(signing, "fresh")
 
 
 def _is_cancelled(trace: Trace, until: int) -> bool:
@@ -105,6 +121,12 @@ def _is_cancelled(trace: Trace, until: int) -> bool:
     return any(
         is_call(visit.event, "cancel") for visit in (*below, *(each for each in trace.visits if each.top.pc < until))
     )
+
+
+def _is_sized_afresh(frame: Frame, request: Request, loop: Loop) -> bool:
+    """Each pass reads what is still held, and sends that."""
+    reads = {field.call for field in replies_in(request.size, "position")}
+    return any(each.event in reads and loop.holds(each.top.pc) for each in acts(frame))
 
 
 def _is_another_order(entry: Outside | Invoke | Throw, request: Request, loop: Loop) -> bool:

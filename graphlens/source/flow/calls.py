@@ -12,6 +12,7 @@ from graphlens.source.flow import (
     evaluation,
     frames,
     heap,
+    leads,
     linking,
     members,
     outside,
@@ -129,6 +130,8 @@ def _call_known(run: Run, atom: Any, arguments: Arguments, guessed: bool) -> Val
 
 def _call_function(run: Run, closure: Closure, arguments: Arguments, guessed: bool) -> Value | None:
     routine = closure.routine
+    if run.routine.parent is None and leads.is_self_test(routine):
+        return ANYTHING
     if run.call and run.call.constructs and routine.function.receiver and closure.this is None:
         return classes.construct(run, classes.prototype(run, closure), arguments)
     if operation := outside.declared_by_user(run, routine):
@@ -169,7 +172,7 @@ def _method(run: Run, atom: Any, name: str) -> Value | None:
     if child.value:
         return heap.read(run, child)
     is_library = atom.root == "package" and not (
-        runtime.is_universal(name) or (atom.arguments and runtime.method(name))
+        runtime.is_universal(name) or runtime.method(name) == "bind" or (atom.arguments and runtime.method(name))
     )
     return of(child) if is_library else None
 

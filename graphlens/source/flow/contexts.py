@@ -9,11 +9,11 @@ from __future__ import annotations
 from typing import Any
 
 from graphlens.source.flow.events import Frame, Invoke
+from graphlens.source.flow.ranks import TELLING
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     ANYTHING,
     SIGN,
-    TELLING,
     UNKNOWN,
     Arguments,
     Closure,
@@ -166,9 +166,16 @@ def _recursion(run: Run, closure: Closure, arguments: Arguments) -> Frame | None
     same = (frame for frame in running if frame.closure == closure and _linking_part(frame.arguments) == linked)
     if closure.routine.module is None and not any(linked):
         return None
+    if is_request := any("outside" in frame.does for frame in running):  # one request can lead to another
+        addresses = _addresses(arguments)
+        same = (frame for frame in same if not addresses or _addresses(frame.arguments) == addresses)
     is_wrapper = closure.routine.module is None or any(_is_function(atom) for _, atom in linked)
-    most = MOST_NESTED if is_wrapper or "outside" in closure.routine.does else 2
+    most = MOST_NESTED if is_wrapper or is_request else 2
     return next(same, running[-1] if len(running) >= most else None)
+
+
+def _addresses(arguments: Arguments) -> set[object]:
+    return {atom for atom in _atoms_in(arguments) if _is_address(atom)}
 
 
 def _linking_part(arguments: Arguments) -> tuple[Any, ...]:

@@ -25,9 +25,11 @@ from graphlens.source.flow.values import (
     Value,
     computed,
     is_constant,
+    is_scratch,
     join,
     join_all,
     of,
+    parts,
 )
 
 
@@ -163,7 +165,7 @@ def _short_circuit(run: Run, op: ir.Op) -> Value:
 
 def defaulted(run: Run, wanted: Value, default: Value, key: object = None, line: int = 0) -> Value:
     """A default, marked where it stands in for something that the venue was to say."""
-    if not is_blank(default):
+    if not (has_blanks(default) if run.walk else is_blank(default)):
         return default
     if run.walk:
         if run.walk.invents and SIGN in wanted.sources and operators.truth(run, wanted) is False:
@@ -171,6 +173,19 @@ def defaulted(run: Run, wanted: Value, default: Value, key: object = None, line:
     elif any(isinstance(atom, Opaque) and atom.root == "reply" for atom in wanted.atoms):
         run.machine.defaults.append(run.mark("default", wanted, key=key, line=line))
     return default
+
+
+def has_blanks(value: Value) -> bool:
+    """Whether it is blank, or is a record with a blank in it that was written out here or as a constant."""
+    found = parts(value, depth=2) if any(map(_is_written_out, value.atoms)) else [("", value)]
+    return any(is_blank(part) for _, part in found)
+
+
+def _is_written_out(atom: object) -> bool:
+    if not isinstance(atom, Obj) or atom.scratch:
+        return is_scratch(atom)
+    is_global = atom.site.routine.parent is None
+    return is_global and atom.kind == "record" and not any(cell.changes for cell in atom.cells.values())
 
 
 def is_blank(value: Value) -> bool:

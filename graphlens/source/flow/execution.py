@@ -24,6 +24,7 @@ from graphlens.source.flow.values import (
     ANYTHING,
     CONSTANTS,
     ELEMENT,
+    INVENTED,
     NULL,
     SIGN,
     STALL,
@@ -32,6 +33,7 @@ from graphlens.source.flow.values import (
     Text,
     Value,
     computed,
+    flag_of,
     join,
     of,
 )
@@ -232,6 +234,8 @@ def _raise(run: Run, instruction: Instruction) -> bool:
 
 def finish(run: Run) -> None:
     frame = run.frame
+    if run.walk and frame.result and len(frame.returns) > 1 and flag_of(frame.result) is not None:
+        frame.result = Value(frame.result.atoms, frame.result.sources - {INVENTED})  # every way gives the same answer
     if frame.result is None and frame.made.get("endless"):
         yields = frame.made.get(("list", "yields"))
         frame.result = of(yields) if yields else NULL

@@ -22,10 +22,8 @@ from graphlens.source.flow.values import (
     Obj,
     Sources,
     Value,
-    is_scratch,
     marks,
     of,
-    parts,
 )
 
 MOST_PASSED = 12
@@ -153,6 +151,8 @@ def chosen(run: Run, value: Value) -> Value:
 
 def _implied(run: Run, guard: Guard, value: Value, grown: bool) -> Sources:
     sources = guard.value.sources
+    if run.start < 0 and INVENTED in sources and all(type(atom) in (int, float) and atom for atom in value.atoms):
+        return frozenset()  # a number that a later function picks stands in for nothing
     if SIGN in sources and not guard.decided and guard.kind != "handler":
         return sources
     invents = SIGN in sources and run.walk is not None and run.walk.invents and TOLD not in value.sources
@@ -170,9 +170,7 @@ def _default(run: Run, guard: Guard) -> Mark:
 def _stands_in(value: Value) -> bool:
     if marks(value.sources, "random"):
         return True
-    if any(map(is_scratch, value.atoms)):
-        return any(evaluation.is_blank(part) for _, part in parts(value, depth=2))
-    return evaluation.is_blank(value)
+    return evaluation.has_blanks(value)
 
 
 def _is_verdict(atom: object) -> bool:

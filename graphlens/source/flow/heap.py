@@ -101,7 +101,8 @@ def put(run: Run, cell: Cell, value: Value, changes: bool = False) -> None:
         cell.site = run.site()
     replaces = scratch and cell.name not in (ELEMENT, KEY) and all(guard.decided for guard in run.state.guards)
     after = cell.value = value if before is None or replaces else join(before, value)
-    cell.volatile = cell.volatile or (changes and not scratch)
+    if changes and not scratch:
+        cell.volatile = cell.changes = True
     cell.seen = None
     if isinstance(owner, Obj) and not (owner.has_functions and owner.has_parts):
         for atom in value.atoms:

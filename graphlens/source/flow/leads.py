@@ -8,7 +8,7 @@ import msgspec
 
 from graphlens.source.flow.machine import Machine
 from graphlens.source.flow.values import Routine
-from graphlens.source.words import means
+from graphlens.source.words import means, split
 
 #: The packed size up to which a function is run whatever it names. A setter can link, and a handler can write.
 SMALL = 1500
@@ -35,7 +35,15 @@ def names_that_lead_out(machine: Machine) -> set[bytes]:
     return leading
 
 
+def is_self_test(routine: Routine) -> bool:
+    """A test that stands in the module which it tests."""
+    is_free = routine.owner is None and not (routine.function.params or routine.registration)
+    return is_free and split(routine.function.name)[:1] == ("test",)
+
+
 def is_worth_entering(machine: Machine, routine: Routine, leading: set[bytes]) -> bool:
+    if is_self_test(routine):
+        return False
     size, names = _names(routine)
     if routine.module not in machine.relevant:
         return bool(routine.owner and routine.owner.blueprint and routine.owner.blueprint.instances) and size < SMALL

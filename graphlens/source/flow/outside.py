@@ -113,7 +113,7 @@ def named_fields(run: Run, operation: Operation, arguments: Arguments) -> Fields
         *arguments.keywords,
         *([("", arguments.rest)] if arguments.rest else []),
     ]
-    return [field for name, value in given for field in parts(value, name)]
+    return [field for name, value in given for field in parts(value, name, depth=6)]
 
 
 def _send(

@@ -222,6 +222,8 @@ def promise(run: Run, given: Arguments) -> Value:
     run.machine.has_deadlines |= bool(timed and direct)
     if forced and studied:
         direct = [each for each in forced[1].settles if each.promise == token]
+    elif run.walk and timed and any(_is_given_stalled(each.event) for each in visits(started, depth=2)):
+        studied, direct = True, []
     works = frozenset(each.event for each in visits(started, depth=3))
     if not (direct or timed or studied):
         return of(Promise(ANYTHING, None, works))
@@ -238,6 +240,11 @@ def promise(run: Run, given: Arguments) -> Value:
         made = _expiry(run, made)
         run.frame.events[-1].site = timed[0].site
     return of(made)
+
+
+def _is_given_stalled(event: Event) -> bool:
+    given = event.arguments.values() if isinstance(event, Invoke) else []
+    return any(isinstance(atom, Promise) and _stalls(atom) for value in given for atom in value.atoms)
 
 
 def _is_timer(step: Invoke) -> bool:

@@ -90,6 +90,8 @@ def _usual(run: Run, script: Script, name: str) -> Value | None:
         raise Crash(built_in_error(run, "TypeError"))
     if script.kind == "read" or not means(name, "reply.status") or means(name, "reply.code"):
         return None
+    if script.is_immediate:
+        return Value((Status(("cancelled", "good")),), ANSWERED)
     return Value(
         (_STATUSES.get((script.kind, script.ending)) or _STATUSES.get(("", script.ending), Status(())),), ANSWERED
     )

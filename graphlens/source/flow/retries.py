@@ -41,6 +41,13 @@ def retry_decorator(run: Run, given: Arguments) -> Value | None:
     return of(runtime.from_prelude(run, "retrying", listed, bound[1])._replace(site=run.site()))
 
 
+@behaviour
+def aborts(run: Run, given: Arguments) -> Value:
+    """Whether an error is the one that tells a retry library to give up."""
+    made = (atom for atom in given.at(0).atoms if isinstance(atom, Opaque) and atom.script is None)
+    return of(any(means(atom.name, "call.gives_up") for atom in made)) if run.walk else ANYTHING
+
+
 def _is_class(atom: object) -> bool:
     if isinstance(atom, Obj):
         return atom.kind == "class"

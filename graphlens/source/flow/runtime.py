@@ -14,7 +14,7 @@ from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import ANYTHING, Arguments, Closure, Opaque, Value, computed, links
 
 #: The names by which the prelude and the flattened code ask for graphlens's own behaviours.
-INTRINSICS = frozenset({"$unknown", "$values", "$chosen", "$summed", "$enter", "$expired"})
+INTRINSICS = frozenset({"$unknown", "$values", "$chosen", "$summed", "$enter", "$expired", "$aborts"})
 
 
 @cache
@@ -43,9 +43,15 @@ def _function(package: str, path: tuple[str, ...]) -> str:
         return "delayed" if "promises" in (*package.split("/"), *path) and path[-1:] == ("setTimeout",) else ""
     whole = ".".join(filter(None, (package, *path)))
     last = path[-1] if path else ""
-    candidates = (whole, f"{root}.{last}", f"{root}.*", package if last[:1].isupper() else "") if package else (whole,)
+    candidates = (
+        (whole, f"{root}.{last}", f"{root}.*", package if _is_main_class(last) else "") if package else (whole,)
+    )
     names = _names("functions")
     return next((names[candidate] for candidate in candidates if candidate in names), "")
+
+
+def _is_main_class(name: str) -> bool:
+    return name[:1].isupper() and not name.endswith("Error")
 
 
 def method(name: str) -> str:
@@ -69,7 +75,7 @@ def perform(run: Run, name: str, subject: Value | None, arguments: Arguments) ->
     own = BEHAVIOURS.get(name)
     if own:
         return own(run, given)
-    if name == "runAside" and subject is not None:
+    if name in ("runAside", "runIn") and subject is not None:
         given = arguments
     if name in ("then", "caught", "finished") or any(_is_function(value) for value in given.positional[:3]):
         return frames.invoke(run, from_prelude(run, name), given)

@@ -24,6 +24,8 @@ class Script:
     is_response: bool = False
     #: Whether some of a resting order has filled.
     is_partial: bool = False
+    #: Whether the rest of it is cancelled at once.
+    is_immediate: bool = False
     #: A field that it lacks.
     lacks: str = ""
     guessed: bool = False

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import count
-from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from graphlens.source import ir
 from graphlens.source.flow.code import Code
 from graphlens.source.flow.flatten import flatten
+from graphlens.source.flow.ranks import bounded, rank_of
 
 if TYPE_CHECKING:
     from graphlens.source.flow.events import Event, Frame, Outside
@@ -25,21 +24,6 @@ SENTINEL = "%#"
 #: The kinds of object that hold data under keys.
 CONTAINERS = ("record", "list", "map")
 MOST_ATOMS, MOST_PARTS = 12, 300
-#: A value that depends on more than this keeps the half that tells most.
-MOST_SOURCES = 256
-_serials = count()
-#: How little a source tells, by its kind of mark or its root. Within a rank, the newest tell most.
-_RANKS = {
-    **dict.fromkeys(("sign", "told", "invented", "requested"), 0),
-    **dict.fromkeys(("fresh", "clock", "random", "declared", "default", "reply", "message"), 1),
-    **dict.fromkeys(("made", "package", "product", "difference", "successor"), 3),
-}
-#: The ranks below this are those of replies, messages, and marks that say what a value is.
-TELLING = (3 << 40) // 2
-
-
-def _rank(kind: str) -> int:
-    return (_RANKS.get(kind, 2) << 40) - next(_serials)
 
 
 class Routine:
@@ -102,7 +86,7 @@ class Mark:
     rank: int = field(init=False)
 
     def __post_init__(self) -> None:
-        self.rank = _rank(self.kind)
+        self.rank = rank_of(self.kind)
 
 
 #: On every value that depends on how the call under study ended.
@@ -118,16 +102,18 @@ REQUESTED = Mark("requested")
 class Cell:
     """A variable, a field, a column, or the elements of a collection. Stores only ever add to what it may hold."""
 
-    __slots__ = ("name", "owner", "rank", "readers", "seen", "site", "stand_in", "value", "volatile")
+    __slots__ = ("changes", "name", "owner", "rank", "readers", "seen", "site", "stand_in", "value", "volatile")
 
     def __init__(self, owner: Obj | Opaque | None, name: str, volatile: bool = False, root: str = "") -> None:
-        self.rank = _rank(root)
+        self.rank = rank_of(root)
         self.owner = owner
         self.name = name
         self.value: Value | None = None
         self.site: Site | None = None
         #: Whether it can change after it is first set, so that no constant in it can be relied on.
         self.volatile = volatile
+        #: Whether such a change has been seen, where `volatile` also goes by its name.
+        self.changes = False
         self.readers: dict[Frame, None] = {}
         self.stand_in: Opaque | None = None
         #: What reading it gives, until the next store.
@@ -317,7 +303,6 @@ SIGNED: Sources = frozenset({SIGN})
 ANSWERED: Sources = frozenset({SIGN, TOLD})
 MADE_UP: Sources = frozenset({SIGN, INVENTED})
 _NO_SOURCES: Sources = frozenset()
-_BY_RANK = attrgetter("rank")
 CONSTANTS = (str, int, float, bool, type(None))
 #: The types of atom that hold nothing, and those that stand for code.
 PLAIN = frozenset((*CONSTANTS, Text, Unknown))
@@ -339,10 +324,6 @@ def computed(*inputs: Value) -> Value:
         if not value.sources <= sources:
             sources = sources | value.sources if sources else value.sources
     return Value((UNKNOWN,), bounded(sources))
-
-
-def bounded(sources: Sources) -> Sources:
-    return sources if len(sources) <= MOST_SOURCES else frozenset(sorted(sources, key=_BY_RANK)[: MOST_SOURCES // 2])
 
 
 def join(one: Value, other: Value) -> Value:

@@ -172,7 +172,9 @@ class Level:
         if self.tells(ending):
             return 0
         entry = self.entry
-        is_busy = any(type(each.event) is Outside and each.top.pc != entry.pc for each in acts(entry.frame))
+        others = (each.event for each in acts(entry.frame) if each.top.pc != entry.pc)
+        sent = "transfer" if getattr(self.chain()[0].entry, "kind", "") == "confirm" else None
+        is_busy = any(type(other) is Outside and other.kind != sent for other in others)
         return (is_busy or len(self.chain()) > THIN_LEVELS) + (self.below.quiet_for(ending) if self.below else 0)
 
 

@@ -92,6 +92,14 @@ class Resolver:
         names += [each[len(specifier) + 1 :] for each in outline.specifiers if each.startswith(f"{specifier}.")]
         return any(f"{module}/{name.replace('.', '/')}" in self._files for name in names)
 
-    def _preference(self, home: str, folder: str, inner: str) -> tuple[bool, int, bool, int, str]:
-        shared = commonprefix([f"{home}/", f"{folder}/"]).count("/")
-        return self._files[f"{home}/{inner}"] is not None, shared, not self._files.get(home), -home.count("/"), home
+    def _preference(self, home: str, folder: str, inner: str) -> tuple[bool, bool, int, bool, int, str]:
+        shared, top = commonprefix([f"{home}/", f"{folder}/"]).count("/"), f"{home}/{inner.partition('/')[0]}"
+        is_own_package = self._is_package(top) and f"{folder}/".startswith(f"{top}/")
+        return (
+            self._files[f"{home}/{inner}"] is not None,
+            is_own_package,
+            shared,
+            not self._files.get(home),
+            -home.count("/"),
+            home,
+        )
