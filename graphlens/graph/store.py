@@ -101,6 +101,11 @@ class Graph:
         if known is None or (silent and not known.silent):
             self.edges[start, end, kind] = Edge(start, end, kind, place, silent)
 
+    @property
+    def unqueried(self) -> list[tuple[Node, str, Value]]:
+        """The facts that were stated since the last query, in order."""
+        return list(self._unloaded)
+
     def __contains__(self, node: object) -> bool:
         return node in self._facts
 

@@ -11,13 +11,12 @@ from graphlens.graph.store import Graph, Node
 from graphlens.project.files import Project
 
 if TYPE_CHECKING:
-    from graphlens.source.facts.citing import Facts
-    from graphlens.source.modules import Module
+    from graphlens.source.modules import Module, Modules
 
 
 class Code:
     def __init__(self, project: Project, graph: Graph) -> None:
-        self._modules = cast("Facts", project.studied["source"]).program.machine.modules
+        self._modules = cast("Modules", project.studied["modules"])
         self._graph = graph
         self._components: dict[str, list[Node]] = {}
         for node in graph.nodes("Component"):

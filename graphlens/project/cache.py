@@ -32,6 +32,8 @@ class _Entry(msgspec.Struct, array_like=True, gc=False):
 class _Stored(msgspec.Struct, array_like=True):
     version: str
     entries: dict[bytes, _Entry]
+    #: What was last worked out from all the files together, after the digest of all that it rests on.
+    result: tuple[bytes, bytes] = (b"", b"")
 
 
 def digest_of(content: bytes) -> bytes:
@@ -52,7 +54,8 @@ class FileCache:
     def __init__(self, top: Path, version: str) -> None:
         self._path = cache_folder() / f"{digest_of(os.fsencode(top)).hex()[:32]}{_ENDING}"
         self._version = version
-        self._entries = self._read()
+        stored = self._read()
+        self._entries, self._result = stored.entries, stored.result
         self._stamps: dict[bytes, Stamp | None] = {}
         self._changed = False
 
@@ -77,6 +80,13 @@ class FileCache:
         self._entries[key] = _Entry(self._stamps.setdefault(key, None), digest, memoryview(value))
         self._changed = True
 
+    def result(self, key: bytes) -> bytes | None:
+        return self._result[1] if self._result[0] == key else None
+
+    def keep_result(self, key: bytes, value: bytes) -> None:
+        self._result, self._changed = (key, value), True
+        self.save()
+
     def save(self) -> None:
         if not self._changed:
             return
@@ -84,7 +94,7 @@ class FileCache:
         kept = {key: entry for key, entry in self._entries.items() if key in self._stamps or os.path.lexists(key)}
         with suppress(OSError, OverflowError, GraphlensError):
             content = bytearray(_CHECKSUM_BYTES)
-            msgspec.msgpack.Encoder().encode_into(_Stored(self._version, kept), content, _CHECKSUM_BYTES)
+            msgspec.msgpack.Encoder().encode_into(_Stored(self._version, kept, self._result), content, _CHECKSUM_BYTES)
             content[:_CHECKSUM_BYTES] = _checksum(memoryview(content)[_CHECKSUM_BYTES:])
             if not self._path.exists():
                 self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -92,13 +102,14 @@ class FileCache:
                 self._forget_old_projects()
             write_atomically(self._path, bytes(content))
 
-    def _read(self) -> dict[bytes, _Entry]:
+    def _read(self) -> _Stored:
         with suppress(OSError, msgspec.DecodeError):
             content = memoryview(self._path.read_bytes())
             if content[:_CHECKSUM_BYTES] == _checksum(content[_CHECKSUM_BYTES:]):
                 stored = msgspec.msgpack.decode(content[_CHECKSUM_BYTES:], type=_Stored)
-                return stored.entries if stored.version == self._version else {}
-        return {}
+                if stored.version == self._version:
+                    return stored
+        return _Stored(self._version, {})
 
     def _forget_old_projects(self) -> None:
         caches = sorted(self._path.parent.glob(f"*{_ENDING}"), key=lambda path: path.stat().st_mtime)

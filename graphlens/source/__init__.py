@@ -1,5 +1,6 @@
 """Reads source into facts."""
 
+from graphlens.findings import Coverage
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 
@@ -7,6 +8,13 @@ _NOTHING_TO_FOLLOW = (
     "No call that moves money was recognised in the source, so there was nothing to follow. If it has a client of its "
     "own, declare its calls under [source.effects] in graphlens.toml."
 )
+
+
+def survey_of(project: Project) -> object:
+    """What the study left. Where its facts came from the cache it is made now, and states the same ones again."""
+    if "source" not in project.studied and callable(follow := project.studied.get("follow")):
+        follow(Coverage())
+    return project.studied.get("source")
 
 
 def read(project: Project, graph: Graph) -> None:
@@ -21,9 +29,15 @@ def read(project: Project, graph: Graph) -> None:
 
     models = load_models(project.settings)
     if relevant := relevant_modules(modules, models):
-        from graphlens.source.study import study
+        from graphlens.source.remembering import studied_once
 
-        study(project, modules, relevant, models, graph)
+        def follow(coverage: Coverage) -> None:
+            from graphlens.source.study import study
+
+            study(project, modules, relevant, models, graph, coverage)
+
+        project.studied.update(modules=modules, follow=follow)
+        studied_once(project, modules, graph, follow)
     if graph.nodes("Effect", "Absence", "Credit", "Accumulation", "Delta", "TwoModels"):
         project.coverage.followed.add("source")
     else:

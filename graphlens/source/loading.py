@@ -22,13 +22,13 @@ _OVERHEAD = 500
 class Loader:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._cache: FileCache | None = None
+        self.cache: FileCache | None = None
 
     def load(self, files: list[File]) -> list[Packed]:
-        if files and self._project.use_cache and not self._cache:
-            self._cache = FileCache(_top(self._project), _front_end_version())
+        if files and self._project.use_cache and not self.cache:
+            self.cache = FileCache(_top(self._project), _front_end_version())
         make_room()
-        cache = self._cache
+        cache = self.cache
         packed = {file.path: unpack(kept) for file in files if cache and (kept := cache.get(file.path))}
         missing = {os.fsencode(file.path): file.path for file in files if file.path not in packed}
         costs = {place: _cost(path) for place, path in missing.items()}

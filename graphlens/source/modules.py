@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from graphlens.findings import Unread
+from graphlens.project.cache import FileCache
 from graphlens.project.files import File, Project, display_name
 from graphlens.source import ir
 from graphlens.source.loading import Loader
@@ -19,12 +20,14 @@ MOST_PROBLEMS_SHOWN = 3
 
 
 class Module:
-    def __init__(self, file: File, outline: ir.Outline, body: memoryview) -> None:
+    def __init__(self, file: File, outline: ir.Outline, body: memoryview, digest: bytes = b"") -> None:
         self.name = file.name
         self.path: Path = file.path
         self.outline = outline
         #: Its body before it is decoded, in which its strings can be sought.
         self.packed = body
+        #: Of the file's content.
+        self.digest = digest
         self._place = file.path.as_posix()
 
     @cached_property
@@ -58,6 +61,10 @@ class Modules:
             project.unread(file, "minified, or a bundle")
         if self._tests and not self.all:
             project.coverage.notes.append("The only source found was tests. Name their folder to have them analysed.")
+
+    @property
+    def cache(self) -> FileCache | None:
+        return self._loader.cache
 
     @cached_property
     def tests(self) -> list[Module]:
@@ -120,7 +127,7 @@ class Modules:
             if report:
                 self._report(file, packed)
             if packed.outline:
-                modules.append(module := Module(file, packed.outline, packed.body))
+                modules.append(module := Module(file, packed.outline, packed.body, packed.digest))
                 self._loaded[module._place] = module
         return modules
 

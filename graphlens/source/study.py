@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from graphlens.findings import Coverage
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 from graphlens.source.facts import (
@@ -51,17 +52,19 @@ _STAGES = (
 )
 
 
-def study(project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph) -> None:
+def study(
+    project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph, coverage: Coverage
+) -> None:
     with _room_to_run():
         project.progress("Following calls", 0, 1)
         facts = Facts(Program(survey(Machine(modules, models, frozenset(relevant)), relevant)), graph)
         project.studied["source"] = facts
         for done, stage in enumerate(_STAGES):
             project.progress("Following failures", done, len(_STAGES))
-            with gaps.contained(project, stage.__name__.removeprefix("state_").replace("_", " ")):
+            with gaps.contained(coverage, stage.__name__.removeprefix("state_").replace("_", " ")):
                 stage(facts)
-        structure.state_structure(facts, project.coverage)
-    gaps.report_gaps(facts, project)
+        structure.state_structure(facts, coverage)
+    gaps.report_gaps(facts, project.settings, coverage)
 
 
 @contextmanager

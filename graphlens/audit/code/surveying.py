@@ -10,6 +10,7 @@ from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 from graphlens.project.patterns import Patterns
 from graphlens.settings.audit import AuditSettings
+from graphlens.source import survey_of
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import Program
 from graphlens.source.flow.machine import Machine
@@ -32,7 +33,7 @@ def is_part(folder: Path, settings: AuditSettings, module: Module, part: str, *k
 
 def whole_survey(project: Project, graph: Graph, is_part: Callable[..., bool]) -> Facts | None:
     """None where there is no source."""
-    studied = project.studied.get("source")
+    studied = survey_of(project)
     facts = studied if isinstance(studied, Facts) else None
     machine = facts.program.machine if facts else _new_machine(project)
     wanted = [

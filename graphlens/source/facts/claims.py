@@ -61,7 +61,12 @@ def quantity_fed(write: Write) -> str:
             return "order"
         if subject in ("position", "balance") and field in write.value.atoms and not field.cells:
             return subject
-    return ""
+    added = (atom.name for atom in write.value.atoms if isinstance(atom, Opaque) and write.how == "add")
+    return (
+        "position"
+        if any(means(name, "reply.filled") and not means(name, "reply.cost", "reply.price") for name in added)
+        else ""
+    )
 
 
 def what_it_says(write: Write, field: str, quantity: str) -> str:

@@ -14,6 +14,7 @@ from graphlens.source.flow import heap
 from graphlens.source.flow.code import Do, Loop, last_name
 from graphlens.source.flow.events import Frame, Guards, Invoke, Lap, Outside, Throw, Visit, Write, acts, visits
 from graphlens.source.flow.values import SIGN, TOLD, Mark, Obj, Opaque, Site, Sources, deep_sources, marks
+from graphlens.source.flow.walks import Ending
 from graphlens.source.words import means
 
 
@@ -74,7 +75,7 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     # Success comes round too where the loop goes on until all is filled.
     counts_attempts = trace.ending.name != "resting" and any(means(name, "call.retry") for name in lap.loop.carried)
     failed = trace.level.frame(trace.ending)
-    if _is_queued_again(request, failed) and not _is_queued_again(request, usual):
+    if _is_queued_again(trace, request, trace.ending) and not _is_queued_again(trace, request, trace.successes[0]):
         return True
     if not lap.loop.endless and _moves_on(request, usual) and not _moves_on(request, failed):
         return True
@@ -91,12 +92,12 @@ def _moves_on(request: Request, frame: Frame | None) -> bool:
     return any(type(each) is Write and each.cell.owner is None and each.cell in request.size for each in frame.events)
 
 
-def _is_queued_again(request: Request, frame: Frame | None) -> bool:
+def _is_queued_again(trace: Trace, request: Request, ending: Ending) -> bool:
     """Whether what the order was built from is put back where it was taken from."""
-    assert frame
-    writes = (visit.event for visit in acts(frame))
+    frames = [frame for level in trace.level.chain() if (frame := level.frame(ending))]
+    writes = (visit.event for frame in frames for visit in acts(frame))
     added = [(each.cell, each.value) for each in writes if isinstance(each, Write) and each.how == "insert"]
-    added += heap.added_to_lists(frame)
+    added += [each for frame in frames for each in heap.added_to_lists(frame)]
     return any(cell in request.subjects and not request.size.isdisjoint(deep_sources(value)) for cell, value in added)
 
 

@@ -19,7 +19,7 @@ def shipped_files() -> list[Path]:
 def load_models(settings: Settings) -> Models:
     """The project's models are read first, so that they win over the shipped ones."""
     nodes = Nodes()
-    own = [(file, *_read(nodes, file)) for file in _own_files(settings)]
+    own = [(file, *_read(nodes, file)) for file in own_files(settings)]
     for file in shipped_files():
         nodes.shelve(file.read_text(encoding="utf-8"))
     if own:
@@ -32,7 +32,7 @@ def load_models(settings: Settings) -> Models:
     return Models(nodes, settings.source, has_own_routes)
 
 
-def _own_files(settings: Settings) -> list[Path]:
+def own_files(settings: Settings) -> list[Path]:
     if settings.extensions is None:
         return []
     folder = settings.folder / settings.extensions
