@@ -10,6 +10,7 @@ from graphlens.source.words import entries_of, means
 
 #: What stands before a word in a URL's path: the host, a version, or the start of a packed string.
 _PATH_START = re.compile(rb"(?:://[\w.:-]+|[\xa0-\xbf]|\xd9.|\bv\d)(?:/[\w{}-]+)*/[A-Za-z_-]{0,12}$")
+_SIGNAL = re.compile(rb"SIG(?:INT|TERM)")
 
 
 def relevant_modules(modules: Modules, models: Models) -> list[Module]:
@@ -39,6 +40,9 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
         importers = [importer for importer in modules.importers.get(module, ()) if importer not in reached]
         reached.update(importers)
         found += importers
+    # A signal's handler ends the whole process, wherever it stands.
+    helpers = (module for module in modules.all if not reached.isdisjoint(modules.importers.get(module, ())))
+    reached.update([module for module in helpers if _SIGNAL.search(module.packed)])
     return [module for module in modules.all if module in reached]
 
 

@@ -13,11 +13,13 @@ from graphlens.project.files import Project
 from graphlens.source.facts import (
     absences,
     blockers,
+    bypasses,
+    caps,
     deltas,
-    entries,
     floating,
     gaps,
     halts,
+    inputs,
     latches,
     outcomes,
     races,
@@ -38,6 +40,7 @@ from graphlens.source.modules import Module, Modules
 _STAGES = (
     outcomes.state_outcomes,
     absences.state_absences,
+    inputs.state_failed_inputs,
     races.state_credits,
     floating.state_floating,
     halts.state_fatal_errors,
@@ -48,7 +51,8 @@ _STAGES = (
     watchers.state_watchers,
     blockers.state_blocking_records,
     totals.state_running_totals,
-    entries.state_entries,
+    caps.state_caps,
+    bypasses.state_bypasses,
 )
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
-from graphlens.source.facts.checks import Comparison, is_guardian, risk_checks
+from graphlens.source.facts.checks import Comparison, call_behind, is_guardian, risk_checks
 from graphlens.source.facts.citing import Facts, callee_of
+from graphlens.source.facts.liveness import recurs_unprompted
 from graphlens.source.facts.mirrors import Claim, written_sources
 from graphlens.source.facts.program import ACCOUNT, TRADES, acts_before, cells_in, guard_sources, is_call, steps_of
 from graphlens.source.facts.tracing import Trace, spot
@@ -36,7 +37,7 @@ _MODELLED = ("position", "order", "balance", "payment")
 def state_absences(facts: Facts) -> None:
     program, consulted = facts.program, _consulted(facts)
     studies = [
-        (read, _failures(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
+        (read, failures_of(read) + [endings.empty(read)] * _is_straight_after_effect(facts, read))
         for read in program.calls("read")
         if read.site in consulted and read.operation.subject != "time"
     ]
@@ -47,7 +48,7 @@ def state_absences(facts: Facts) -> None:
         if call and call.site in consulted and call in call.frame.events and _is_vital(call, name):
             studies.append((call, [endings.lacking(call, name)]))
     for call, ways in in_turn(program.machine, studies):
-        _follow(facts, call, ways)
+        follow(facts, call, ways)
 
 
 def _consulted(facts: Facts) -> set[Site]:
@@ -67,7 +68,7 @@ def _is_vital(call: Outside, field: str) -> bool:
     return is_of_order and means(field, "reply.filled") and not means(field, "state.incidental")
 
 
-def _failures(read: Outside) -> list[Ending]:
+def failures_of(read: Outside) -> list[Ending]:
     """For a read, one ending of each sort is enough."""
     found: dict[tuple[bool, bool], Ending] = {}
     for ending in (each for each in endings.failures(read) if not each.guessed):
@@ -96,7 +97,7 @@ def _in_one_go(path: Visit) -> list[Event]:
     return steps_of(Visit(path.event, path.through[max(spawns, default=0) :]))
 
 
-def _follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
+def follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
     subject = "order" if read.is_effect else read.operation.subject
     walk, done = Walk(frozenset(_ALTERNATIVES.get(subject, {subject or "nothing"})), invents=True), endings.done(read)
     for level, alive in climb(facts.program.machine, walk, read, done, ways, patience=0):
@@ -221,7 +222,10 @@ class _Absence:
             if usual and can_fail_open
             else []
         )
-        if misled:  # it is the made-up value that is the story, unless the check itself makes it up
+        if passed and usual and (self._is_noted(visit) or self._drops_the_item(usual)):
+            passed = []
+        # It is the made-up value that is the story, unless the check itself makes it up.
+        if misled and self.read.operation.subject:
             passed = [check for check in passed if is_guardian(facts, check.site.routine)]
         is_known = bool(self.read.operation.subject) or self.read.is_effect
         if not (passed or (is_known and (is_sized or misled))):
@@ -234,10 +238,24 @@ class _Absence:
         check = facts.site(passed[0].site, "this check has nothing true to go by") if passed else None
         self._absence(visit, impact or steps[0], terms if is_sized else misled, reaches=Term("Effect"), check=check)
 
+    def _is_noted(self, visit: Visit) -> bool:
+        """Whether the handler notes the failure in something that is then tested, such as a list of objections."""
+        tested = guard_sources(visit)
+        return any(
+            isinstance(event, Write) and event.cell in tested and any(guard.pc == catch.pc for guard in event.guards)
+            for catch in self.trace.absorbers
+            for event in (catch.frame.resumes or catch.frame).events
+        )
+
+    def _drops_the_item(self, usual: Visit) -> bool:
+        """Whether the failure only keeps one candidate out of the list that is traded."""
+        is_listed = any(guard.kind == "loop" and guard.holds and TOLD in guard.value.sources for guard in usual.guards)
+        return is_listed and any(catch.instruction.loop for catch in self.trace.absorbers)
+
     def _feeds(self, check: Comparison) -> bool:
         """Whether the read's answer is among the very things that a check compares."""
-        fields = (cell for cell in cells_in(check.sources) if isinstance(cell, Opaque) and cell.call)
-        return check.mark is None or any(field.call and field.call.site == self.read.site for field in fields)
+        calls = (call_behind(self.facts, cell) for cell in cells_in(check.sources) if isinstance(cell, Opaque))
+        return bool(marks(check.sources, "declared")) or any(call and call.site == self.read.site for call in calls)
 
     def _absence(self, visit: Visit | None, impact: Node, invented: Sources, **more: Values) -> None:
         trace, facts = self.trace, self.facts
@@ -268,7 +286,7 @@ class _Absence:
         trace, program, mirrors = self.trace, self.facts.program, self.facts.mirrors
         if self.read.operation.subject not in ("position", "orders") or not trace.level.catches(trace.ending):
             return
-        if program.recurs(self.read) or not program.has_main or trace.level.tells(trace.ending):
+        if recurs_unprompted(program, self.read) or not program.has_main or trace.level.tells(trace.ending):
             return
         for visit in trace.usual.values():
             write, claim = visit.event, mirrors.claim(visit.event)
@@ -277,7 +295,12 @@ class _Absence:
             ):
                 continue
             decides = any(not mirrors.cells(claim.mirror).isdisjoint(tested) for _, _, tested in program.trades)
-            if claim.quantity in ("position", "order") and decides and claim.mirror not in mirrors.repairs:
+            repair = mirrors.repairs.get(claim.mirror)
+            if (
+                claim.quantity in ("position", "order")
+                and decides
+                and not (repair and recurs_unprompted(program, repair))
+            ):
                 mirror = self.facts.mirror(claim.mirror)
                 impact = self.facts.site(
                     write.site, f"`{claim.target}` is never loaded, and passes for empty", mirror=mirror

@@ -5,10 +5,25 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphlens.source.facts.citing import Facts
-from graphlens.source.facts.program import names_in
-from graphlens.source.flow.events import Guard, Invoke, Outside, Visit
-from graphlens.source.flow.values import ANSWERED, Mark, Routine, Site, Sources, computed, marks
+from graphlens.source.facts.liveness import is_switched_off
+from graphlens.source.facts.program import TRADES, cells_in, replies_in
+from graphlens.source.flow.events import Check, Guard, Invoke, Outside, Throw, Visit
+from graphlens.source.flow.values import (
+    ANSWERED,
+    Mark,
+    Obj,
+    Opaque,
+    Routine,
+    Site,
+    Sources,
+    computed,
+    marks,
+    parts,
+    words_of,
+)
 from graphlens.source.words import means
+
+MOST_SOURCES = 60
 
 
 class Comparison(NamedTuple):
@@ -20,10 +35,23 @@ class Comparison(NamedTuple):
     guard: Guard | None
 
 
+def is_diffuse(check: Comparison) -> bool:
+    """Whether so much flows into a comparison that the names in it say nothing of what is compared."""
+    return len(check.sources) > MOST_SOURCES
+
+
+def plain_sources(check: Comparison) -> Sources:
+    """The sources of those of its sides that are not diffuse."""
+    sides = (each.sources for each in check.mark.operands) if check.mark else [check.sources]
+    return frozenset().union(*(each for each in sides if len(each) <= MOST_SOURCES))
+
+
 def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
     """What an effect depends on being more or less than something, in a test or in its size."""
     assert isinstance(visit.event, Outside)
-    tests: list[tuple[Guard | None, Sources]] = [(guard, guard.value.sources) for guard in visit.guards]
+    tests: list[tuple[Guard | None, Sources]] = [
+        (guard, guard.value.sources) for guard in visit.guards if not _is_left_behind(facts, guard, visit)
+    ]
     found: dict[Mark, Comparison] = {}
     for guard, sources in (*tests, (None, facts.request(visit.event).size)):
         for mark in marks(sources, "order"):
@@ -37,6 +65,21 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
     return list(found.values())
 
 
+def _is_left_behind(facts: Facts, guard: Guard, visit: Visit) -> bool:
+    """Whether the test raises in a function that is switched off, or that nothing waits for, and so stops nothing."""
+    if guard.kind != "passed":
+        tests = (each for each in guard.frame.events if isinstance(each, Check) and each.pc == guard.pc)
+        return any(is_switched_off(facts.program, each.guards) for each in tests)
+    surveyed = guard.frame.resumes or guard.frame
+    if not (surveyed.error or "exit" in surveyed.does or any(type(each) is Throw for each in surveyed.events)):
+        return True
+    frames = {step.frame for step in (*visit.through, visit.event)}
+    calls = [call for call in guard.frame.callers if call.frame in frames]
+    return bool(calls) and all(
+        facts.program.floats(call) or is_switched_off(facts.program, call.guards) for call in calls
+    )
+
+
 def _definition(called: Mark) -> Site | None:
     """A declared guard is one check, wherever it is called from."""
     for call in called.frame.events if called.frame else ():
@@ -47,7 +90,8 @@ def _definition(called: Mark) -> Site | None:
 
 def is_guardian(facts: Facts, routine: Routine) -> bool:
     """Whether a function is declared or named as a risk check."""
-    names = (routine.name, routine.owner.name if routine.owner else "")
+    is_client = any(call.site.routine.owner is routine.owner for call in facts.program.calls(*TRADES))
+    names = (routine.name, routine.owner.name if routine.owner and not is_client else "")
     is_declared = not facts.program.machine.models.guards.isdisjoint((routine.qualified_name, routine.name))
     return is_declared or any(means(name, "call.guard") and not means(name, "call.not_guard") for name in names)
 
@@ -57,9 +101,67 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
         return means(name, "state.risk") and not means(name, "call.retry", "call.not_guard")
 
     def is_risk_check(check: Comparison) -> bool:
-        names = names_in(check.sources)
+        names = {
+            cell.name for cell in cells_in(plain_sources(check)) if not (isinstance(cell, Opaque) and cell.arguments)
+        }
         if check.mark is None or any(value.atoms == (0,) and not value.sources for value in check.mark.operands):
             return check.mark is None  # `size <= 0` is a test of form
-        return any(map(is_limit, names)) or (bool(names) and is_guardian(facts, check.site.routine))
+        if not is_diffuse(check) and _bounds_the_account(facts, check, visit):
+            return True
+        routine = check.site.routine
+        is_named = is_guardian(facts, routine) or (is_limit(routine.name) and routine.does.isdisjoint(TRADES))
+        return any(map(is_limit, names)) or (
+            bool(cells_in(check.sources)) and (is_named or any(map(is_limit, _refusals(check))))
+        )
 
-    return list(filter(is_risk_check, comparisons(facts, visit)))
+    limits = list(filter(is_risk_check, comparisons(facts, visit)))
+    weighing = {check.guard for check in limits}
+    verdicts = (_verdict(facts, guard) for guard in visit.guards if guard not in weighing and guard.kind != "loop")
+    return [*limits, *filter(None, verdicts)]
+
+
+def _bounds_the_account(facts: Facts, check: Comparison, visit: Visit) -> bool:
+    """Whether what is held is added up, or added to the order's size, and then tested, whatever the limit is called."""
+    size = facts.request(visit.event).size
+    for side in (each.sources for each in check.mark.operands) if check.mark and check.guard else ():
+        kept = [cell for cell in cells_in(side) if cell in facts.program.writes and means(cell.name, "state.holding")]
+        held = {*kept, *replies_in(side, "position", "balance")}
+        if held and held.isdisjoint(size) and not marks(side, "difference") and (marks(side, "sum") or side & size):
+            return True
+    return False
+
+
+def _refusals(check: Comparison) -> list[str]:
+    """The class and the message of what is raised when a test fails."""
+    guard = check.guard
+    events = (guard.frame.resumes or guard.frame).events if guard else ()
+    throws = (
+        each for each in events if isinstance(each, Throw) and guard and each.guards and each.guards[-1].pc == guard.pc
+    )
+    values = [part for each in throws for _, part in parts(each.error, depth=1)]
+    classes = (atom.name for value in values for atom in value.atoms if isinstance(atom, Obj))
+    return [*classes, *(word for value in values for word in words_of(value))]
+
+
+def _verdict(facts: Facts, guard: Guard) -> Comparison | None:
+    """A test of the answer of a service or a store that is asked whether to go ahead."""
+    surveyed = guard.frame.resumes.events if guard.frame.resumes else ()  # a walk's reply is not the survey's
+    tests = (each.guard.value for each in surveyed if isinstance(each, Check) and each.pc == guard.pc)
+    sources = computed(guard.value, *tests).sources
+    fields = (cell for cell in cells_in(sources) if isinstance(cell, Opaque))
+    calls = (call_behind(facts, field) for field in fields)
+    asked = [call.site for call in calls if call and _asks_leave(facts, call)]
+    return Comparison(min(asked, key=lambda site: site.place), sources, None, guard) if asked else None
+
+
+def call_behind(facts: Facts, field: Opaque) -> Outside | None:
+    return field.call or facts.program.machine.lookups.get(field)
+
+
+def _asks_leave(facts: Facts, call: Outside) -> bool:
+    if call.kind not in ("read", "http") or call.operation.subject:
+        return False
+    routine = call.site.routine
+    said = [word for name, value in call.fields[:2] for word in words_of(value) if " " not in word]
+    said += [*(call.receiver.path[:1] if call.receiver else ()), routine.name * routine.does.isdisjoint(TRADES)]
+    return any(means(word, "call.permission") and not means(word, "call.not_guard") for word in said)

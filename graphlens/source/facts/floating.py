@@ -9,12 +9,21 @@ from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, callee_of, caller_of, function_name
 from graphlens.source.facts.claims import lowers
 from graphlens.source.facts.mirrors import Claim, Mirror
-from graphlens.source.facts.program import TRADES, before, descendants, guard_sources, in_project, is_call, steps_of
+from graphlens.source.facts.program import (
+    TRADES,
+    acts_before,
+    before,
+    descendants,
+    guard_sources,
+    in_project,
+    is_call,
+    steps_of,
+)
 from graphlens.source.flow.code import Do, last_name, written_path
 from graphlens.source.flow.events import Event, Frame, Guard, Invoke, Outside, Visit, Wait, Write, acts, visits
 from graphlens.source.flow.flatten import SUPPRESSES
 from graphlens.source.flow.values import Cell, Promise
-from graphlens.source.words import means
+from graphlens.source.words import means, quantity_of
 
 #: An interval of more seconds than this is taken to outlast the work that it starts.
 SHORT_INTERVAL = 5
@@ -56,6 +65,8 @@ def _is_handed_out(call: Invoke) -> bool:
             break
         if frame.callers[0].how == "spawn":
             return not _overlaps(frame.callers[0])
+        if frame.function.is_async and frame.routine.module:  # its own caller is asked the same question
+            return True
         frame = frame.callers[0].frame
     return False
 
@@ -87,8 +98,18 @@ def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
     if work.trigger == "thread":
         return _joined_at(work)
     waits = facts.program.waits(work)
+    if work is not start or start.instruction.loop:  # one of several
+        waits = [wait for wait in waits if not _waits_for_the_first(wait)]
     own = [wait.pc for wait in waits if wait.frame is start.frame]
     return min(own) if own else start.pc + 1 if waits else _end_of_group(start)
+
+
+def _waits_for_the_first(wait: Wait) -> bool:
+    steps = wait.frame.routine.code.instructions[max(0, wait.pc - 1) : wait.pc + 1]
+    calls = [step.expr for step in steps if step.do is Do.CALL]
+    is_listed = any(isinstance(each, ir.Items) for call in calls for each in call.args)
+    names = (last_name(each) for call in calls for each in (call, *(entry.value for entry in call.keywords)))
+    return not is_listed and any(means(name, "call.first") for name in names)
 
 
 def _joined_at(thread: Invoke) -> int:
@@ -152,7 +173,7 @@ class _Floating:
             elif (
                 isinstance(event, Write) and has_waited and claim and claim.quantity in ("position", "order", "balance")
             ):
-                if claim.says in ("doubt", "halt"):
+                if claim.says in ("doubt", "halt") or _renames_market(event):
                     continue
                 self.late.setdefault(claim.mirror, (event, claim))
 
@@ -169,7 +190,16 @@ class _Floating:
     @cached_property
     def trades(self) -> bool:
         chained = (each for each in before(self.start) if is_call(each, *TRADES) and not self.facts.program.waits(each))
-        return any(not work.callee.does.isdisjoint(TRADES) for work in self.works) or any(chained)
+        return (
+            any(not work.callee.does.isdisjoint(TRADES) for work in self.works)
+            or any(chained)
+            or self._books_the_last()
+        )
+
+    def _books_the_last(self) -> bool:
+        """Whether the work books the fill of an order that its starter has just sent."""
+        is_booked = any(claim.says == "adjusted" for _, claim in self.late.values())
+        return is_booked and any(is_call(each.event, *TRADES) for each in acts_before(self.start))
 
     def state(self) -> None:
         work = self.works[0]
@@ -187,22 +217,37 @@ class _Floating:
                     if len(visit.through) < 3 and (visit.top.pc < step.pc or (step is self.start and not visit.through))
                 )
                 self.flags.update(write.cell for write in near if isinstance(write, Write) and self._marks_busy(write))
+                self.flags -= self._lowered_after(step)
                 if self._decide(self._following(step, above), step, "Started"):
                     return
                 if self.is_waited or not isinstance(above, Invoke) or above.how == "spawn":
                     break
 
+    def _lowered_after(self, step: Event) -> set[Cell]:
+        """The flags that the starter lowers again without having waited."""
+        code, until = step.frame.routine.code, self.until if step is self.start else step.frame.routine.code.end
+        later = (each for each in step.frame.events if step.pc < each.pc < until and code.reaches(step.pc, each.pc))
+        return {
+            each.cell
+            for each in later
+            if isinstance(each, Write)
+            and lowers(each)
+            and all(guard in step.guards or guard.kind == "passed" for guard in each.guards)
+        }
+
     def _following(self, step: Event, above: Event | None) -> list[Visit]:
         """What a function can go on to while the work is under way: its rest, its next pass, or its next call."""
         code, can_repeat = step.frame.routine.code, self.trades and not self.is_waited
+        spawned = (work for work in self.works if work is step and work.how == "spawn")
+        again = [Visit(event, (work, *through)) for work in spawned for event, through in acts(work.callee)]
         if can_repeat and _overlaps(above):
-            return acts(step.frame)
+            return [*acts(step.frame), *again]
         loop = step.instruction.loop if can_repeat and step.frame.routine.module else None
         until = self.until if step is self.start else code.end
         floats = self.facts.program.floats
         return [
             visit
-            for visit in acts(step.frame)
+            for visit in (*acts(step.frame), *again)
             if (loop and loop.holds(visit.top.pc))
             or (
                 step.pc < visit.top.pc < until
@@ -250,6 +295,10 @@ class _Floating:
             sendsOrder=self.trades,
             inFlightGuard=guarded,
         )
+
+
+def _renames_market(write: Write) -> bool:
+    return means(write.cell.name, "request.market") and not quantity_of(write.cell.name)
 
 
 def _holds_a_lock(visit: Visit) -> bool:

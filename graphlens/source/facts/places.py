@@ -6,7 +6,7 @@ from graphlens.source.facts.program import ACCOUNT
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Frame, Write
 from graphlens.source.flow.storage import FILES
-from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, is_data
+from graphlens.source.flow.values import ELEMENT, KEY, Cell, Obj, Opaque, Sources, is_data
 from graphlens.source.models import EFFECTS
 from graphlens.source.words import means
 
@@ -44,6 +44,10 @@ def in_table(cell: Cell) -> bool:
     return isinstance(cell.owner, Obj) and cell.owner.kind == "table"
 
 
+def is_from_storage(sources: Sources) -> bool:
+    return any(isinstance(source, Opaque) and source.root == "stored" for source in sources)
+
+
 def names_of(cell: Cell) -> list[str]:
     """The names that a cell goes by, its own first."""
     names = []
@@ -77,6 +81,10 @@ def lasts(write: Write) -> bool:
         loop = write.instruction.loop
         return loop is not None and not any(means(name, "call.retry") for name in loop.carried) and _trades(write.frame)
     if owner.frame is None or heap.is_lasting(owner):
+        return True
+    keepers = (cell.owner for cell in holders(write.cell)[1:])
+    owner = next((each for each in keepers if isinstance(each, Obj) and each.kind == "instance"), owner)
+    if owner.frame is None:
         return True
     if not _trades(owner.frame) and (
         owner.kind != "record" or _is_above(owner.frame, write.frame.resumes or write.frame, 5)

@@ -82,7 +82,7 @@ class Program:
     @cached_property
     def has_main(self) -> bool:
         """Whether the project runs by itself. If so, a function that nothing calls is never called."""
-        calls = self.effects or self.survey.events(Outside)
+        calls = self.calls(*TRADES) or self.effects or self.survey.events(Outside)
         running = {call.site for call in calls if call.frame in self.started}
         return bool(running) and 2 * len(running) >= len({call.site for call in calls})
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.claims import quantity_fed
+from graphlens.source.facts.liveness import may_run
 from graphlens.source.facts.mirrors import Mirror
-from graphlens.source.facts.places import holders, names_of
-from graphlens.source.facts.program import TRADES, steps_of
+from graphlens.source.facts.places import holders, in_table, names_of
+from graphlens.source.facts.program import TRADES, cells_in, steps_of
 from graphlens.source.flow import heap
 from graphlens.source.flow.events import Check, Write
 from graphlens.source.flow.values import Cell, Mark, Obj, Opaque, deep_sources, marks
@@ -28,7 +29,7 @@ def state_running_totals(facts: Facts) -> None:
     for write, claim in facts.mirrors.claims("position", "balance"):
         if claim.says == "adjusted" and (kind := _kind_of(facts, write)) and _is_live(facts, write, claim.mirror):
             totals.setdefault(kind, {}).setdefault(
-                (claim.mirror.site.place, claim.mirror.name), _Total(claim.mirror, write)
+                (claim.mirror.site.place, claim.mirror.name, _keeper(write)), _Total(claim.mirror, write)
             )
     for kind, found in totals.items():
         for one, other in combinations(list(found.values())[:MOST_COMPARED], 2):
@@ -71,15 +72,31 @@ def _is_live(facts: Facts, write: Write, mirror: Mirror) -> bool:
     )
 
 
+def _keeper(write: Write) -> object:
+    """The class or module that keeps a total. A tracker that one component holds for itself is that component's."""
+    routine, tracker = write.site.routine, write.cell.owner
+    held = tracker.holders if isinstance(tracker, Obj) and tracker.parent and tracker.parent is routine.owner else []
+    owners = {cell.owner.parent for cell in held if isinstance(cell.owner, Obj) and cell.owner.kind == "instance"}
+    callers = {call.frame.routine.owner for call in write.frame.callers}
+    return owners.pop() if len(owners) == 1 and owners == callers else routine.owner or (routine.module, routine.parent)
+
+
 def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
-    keepers = {
-        write.site.routine.owner or (write.site.routine.module, write.site.routine.parent) for write in (one, other)
-    }
+    keepers = {_keeper(write) for write in (one, other)}
+    classes = {write.site.routine.owner for write in (one, other)}
+    if len(classes) > 1 and len({each and each.name for each in classes}) == 1:  # two versions of one program
+        return False
     has_same_feed = bool(one.value.sources) and one.value.sources == other.value.sources
     ours, theirs = (facts.program.paths(write)[:6] for write in (one, other))
     return (
         len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
     )
+
+
+def _is_copied(write: Write, cells: frozenset[Cell]) -> bool:
+    """Rows that are read from a table stand for all its columns."""
+    tables = {cell.owner for cell in cells if in_table(cell)}
+    return any(cell in cells or cell.owner in tables for cell in cells_in(deep_sources(write.value)))
 
 
 def _sets_against(mark: Mark, ours: frozenset[Cell], theirs: frozenset[Cell]) -> bool:
@@ -97,9 +114,11 @@ def _state(facts: Facts, kind: str, one: _Total, other: _Total) -> None:
     is_refreshed = any(
         claim.says != "adjusted"
         and program.recurs(write)
-        and (mirrors.from_venue(write) or cells & deep_sources(write.value))
+        and may_run(program, write.frame)
+        and (mirrors.from_venue(write) or _is_copied(write, cells))
         for total, cells in ((one, theirs), (other, ours))
-        for write, claim in mirrors.writes[total.mirror]
+        for write, claim in mirrors.claims("position", "balance", "")
+        if claim.mirror is total.mirror or write.cell in total.write.address.sources
     )
     first, second = facts.mirror(one.mirror), facts.mirror(other.mirror)
     names = f"`{one.mirror.name}`", f"`{other.mirror.name}`"

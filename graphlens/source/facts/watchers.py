@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import chain
+
 from graphlens.graph.store import Node
 from graphlens.source.facts import endings
 from graphlens.source.facts.citing import Facts, caller_of
+from graphlens.source.facts.claims import lowers
+from graphlens.source.facts.liveness import is_heeded
 from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
 from graphlens.source.facts.program import (
     ACCOUNT,
@@ -16,14 +20,32 @@ from graphlens.source.facts.program import (
     messages_in,
     repeating_loop,
     replies_in,
+    steps_of,
 )
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Invoke, Lap, Outside, Visit, Write, acts, visits
+from graphlens.source.flow.events import (
+    Check,
+    Event,
+    Exit,
+    Foreign,
+    Frame,
+    Guard,
+    Invoke,
+    Lap,
+    Outside,
+    Pause,
+    Visit,
+    Write,
+    acts,
+    visits,
+)
 from graphlens.source.flow.machine import Walk
-from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, computed, marks
+from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, computed, flag_of, marks
 from graphlens.source.flow.walks import Ending, Level, climb
 from graphlens.source.words import means
+
+_NORMAL_CLOSURE = 1000
 
 
 def state_watchers(facts: Facts) -> None:
@@ -41,8 +63,34 @@ def state_watchers(facts: Facts) -> None:
             ended = _is_never_reopened(facts, call)
         else:
             ended = _end_of_loop(facts, call) if call.kind == "receive" or _is_polled(facts, call) else None
-        if ended and facts.is_new("watcher", ended):
+        if (
+            ended
+            and not _is_supervised(facts, call)
+            and facts.is_new("watcher", (facts.graph.links(ended, "step") or [ended])[-1])
+        ):
             _state(facts, call, write, claim, decision, ended)
+
+
+def _is_supervised(facts: Facts, call: Outside) -> bool:
+    """Whether the end of the task that watches is answered, by a callback or by whoever asks if it still runs."""
+    program = facts.program
+    routines = {
+        step.frame.routine
+        for path in program.paths(call)
+        for step in steps_of(path)
+        if step.frame.does.isdisjoint(TRADES)
+    }
+    told = [
+        each for each in program.survey.events(Invoke) if each.how == "spawn" and means(each.topic, "call.when_done")
+    ]
+    asking = (check.frame for check in program.survey.events(Check) if marks(check.guard.value.sources, "ended"))
+    asked = [each for frame in asking for each in frame.events if marks(guard_sources(Visit(each, ())), "ended")]
+    for event, through in visits([*told, *asked], spawns=True, depth=4):
+        claim = facts.mirrors.claim(event)
+        restarts = isinstance(event, Invoke) and event.callee.routine in routines and event not in told
+        if restarts or isinstance(event, Exit) or (claim and claim.says == "halt" and through):
+            return True
+    return False
 
 
 def _feeders(write: Write) -> list[Outside]:
@@ -77,8 +125,11 @@ def _state(facts: Facts, call: Outside, write: Write, claim: Claim, decision: Vi
     effect, mirror = decision.event, facts.mirror(claim.mirror)
     assert isinstance(effect, Outside)
     near = descendants([write.frame, call.frame, *(each.frame for each in write.frame.callers[:4])])
+    deciding = {step.frame for step in steps_of(decision) if marks(guard_sources(Visit(step, ())), "clock")}
 
     def is_stamp(cell: Cell) -> bool:
+        if any(each.frame in deciding and each.frame is not write.frame for each in facts.program.writes.get(cell, ())):
+            return False  # the loop that trades renews it
         writes = (each for each in facts.program.writes.get(cell, ()) if each.frame in near)
         is_time = means(cell.name, "reply.time")
         return means(cell.name, "state.age") or any(is_time or marks(written_sources(each), "clock") for each in writes)
@@ -112,17 +163,30 @@ def _end_of_loop(facts: Facts, call: Outside) -> Node | None:
                 return facts.site(stop.site, text)
             watching = next((each for each in level.chain() if _is_watch(each, done)), None)
             is_beside = watching is not None and _runs_beside(trace)
-            if not is_beside and (
-                _goes_on(trace) or trace.halts or any(isinstance(each.event, Exit) for each in trace.visits)
-            ):
+            is_left = watching is not None and watching is not level and _is_left_running(facts, level.entry)
+            exits = not is_left and any(isinstance(each.event, Exit) for each in trace.visits)
+            if not is_beside and (_goes_on(trace) or _stops_trading(trace) or exits):
                 alive.remove(ending)
-            elif watching and (is_beside or _is_detached(facts, level.entry.frame)):
+            elif watching and (is_beside or is_left or _is_detached(facts, level.entry.frame)):
                 entry, loop = watching.entry, repeating_loop(watching.entry)
                 text = "the handler in {} absorbs the error and does not go back"
                 steps = [facts.site(catch.site, text.format(caller_of(catch))) for catch in trace.absorbers[:1]]
                 site = entry.site._replace(line=loop.line) if loop else entry.site
                 return facts.trail([*steps, facts.site(site, f"{caller_of(entry)} ends on its first error")])
     return None
+
+
+def _stops_trading(trace: Trace) -> bool:
+    """Whether the end leads to an exit, or raises a flag that the ways to a trade heed."""
+    for visit in trace.visits:
+        event, claim = visit.event, trace.facts.mirrors.claim(visit.event)
+        if isinstance(event, Exit) and SIGN in guard_sources(visit):
+            return True
+        if isinstance(event, Write) and is_heeded(trace.facts.program, event):
+            is_own = SIGN in guard_sources(visit) and (lowers(event) or flag_of(event.value))
+            if is_own or (claim and claim.says in ("halt", "doubt")):
+                return True
+    return False
 
 
 def _stops_own_interval(trace: Trace) -> Event | None:
@@ -190,9 +254,21 @@ def _is_detached(facts: Facts, frame: Frame) -> bool:
         if call.how == "spawn":
             if call.trigger in ("thread", "timer"):
                 return True
-        elif call.callee.function.is_async and call not in facts.program.waiters and not _is_all_there_is(call):
+        elif _is_task(call) and call not in facts.program.waiters and not _is_all_there_is(call):
             return True
     return False
+
+
+def _is_left_running(facts: Facts, call: Event) -> bool:
+    """Whether only a chained handler hears of its end, while its caller goes on."""
+    if not (isinstance(call, Invoke) and call.frame.routine.module and _is_task(call)):
+        return False
+    return facts.program.floats(call) and not _is_all_there_is(call)
+
+
+def _is_task(call: Invoke) -> bool:
+    """A generator is async too, but it runs only as its caller draws on it."""
+    return call.callee.function.is_async and not any(isinstance(event, Pause) for event in call.callee.events)
 
 
 def _is_all_there_is(call: Invoke) -> bool:
@@ -221,6 +297,20 @@ def _runs_beside(trace: Trace) -> bool:
     return any(sum(work.callee.routine.module is not None for work in works) > 1 for works in started)
 
 
+def _closed_cleanly(guard: Guard) -> bool:
+    sources = guard.value.sources
+    is_normal = any(mark.operands[-1].atoms == (_NORMAL_CLOSURE,) for mark in marks(sources, "equal"))
+    return guard.holds and (is_normal or any(means(cell.name, "trigger.clean") for cell in cells_in(sources)))
+
+
+def _is_consulted(facts: Facts, cell: Cell) -> bool:
+    """Whether anything tests it, or may do so from outside."""
+    program = facts.program
+    returned = (frame.result.sources for frame in program.survey.frames if frame.result)
+    tested = (check.guard.value.sources for check in program.survey.events(Check))
+    return any(cell in sources for sources in chain(tested, () if program.has_main else returned))
+
+
 def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
     """A plain socket whose closing is not answered by a new one, an exit or a flag."""
     socket = call.receiver.owner if call.receiver else None
@@ -237,7 +327,10 @@ def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
     is_automatic = means(
         " ".join((opened.receiver.package, *opened.receiver.path, *dict(opened.fields))), "trigger.reconnecting"
     )
-    if is_automatic or repeating_loop(opened) or (facts.program.has_main and facts.program.recurs(opened)):
+    ways = (way for caller in opened.frame.callers for way in facts.program.paths(caller))
+    is_choosy = any(_closed_cleanly(guard) for way in ways for guard in way.guards)
+    is_repeated = facts.program.has_main and facts.program.recurs(opened) and not is_choosy
+    if is_automatic or repeating_loop(opened) or is_repeated:
         return None
     spawns = (event for event in facts.program.survey.events(Invoke) if event.how == "spawn")
     closers = [
@@ -245,8 +338,10 @@ def _is_never_reopened(facts: Facts, call: Outside) -> Node | None:
         for each in spawns
         if means(each.topic, "trigger.closed", "reply.error") and each.site.file == call.site.file
     ]
-    for event, _ in visits(list(closers), spawns=True):
-        is_flag = isinstance(event, Write) and bool in map(type, event.value.atoms)
+    for event in (
+        visit.event for visit in visits(list(closers), spawns=True) if not any(map(_closed_cleanly, visit.guards))
+    ):
+        is_flag = isinstance(event, Write) and _is_consulted(facts, event.cell)
         reopens = isinstance(event, Invoke) and event.callee.routine is opened.frame.routine
         if is_flag or reopens or isinstance(event, Exit) or is_call(event, "connect"):
             return None

@@ -99,7 +99,7 @@ def change(run: Run, target: ir.Expr, how: str, value: Value, result: Value | No
         field = name
         if key and len(key.atoms) == 1 and isinstance(word := key.atoms[0], str):
             is_record = each.kind in ("record", "instance") if isinstance(each, Obj) else members.is_field(word)
-            field = word if is_record else name
+            field = word if is_record or (isinstance(each, Obj) and isinstance(value.atoms[0], Closure)) else name
         if isinstance(each, Obj) and each.kind == "class" and isinstance(value.atoms[0], Closure):
             _add_method(run, each, field, value)
         elif how == "set" and heap.is_being_built(run, each):

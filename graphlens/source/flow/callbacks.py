@@ -36,6 +36,9 @@ _FUNCTIONS = frozenset((Closure, Native))
 def spawn(run: Run, function: Value, trigger: str, arguments: Arguments | None = None, **details: Any) -> None:
     for atom in function.atoms:
         if isinstance(atom, Closure):
+            for held in (atom.this or run.frame.this or NULL).atoms if run.walk is None else ():
+                if isinstance(held, Obj) and held.kind == "instance":
+                    held.escapes = True
             frames.invoke(run, atom, arguments or classes.UNSEEN, "spawn", trigger=trigger, **details)
         elif isinstance(atom, Native) and atom.name in ("resolve", "reject"):
             value = (arguments or classes.UNSEEN).at(0)
@@ -162,6 +165,7 @@ def attach(run: Run, emitter: Value, name: str, function: Value) -> bool:
 
 @behaviour
 def emit(run: Run, given: Arguments) -> Value:
+    run.machine.emitted.update(words_of(given.at(1)) or [""])
     for owner in heap.owners(run, given.at(0)):
         for topic in words_of(given.at(1)) or [""]:
             for trigger in ("listener", "once"):

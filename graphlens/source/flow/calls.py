@@ -14,6 +14,7 @@ from graphlens.source.flow import (
     heap,
     leads,
     linking,
+    lookups,
     members,
     outside,
     runtime,
@@ -186,6 +187,8 @@ def _unlinked_method(run: Run, receiver: Value, name: str, arguments: Arguments)
         if found := _modelled(run, library.atoms[0] if library else atom.child(name), arguments):
             return found
     unknown = next((atom for atom in opaques if atom.root in ("unknown", "made", "package")), None)
+    if unknown is None and name in ("update", "delete"):  # of the rows that a query has chosen
+        unknown = next((atom for atom in opaques if atom.root == "stored" and atom.arguments), None)
     if unknown is None and any(atom is UNKNOWN or getattr(atom, "kind", "") == "instance" for atom in receiver.atoms):
         unknown = run.opaque(
             last_name(run.call.callee.owner) if run.call and isinstance(run.call.callee, ir.Attr) else ""
@@ -276,4 +279,6 @@ def foreign(run: Run, callee: Opaque, arguments: Arguments) -> Value:
     if run.walk is None or result.arguments is None:
         result.arguments = arguments
         result.label = last_name(run.call.args[0]) if run.call and run.call.args else ""
+    if lookups.is_deferred(run):
+        lookups.note(run, callee, arguments, result)
     return Value((result,), computed(*arguments.values()).sources | {result})

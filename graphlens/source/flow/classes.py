@@ -174,7 +174,8 @@ def _enough_alike(run: Run, cls: Obj, arguments: Arguments) -> Obj | None:
 def some_instance(run: Run, cls: Obj) -> Value:
     """The instances that the project makes of a component, or else one that is made with unknown arguments."""
     assert cls.blueprint
-    made = [each for each in cls.blueprint.instances[:MOST_SOUGHT] if each.frame is None or not is_data(each)]
+    sought = cls.blueprint.instances[:MOST_SOUGHT]
+    made = [each for each in sought if each.frame is None or each.escapes or not is_data(each)]
     made = made or cls.blueprint.unseen
     if made or run.walk:
         return Value(tuple(made[:2] or cls.blueprint.instances[:1])) if cls.blueprint.instances else ANYTHING

@@ -139,6 +139,8 @@ def compare(run: Run, name: str, one: Value, other: Value, key: object = None, l
         if run.walk and answer is None and replies.is_own_id(one.atoms[0]) and SIGN not in other.sources:
             one = Value(one.atoms, one.sources - ANSWERED)  # having seen an id before says nothing of its order
     else:
+        if run.walk and run.routine.is_python and (members.crashes(one) or members.crashes(other)):
+            raise Crash(replies.built_in_error(run, "TypeError"))
         kind, answer = "order", operators.ordered(name, one, other)
     result = operators.verdict(answer, one, other)
     if answer is None or (run.walk is None and result.sources):

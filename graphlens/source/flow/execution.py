@@ -11,6 +11,7 @@ from graphlens.source.flow import (
     evaluation,
     guards,
     heap,
+    lookups,
     managers,
     members,
     outside,
@@ -83,7 +84,7 @@ def _may_fail(run: Run, instruction: Instruction) -> None:
 
 def _call(run: Run, instruction: Instruction) -> bool:
     _may_fail(run, instruction)
-    result = calls.perform(run, instruction.expr)
+    result = lookups.end(run) if run.forced and lookups.is_studied(run) else calls.perform(run, instruction.expr)
     if result is not None and instruction.name:
         assignment.assign(run, instruction.name, result)
     return result is not None

@@ -191,7 +191,7 @@ def is_lasting(obj: Obj, depth: int = 5) -> bool:
     if obj.kind == "scope":
         return obj.parent is None or obj.escapes
     if obj.kind in ("class", "table") or (
-        obj.kind == "instance" and not obj.scratch and (obj.frame is None or not is_data(obj))
+        obj.kind == "instance" and not obj.scratch and (obj.frame is None or obj.escapes or not is_data(obj))
     ):
         return True
     return depth > 0 and any(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from graphlens.source import ir
-from graphlens.source.flow.events import Frame
+from graphlens.source.flow.events import Frame, Outside
 from graphlens.source.flow.values import Closure, Mark, Obj, Opaque, Routine, Site, Value
 from graphlens.source.models import Models, Operation
 from graphlens.source.modules import Module, Modules
@@ -63,6 +63,10 @@ class Machine:
     unfollowed: set[Site] = field(default_factory=set)
     #: Where a default stands in for a field of a reply.
     defaults: list[Mark] = field(default_factory=list)
+    #: The calls of a store or an unknown service, by what they give. They are no events, but a walk can start at one.
+    lookups: dict[Opaque, Outside] = field(default_factory=dict)
+    #: The events that the project emits, with "" for one of unknown name.
+    emitted: set[str] = field(default_factory=set)
     #: Whether anything gives up waiting after a time.
     has_deadlines: bool = False
     #: The levels that walks have been through, each with the endings that went on from it.

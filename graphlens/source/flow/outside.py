@@ -123,6 +123,8 @@ def _send(
     if operation.variants:
         operation = _variant(run, operation, [*_settings(callee), *fields])
     if operation.kind == "http":
+        if guessed and _declares_a_route(run):
+            return None
         routed = _routed(run, operation, callee, fields)
         if (
             (routed is None or not (routed.subject or routed.kind != "read"))
@@ -141,7 +143,7 @@ def _send(
         if not (isinstance(origin, Outside) and origin.operation is operation):
             return NEVER
         run.forced = None
-        return _ended(run, origin, script)
+        return ended(run, origin, script)
     event = record(run, operation, callee, fields, guessed)
     event.site = site
     assert event.reply
@@ -152,6 +154,12 @@ def _send(
     if run.walk and (operation.subject in run.walk.confirmed_by or operation.kind == "confirm"):
         reply = reply.tagged(ANSWERED)
     return of(Promise(reply, None, frozenset((event,)))) if event.deferred else reply
+
+
+def _declares_a_route(run: Run) -> bool:
+    """`@app.post("/orders")` serves a request, and sends none."""
+    later = (each.expr for each in run.code.instructions[run.pc + 1 :] if each.do is Do.CALL)
+    return any(call.decorates and getattr(call.callee, "id", None) == run.instruction.name for call in later)
 
 
 def record(run: Run, operation: Operation, callee: Opaque, fields: Fields, guessed: bool) -> Outside:
@@ -177,7 +185,7 @@ def _is_deferred(run: Run, operation: Operation) -> bool:
     return bool(run.instruction.detail) or following.do is Do.AWAIT or (is_collected and run.frame.function.is_async)
 
 
-def _ended(run: Run, origin: Outside, script: Script | None) -> Value:
+def ended(run: Run, origin: Outside, script: Script | None) -> Value:
     """The call under study, ending as its script says. With none, it never ends."""
     value = error = None
     if script and script.classes:
@@ -280,7 +288,7 @@ def next_message(run: Run, source: Value, is_async: bool) -> Value | None:
 def _reconnects(run: Run) -> bool:
     """Whether the loop runs over the call that connects, and so gets a new connection on each pass."""
     before = run.code.instructions[run.pc - 2]
-    return before.do is Do.CALL and before.name == getattr(run.instruction.expr, "id", None)
+    return before.do is Do.CALL and before.name[:1] == "%" and before.name == getattr(run.instruction.expr, "id", None)
 
 
 @behaviour

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphlens.source.flow import callbacks, heap, members
+from graphlens.source.flow import callbacks, heap, lookups, members
 from graphlens.source.flow.code import last_name
 from graphlens.source.flow.events import Write
 from graphlens.source.flow.run import Run
@@ -81,7 +81,15 @@ def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str,
         return row.name
     key = next(iter(words_of(given.get("key", NULL))), "")
     holders = [name for name in callee.path[:-1] if not means(name, "call.query")]
-    return key.replace("{}", "").strip(":") or (holders[-1] if holders else operation.library)
+    return key.replace("{}", "").strip(":") or (holders[-1] if holders else _model_of(callee) or operation.library)
+
+
+def _model_of(callee: Opaque) -> str:
+    """The project's class that a query starts from."""
+    owner = callee.owner
+    if isinstance(owner, Opaque):
+        return _model_of(owner)
+    return owner.name if owner and owner.kind == "class" else ""
 
 
 def _write(run: Run, table: Obj, column: str, how: str, value: Value, address: Value, unique: bool = False) -> None:
@@ -119,7 +127,15 @@ def _store(run: Run, table: Obj, verb: str, given: dict[str, Value], arguments: 
                 _write(run, table, inner, "add" if column == "$inc" else "set", held, address)
         elif not (is_null(value) and value.sources):  # a field that was left out changes nothing
             adds = step or verb == "increment" or any("+" in word and "{}" in word for word in _texts(value))
+            adds = adds or any(_is_the_column(source, column) for source in value.sources)
             _write(run, table, column, "add" if adds else "set", step or value, address)
+
+
+def _is_the_column(source: object, column: str) -> bool:
+    """Whether a library's expression stands for the column's own value."""
+    if not (isinstance(source, Opaque) and source.root in ("package", "made") and source.arguments):
+        return False
+    return column in words_of(source.arguments.at(0))
 
 
 def _texts(value: Value) -> list[str]:
@@ -138,6 +154,7 @@ def _result(run: Run, table: Obj, callee: Opaque, arguments: Arguments) -> Value
     result = run.opaque(table.name, "stored", callee)
     if run.walk is None or result.arguments is None:
         result.arguments, result.holder = arguments, heap.cell_of(run, table, ELEMENT)
+    lookups.note(run, callee, arguments, result)
     asked = computed(*arguments.values()).tagged(deep_sources(*arguments.values()))
     lookup = run.mark("member", asked, of(table))
     return Value((result,), asked.sources | {result, lookup, heap.cell_of(run, table, ELEMENT)})

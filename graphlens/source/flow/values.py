@@ -171,7 +171,7 @@ class Obj:
     holders: list[Cell] = field(default_factory=list)
     #: Whether it was made during a walk, and so may be changed by one.
     scratch: bool = False
-    #: For a scope: whether a closure outlives its call.
+    #: For a scope: whether a closure outlives its call. For an instance: whether a callback holds it.
     escapes: bool = False
     blueprint: Blueprint | None = None
     #: Whether a function has been stored in it, and whether a collection, a component or a client has.
