@@ -106,7 +106,7 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
         }
         if check.mark is None or any(value.atoms == (0,) and not value.sources for value in check.mark.operands):
             return check.mark is None  # `size <= 0` is a test of form
-        if not is_diffuse(check) and _bounds_the_account(facts, check, visit):
+        if _weighs_depth(facts, check, visit) or (not is_diffuse(check) and _bounds_the_account(facts, check, visit)):
             return True
         routine = check.site.routine
         is_named = is_guardian(facts, routine) or (is_limit(routine.name) and routine.does.isdisjoint(TRADES))
@@ -129,6 +129,13 @@ def _bounds_the_account(facts: Facts, check: Comparison, visit: Visit) -> bool:
         if held and held.isdisjoint(size) and not marks(side, "difference") and (marks(side, "sum") or side & size):
             return True
     return False
+
+
+def _weighs_depth(facts: Facts, check: Comparison, visit: Visit) -> bool:
+    """Whether the book's levels are added up and set against the order's size."""
+    sides = [each.sources for each in check.mark.operands] if check.mark and check.guard else []
+    depths = [side for side in sides if marks(side, "sum") and replies_in(side, "book")]
+    return len(depths) == 1 and any(side & facts.request(visit.event).size for side in sides if side not in depths)
 
 
 def _refusals(check: Comparison) -> list[str]:
