@@ -35,6 +35,7 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
         )
 
     found = list(filter(acts, modules.all))
+    found += _partners(modules, set(found))
     reached = set(found)
     for module in found:
         importers = [importer for importer in modules.importers.get(module, ()) if importer not in reached]
@@ -44,6 +45,21 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
     helpers = (module for module in modules.all if not reached.isdisjoint(modules.importers.get(module, ())))
     reached.update([module for module in helpers if _SIGNAL.search(module.packed)])
     return [module for module in modules.all if module in reached]
+
+
+def _partners(modules: Modules, acting: set[Module]) -> list[Module]:
+    """Those that take part without importing one that acts: its base classes, and listeners on its emitters."""
+    bases = {base for module in acting for each in module.outline.classes.values() for base in each}
+    found: list[Module] = []
+    for module, importers in modules.importers.items() if acting else ():
+        if not acting.isdisjoint(importers):
+            if not bases.isdisjoint(module.outline.classes):
+                found.append(module)
+            if not module.outline.functions and any(means(name, "call.emitter") for name in module.outline.mentions):
+                found += [
+                    each for each in importers if any(means(name, "trigger.listens") for name in each.outline.mentions)
+                ]
+    return [module for module in dict.fromkeys(found) if module not in acting]
 
 
 def _is_effect(models: Models, name: str, imported: frozenset[str]) -> bool:

@@ -16,7 +16,7 @@ from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request, records_in
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow.code import last_name
-from graphlens.source.flow.events import Event, Lap, Outside, Visit, Write
+from graphlens.source.flow.events import Event, Frame, Lap, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
 from graphlens.source.flow.values import TOLD
 from graphlens.source.flow.walks import Ending, climb, in_turn
@@ -101,9 +101,7 @@ class _Aftermath:
         ):
             self._left_standing()
             self._untracked()
-        return trace.level.tells(trace.ending) or not any(
-            isinstance(each, Lap) and not each.loop.each for each in frame.events
-        )
+        return trace.level.tells(trace.ending) or not _carries_on(frame, trace.level.frame(trace.successes[0]))
 
     def _consequence(self, trace: Trace, impact: Node, visit: Visit | None, says: str, **more: Values) -> None:
         origin = self.request.call
@@ -257,6 +255,13 @@ class _Aftermath:
 def _looks_it_up(trace: Trace) -> bool:
     reads = (visit for visit in trace.visits if visit.event in trace.later_reads)
     return any(not trace.is_usual(read) or len(read.through) < 2 for read in reads)
+
+
+def _carries_on(failed: Frame, done: Frame | None) -> bool:
+    """Whether the failure ends one pass of a loop that goes on whatever happens. A retry loop can run out."""
+    usual = {each.loop for each in done.events if isinstance(each, Lap)} if done else set()
+    loops = (each.loop for each in failed.events if isinstance(each, Lap))
+    return any(not loop.each and (loop.endless or loop in usual) for loop in loops)
 
 
 def _has_callers(entry: Event) -> bool:

@@ -110,7 +110,7 @@ def _state_given_up(trace: Trace, request: Request, relations: Relations) -> boo
                     impact=facts.site(write.site, skipped, mirror=facts.mirror(claim.mirror)),
                     claims=Term("Gone"),
                     field="the filled size",
-                    fillsBookedElsewhere=any(messages_in(written_sources(each)) for each in _fill_feeds(facts)),
+                    fillsBookedElsewhere=any(_is_pushed(written_sources(each)) for each in _fill_feeds(facts)),
                 )
             return True
     return False
@@ -154,7 +154,13 @@ def _is_of_the_order(facts: Facts, cell: Cell, relations: Relations) -> bool:
 def _fill_feeds(facts: Facts) -> list[Write]:
     """The writes by which fills reach a position of their own accord."""
     writes = ((write, written_sources(write)) for write, _ in facts.mirrors.claims("position"))
-    return [write for write, sources in writes if messages_in(sources) or replies_in(sources, "fills", "position")]
+    return [write for write, sources in writes if _is_pushed(sources) or replies_in(sources, "fills", "position")]
+
+
+def _is_pushed(sources: Sources) -> bool:
+    """Whether it comes from a stream, or from a fill that a caller outside the project hands in."""
+    given = (each for each in sources if isinstance(each, Opaque) and each.root == "unknown" and each.owner is None)
+    return bool(messages_in(sources)) or any(means(each.name, "trigger.fill") for each in given)
 
 
 def _fills_need(facts: Facts, orders: Mirror) -> bool:

@@ -89,7 +89,8 @@ def _transfers(frame: Frame, loop: Loop) -> list[Visit]:
 def _moves_on(request: Request, frame: Frame | None) -> bool:
     """Whether a pass changes a variable of its loop that the order is built from, such as an index."""
     assert frame
-    return any(type(each) is Write and each.cell.owner is None and each.cell in request.size for each in frame.events)
+    steps = (each for each in frame.events if type(each) is Write and each.cell.owner is None)
+    return bool(sum(-1 if each.instruction.detail == "-" else 1 for each in steps if each.cell in request.size))
 
 
 def _is_queued_again(trace: Trace, request: Request, ending: Ending) -> bool:

@@ -262,7 +262,7 @@ def visits(
                 and len(through) < depth
                 and (event.callee.scratch or not only_scratch)
                 and (spawns or event.how != "spawn")
-                and (not doing or not event.callee.does.isdisjoint(doing))
+                and (not doing or (spawns and event.callee.scratch) or not event.callee.does.isdisjoint(doing))
                 and event.callee not in entered
             ):
                 entered.add(event.callee)

@@ -209,10 +209,10 @@ def _finally(run: Run, instruction: Instruction) -> bool:
 
 def _return(run: Run, instruction: Instruction) -> bool:
     frame, value = run.frame, evaluation.evaluate(run, instruction.expr)
-    if run.walk or run.pc + 1 < run.code.end:
+    is_generator = ("list", "yields") in (frame.resumes or frame).made or ("list", "yields") in frame.made
+    value = of(run.make("list", "yields")) if is_generator else value
+    if run.walk or (run.pc + 1 < run.code.end and not is_generator):
         value = guards.chosen(run, value)
-    yields = frame.made.get(("list", "yields"))
-    value = of(yields) if yields else value
     frame.result = join(frame.result, value) if frame.result else value
     frame.returns.append((run.site(), value))
     run.exits.append(run.state.guards)
@@ -254,7 +254,7 @@ def _assign(run: Run, instruction: Instruction) -> bool:
     if instruction.detail:
         assignment.store(run, ir.Name(instruction.name), value, instruction.detail)
     else:
-        assignment.assign(run, instruction.name, value)
+        assignment.assign(run, instruction.name, guards.recovered(run, instruction.name, value))
     return True
 
 

@@ -15,6 +15,8 @@ from graphlens.source.words import means
 NOTHING = ir.Const(None)
 #: As the classes of a handler: those that a context manager absorbs, or a wait that it gives up on.
 SUPPRESSES, DEADLINE = "%suppresses", "%deadline"
+#: The variable that holds the tasks of a group, which are waited for where its block ends.
+TASKS = "%tasks"
 _FLAGS = {"true": True, "1": True, "yes": True, "false": False, "0": False, "no": False}
 #: A `finally` is laid out once for each way through it. Past this many instructions, only for the usual way.
 MOST_COPIED = 5000
@@ -242,6 +244,8 @@ class _Flattener:
         manager, line, body = self.hold(self.pure(statement.manager), statement.line), statement.line, statement.body
         if statement.variable:
             self.emit(Do.CALL, line, statement.variable, ir.Call(ir.Name("$enter"), [manager], line))
+        if means(last_name(statement.manager), "call.task_group"):
+            body = [*body, ir.Assign(ir.Name(self.temporary()), ir.Await(ir.Name(TASKS), line), line)]
         if means(last_name(statement.manager), "call.deadline"):
             expire: list[ir.Stmt] = [ir.Raise(ir.Call(ir.Name("$expired"), [], line), line)]
             self.try_(ir.Try(body, [ir.Handler(ir.Const(DEADLINE), "", expire, line)], [], [], line))

@@ -26,6 +26,7 @@ from graphlens.source.flow.values import (
     join,
     join_all,
     links,
+    marks,
     of,
 )
 
@@ -154,7 +155,8 @@ def _argument(run: Run, param: ir.Param, given: Value | None, rest: Value | None
     name = param.name.partition("%")[0]
     if given is None and rest is not None:
         given = Value((run.opaque(name),), rest.sources | {run.opaque(name)}) if rest.atoms == ANYTHING.atoms else rest
-        if param.default and any(map(links, (default := evaluation.evaluate(run, param.default)).atoms)):
+        default = evaluation.evaluate(run, param.default) if param.default else NULL
+        if any(map(links, default.atoms)) or marks(default.sources, "fresh"):
             given = join(given, default)
     elif param.default and (given is None or (is_null(given) and not run.routine.is_python)):
         given = evaluation.defaulted(run, given or NULL, evaluation.evaluate(run, param.default), id(param))

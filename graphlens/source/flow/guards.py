@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from graphlens.source import ir
 from graphlens.source.flow import assignment, evaluation, heap, operators
-from graphlens.source.flow.code import Instruction
+from graphlens.source.flow.code import Do, Instruction
 from graphlens.source.flow.events import Check, Event, Exit, Guard, Guards, Invoke, State
 from graphlens.source.flow.flatten import NOTHING
 from graphlens.source.flow.run import Run
@@ -17,11 +17,14 @@ from graphlens.source.flow.values import (
     MADE_UP,
     SIGN,
     TOLD,
+    UNKNOWN,
     Cell,
     Mark,
     Obj,
     Sources,
     Value,
+    flag_of,
+    is_null,
     marks,
     of,
 )
@@ -149,6 +152,16 @@ def chosen(run: Run, value: Value) -> Value:
     return value
 
 
+def recovered(run: Run, name: str, value: Value) -> Value:
+    """A blank that a variable gets, on the way from a failed read's handler, in the place of what the read gives."""
+    if run.walk is None or not run.walk.invents or run.start < 0 or not evaluation.is_blank(value):
+        return value
+    handlers = (guard for guard in run.state.guards if guard.kind == "handler" and SIGN in guard.value.sources)
+    handler = next(handlers, None)
+    is_read_into = handler is not None and name in run.code.changed(run.start, run.pc)
+    return value.tagged(_implied(run, handler, value, grown=False)) if handler and is_read_into else value
+
+
 def _implied(run: Run, guard: Guard, value: Value, grown: bool) -> Sources:
     sources = guard.value.sources
     if run.start < 0 and INVENTED in sources and all(type(atom) in (int, float) and atom for atom in value.atoms):
@@ -156,7 +169,7 @@ def _implied(run: Run, guard: Guard, value: Value, grown: bool) -> Sources:
     if SIGN in sources and not guard.decided and guard.kind != "handler":
         return sources
     invents = SIGN in sources and run.walk is not None and run.walk.invents and TOLD not in value.sources
-    if invents and _stands_in(value):
+    if invents and (_stands_in(value) or (guard.kind == "handler" and _answers_for_it(run, value))):
         return (sources - {TOLD}) | MADE_UP | (frozenset() if INVENTED in sources else {_default(run, guard)})
     if grown or any(isinstance(atom, CONSTANTS) or _is_verdict(atom) for atom in value.atoms):
         return sources - {TOLD} if SIGN in sources else sources
@@ -171,6 +184,14 @@ def _stands_in(value: Value) -> bool:
     if marks(value.sources, "random"):
         return True
     return evaluation.has_blanks(value)
+
+
+def _answers_for_it(run: Run, value: Value) -> bool:
+    """Whether a function that answers a question from the read gives a plain yes or no without it."""
+    if run.instruction.do is not Do.RETURN or flag_of(value) is None or run.frame.resumes is None:
+        return False
+    answers = [answer for _, answer in run.frame.resumes.returns]
+    return any(answer.atoms == (UNKNOWN,) for answer in answers) and not any(map(is_null, answers[:-1]))
 
 
 def _is_verdict(atom: object) -> bool:

@@ -160,7 +160,7 @@ def is_being_built(run: Run, owner: Obj | Opaque) -> bool:
 
 
 def owners(run: Run, value: Value) -> list[Obj | Opaque]:
-    """The objects that a store through this value changes. A walk changes its own copy of a local list."""
+    """The objects that a store through this value changes. A walk changes its own copy of a local collection."""
     unknown = [atom for atom in value.atoms if isinstance(atom, Opaque)]
     known: list[Obj | Opaque] = [atom for atom in value.atoms if isinstance(atom, Obj)]
     found = [*(atom for atom in unknown if atom.root == "stored" and known), *(known or unknown)]
@@ -170,9 +170,9 @@ def owners(run: Run, value: Value) -> list[Obj | Opaque]:
 
 
 def _own_copy(run: Run, obj: Obj) -> Obj:
-    if obj.scratch or obj.kind != "list" or obj.frame is not run.frame.resumes or is_lasting(obj):
+    if obj.scratch or obj.kind not in ("list", "map") or obj.frame is not run.frame.resumes or is_lasting(obj):
         return obj
-    copy, variables = run.make("list", obj), run.state.variables
+    copy, variables = run.make(obj.kind, obj), run.state.variables
     for name, value in variables.items():
         if obj in value.atoms:
             variables[name] = Value((copy,), value.sources | {cell_of(run, obj, ELEMENT)})

@@ -5,7 +5,7 @@ from __future__ import annotations
 from graphlens.source import ir
 from graphlens.source.flow import calls, classes, evaluation, frames, heap, members, operators, promises
 from graphlens.source.flow.behaviours import behaviour
-from graphlens.source.flow.events import Catch, Pause
+from graphlens.source.flow.events import Invoke, Pause
 from graphlens.source.flow.flatten import DEADLINE, SUPPRESSES
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import ANYTHING, SIGN, STALL, Arguments, Obj, Value, join_all, of
@@ -35,10 +35,10 @@ def _absorbs(run: Run, manager: object, error: Value) -> bool | None:
     pause = _pause_of(manager)
     if pause:
         rest = frames.resume(run.machine, pause, pause.state, (pause, error))
-        if rest is None or rest.result is None:
-            return False
-        run.frame.events += [event for event in rest.events if isinstance(event, Catch)]
-        return True
+        if rest:
+            run.emit(Invoke, rest, "call", run.state, Arguments())
+            run.frame.does |= rest.does
+        return rest is not None and rest.result is not None
     for name in ("__exit__", "__aexit__"):
         if any(name in each.cells for each in classes.lineage(manager)):
             verdict = calls.call_method(run, of(manager), name, Arguments((error, error, ANYTHING)))

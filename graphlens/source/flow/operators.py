@@ -9,6 +9,7 @@ from typing import Any
 
 from graphlens.source.flow import classes, heap, members, replies
 from graphlens.source.flow.run import Run
+from graphlens.source.flow.scripts import PRESENT
 from graphlens.source.flow.values import (
     CONSTANTS,
     CONTAINERS,
@@ -160,7 +161,8 @@ def _plain_types(atom: Any) -> tuple[str, ...]:
             ("list", "tuple", "Array") if atom.kind == "list" else ("dict", "Object") if atom.kind in CONTAINERS else ()
         )
     if isinstance(atom, Opaque) and atom.script and isinstance(atom.script.shape, dict):
-        return ("dict", "Object")
+        is_any_reply = atom.script.shape is PRESENT and atom.script.kind == "read" and not atom.script.failed
+        return () if is_any_reply else ("dict", "Object")
     return (type(atom).__name__,) if isinstance(atom, str | bool) else ()
 
 

@@ -6,6 +6,7 @@ from zlib import crc32
 
 from graphlens.source.flow import heap, members, operators
 from graphlens.source.flow.behaviours import behaviour
+from graphlens.source.flow.flatten import TASKS
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
     SENTINEL,
@@ -18,6 +19,7 @@ from graphlens.source.flow.values import (
     Value,
     computed,
     is_null,
+    join,
     of,
     words_of,
 )
@@ -30,6 +32,7 @@ def same(run: Run, given: Arguments) -> Value:
     value = given.at(1) if getattr(callee, "name", getattr(callee, "id", "")) == "cast" else given.at(0)
     name = getattr(callee, "name", "")
     if name == "create_task" and len(given.positional) > 1:  # of a loop or a group
+        run.state.variables[TASKS] = join(run.state.variables.get(TASKS, given.at(1)), given.at(1))
         return given.at(1)
     recase = str.lower if "lower" in name.lower() else str.upper if "upper" in name.lower() else None
     if recase:
