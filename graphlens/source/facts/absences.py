@@ -146,20 +146,18 @@ class _Absence:
 
     def _misleading(self, visit: Visit) -> list[Guard]:
         """A test that a true answer is sure to pass as well has misled nobody."""
-        usual = self.trace.usual.get(spot(visit))
+        misleading = list(filter(self._misleads, visit.guards))
+        usual = self.trace.usual.get(spot(visit)) if misleading else None
         sure = {(guard.site, guard.pc, guard.holds) for guard in usual.guards if guard.decided} if usual else set()
-        return [each for each in visit.guards if (each.site, each.pc, each.holds) not in sure and self._misleads(each)]
+        return [each for each in misleading if (each.site, each.pc, each.holds) not in sure]
 
     def _misleads(self, guard: Guard) -> bool:
         """A made-up price may only have tilted a test. What the account holds is what a test is there to ask."""
-        sources = guard.value.sources
-        if (
-            not guard.decided
-            and not marks(sources, "random")
-            and (self.trace.ending.name == "lacking" or self.read.operation.subject in ("price", "book", "market"))
-        ):
-            return False
-        return INVENTED in sources or (self.trace.ending.name == "empty" and guard.decided and SIGN in sources)
+        sources, ending = guard.value.sources, self.trace.ending.name
+        if guard.decided or INVENTED not in sources:
+            return INVENTED in sources or (ending == "empty" and guard.decided and SIGN in sources)
+        is_slight = ending == "lacking" or self.read.operation.subject in ("price", "book", "market")
+        return not is_slight or not self.facts.program.machine.randoms.isdisjoint(sources)
 
     def _rests_on_answer(self, visit: Visit) -> bool:
         """Whether the answer decides it, or goes into it, when there is one."""

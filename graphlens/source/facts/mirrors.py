@@ -38,7 +38,7 @@ class Claim(NamedTuple):
 class Mirrors:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._claims: dict[Event, Claim | None] = {}
+        self._claims: dict[object, Claim | None] = {}
         self._names: dict[tuple[Cell, tuple[str, ...]], tuple[str, str] | None] = {}
         self._mirrors: dict[Cell, Mirror] = {}
         self._cells: dict[Mirror, frozenset[Cell]] = {}
@@ -47,9 +47,11 @@ class Mirrors:
         """What an event claims, if it is a write that claims anything."""
         if not isinstance(event, Write):
             return None
-        if event not in self._claims:
-            self._claims[event] = self._claim(event)
-        return self._claims[event]
+        known = event.frame.made if event.frame.scratch else self._claims  # a walk's are freed with it
+        if event not in known:
+            known[event] = self._claim(event)
+        claim: Claim | None = known[event]
+        return claim
 
     def _claim(self, write: Write) -> Claim | None:
         key = write.cell, write.path

@@ -62,6 +62,8 @@ def _looks_up(trace: Trace, guards: Guards) -> bool:
 
 def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     """Whether it is the ending that makes the loop come round, for the same order."""
+    if _is_queued_again(trace, request, trace.ending) and not _is_queued_again(trace, request, trace.successes[0]):
+        return not any(TOLD in guard.value.sources and not guard.decided for guard in lap.guards)
     if (
         _is_cancelled(trace, lap.loop.exit.pc)
         or _looks_up(trace, lap.guards)
@@ -75,8 +77,6 @@ def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     # Success comes round too where the loop goes on until all is filled.
     counts_attempts = trace.ending.name != "resting" and any(means(name, "call.retry") for name in lap.loop.carried)
     failed = trace.level.frame(trace.ending)
-    if _is_queued_again(trace, request, trace.ending) and not _is_queued_again(trace, request, trace.successes[0]):
-        return True
     if not lap.loop.endless and _moves_on(request, usual) and not _moves_on(request, failed):
         return True
     return not laps or (counts_attempts and all(_looks_up(trace, each.guards) for each in laps))

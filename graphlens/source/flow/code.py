@@ -118,11 +118,16 @@ class Code:
 
     def is_unavoidable(self, pc: int, goal: int) -> bool:
         """Whether every way to `goal` passes `pc`."""
-        reached = {0}
-        for each in range(goal):
-            if each in reached and each != pc:
-                reached.update(self.successors(each))
-        return goal not in reached
+        return (pc < goal and bool(self._dominators[goal] >> pc & 1)) or self._dominators[goal] == -1
+
+    @cached_property
+    def _dominators(self) -> list[int]:
+        """For each instruction, those on every way to it, as bits. All are, where no way leads to it."""
+        found = [0] + [-1] * self.end
+        for pc in range(self.end):
+            for each in self.successors(pc):
+                found[each] &= found[pc] | 1 << pc
+        return found
 
     @cached_property
     def _onward(self) -> list[int]:

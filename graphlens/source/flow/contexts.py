@@ -271,7 +271,9 @@ def _in_walk(run: Run, closure: Closure, arguments: Arguments) -> Frame | None:
         isinstance(atom, Obj) and atom.scratch for value in given for atom in value.atoms
     ):
         return frame
-    return run.machine.frames.setdefault((closure, arguments, template, run.walk.confirmed_by, run.walk.invents), frame)
+    return run.machine.walk_frames.setdefault(
+        (closure, arguments, template, run.walk.confirmed_by, run.walk.invents), frame
+    )
 
 
 def _surveyed(run: Run, closure: Closure) -> Frame | None:

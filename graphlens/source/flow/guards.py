@@ -25,7 +25,6 @@ from graphlens.source.flow.values import (
     Value,
     flag_of,
     is_null,
-    marks,
     of,
 )
 
@@ -169,7 +168,7 @@ def _implied(run: Run, guard: Guard, value: Value, grown: bool) -> Sources:
     if SIGN in sources and not guard.decided and guard.kind != "handler":
         return sources
     invents = SIGN in sources and run.walk is not None and run.walk.invents and TOLD not in value.sources
-    if invents and (_stands_in(value) or (guard.kind == "handler" and _answers_for_it(run, value))):
+    if invents and (_stands_in(run, value) or (guard.kind == "handler" and _answers_for_it(run, value))):
         return (sources - {TOLD}) | MADE_UP | (frozenset() if INVENTED in sources else {_default(run, guard)})
     if grown or any(isinstance(atom, CONSTANTS) or _is_verdict(atom) for atom in value.atoms):
         return sources - {TOLD} if SIGN in sources else sources
@@ -180,10 +179,8 @@ def _default(run: Run, guard: Guard) -> Mark:
     return run.mark("default", guard.value, key=guard.pc, line=guard.site.line)
 
 
-def _stands_in(value: Value) -> bool:
-    if marks(value.sources, "random"):
-        return True
-    return evaluation.has_blanks(value)
+def _stands_in(run: Run, value: Value) -> bool:
+    return not run.machine.randoms.isdisjoint(value.sources) or evaluation.has_blanks(value)
 
 
 def _answers_for_it(run: Run, value: Value) -> bool:

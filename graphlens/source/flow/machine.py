@@ -37,6 +37,7 @@ class Machine:
     #: The first closure of each function, for those that nothing turns out to call.
     closures: dict[Routine, Closure] = field(default_factory=dict)
     frames: dict[object, Frame] = field(default_factory=dict)
+    walk_frames: dict[object, Frame] = field(default_factory=dict)
     roots: list[Frame] = field(default_factory=list)
     #: What calls the functions that nothing in the project calls.
     outsiders: list[Frame] = field(default_factory=list)
@@ -67,6 +68,8 @@ class Machine:
     lookups: dict[Opaque, Outside] = field(default_factory=dict)
     #: The events that the project emits, with "" for one of unknown name.
     emitted: set[str] = field(default_factory=set)
+    #: Where a random number is made.
+    randoms: set[Mark] = field(default_factory=set)
     #: Whether anything gives up waiting after a time.
     has_deadlines: bool = False
     #: The levels that walks have been through, each with the endings that went on from it.

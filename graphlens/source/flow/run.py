@@ -126,4 +126,4 @@ def merge(into: State, other: State) -> None:
         if known is not value:
             variables[name] = value if known is None else join(known, value)
     if into.guards is not other.guards:
-        into.guards += tuple(guard for guard in other.guards if guard not in into.guards)
+        into.guards = tuple(dict.fromkeys(into.guards + other.guards))

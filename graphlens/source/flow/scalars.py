@@ -127,7 +127,8 @@ def fresh(run: Run, given: Arguments) -> Value:
 
 @behaviour
 def random(run: Run, given: Arguments) -> Value:
-    return _new(run, "fresh", given).tagged(frozenset((run.mark("random"),)))
+    run.machine.randoms.add(mark := run.mark("random"))
+    return _new(run, "fresh", given).tagged(frozenset((mark,)))
 
 
 @behaviour

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -40,7 +41,7 @@ MOST_LEVELS, THIN_LEVELS = 120, 7
 MOST_CALLERS = 24
 #: The instructions that the callees of one level may run afresh, and that all the walks of one stage share.
 MOST_AFRESH, MOST_WALKED = 3000, 200_000
-LEAST_ALLOWANCE = 1500
+LEAST_ALLOWANCE, SWEEP_EVERY = 1500, 30_000
 Origin = TypeVar("Origin")
 
 
@@ -211,10 +212,14 @@ def _looks(value: Value) -> set[tuple[str, object]]:
 
 def in_turn(machine: Machine, origins: list[Origin]) -> Iterator[Origin]:
     """Gives each its part of the work that is left. Most need little, so each is allowed several parts."""
-    usual, limit = machine.allowance, machine.walked + MOST_WALKED
+    usual, limit, swept = machine.allowance, machine.walked + MOST_WALKED, machine.walked
     for done, origin in enumerate(origins):
         machine.allowance = max(LEAST_ALLOWANCE, (limit - machine.walked) * 6 // (len(origins) - done + 11))
         yield origin
+        if machine.walked > swept + SWEEP_EVERY:
+            swept = machine.walked
+            machine.walk_frames.clear()
+            gc.collect(0)  # finished walks are cycles, and the only garbage to speak of
     machine.allowance = usual
 
 
