@@ -12,8 +12,22 @@ from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.events import Event, Guard, Visit, Write
-from graphlens.source.flow.values import REQUESTED, SIGN, TOLD, Opaque, deep_sources, flag_of, is_constant, parts
+from graphlens.source.flow.values import (
+    CONTAINERS,
+    REQUESTED,
+    SIGN,
+    TOLD,
+    Obj,
+    Opaque,
+    Value,
+    deep_sources,
+    flag_of,
+    is_constant,
+    parts,
+)
 from graphlens.source.words import means
+
+FAR_LINES = 60
 
 
 class Attribution:
@@ -34,11 +48,14 @@ class Attribution:
         is_unrelated = (
             (tie is Tie.KIND and self.distance > is_gone)
             or (self.distance > is_cancel and claim.quantity == "order" and not self.relations.is_close(write))
+            or (is_far(self.trace.level.entry, visit) and not self.relations.is_close(write))
+            or _is_made_on_the_way(visit, write)
+            or (not is_cancel and self.distance > 0 and not self._outlasts_a_silence(visit, write, claim))
             or (not is_cancel and (self._follows_a_fallback(visit) or self._is_of_the_main_effect(write, claim)))
             or (is_gone and (self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))))
         )
         is_filled = self.trace.ending.name == "resting" and _is_handed_the_fill(visit, self.request)
-        return Tie.NONE if is_unrelated or is_filled or self._is_told(write, claim) else tie
+        return Tie.NONE if is_unrelated or is_filled or self._is_told(write, claim) or self._has_status(visit) else tie
 
     def is_as_after_success(self, visit: Visit, claim: Claim) -> bool:
         assert isinstance(visit.event, Write)
@@ -50,6 +67,32 @@ class Attribution:
         """How many functions below this one the ending was last visible."""
         below = self.trace.level.below
         return below.quiet_for(self.trace.ending) if below else 0
+
+    def _outlasts_a_silence(self, visit: Visit, write: Write, claim: Claim) -> bool:
+        """Above a function that shows no sign of failure, only a plain booking of the very order claims success."""
+        lower = (self.trace.at(level) for level in self.trace.level.chain()[:-1])
+        if any(claim.quantity in each.skipped_quantities for each in lower):
+            return False  # that function keeps the books, and has kept them right
+        if claim.says not in ("booked", "adjusted"):
+            return len(visit.through) < 3
+        sized = any(part.atoms == size.atoms for _, part in parts(write.value, depth=2) for size in self._sizes)
+        is_near = len(visit.through) < 2 - (claim.says == "booked" and not self.relations.is_handed(visit))
+        return sized or (is_near and self.distance == 1)
+
+    @cached_property
+    def _sizes(self) -> list[Value]:
+        return [size for size in self.request.values("request.size") if isinstance(size.atoms[0], Opaque)]
+
+    def _has_status(self, visit: Visit) -> bool:
+        """Whether the function that writes is also given the status that the venue sent."""
+        given = (call.arguments for call in visit.through[:1])
+        fields = (
+            field
+            for each in given
+            for name, value in (*(("", value) for value in each.positional), *each.keywords)
+            for field in parts(value, name, depth=1)
+        )
+        return any(means(name, "reply.status") and TOLD in part.sources for name, part in fields)
 
     def _is_clean_up(self, visit: Visit) -> bool:
         """What a handler writes is no claim of success, even if a success can end in that handler too."""
@@ -129,6 +172,21 @@ class Attribution:
         ]
         asked = (self.request.size or self.request.subjects) | {REQUESTED}
         return bool(flag_of(write.value)) or any(is_constant(part) or asked & part.sources for part in sizes)
+
+
+def is_far(entry: Event, visit: Visit) -> bool:
+    """In a long function, what stands pages further on belongs to another step."""
+    return visit.top.site.line - entry.site.line > FAR_LINES
+
+
+def _is_made_on_the_way(visit: Visit, write: Write) -> bool:
+    """Whether it fills in something new that a later call is building, such as a plan."""
+    owner = write.cell.owner
+    return (
+        isinstance(owner, Obj)
+        and owner.kind in CONTAINERS
+        and any(owner.frame in (call.callee, call.callee.resumes) for call in visit.through)
+    )
 
 
 def _is_handed_the_fill(visit: Visit, request: Request) -> bool:

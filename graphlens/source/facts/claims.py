@@ -108,7 +108,7 @@ def _flag_says(raised: bool, field: str, quantity: str) -> str:
     status = status_of(field)
     if status == "doubt" or means(field, "state.busy", "state.doubtful"):
         return "doubt" if raised else ""
-    if means(field, "state.setup") and not status:
+    if (means(field, "state.setup") and not status) or (means(field, "state.messages") and not quantity_of(field)):
         return ""
     if raised:
         return status if status not in ("", "good") else "booked" if quantity_of(field) else ""

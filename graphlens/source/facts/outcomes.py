@@ -7,7 +7,7 @@ from functools import cached_property
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings, races, resends
-from graphlens.source.facts.attribution import Attribution
+from graphlens.source.facts.attribution import Attribution, is_far
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.mirrors import Claim, Mirror, written_sources
 from graphlens.source.facts.places import in_table
@@ -159,6 +159,7 @@ class _Aftermath:
             or self.attribution.distance > is_shared
             or len(steps_of(visit)) > 5 + is_shared
             or starts_trading
+            or is_far(trace.level.entry, visit)
         ):
             return
         if trace.is_usual(visit) and not (

@@ -67,6 +67,22 @@ class Relations:
     def records(self) -> set[Obj | Opaque]:
         return records_in(self.subjects)
 
+    def is_handed(self, visit: Visit) -> bool:
+        """Whether the call that leads to a write is given something that the call of the effect was."""
+        entry = self._level.entry
+        ours, theirs = (
+            {
+                atom
+                for call in calls
+                if isinstance(call, Invoke)
+                for value in _written_out(call)
+                for atom in value.atoms
+                if isinstance(atom, Obj | Opaque)
+            }
+            for calls in ([entry], visit.through[:1])
+        )
+        return not ours.isdisjoint(theirs)
+
     def _is_near(self, write: Write) -> bool:
         """Far above the call, a status that names no order is that of a job or of the program."""
         is_component = isinstance(owner := write.cell.owner, Obj) and owner.has_parts

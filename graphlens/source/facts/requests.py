@@ -23,7 +23,7 @@ from graphlens.source.flow.values import (
     words_of,
 )
 from graphlens.source.models.names import plain
-from graphlens.source.words import kinds, means
+from graphlens.source.words import kinds, means, quantity_of, split
 
 _SIDES = {"buy": "buy", "bid": "buy", "long": "buy", "true": "buy", "sell": "sell", "ask": "sell", "false": "sell"}
 _TRANSPORT = ("headers", "timeout", "signal", "auth", "signature")
@@ -65,14 +65,18 @@ class Request:
         """Whether it closes or reduces a position, as far as its fields and its callers' names tell."""
         names = [event.frame.routine.name for event in (*through, self.call)]
         named = [name for name in names if means(name, "request.exit", "request.entry")]
-        if self.reduces or (named and not means(named[-1], "request.entry")):
+        if self.reduces or (named and _names_an_exit(named[-1])):
             return True
+        if named and means(split(named[-1])[0], "request.opens") and not means(named[-1], "request.exit"):
+            return False
         return self.side == "sell" and not any(means(name, "request.short") for name in names)
 
     @cached_property
     def _terms(self) -> frozenset[str]:
         """The kinds of its type and its time in force."""
         given = [word for value in self.values("request.type") for word in words_of(value)]
+        built = (atom for _, value in self.call.fields[:3] for atom in value.atoms if isinstance(atom, Opaque))
+        given += [atom.name for atom in built if atom.arguments and quantity_of(atom.name) == "order"]
         words = [*given, self.fixed.get("type", ""), self.fixed.get("timeInForce", "")]
         return frozenset().union(*map(kinds, words))
 
@@ -91,7 +95,7 @@ class Request:
             return "timeInForce" not in self.fixed
         if "request.market" in self._terms:  # with a price it is a limit order in all but name
             return any(
-                means(name, "request.price") and name != "price"
+                means(name, "request.price") and name != "price" and not means(name, "request.protective")
                 for name, value in self.call.fields
                 if not is_null(value)
             )
@@ -146,6 +150,15 @@ class Request:
             name in _WHOLES and all(isinstance(atom, Opaque) and atom.root == "unknown" for atom in value.atoms)
             for name, value in self.call.fields
         )
+
+
+def _names_an_exit(name: str) -> bool:
+    """`close_long` and `buy_to_close` do. `buy_or_sell` and `open_with_stop_loss` do not."""
+    words = split(name)
+    if means(words[0], "request.exit") and not means(words[0], "request.opens"):
+        return True
+    is_to = words[-2:-1] == ("to",) and means(words[-1], "request.exit") and not means(words[-1], "request.opens")
+    return is_to or not means(name, "request.entry")
 
 
 def _given_key(key: Value) -> Sources:

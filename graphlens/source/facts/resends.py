@@ -157,7 +157,8 @@ def _is_second_attempt(trace: Trace, request: Request, visit: Visit, again: Outs
     ):
         return False
     second = trace.facts.request(again)
-    if _is_cancelled(trace, visit.top.pc):
+    is_conditional = [bool(each.values("request.trigger")) for each in (request, second)]
+    if _is_cancelled(trace, visit.top.pc) or is_conditional[0] != is_conditional[1]:
         return False
     if {second.side, request.side} == {"buy", "sell"} or second.is_exit(visit.through) != request.is_exit(
         trace.callers
@@ -208,10 +209,15 @@ def _state(trace: Trace, first: Request, second: Request, impact: Node, renewed:
         key = "NewEachTime" if renewed else "Same"
     else:
         key = "Unseen" if first.is_partly_unseen else "NoKey"
-    if facts.is_new(origin.site, "resend", trace.ending.name, trace.silence.place, impact, key):
+    if facts.is_new(origin.site, "resend", trace.ending.name, trace.silence.place, impact, key, second.reduces):
         made = [facts.site(mark.site, "a new key is made for each attempt") for mark in renewed[:1] if mark.site]
         harm = "places it a second time" if origin.kind == "submit" else "moves the money a second time"
         both = facts.trail([impact, facts.site(origin.site, f"{origin.label} {harm}")])
         trace.state(
-            "Resend", both or impact, None, key=Term(key), repeatedAt=facts.trail([*filter(None, [loop]), *made])
+            "Resend",
+            both or impact,
+            None,
+            key=Term(key),
+            closes=second.reduces,
+            repeatedAt=facts.trail([*filter(None, [loop]), *made]),
         )

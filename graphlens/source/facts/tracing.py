@@ -10,10 +10,24 @@ from graphlens.source.facts import endings
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.program import guard_sources
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Catch, Check, Event, Exit, Guard, Invoke, Outside, Visit, Write
+from graphlens.source.flow.events import (
+    Catch,
+    Check,
+    Event,
+    Exit,
+    Foreign,
+    Frame,
+    Guard,
+    Invoke,
+    Outside,
+    Visit,
+    Wait,
+    Write,
+)
 from graphlens.source.flow.values import SIGN, TOLD, Cell, Opaque, Promise, Sources, Value, flag_of, is_constant
 from graphlens.source.flow.walks import Ending, Level
 from graphlens.source.models import EFFECTS
+from graphlens.source.words import means
 
 _CATCHES = {
     "handler": "the handler in {} absorbs the failure",
@@ -64,6 +78,15 @@ class Trace:
         claiming = [visit for visit in found if self.facts.mirrors.claim(visit.event)]
         return {spot(visit): visit for visit in (*found, *claiming)}
 
+    @cached_property
+    def skipped_quantities(self) -> set[str]:
+        """Those that this function books after a success, and does not touch after this ending."""
+        ours, theirs = (
+            {claim.quantity for visit in visits if (claim := self.facts.mirrors.claim(visit.event))}
+            for visits in (self.visits, self.usual.values())
+        )
+        return theirs - ours - {""}
+
     def is_usual(self, visit: Visit) -> bool:
         """Whether success leads here as well, and, for a write, with the same claim."""
         other = self.usual.get(spot(visit))
@@ -109,7 +132,10 @@ class Trace:
     def is_resync(self, visit: Visit) -> bool:
         """Whether it is part of a function that only reads the truth afresh."""
         called = (call.callee for call in visit.through if not call.callee.scratch)
-        return any(frame.does & self.level.walk.confirmed_by and frame.does.isdisjoint(EFFECTS) for frame in called)
+        return any(
+            (frame.does & self.level.walk.confirmed_by or _is_named_to_reload(frame)) and frame.does.isdisjoint(EFFECTS)
+            for frame in called
+        )
 
     @cached_property
     def halts(self) -> bool:
@@ -196,6 +222,16 @@ class Trace:
             linkedByName=origin.guessed or any(isinstance(call, Invoke) and call.guessed for call in calls),
             **more,
         )
+
+
+def _is_named_to_reload(frame: Frame) -> bool:
+    """It is given nothing to write, so it asks a client that no model knows."""
+    is_given = len(frame.arguments.values()) > (frame.function.receiver == "first")
+    return (
+        means(frame.function.name, "call.reloads")
+        and not is_given
+        and any(type(each) in (Wait, Foreign) for each in frame.events)
+    )
 
 
 def _drops_a_verdict(call: Event) -> bool:
