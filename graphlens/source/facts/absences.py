@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
-from graphlens.source.facts.checks import Comparison, call_behind, is_guardian, risk_checks
+from graphlens.source.facts.checks import Comparison, call_behind, gates, is_guardian
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.liveness import recurs_unprompted
 from graphlens.source.facts.mirrors import Claim, written_sources
@@ -216,7 +216,7 @@ class _Absence:
         opens = effect.kind == "transfer" or not request.is_exit(visit.through)
         can_fail_open = usual and opens and not is_sized and self.trace.ending.name not in ("lacking", "empty")
         passed = (
-            [check for check in risk_checks(facts, usual) if TOLD in check.sources and self._feeds(check)]
+            [check for check in gates(facts, usual) if TOLD in check.sources and self._feeds(check)]
             if usual and can_fail_open
             else []
         )

@@ -161,10 +161,8 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
     is_plain = any(
         around & {step.frame.routine for step in steps_of(way)} and _ends_with_the_call(way) for way in clearing
     )
-    is_reloaded = any(
-        is_from_storage(written_sources(write) | guard_sources(Visit(write, ()))) and may_run(program, write.frame)
-        for write in writes
-    )
+    loads = [write for write in writes if is_from_storage(written_sources(write) | guard_sources(Visit(write, ())))]
+    is_reloaded = any(may_run(program, write.frame) for write in loads)
     rebuilding = (
         write
         for write in writes
@@ -193,7 +191,7 @@ def _state(facts: Facts, path: Visit, guard: Guard, setter: Write) -> None:
         busyFlag=is_plain,
         survivesRestart=not in_table(cell)
         and _is_stored(facts, setter, chain)
-        and (is_reloaded or is_from_storage(started) or any(map(_is_loaded, chain))),
+        and (is_reloaded if loads else is_from_storage(started) or any(map(_is_loaded, chain))),
         rebuiltAtStart=any(_is_rebuilt(facts, write, chain) for write in rebuilding)
         or any(may_run(program, read.frame) for read in listed if read),
     )

@@ -7,7 +7,7 @@ from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.entries import Entry, entries_of
 from graphlens.source.facts.places import names_of
 from graphlens.source.facts.program import ACCOUNT, cells_in, repeating_loop, replies_in, steps_of
-from graphlens.source.flow.events import Event, Invoke, Visit
+from graphlens.source.flow.events import Event, Guard, Invoke, Visit
 from graphlens.source.flow.values import Site
 from graphlens.source.words import means, quantity_of
 
@@ -20,6 +20,7 @@ def state_bypasses(facts: Facts) -> None:
         )
         for entry in entries_of(facts)
     ]
+    entries = _without_refusals(entries)
     passing: dict[Site, dict[object, Entry]] = {}
     for entry in entries:
         for check in entry.limits:
@@ -56,6 +57,27 @@ def state_bypasses(facts: Facts) -> None:
             checkedWays=max(len(checked), siblings.get(place, 0)),
             uncheckedWays=len({each if each in siblings else each.routine for each in bypasses}),
         )
+
+
+def _without_refusals(entries: list[Entry]) -> list[Entry]:
+    """A later branch of a dispatch is also reached when an earlier one's check refuses, which is not passing it."""
+
+    def is_forced(entry: Entry, guard: Guard) -> bool:
+        steps = (step for step in steps_of(entry.path) if step.frame is guard.frame)
+        return all(guard.frame.routine.code.is_unavoidable(guard.pc, step.pc) for step in steps)
+
+    tests = [(entry, check.guard) for entry in entries for check in entry.limits if check.guard]
+    passing = {
+        (guard.frame, guard.pc, guard.holds)
+        for entry, guard in tests
+        if guard.kind == "test" and is_forced(entry, guard)
+    }
+    refusing = {
+        guard
+        for _, guard in tests
+        if (guard.frame, guard.pc, not guard.holds) in passing and (guard.frame, guard.pc, guard.holds) not in passing
+    }
+    return [entry._replace(limits=[each for each in entry.limits if each.guard not in refusing]) for entry in entries]
 
 
 def _is_beside(facts: Facts, entry: Entry, passed: list[Entry]) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.liveness import is_switched_off
 from graphlens.source.facts.program import TRADES, cells_in, replies_in
+from graphlens.source.flow.code import Do
 from graphlens.source.flow.events import Check, Guard, Invoke, Outside, Throw, Visit
 from graphlens.source.flow.values import (
     ANSWERED,
@@ -55,7 +56,7 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
     found: dict[Mark, Comparison] = {}
     for guard, sources in (*tests, (None, facts.request(visit.event).size)):
         for mark in marks(sources, "order"):
-            if mark.site and mark not in found:
+            if mark.site and (mark not in found or _replaces(guard, found[mark].guard)):
                 found[mark] = Comparison(
                     mark.site, computed(*mark.operands).sources | (sources & ANSWERED), mark, guard
                 )
@@ -63,6 +64,19 @@ def comparisons(facts: Facts, visit: Visit) -> list[Comparison]:
             if site := _definition(mark):
                 found.setdefault(mark, Comparison(site, sources, None, guard))
     return list(found.values())
+
+
+def _replaces(guard: Guard | None, earlier: Guard | None) -> bool:
+    """Where several branches ask one check, the way is on the last one's."""
+    return bool(
+        guard
+        and earlier
+        and guard.frame is earlier.frame
+        and guard.kind == "test"
+        and guard.holds != earlier.holds
+        and guard.pc > earlier.pc
+        and guard.value == earlier.value
+    )
 
 
 def _is_left_behind(facts: Facts, guard: Guard, visit: Visit) -> bool:
@@ -106,7 +120,7 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
         }
         if check.mark is None or any(value.atoms == (0,) and not value.sources for value in check.mark.operands):
             return check.mark is None  # `size <= 0` is a test of form
-        if _weighs_depth(facts, check, visit) or (not is_diffuse(check) and _bounds_the_account(facts, check, visit)):
+        if _weighs_depth(check) or (not is_diffuse(check) and _bounds_the_account(facts, check, visit)):
             return True
         routine = check.site.routine
         is_named = is_guardian(facts, routine) or (is_limit(routine.name) and routine.does.isdisjoint(TRADES))
@@ -120,6 +134,23 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
     return [*limits, *filter(None, verdicts)]
 
 
+def gates(facts: Facts, visit: Visit) -> list[Comparison]:
+    """The risk checks, and the comparisons in any function that answers yes or no and handles its own failures."""
+
+    def answers_in_a_handler(routine: Routine) -> bool:
+        returns = (step for step in routine.code.instructions if step.do is Do.RETURN)
+        is_caught = any(step.do is Do.CATCH for step in routine.code.instructions)
+        return (
+            is_caught
+            and routine.does.isdisjoint(TRADES)
+            and any(type(getattr(step.expr, "value", 0)) is bool for step in returns)
+        )
+
+    checks = risk_checks(facts, visit)
+    others = (each for each in comparisons(facts, visit) if each.guard and each not in checks and not is_diffuse(each))
+    return [*checks, *(each for each in others if answers_in_a_handler(each.site.routine))]
+
+
 def _bounds_the_account(facts: Facts, check: Comparison, visit: Visit) -> bool:
     """Whether what is held is added up, or added to the order's size, and then tested, whatever the limit is called."""
     size = facts.request(visit.event).size
@@ -131,11 +162,11 @@ def _bounds_the_account(facts: Facts, check: Comparison, visit: Visit) -> bool:
     return False
 
 
-def _weighs_depth(facts: Facts, check: Comparison, visit: Visit) -> bool:
-    """Whether the book's levels are added up and set against the order's size."""
+def _weighs_depth(check: Comparison) -> bool:
+    """Whether the book's levels are added up and set against something that is not the book."""
     sides = [each.sources for each in check.mark.operands] if check.mark and check.guard else []
-    depths = [side for side in sides if marks(side, "sum") and replies_in(side, "book")]
-    return len(depths) == 1 and any(side & facts.request(visit.event).size for side in sides if side not in depths)
+    depths = [side for side in sides if replies_in(side, "book")]
+    return len(depths) == 1 and bool(marks(depths[0], "sum"))
 
 
 def _refusals(check: Comparison) -> list[str]:

@@ -22,7 +22,7 @@ from graphlens.source.facts.program import (
 from graphlens.source.flow.code import Do, last_name, written_path
 from graphlens.source.flow.events import Event, Frame, Guard, Invoke, Outside, Visit, Wait, Write, acts, visits
 from graphlens.source.flow.flatten import SUPPRESSES
-from graphlens.source.flow.values import Cell, Promise
+from graphlens.source.flow.values import Cell, Promise, computed, marks
 from graphlens.source.words import means, quantity_of
 
 #: An interval of more seconds than this is taken to outlast the work that it starts.
@@ -43,7 +43,7 @@ def state_floating(facts: Facts) -> None:
 def _is_left_to_run(facts: Facts, call: Invoke) -> bool:
     if call.how == "spawn":
         if call.trigger == "thread":
-            return _joined_at(call) > call.pc + 1
+            return joined_at(call) > call.pc + 1
         return call.trigger == "timer" or (call.callee.function.is_async and _overlaps(call))
     start = in_project(call)
     return call.callee.function.is_async and not _is_handed_out(call) and _first_wait(facts, call, start) > start.pc + 1
@@ -96,7 +96,7 @@ def _is_conditional(call: Invoke) -> bool:
 def _first_wait(facts: Facts, work: Invoke, start: Event) -> int:
     """The instruction by which the starting function has waited for the work. Waited elsewhere counts as at once."""
     if work.trigger == "thread":
-        return _joined_at(work)
+        return joined_at(work)
     waits = facts.program.waits(work)
     if work is not start or start.instruction.loop:  # one of several
         waits = [wait for wait in waits if not _waits_for_the_first(wait)]
@@ -112,7 +112,7 @@ def _waits_for_the_first(wait: Wait) -> bool:
     return not is_listed and any(means(name, "call.first") for name in names)
 
 
-def _joined_at(thread: Invoke) -> int:
+def joined_at(thread: Invoke) -> int:
     """Where a thread that a local holds may first be waited for. One that is held otherwise counts as at once."""
     code, own = thread.frame.routine.code, _handle(thread)
     spawns = (each for each in thread.frame.events if isinstance(each, Invoke) and each.trigger == "thread")
@@ -205,6 +205,8 @@ class _Floating:
         work = self.works[0]
         if not self.late or (work.how == "spawn" and not self.trades):
             return
+        if self.is_waited and self._decide(self._computed_early(), self.start, "Started"):
+            return
         if _overlaps(work):
             self._decide(acts(work.callee), self.start, "Overlap")
             return
@@ -222,6 +224,19 @@ class _Floating:
                     return
                 if self.is_waited or not isinstance(above, Invoke) or above.how == "spawn":
                     break
+
+    def _computed_early(self) -> list[Visit]:
+        """The orders that are sent after the wait, with a size that was worked out from the mirror before it."""
+        start, cells = self.start, frozenset().union(*map(self.facts.mirrors.cells, self.late))
+        return [
+            visit
+            for visit in acts(start.frame)
+            if visit.top.pc >= self.until and is_call(visit.event, *TRADES)
+            for mark in marks(self.facts.request(visit.event).size, "difference", "product")
+            if mark.frame is start.frame
+            and start.pc < mark.pc < self.until
+            and cells & computed(*mark.operands).sources
+        ]
 
     def _lowered_after(self, step: Event) -> set[Cell]:
         """The flags that the starter lowers again without having waited."""

@@ -7,7 +7,7 @@ from collections import Counter
 from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, callee_of, caller_of
 from graphlens.source.facts.liveness import is_heeded
-from graphlens.source.facts.program import TRADES, acts_before, cells_in, dominates, guard_sources, is_call
+from graphlens.source.facts.program import TRADES, acts_before, cells_in, descendants, dominates, guard_sources, is_call
 from graphlens.source.facts.tracing import Trace
 from graphlens.source.flow import classes
 from graphlens.source.flow.code import Do, last_name
@@ -188,7 +188,10 @@ def _next_trade(trace: Trace, frame: Frame, outlived: bool) -> Event | None:
         if not any(map(trace.verifies, lap.guards)):
             return next((trade for trade in trades if lap.loop.holds(trade.pc)), None)
     survives = outlived or (frame.result and not trace.level.raises(trace.ending))
-    return trades[0] if trades and survives and _is_rerun(entry.frame) else None
+    timers = (visit.event for visit in visits(frame.events, depth=2) if getattr(visit.event, "trigger", "") == "timer")
+    again = descendants((timer.callee for timer in timers if isinstance(timer, Invoke)), spawns=True)
+    is_rerun = _is_rerun(entry.frame) or any(each.routine is entry.frame.routine for each in again)
+    return trades[0] if trades and survives and is_rerun else None
 
 
 def _unschedules(frame: Frame) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from graphlens.source.facts import absences, endings
-from graphlens.source.facts.checks import call_behind, risk_checks
+from graphlens.source.facts.checks import call_behind, gates
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.program import cells_in
 from graphlens.source.flow.events import Outside
@@ -15,9 +15,7 @@ from graphlens.source.flow.walks import Ending, in_turn
 
 def state_failed_inputs(facts: Facts) -> None:
     machine = facts.program.machine
-    checked = frozenset().union(
-        *(check.sources for _, path, _ in facts.program.trades for check in risk_checks(facts, path))
-    )
+    checked = frozenset().union(*(check.sources for _, path, _ in facts.program.trades for check in gates(facts, path)))
     fields = (cell for cell in cells_in(checked) if isinstance(cell, Opaque))
     calls = {call for field in fields if (call := call_behind(facts, field))}
     for call in in_turn(machine, sorted(calls, key=_place)):

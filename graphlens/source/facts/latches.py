@@ -22,8 +22,10 @@ from graphlens.source.facts.program import (
     replies_in,
     steps_of,
 )
+from graphlens.source.flow import classes
 from graphlens.source.flow.code import Do, written_path
 from graphlens.source.flow.events import Event, Guard, Guards, Visit, Write
+from graphlens.source.flow.operators import ORDERS
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, flag_of, marks
 from graphlens.source.words import means
 
@@ -46,7 +48,9 @@ def state_latches(facts: Facts) -> None:
         if blocks is None or not _starts_open(cell, blocks):
             continue
         impact = f"`{name}` blocks {tests[0][0].label} from then on"
-        for write in (each for each in writes if _sets(each, blocks) and program.runs(each.frame)):
+        for write in (
+            each for each in writes if (_sets(each, blocks) or _is_verdict(each)) and program.runs(each.frame)
+        ):
             _state(facts, write, name, facts.site(tests[0][1].site, impact), _is_cleared(facts, write, blocks))
 
 
@@ -89,7 +93,9 @@ def _is_passing(facts: Facts, write: Write) -> bool:
 
 
 def _starts_open(cell: Cell, blocks: bool) -> bool:
-    atoms = cell.value.atoms if cell.value else ()
+    lineage = classes.lineage(cell.owner) if isinstance(cell.owner, Obj) else []
+    defaults = (each.cells.get(cell.name) for each in lineage)
+    atoms = [atom for each in (cell, *defaults) if each and each.value for atom in each.value.atoms]
     return cell.name == ELEMENT or cell.owner is None or any(atom is (not blocks) or atom is None for atom in atoms)
 
 
@@ -134,6 +140,12 @@ def _sets(write: Write, blocks: bool) -> bool:
     is_noted = write.how == "insert" or all(isinstance(atom, str) for atom in write.value.atoms)
     is_lowered = write.how == "delete" and write.cell.value is not None and flag_of(write.cell.value)  # an event
     return flag_of(write.value) is blocks or bool(is_noted if blocks else is_lowered) or _sticks(write, blocks)
+
+
+def _is_verdict(write: Write) -> bool:
+    """Whether it is the result of a comparison, which may set the flag or clear it."""
+    value = write.instruction.expr
+    return write.how == "set" and isinstance(value, ir.Op) and value.operator in ("==", *ORDERS)
 
 
 def _sticks(write: Write, blocks: bool) -> bool:
@@ -222,7 +234,7 @@ def _state(facts: Facts, write: Write, name: str, impact: Node, cleared: bool) -
         for call in (*path.through, *write.frame.callers)
     }
     has_cause = "listener" in triggers or any(guard.kind != "loop" for way in nearest for guard in way.guards)
-    has_cause = has_cause or _sticks(write, True) or _sticks(write, False)
+    has_cause = has_cause or _is_verdict(write) or _sticks(write, True) or _sticks(write, False)
     declared = next(
         (cell.site for cell in reversed(holders(write.cell)[:2]) if cell.site and cell.name == name), write.site
     )

@@ -252,6 +252,8 @@ class _Delivery:
             return False
         noting = (write for write in writes if write.how != "delete" and not _adds_an_object(write))
         added = [written_sources(write) for write in noting if not self._excludes(write)]
+        if any(means(field.name, "reply.of_delivery") for sources in added for field in self._fields(sources)):
+            return False
         is_noted = any(self._ids(sources) or (is_named and self._fields(sources)) for sources in added) or (
             is_named and is_filled_elsewhere
         )

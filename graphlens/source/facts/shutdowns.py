@@ -6,6 +6,7 @@ from operator import eq
 
 from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, callee_of
+from graphlens.source.facts.floating import joined_at
 from graphlens.source.facts.liveness import is_switched_off, may_run
 from graphlens.source.facts.program import acts_before, cells_in, is_call, repeating_loop, steps_of
 from graphlens.source.facts.requests import Request
@@ -126,7 +127,16 @@ def _is_awaited_before(facts: Facts, found: list[Visit], close: Visit, last: Vis
     is_waited = all(
         work in last.through or program.waits(work) or (is_chained and work in program.waiters) for work in works
     )
-    return is_waited and found.index(close) < found.index(last)
+    threads = (call for call in close.through if call.trigger == "thread" and call not in last.through)
+    is_abrupt = isinstance(last.event, Exit) and last.event.abrupt
+    is_cut_off = any(
+        (is_abrupt or _is_daemon(call)) and joined_at(call) == call.frame.routine.code.end for call in threads
+    )
+    return is_waited and not is_cut_off and found.index(close) < found.index(last)
+
+
+def _is_daemon(thread: Invoke) -> bool:
+    return any(entry.key == ir.Const("daemon") for entry in getattr(thread.instruction.expr, "keywords", ()))
 
 
 def _cleans_up(facts: Facts, handler: Invoke, kinds: tuple[str, ...], in_finally_only: bool) -> bool:

@@ -86,11 +86,20 @@ def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
     classes = {write.site.routine.owner for write in (one, other)}
     if len(classes) > 1 and len({each and each.name for each in classes}) == 1:  # two versions of one program
         return False
+    if _are_alternatives(one, other):
+        return False
     has_same_feed = bool(one.value.sources) and one.value.sources == other.value.sources
     ours, theirs = (facts.program.paths(write)[:6] for write in (one, other))
     return (
         len(keepers) > 1 and not has_same_feed and any(facts.program.run_together(a, b) for a in ours for b in theirs)
     )
+
+
+def _are_alternatives(one: Write, other: Write) -> bool:
+    """Whether the same calls reach either, as through a variable that holds one implementation or the other."""
+    ours, theirs = ({(call.frame, call.pc) for call in write.frame.callers} for write in (one, other))
+    loops = (call.instruction.loop for call in one.frame.callers if call.how != "spawn" and not call.trigger)
+    return bool(ours) and ours == theirs and any(not (loop and loop.each) for loop in loops)
 
 
 def _is_copied(write: Write, cells: frozenset[Cell]) -> bool:

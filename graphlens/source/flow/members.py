@@ -140,6 +140,8 @@ def _missing(run: Run, obj: Obj, name: str) -> Value:
         return heap.maybe_absent(heap.read(run, keyed))
     cell = heap.cell_of(run, obj, name)
     value = heap.read(run, cell)
+    if obj.kind == "map":  # it may be filled by key later
+        value = value.tagged(frozenset((heap.cell_of(run, obj, ELEMENT),)))
     return NULL if obj.scratch or (obj.kind == "record" and not cell.volatile) else value
 
 
