@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term, Values
 from graphlens.source.facts import endings
-from graphlens.source.facts.checks import Comparison, call_behind, gates, is_guardian
+from graphlens.source.facts.checks import Comparison, call_behind, gates, is_diffuse, is_guardian
 from graphlens.source.facts.citing import Facts, callee_of
 from graphlens.source.facts.liveness import recurs_unprompted
 from graphlens.source.facts.mirrors import Claim, written_sources
@@ -13,6 +13,7 @@ from graphlens.source.facts.tracing import Trace, spot
 from graphlens.source.flow.code import Do, last_name
 from graphlens.source.flow.events import Event, Guard, Invoke, Outside, Visit, Write
 from graphlens.source.flow.machine import Walk
+from graphlens.source.flow.promises import as_promise
 from graphlens.source.flow.values import (
     INVENTED,
     MADE_UP,
@@ -23,6 +24,7 @@ from graphlens.source.flow.values import (
     Sources,
     Value,
     deep_sources,
+    flag_of,
     marks,
     parts,
 )
@@ -223,7 +225,7 @@ class _Absence:
         if passed and usual and (self._is_noted(visit) or self._drops_the_item(usual)):
             passed = []
         # It is the made-up value that is the story, unless the check itself makes it up.
-        if misled and self.read.operation.subject:
+        if misled and self.read.operation.subject and not self._answers_yes():
             passed = [check for check in passed if is_guardian(facts, check.site.routine)]
         is_known = bool(self.read.operation.subject) or self.read.is_effect
         if not (passed or (is_known and (is_sized or misled))):
@@ -235,6 +237,14 @@ class _Absence:
         impact = facts.trail([*steps, facts.site(effect.site, f"{effect.label} is sent")])
         check = facts.site(passed[0].site, "this check has nothing true to go by") if passed else None
         self._absence(visit, impact or steps[0], terms if is_sized else misled, reaches=Term("Effect"), check=check)
+
+    def _answers_yes(self) -> bool:
+        """Whether what first takes the place of the failure is a verdict, rather than a quantity."""
+        ending = self.trace.ending
+        outcomes = (level.outcome(ending) for level in self.trace.level.chain() if not level.raises(ending))
+        result = next((outcome.result for outcome in outcomes if outcome), None)
+        value = result and as_promise(result).value
+        return value is not None and flag_of(value) is not None
 
     def _is_noted(self, visit: Visit) -> bool:
         """Whether the handler notes the failure in something that is then tested, such as a list of objections."""
@@ -252,6 +262,8 @@ class _Absence:
 
     def _feeds(self, check: Comparison) -> bool:
         """Whether the read's answer is among the very things that a check compares."""
+        if is_diffuse(check) and self.read.operation.subject == "price":  # a signal, which all else is worked out from
+            return False
         calls = (call_behind(self.facts, cell) for cell in cells_in(check.sources) if isinstance(cell, Opaque))
         return bool(marks(check.sources, "declared")) or any(call and call.site == self.read.site for call in calls)
 

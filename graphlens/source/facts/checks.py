@@ -8,7 +8,7 @@ from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.liveness import is_switched_off
 from graphlens.source.facts.program import TRADES, cells_in, replies_in
 from graphlens.source.flow.code import Do
-from graphlens.source.flow.events import Check, Guard, Invoke, Outside, Throw, Visit
+from graphlens.source.flow.events import Check, Exit, Guard, Invoke, Outside, Throw, Visit
 from graphlens.source.flow.values import (
     ANSWERED,
     Mark,
@@ -84,8 +84,11 @@ def _is_left_behind(facts: Facts, guard: Guard, visit: Visit) -> bool:
     if guard.kind != "passed":
         tests = (each for each in guard.frame.events if isinstance(each, Check) and each.pc == guard.pc)
         return any(is_switched_off(facts.program, each.guards) for each in tests)
-    surveyed = guard.frame.resumes or guard.frame
-    if not (surveyed.error or "exit" in surveyed.does or any(type(each) is Throw for each in surveyed.events)):
+    events = (guard.frame.resumes or guard.frame).events
+    ends = (
+        each for each in events if type(each) in (Throw, Exit) or (isinstance(each, Invoke) and not each.callee.result)
+    )
+    if not any(other.pc == guard.pc and other.frame is each.frame for each in ends for other in each.guards):
         return True
     frames = {step.frame for step in (*visit.through, visit.event)}
     calls = [call for call in guard.frame.callers if call.frame in frames]

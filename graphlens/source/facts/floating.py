@@ -51,7 +51,7 @@ def _is_left_to_run(facts: Facts, call: Invoke) -> bool:
 
 def _overlaps(call: Event | None) -> bool:
     """Whether a library can call a function again while the last call still waits."""
-    if not isinstance(call, Invoke) or call.how != "spawn":
+    if not isinstance(call, Invoke) or call.how != "spawn" or means(call.topic, "trigger.opened"):
         return False
     return call.trigger in _REENTRANT or (call.trigger == "interval" and 0 < call.period <= SHORT_INTERVAL)
 

@@ -24,7 +24,7 @@ from graphlens.source.facts.program import (
 )
 from graphlens.source.flow import classes
 from graphlens.source.flow.code import Do, written_path
-from graphlens.source.flow.events import Event, Guard, Guards, Visit, Write
+from graphlens.source.flow.events import Event, Guard, Guards, Invoke, Visit, Write
 from graphlens.source.flow.operators import ORDERS
 from graphlens.source.flow.values import ELEMENT, Cell, Obj, Opaque, flag_of, marks
 from graphlens.source.words import means
@@ -175,12 +175,26 @@ def _is_cleared(facts: Facts, setter: Write, blocks: bool) -> bool:
     program, cell = facts.program, setter.cell
     aliases = [other for other in program.writes if other is cell or _may_be_the_same(other, cell)]
     outer = [write for each in holders(cell)[1:2] for write in program.writes.get(each, ())]
-    return bool(outer) or any(
-        not _sets(write, blocks) and _can_follow(facts, write) and not _needs_it_clear(facts, write, cell, blocks)
-        for other in aliases
-        for write in program.writes[other]
-        if _reason(setter) is None or _reason(write) in (None, _reason(setter))
+    is_reset = any(isinstance(each, Write) and each.cell is cell and lowers(each) == blocks for each in before(setter))
+    return (
+        bool(outer)
+        or (is_reset and only_at_start(program, setter))
+        or _is_made_anew(facts, cell)
+        or any(
+            not _sets(write, blocks) and _can_follow(facts, write) and not _needs_it_clear(facts, write, cell, blocks)
+            for other in aliases
+            for write in program.writes[other]
+            if _reason(setter) is None or _reason(write) in (None, _reason(setter))
+        )
     )
+
+
+def _is_made_anew(facts: Facts, cell: Cell) -> bool:
+    """Whether the flag's object lasts for one cycle only."""
+    owner, program = cell.owner, facts.program
+    events = owner.frame.events if isinstance(owner, Obj) and owner.frame and program.has_main else []
+    made = (each for each in events if isinstance(each, Invoke) and each.instance and owner in each.instance.atoms)
+    return any(map(program.recurs, made))
 
 
 def _can_follow(facts: Facts, write: Write) -> bool:

@@ -43,6 +43,8 @@ def _kind_of(facts: Facts, write: Write) -> str:
     name = next((each for each in names if quantity_of(each) or not means(each, "request.size")), "")
     if not _is_kept(facts, write) or means(name, "state.reserved", "state.incidental", "request.price"):
         return ""
+    if any(mark.site == write.site for mark in marks(write.value.sources, "successor")):  # a count
+        return ""
     if not quantity_of(name):
         return quantity_fed(write)
     return "position" if means(name, "state.holding") else "balance" if means(name, "state.cash") else ""
@@ -86,7 +88,8 @@ def _are_kept_apart(facts: Facts, one: Write, other: Write) -> bool:
     classes = {write.site.routine.owner for write in (one, other)}
     if len(classes) > 1 and len({each and each.name for each in classes}) == 1:  # two versions of one program
         return False
-    if _are_alternatives(one, other):
+    is_one_tracker = one.cell is other.cell or (len(classes) == 1 and not keepers.isdisjoint(classes))
+    if is_one_tracker or _are_alternatives(one, other):
         return False
     has_same_feed = bool(one.value.sources) and one.value.sources == other.value.sources
     ours, theirs = (facts.program.paths(write)[:6] for write in (one, other))
