@@ -175,10 +175,9 @@ def _is_cleared(facts: Facts, setter: Write, blocks: bool) -> bool:
     program, cell = facts.program, setter.cell
     aliases = [other for other in program.writes if other is cell or _may_be_the_same(other, cell)]
     outer = [write for each in holders(cell)[1:2] for write in program.writes.get(each, ())]
-    is_reset = any(isinstance(each, Write) and each.cell is cell and lowers(each) == blocks for each in before(setter))
     return (
         bool(outer)
-        or (is_reset and only_at_start(program, setter))
+        or only_at_start(program, setter)
         or _is_made_anew(facts, cell)
         or any(
             not _sets(write, blocks) and _can_follow(facts, write) and not _needs_it_clear(facts, write, cell, blocks)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import combinations
 from typing import NamedTuple
 
+from graphlens.source import ir
 from graphlens.source.facts.citing import Facts, caller_of
 from graphlens.source.facts.claims import quantity_fed
 from graphlens.source.facts.liveness import may_run
@@ -43,7 +44,7 @@ def _kind_of(facts: Facts, write: Write) -> str:
     name = next((each for each in names if quantity_of(each) or not means(each, "request.size")), "")
     if not _is_kept(facts, write) or means(name, "state.reserved", "state.incidental", "request.price"):
         return ""
-    if any(mark.site == write.site for mark in marks(write.value.sources, "successor")):  # a count
+    if ir.Const(1) in getattr(write.instruction.expr, "operands", ()):  # a count
         return ""
     if not quantity_of(name):
         return quantity_fed(write)
