@@ -59,6 +59,7 @@ class Facts:
             for each in components
             if each in shown or not each.is_incidental
         }
+        self._checked = {key_of(flow.label) for flow in network if flow.end.is_check and flow.label}
         self._guards = {each.place.file: each for each in reversed(self.components) if each.is_check}
 
     def write(self) -> None:
@@ -92,6 +93,7 @@ class Facts:
         shape = {
             "Drawn": flow.shown == "flow" or (flow.shown == "sequence" and "ORDER" in concepts),
             "Unlabelled": not flow.label,
+            "Checkable": key_of(flow.label) in self._checked,
             "TellsOfRejections": any("REJECTED" in lexicon().concepts_in(label) for label in labels),
         }
         self.graph.node(

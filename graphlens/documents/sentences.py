@@ -21,7 +21,7 @@ LONG_DOCUMENT = 70
 FEW_FRAGMENTS = 50
 SKETCHY_SHARE = 0.75
 FEW_CODE_NAMES = 8
-TECHNICAL_SHARE = 0.15
+TECHNICAL_SHARE = 0.2
 _CODE = re.compile(r"\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/")
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"

@@ -49,7 +49,7 @@ class Statement:
     patient: str = ""
     #: Its sentence is so long that words far apart may have been joined wrongly.
     is_involved: bool = False
-    #: It is a few words in a list, a table or a picture, in a long document that is mostly made of such.
+    #: It is one of many fragments in its document, or a remark on code in words that have other uses.
     is_passing: bool = False
     in_long_document: bool = False
     #: A reviewer gave it in the settings, so it holds in every document.
@@ -150,6 +150,12 @@ def _length(sentence: Sentence) -> int:
     return len(sentence.text.split()) - 2 * len(sentence.passage.cells) + CLUTTER_WEIGHT * clutter * is_prose
 
 
+def _is_passing(sentence: Sentence, frame: Frame) -> bool:
+    manner = sentence.reading.everywhere
+    is_technical = "PLAIN" not in manner and frame.needs_sentence and bool(_CODE_WORD.search(sentence.text))
+    return is_technical or ("SKETCHY" in manner and not sentence.is_whole)
+
+
 def _is_incidental(sentence: Sentence, head: Span) -> bool:
     """Whether the subject or the object is housekeeping, such as log files, static assets or migrations."""
     clause = sentence.reading.clauses.number
@@ -188,7 +194,7 @@ def _statement(sentence: Sentence, match: Match) -> Statement:
         terms=frozenset(w.stem for index, w in enumerate(sentence.words) if index not in fillers and len(w.stem) > 2),
         patient=_patient(sentence, head, vague),
         is_involved=_length(sentence) > (PLAIN_SENTENCE if "PLAIN" in reading.everywhere else TECHNICAL_SENTENCE),
-        is_passing="SKETCHY" in reading.everywhere and not sentence.is_whole,
+        is_passing=_is_passing(sentence, frame),
         in_long_document="LONG" in reading.everywhere,
         sentence=sentence.number,
         clause=reading.clauses.number[head.start],

@@ -175,6 +175,8 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
         return False
     if is_answer and way == "component" and not _shares_a_subject(statement, other):
         return False
+    if is_answer and way == "brief" and not _is_about_the_same(statement, other):
+        return False
     if "alike" in ways and way not in ("passage", "section") and not _is_alike(statement, other):
         return False
     goes_on = other.passage is statement.passage and other.refers_back
@@ -190,6 +192,9 @@ def _is_beside(statement: Statement, hint: Statement) -> bool:
     is_own_clause = hint.sentence == statement.sentence and hint.clause == statement.clause
     ahead = hint.place.line - statement.place.line
     is_near = hint.place.file == statement.place.file and abs(ahead) <= HINT_REACH
+    is_new_matter = hint.in_long_document and hint.passage.form == "prose" and hint.passage is not statement.passage
+    if is_new_matter and not hint.refers_back and statement.sentence >= 0 and len(hint.terms & statement.terms) < 2:
+        return False
     return is_near and not is_own_clause and (ahead > 0 or hint.passage.section is statement.passage.section)
 
 
@@ -199,7 +204,7 @@ def _follows(statement: Statement, cue: Statement) -> bool:
         return False
     if cue.passage is statement.passage:
         return True
-    if cue.in_long_document and cue.passage.form == "prose" and not cue.refers_back:
+    if cue.in_long_document and cue.passage.form == "prose":
         return False  # there a new paragraph is a new matter
     is_on_subject = cue.refers_back or _shares(statement.named, cue.named) or _shares(statement.terms, cue.terms)
     return is_on_subject and (cue.passage.form == "prose" or cue.passage.form == statement.passage.form == "item")
@@ -211,13 +216,19 @@ def _is_about_something_else(statement: Statement, other: Statement) -> bool:
     return is_foreign and other.passage is not statement.passage and bool(statement.quantities)
 
 
+def _is_about_the_same(statement: Statement, other: Statement) -> bool:
+    return _shares(statement.named, other.named) or len(statement.terms & other.terms) > 1
+
+
 def _is_alike(statement: Statement, other: Statement) -> bool:
-    is_about_the_same = _shares(statement.quantities, other.quantities) or _shares(statement.terms, other.terms)
-    return is_about_the_same and statement.place.file == other.place.file
+    has_one_topic = _shares(statement.quantities, other.quantities) or _shares(statement.terms, other.terms)
+    return has_one_topic and statement.place.file == other.place.file
 
 
 def _shares_a_subject(statement: Statement, other: Statement) -> bool:
     """Whether one names the other's subject. That both name a third component says little."""
+    if statement.sentence < 0 and other.component is None and not other.in_long_document:
+        return True  # a picture is about all its boxes
     return statement.component in (None, *other.named) or other.component in statement.named
 
 
