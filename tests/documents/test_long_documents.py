@@ -65,6 +65,7 @@ def test_a_safeguard_stated_once_may_cover_a_hazard_named_in_passing(rules):
         "The Circuit Breaker halts trading when losses pass the threshold. Breakers never reset automatically.",
         "Every order passes the Risk Check.\n\n- Duplicate Check: No pending order for the same symbol",
         "Any telemetry error is swallowed, so that orders are not held up.",
+        "The Order Manager books a cancel only when the Venue has confirmed it.",
         "The Scorer keeps ineligible wallets out of the ranking.",
         "Strategies are isolated. A central Portfolio Manager coordinates multiple strategies.",
     ],
