@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import msgspec
+
 from graphlens.source import ir
 from graphlens.source.flow.code import Code
 from graphlens.source.flow.flatten import flatten
@@ -208,7 +210,7 @@ class Blueprint:
     fields: list[ir.Member] = field(default_factory=list)
 
 
-class Value(NamedTuple):
+class Value(msgspec.Struct, frozen=True):  # made millions of times, and far faster so than as a named tuple
     atoms: tuple[Any, ...]
     sources: frozenset[Cell | Mark] = frozenset()
 

@@ -41,7 +41,7 @@ MOST_LEVELS, THIN_LEVELS = 120, 7
 MOST_CALLERS = 24
 #: The instructions that the callees of one level may run afresh, and that all the walks of one stage share.
 MOST_AFRESH, MOST_WALKED = 3000, 200_000
-LEAST_ALLOWANCE, SWEEP_EVERY = 1500, 30_000
+LEAST_ALLOWANCE, SWEEP_EVERY = 1500, 80_000
 Origin = TypeVar("Origin")
 
 
