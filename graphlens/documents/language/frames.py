@@ -89,7 +89,7 @@ class Reading:
             return False
         if "~" in marks and span == head and span.end - span.start == 1:
             return False  # one word plays one part
-        if distance > FAR and "!" not in marks and "ROW" not in self.context:
+        if distance > FAR and "!" not in marks and not ("ROW" in self.context and "PLAIN" in self.everywhere):
             return False
         if ("<" in marks and span.start >= head.start) or (">" in marks and span.start <= head.start):
             return False
