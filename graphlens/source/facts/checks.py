@@ -7,7 +7,7 @@ from typing import NamedTuple
 from graphlens.source.facts.citing import Facts
 from graphlens.source.facts.liveness import is_switched_off
 from graphlens.source.facts.program import TRADES, cells_in, replies_in
-from graphlens.source.flow.code import Do
+from graphlens.source.flow.code import Do, names_in
 from graphlens.source.flow.events import Check, Exit, Guard, Invoke, Outside, Throw, Visit
 from graphlens.source.flow.values import (
     ANSWERED,
@@ -125,6 +125,9 @@ def risk_checks(facts: Facts, visit: Visit) -> list[Comparison]:
             return check.mark is None  # `size <= 0` is a test of form
         if _weighs_depth(check) or (not is_diffuse(check) and _bounds_the_account(facts, check, visit)):
             return True
+        written = _written_names(check.mark)
+        if any(means(name, "call.form") for name in written) and not any(map(is_limit, written)):
+            return False
         routine = check.site.routine
         is_named = is_guardian(facts, routine) or (is_limit(routine.name) and routine.does.isdisjoint(TRADES))
         return any(map(is_limit, names)) or (
@@ -170,6 +173,14 @@ def _weighs_depth(check: Comparison) -> bool:
     sides = [each.sources for each in check.mark.operands] if check.mark and check.guard else []
     depths = [side for side in sides if replies_in(side, "book")]
     return len(depths) == 1 and bool(marks(depths[0], "sum"))
+
+
+def _written_names(comparison: Mark) -> list[str]:
+    """The names and keys on the line of a comparison."""
+    steps = comparison.frame.routine.code.instructions if comparison.frame and comparison.site else []
+    return [
+        name for step in steps if comparison.site and step.line == comparison.site.line for name in names_in(step.expr)
+    ]
 
 
 def _refusals(check: Comparison) -> list[str]:

@@ -85,6 +85,8 @@ def _changes_a_level(write: Write) -> bool:
         means(name, "quantity.book") for name in (*write.path, *names_of(write.cell))
     ):
         return False
+    if any(means(name, "state.cache") for name in write.path[-1:]) and isinstance(write.value.atoms[0], Obj):
+        return False  # what is worked out from a book, and kept for later
     is_whole_book = any(isinstance(atom, Obj) and atom.kind != "record" for atom in write.value.atoms)
     listed = (
         part for name, part in parts(write.value, depth=1) if write.how == "insert" and means(name, "request.price")

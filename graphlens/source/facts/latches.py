@@ -37,6 +37,8 @@ def state_latches(facts: Facts) -> None:
         if cell not in tested or isinstance(holders(cell)[-1], Opaque) or in_table(cell):
             continue
         name = next(iter(names_of(cell)), "")
+        if not name:
+            continue
         if means(name, "reply.status", "mode.setting") and isinstance(cell.owner, Obj):
             _state_phases(facts, cell, name)
         tests = [

@@ -187,6 +187,21 @@ def last_name(expr: ir.Expr) -> str:
     return last_name(expr.value) if isinstance(expr, ir.Typed | ir.Await) else ""
 
 
+def names_in(expr: object) -> list[str]:
+    """The variables, fields and keys that an expression is written with."""
+    if isinstance(expr, ir.Op):
+        return [name for each in expr.operands for name in names_in(each)]
+    if isinstance(expr, ir.Call):
+        return [name for each in (expr.callee, *expr.args) for name in names_in(each)]
+    if isinstance(expr, ir.Index):
+        return [*names_in(expr.owner), *names_in(expr.key)]
+    if isinstance(expr, ir.Const):
+        return [expr.value] if isinstance(expr.value, str) else []
+    if isinstance(expr, ir.Attr):
+        return [*names_in(expr.owner), expr.name]
+    return [last_name(expr)] if isinstance(expr, ir.Name) else []
+
+
 def written_path(expr: ir.Expr) -> tuple[str, ...]:
     """The names that an expression is written with: `this.orders[id].status` gives orders and status."""
     if isinstance(expr, ir.Attr):

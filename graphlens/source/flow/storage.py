@@ -16,6 +16,7 @@ from graphlens.source.flow.values import (
     Value,
     computed,
     deep_sources,
+    is_constant,
     is_null,
     of,
     words_of,
@@ -127,7 +128,8 @@ def _store(run: Run, table: Obj, verb: str, given: dict[str, Value], arguments: 
                 _write(run, table, inner, "add" if column == "$inc" else "set", held, address)
         elif not (is_null(value) and value.sources):  # a field that was left out changes nothing
             adds = step or verb == "increment" or any("+" in word and "{}" in word for word in _texts(value))
-            adds = adds or any(_is_the_column(source, column) for source in value.sources)
+            is_number = not (is_constant(value) or means(column, "reply.status"))
+            adds = adds or (is_number and any(_is_the_column(source, column) for source in value.sources))
             _write(run, table, column, "add" if adds else "set", step or value, address)
 
 
