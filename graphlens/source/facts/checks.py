@@ -91,6 +91,9 @@ def _is_left_behind(facts: Facts, guard: Guard, visit: Visit) -> bool:
     if not any(other.pc == guard.pc and other.frame is each.frame for each in ends for other in each.guards):
         return True
     frames = {step.frame for step in (*visit.through, visit.event)}
+    surveyed = guard.frame.resumes or guard.frame
+    if not surveyed.does.isdisjoint(TRADES) and surveyed not in {each.resumes or each for each in frames}:
+        return True  # it stood before another order
     calls = [call for call in guard.frame.callers if call.frame in frames]
     return bool(calls) and all(
         facts.program.floats(call) or is_switched_off(facts.program, call.guards) for call in calls
