@@ -108,6 +108,14 @@ def follow(facts: Facts, read: Outside, ways: list[Ending]) -> None:
                 alive.remove(ending)
 
 
+def _asked_for(facts: Facts, submit: Visit) -> Sources:
+    """The size of an order, also as it was handed to a wrapper whose frame many calls share."""
+    given = (part for call in submit.through[:1] for each in call.arguments.values() for part in parts(each, depth=1))
+    return facts.request(submit.event).size.union(
+        *(part.sources for name, part in given if means(name, "request.size"))
+    )
+
+
 def _sizes(write: Event) -> Sources:
     assert isinstance(write, Write)
     fields = parts(write.value, depth=1)[1:]
@@ -198,8 +206,8 @@ class _Absence:
         if not (usual and is_booked and self.read.operation.subject in ("order", "fills")):
             return False
         ours, theirs = (_sizes(each.event) for each in (visit, usual))
-        earlier = (each.event for level in trace.level.chain() for each in acts_before(level.entry))
-        asked = (self.facts.request(call).size for call in earlier if is_call(call, "submit"))
+        earlier = (each for level in trace.level.chain() for each in acts_before(level.entry))
+        asked = (_asked_for(self.facts, each) for each in earlier if is_call(each.event, "submit"))
         return TOLD in theirs and TOLD not in ours and any(not ours.isdisjoint(size) for size in asked)
 
     def _is_made_up(self, value: Value) -> bool:

@@ -11,7 +11,7 @@ from graphlens.source.facts.program import TRADES, acts_before, is_call
 from graphlens.source.facts.relations import Relations, Tie
 from graphlens.source.facts.requests import Request
 from graphlens.source.facts.tracing import Trace, spot
-from graphlens.source.flow.events import Event, Guard, Visit, Write
+from graphlens.source.flow.events import Check, Event, Guard, Visit, Write
 from graphlens.source.flow.values import (
     CONTAINERS,
     REQUESTED,
@@ -50,16 +50,25 @@ class Attribution:
             or (self.distance > is_cancel and claim.quantity == "order" and not self.relations.is_close(write))
             or (is_far(self.trace.level.entry, visit) and not self.relations.is_close(write))
             or _is_made_on_the_way(visit, write)
+            or (not is_cancel and self._is_given_something_else(visit, write, claim))
             or (not is_cancel and self.distance > 0 and not self._outlasts_a_silence(visit, write, claim))
             or (not is_cancel and (self._follows_a_fallback(visit) or self._is_of_the_main_effect(write, claim)))
             or (is_gone and (self._is_rewritten(visit, claim) or (self.kind == "submit" and self._keeps(claim))))
         )
         is_filled = self.trace.ending.name == "resting" and _is_handed_the_fill(visit, self.request)
-        return Tie.NONE if is_unrelated or is_filled or self._is_told(write, claim) or self._has_status(visit) else tie
+        return (
+            Tie.NONE
+            if is_unrelated
+            or is_filled
+            or self._is_told(write, claim)
+            or self._has_status(visit)
+            or self._is_chosen_by_it(visit)
+            else tie
+        )
 
     def is_as_after_success(self, visit: Visit, claim: Claim) -> bool:
         assert isinstance(visit.event, Write)
-        is_usual = self.trace.is_usual(visit) and not self._is_clean_up(visit)
+        is_usual = self.trace.is_usual(visit) and not (self._is_clean_up(visit) or self._is_failure_branch(visit))
         return is_usual or self._books_as_a_fill_would(visit.event, claim)
 
     @cached_property
@@ -82,6 +91,29 @@ class Attribution:
     @cached_property
     def _sizes(self) -> list[Value]:
         return [size for size in self.request.values("request.size") if isinstance(size.atoms[0], Opaque)]
+
+    def _is_given_something_else(self, visit: Visit, write: Write, claim: Claim) -> bool:
+        """A call can book this order only if it is given its reply, its size, or what it was made from."""
+        calls = [call for call in visit.through[:1] if call.callee.routine.module and call.callee.function.name]
+        given = [part for call in calls for value in call.arguments.values() for _, part in parts(value, depth=2)]
+        if not calls or self.relations.is_handed(visit) or any(SIGN in part.sources for part in given):
+            return False
+        if claim.says in ("booked", "adjusted") and not is_constant(write.value):
+            is_sized = any(part.sources for part in given) and self.request.size & deep_sources(write.value)
+            return not is_sized or (write.how == "insert" and claim.quantity == "order")
+        return not claim.quantity and write.cell.owner not in self.relations.records
+
+    def _is_chosen_by_it(self, visit: Visit) -> bool:
+        """Whether the outcome is tested within the statement that writes: `id if ok else None`."""
+        top = visit.top
+        tests = (each for each in top.frame.events if type(each) is Check and each.pc < top.pc)
+        return any(each.site.line > top.site.line and SIGN in each.guard.value.sources for each in tests)
+
+    def _is_failure_branch(self, visit: Visit) -> bool:
+        """A success is only not known to stay out of it."""
+        return (
+            self.trace.ending.name in ("ambiguous", "throttled") and bool(visit.through) and self.trace.is_led_to(visit)
+        )
 
     def _has_status(self, visit: Visit) -> bool:
         """Whether the function that writes is also given the status that the venue sent."""

@@ -42,7 +42,7 @@ def _follow(facts: Facts, origin: Outside) -> None:
     ways = [*endings.failures(origin), *endings.unconfirmed(origin), *unfilled]
     if origin.kind == "cancel":
         ways.append(done)
-    elif machine.has_deadlines:
+    elif machine.has_deadlines and origin.kind != "confirm":
         ways.append(endings.stalled())
     walk = Walk(_ABOUT_ORDERS if origin.kind == "cancel" else ACCOUNT, invents=False)
     for level, alive in climb(machine, walk, origin, done, ways, PATIENCE):

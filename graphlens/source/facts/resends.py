@@ -62,7 +62,8 @@ def _looks_up(trace: Trace, guards: Guards) -> bool:
 
 def _is_retry(trace: Trace, request: Request, lap: Lap, usual: Frame) -> bool:
     """Whether it is the ending that makes the loop come round, for the same order."""
-    if _is_queued_again(trace, request, trace.ending) and not _is_queued_again(trace, request, trace.successes[0]):
+    is_queued = trace.ending.name != "resting" and _is_queued_again(trace, request, trace.ending)
+    if is_queued and not any(_is_queued_again(trace, request, each) for each in trace.successes):
         return not any(TOLD in guard.value.sources and not guard.decided for guard in lap.guards)
     if (
         _is_cancelled(trace, lap.loop.exit.pc)
@@ -212,7 +213,7 @@ def _state(trace: Trace, first: Request, second: Request, impact: Node, renewed:
     if facts.is_new(origin.site, "resend", trace.ending.name, trace.silence.place, impact, key, second.reduces):
         made = [facts.site(mark.site, "a new key is made for each attempt") for mark in renewed[:1] if mark.site]
         harm = "places it a second time" if origin.kind == "submit" else "moves the money a second time"
-        both = facts.trail([impact, facts.site(origin.site, f"{origin.label} {harm}")])
+        both = facts.trail([impact, facts.site(second.call.site, f"{second.call.label} {harm}")])
         trace.state(
             "Resend",
             both or impact,

@@ -142,13 +142,13 @@ class Trace:
         """Whether this ending, unlike success, stops trading or is noted as doubt."""
         for visit in self.visits:
             claim = self.facts.mirrors.claim(visit.event)
-            if claim and claim.says in ("halt", "doubt") and (not self.is_usual(visit) or self._is_led_to(visit)):
+            if claim and claim.says in ("halt", "doubt") and (not self.is_usual(visit) or self.is_led_to(visit)):
                 return True
             if isinstance(visit.event, Exit) and SIGN in guard_sources(visit):
                 return True
         return False
 
-    def _is_led_to(self, visit: Visit) -> bool:
+    def is_led_to(self, visit: Visit) -> bool:
         """Whether this ending surely passes a test that a success only may."""
         open_tests = {guard.site for guard in self.usual[spot(visit)].guards if not guard.decided}
         return any(guard.decided and guard.site in open_tests for guard in visit.guards)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from graphlens.source import ir
 from graphlens.source.flow import callbacks, heap, lookups, members
 from graphlens.source.flow.code import last_name
 from graphlens.source.flow.events import Write
@@ -62,6 +63,13 @@ def _earlier(callee: Opaque) -> list[Opaque]:
     return [*([owner] if owner.arguments else []), *_earlier(owner)] if isinstance(owner, Opaque) else []
 
 
+def _earlier_as_written(run: Run) -> list[Opaque]:
+    """Where only a declared type names the library, the calls of the chain are on something unknown."""
+    owner = run.call.callee.owner if run.call and isinstance(run.call.callee, ir.Attr) else None
+    held = run.state.variables.get(owner.id) if isinstance(owner, ir.Name) else None
+    return [atom for atom in held.atoms[:1] if isinstance(atom, Opaque) and atom.arguments] if held else []
+
+
 def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str, Value]) -> str:
     if (
         means(callee.name, "call.table")
@@ -71,8 +79,11 @@ def _table_name(run: Run, operation: Operation, callee: Opaque, given: dict[str,
         and not words_of(given["key"])
     ) and any(isinstance(atom, Opaque) and atom.root == "package" for atom in given["key"].atoms):
         return last_name(run.call.args[0])
-    for each in _earlier(callee):
+    for each in _earlier(callee) or _earlier_as_written(run):
         assert each.arguments
+        defined = each.arguments.at(0).atoms[0]
+        if isinstance(defined, Opaque) and defined.arguments and means(defined.name, "call.schema"):
+            return next(iter(words_of(defined.arguments.at(0))), defined.name)
         if (not each.name or means(each.name, "call.table")) and (
             name := next(iter(words_of(each.arguments.at(0))), each.label)
         ):
