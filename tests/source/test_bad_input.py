@@ -385,3 +385,8 @@ def test_a_call_with_more_callers_than_can_be_followed_is_listed(analyze, monkey
     analysis = analyze({"desk.py": PYTHON_CHAIN + "\n\ndef sweep():\n    withdraw('a')\n"})
     assert [(each.file, each.line) for each in analysis.coverage.unread] == [("desk.py", 9)]
     assert [finding.rule for finding in analysis.findings] == ["swallowed-error"]
+
+
+def test_an_ampersand_in_an_attribute_is_no_syntax_error(analyze):
+    page = 'export const Page = () => <Stat label="Total P&L" />;\n'
+    assert not analyze({"page.tsx": page + TYPESCRIPT_CHAIN}).coverage.unread

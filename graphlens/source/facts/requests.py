@@ -141,7 +141,8 @@ class Request:
                 and value.sources not in aside
             ):
                 found.setdefault(name, _given_key(value) or deep_sources(value))
-        signed = (cell for cell in self.sources if type(cell) is Cell and plain(cell.name) in names and cell.value)
+        named = (cell for cell in self.sources if type(cell) is Cell and plain(cell.name) in names)
+        signed = sorted(named, key=lambda cell: cell.rank)
         is_hidden = not found and not aside  # in a query that was encoded and signed
         return [deep_sources(cell.value) for cell in signed if cell.value] if is_hidden else list(found.values())
 

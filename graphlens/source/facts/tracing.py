@@ -252,10 +252,14 @@ def _is_statement(check: Check) -> bool:
 
 
 def _writes(level: Level, ending: Ending) -> set[tuple[Cell, int, object]]:
-    """Each write to something other than a local, with what the ending has left in its value."""
+    """Each write to something other than a local or a count of attempts, with what the ending has left in its value."""
 
     def trace_in(value: Value) -> object:
         return TOLD if TOLD in value.sources else value.atoms if SIGN in value.sources and is_constant(value) else None
 
     writes = ((visit.event, visit.top.pc) for visit in level.visits(ending) if isinstance(visit.event, Write))
-    return {(write.cell, pc, trace_in(write.value)) for write, pc in writes if write.cell.owner is not None}
+    return {
+        (write.cell, pc, trace_in(write.value))
+        for write, pc in writes
+        if write.cell.owner is not None and not (write.how == "add" and means(write.cell.name, "call.retry"))
+    }

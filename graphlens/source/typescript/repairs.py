@@ -19,6 +19,8 @@ _TYPE_OF_TAG = re.compile(rb"<(?<=\w<)\s*(?:[A-Z]\w*<)?(?:%b)(?:\[\])?>?(?: \| n
 _TYPE_AS_NAME = re.compile(rb"type(?<!\wtype)(?= extends\b)")
 #: Where a line of an object type has no semicolon, the grammar takes a `<` or an `in` on the next for more of it.
 _MEMBER_START = re.compile(rb"\n[ \t]+(?=<[\n\w]|in\??:)")
+#: In `"P&L"` the grammar wants a character reference. A bar is as good in a text, a type or a number.
+_AMPERSAND = re.compile(rb"(?<=\w)&(?=[A-Za-z]\w*+(?!;))")
 _MOST_COMMENTS = 12
 _TYPE_END = re.compile(rb"(?:[^=]>|[\w\])}\"'`])(?<!return)\Z")
 
@@ -32,7 +34,7 @@ def repaired(source: bytes, jsx: bool) -> bytes:
     for pattern in _NEEDLESS:
         source = _blank(source, [match.span(1) for match in pattern.finditer(source)])
     source = _TYPE_AS_NAME.sub(b"Type", source)
-    return source if jsx else _end_members(source)
+    return _AMPERSAND.sub(b"|", source) if jsx else _end_members(source)
 
 
 def _end_members(source: bytes) -> bytes:
