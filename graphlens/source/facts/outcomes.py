@@ -211,8 +211,13 @@ class _Aftermath:
             return self.request.is_exit(self.trace.callers) and not is_next_job
         return (
             self.attribution.by_size(write, claim)
-            and write.cell not in self.request.size
+            and (write.cell not in self.request.size or self._takes_out_the_size(write))
             and not self.request.is_exit(self.trace.callers)
+        )
+
+    def _takes_out_the_size(self, write: Write) -> bool:
+        return write.how == "add" and any(
+            write.value.atoms == each.atoms for each in self.request.values("request.size")
         )
 
     def _is_stored_as_pending(self) -> bool:

@@ -183,7 +183,7 @@ def _made_in(frame: Frame, loop: Loop) -> Callable[[Mark], bool]:
 
 def _made_on_the_way(first: Request, visit: Visit) -> Callable[[Mark], bool]:
     calls = visit.through[:1]
-    inside = descendants(call.callee.resumes or call.callee for call in calls)
+    inside = descendants((call.callee.resumes or call.callee for call in calls), spawns=True)
     handed = deep_sources(*(value for call in calls for value in call.arguments.values()))
     used = frozenset().union(*first.keys)
     return lambda mark: mark.kind != "pass" and (mark not in used or (mark.frame in inside and mark not in handed))

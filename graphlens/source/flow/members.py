@@ -120,6 +120,8 @@ def _of_class(run: Run, obj: Obj, name: str) -> Value:
             return join(value, heap.read(run, own)) if own.volatile and not is_method else value
     if obj.rest:
         return attribute(run, obj.rest, name)
+    if name == "name" and any(base.name == "Error" for base in classes.foreign_bases(obj)):
+        return of("Error")  # a subclass does not name itself
     _declare(run, obj, name)
     return heap.read(run, own)
 

@@ -6,6 +6,7 @@ from zlib import crc32
 
 from graphlens.source.flow import heap, members, operators
 from graphlens.source.flow.behaviours import behaviour
+from graphlens.source.flow.code import last_name
 from graphlens.source.flow.flatten import TASKS
 from graphlens.source.flow.run import Run
 from graphlens.source.flow.values import (
@@ -45,6 +46,12 @@ def sentinel(run: Run, given: Arguments) -> Value:
     """Something that is equal only to itself."""
     site = run.site()
     return of(f"{SENTINEL}{crc32(site.file.encode())}.{site.line}")
+
+
+@behaviour
+def is_library_error(run: Run, given: Arguments) -> Value:
+    """The test for a library's errors, which reads the field that it is named after."""
+    return truth(run, Arguments((members.attribute(run, given.at(0), last_name(run.call) if run.call else ""),)))
 
 
 @behaviour
