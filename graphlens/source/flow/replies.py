@@ -154,7 +154,7 @@ def equals(told: Any, other: Any) -> bool | None:
     if other is None:
         return False if told.script.present else None
     if told.root == "reply" and isinstance(other, str) and isinstance(told.script.shape, dict):
-        return None if told.script.shape is PRESENT and status_of(other) else False  # a record is no word
+        return None if status_of(other) else False  # older versions of a library may answer with a bare status
     if told.root == "error":
         return _says(told.script, str(other) if type(other) is int else word_of(other))
     return False if other in (0, "") and told.script.present else None
