@@ -10,7 +10,8 @@ from typing import NamedTuple
 NUMBER = "#"
 #: Names in code are cut at their humps and underscores, so `OrderRouter` and `order router` are the same words.
 _TOKEN = re.compile(
-    r"(?:[Rr]e|[Dd]e|[Uu]n)-[a-z]{3,}|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])|[A-Z]?[a-z]+(?:n['’]t)?(?:['’]s\b)?|[^\W\d_]+"
+    r"(?:[Rr]e|[Dd]e|[Uu]n)-[a-z]{3,}|[A-Z]{2,}s(?![a-z])|[A-Z]+(?![a-z])"
+    r"|[A-Z]?[a-z]+(?:(?<=n)['’]t\b|['’]s\b)?|[^\W\d_]+"
     r"|\d+(?:[.,]\d+)*|-+>|=>|[→⟶]|\+\+|(?<=\s)[-–](?=\s)|[.!?](?!\w)|[,;:|()—$%+↔❌✅]"
 )
 _SAME_MARK = {"->": "→", "=>": "→", "⟶": "→", "-": "—", "–": "—", "!": ".", "?": ".", "❌": "none", "✅": "yes"}
