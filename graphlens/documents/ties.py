@@ -3,9 +3,9 @@
 A frame lists the ways in which each tie may be made. The other statement may stand in the same `sentence`, `passage`,
 `procedure` (numbered steps, a sequence diagram, a paragraph) or `section`; concern the same `component` or one
 `downstream` of it; share a `quantity` or a `term`; be `general`; stand anywhere in a `brief` document or in any
-`document`; or stand `anywhere`. Three more words narrow these. `agreeing`: they are not about different quantities.
+`document`; or stand `anywhere`. Four more words narrow these. `agreeing`: they are not about different quantities.
 `alike`: beyond the section they share a quantity or a term, and a file. `own`: a safeguard that names its two sides
-must name this one.
+must name this one. `same-check`: what another check does with its own rejections is no answer.
 """
 
 from __future__ import annotations
@@ -122,6 +122,8 @@ class Ties:
             for kind in answers:
                 found = [each for member in members for each in self.nearest(member, kind, ties[kind])]
                 beside = (each for step in steps for each in self._at_step(step, kind))
+                if "same-check" in ties[kind]:
+                    beside = (each for each in beside if not _is_by_another_check(members[0], each))
                 found += [each for each in beside if each.sentence not in sentences]
                 pooled = _fewest(_believed(members, found))
                 for member in members:
@@ -179,6 +181,8 @@ def _fits(statement: Statement, other: Statement, way: str, ways: frozenset[str]
         return False
     if "alike" in ways and way not in ("passage", "section") and not _is_alike(statement, other):
         return False
+    if "same-check" in ways and _is_by_another_check(statement, other):
+        return False
     goes_on = other.passage is statement.passage and other.refers_back
     if "agreeing" in ways and not goes_on and _apart(statement.quantities, other.quantities):
         return False
@@ -214,6 +218,13 @@ def _is_about_something_else(statement: Statement, other: Statement) -> bool:
     """Whether it says "commissions are reconciled" where the hazard is about seats."""
     is_foreign = bool(other.patient) and other.patient not in statement.terms and not other.quantities
     return is_foreign and other.passage is not statement.passage and bool(statement.quantities)
+
+
+def _is_by_another_check(statement: Statement, other: Statement) -> bool:
+    if not statement.component or not other.component or other.passage is statement.passage:
+        return False
+    is_check = any(map(other.component.is_a, ("GUARD", "CHECK_NAME", "FILTER_NAME")))
+    return is_check and statement.component not in other.named and other.component not in statement.named
 
 
 def _is_about_the_same(statement: Statement, other: Statement) -> bool:
