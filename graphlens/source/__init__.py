@@ -11,9 +11,9 @@ _NOTHING_TO_FOLLOW = (
 
 
 def survey_of(project: Project) -> object:
-    """What the study left. Where its facts came from the cache it is made now, and states the same ones again."""
-    if "source" not in project.studied and callable(follow := project.studied.get("follow")):
-        follow(Coverage())
+    """What the study left. Where its facts came from the cache, the survey alone is made now."""
+    if "source" not in project.studied and callable(survey := project.studied.get("survey")):
+        survey()
     return project.studied.get("source")
 
 
@@ -36,7 +36,12 @@ def read(project: Project, graph: Graph) -> None:
 
             study(project, modules, relevant, models, graph, coverage)
 
-        project.studied.update(modules=modules, follow=follow)
+        def survey() -> None:
+            from graphlens.source.study import surveyed
+
+            surveyed(project, modules, relevant, models, graph)
+
+        project.studied.update(modules=modules, survey=survey)
         studied_once(project, modules, graph, follow)
     if graph.nodes("Effect", "Absence", "Credit", "Accumulation", "Delta", "TwoModels"):
         project.coverage.followed.add("source")

@@ -60,15 +60,21 @@ def study(
     project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph, coverage: Coverage
 ) -> None:
     with _room_to_run():
-        project.progress("Following calls", 0, 1)
-        facts = Facts(Program(survey(Machine(modules, models, frozenset(relevant)), relevant)), graph)
-        project.studied["source"] = facts
+        facts = surveyed(project, modules, relevant, models, graph)
         for done, stage in enumerate(_STAGES):
             project.progress("Following failures", done, len(_STAGES))
             with gaps.contained(coverage, stage.__name__.removeprefix("state_").replace("_", " ")):
                 stage(facts)
         structure.state_structure(facts, coverage)
     gaps.report_gaps(facts, project.settings, coverage)
+
+
+def surveyed(project: Project, modules: Modules, relevant: list[Module], models: Models, graph: Graph) -> Facts:
+    with _room_to_run():
+        project.progress("Following calls", 0, 1)
+        facts = Facts(Program(survey(Machine(modules, models, frozenset(relevant)), relevant)), graph)
+    project.studied["source"] = facts
+    return facts
 
 
 @contextmanager
