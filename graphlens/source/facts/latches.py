@@ -41,19 +41,19 @@ def state_latches(facts: Facts) -> None:
             continue
         if means(name, "reply.status", "mode.setting") and isinstance(cell.owner, Obj):
             _state_phases(facts, cell, name)
-        tests = [
-            (call, guard) for call, path, _ in program.trades for guard in path.guards if cell in guard.value.sources
-        ]
         blocks = _named_blocking(name, writes)
         if blocks is None:
-            blocks, writes = _tested_blocking(facts, cell, name), [each for each in writes if _is_passing(facts, each)]
+            writes = [each for each in writes if _is_passing(facts, each)]
+            blocks = _tested_blocking(facts, cell, name) if writes else None
         if blocks is None or not _starts_open(cell, blocks):
             continue
-        impact = f"`{name}` blocks {tests[0][0].label} from then on"
+        ways = ((call, guard) for call, path, _ in program.trades for guard in path.guards)
+        call, test = next((call, guard) for call, guard in ways if cell in guard.value.sources)
+        impact = f"`{name}` blocks {call.label} from then on"
         for write in (
             each for each in writes if (_sets(each, blocks) or _is_verdict(each)) and program.runs(each.frame)
         ):
-            _state(facts, write, name, facts.site(tests[0][1].site, impact), _is_cleared(facts, write, blocks))
+            _state(facts, write, name, facts.site(test.site, impact), _is_cleared(facts, write, blocks))
 
 
 def _named_blocking(name: str, writes: list[Write]) -> bool | None:
@@ -74,7 +74,7 @@ def _tested_blocking(facts: Facts, cell: Cell, name: str) -> bool | None:
         for step in _since_spawn(path)
         for guard in step.guards
     )
-    sides = {truth_needed(guard, cell) for guard in guards} - {None}
+    sides = {truth_needed(guard, cell) for guard in dict.fromkeys(guards)} - {None}
     return not sides.pop() if len(sides) == 1 and not means(name, "state.doubtful", "state.busy") else None
 
 

@@ -71,7 +71,14 @@ class _Search:
     def _of_callee(self, truth: bool, pc: int) -> bool | None:
         calls = (each.callee for each in self.frame.events if isinstance(each, Invoke) and each.pc == pc)
         callee = next((each for each in calls if each.routine.module), None)
-        return _Search(self.name, callee, self.steps).of_returns(truth) if callee else None
+        if callee is None:
+            return None
+        key = "needs", self.name, truth
+        if key not in callee.made:
+            callee.made[key] = None  # for recursion
+            callee.made[key] = _Search(self.name, callee, MOST_STEPS).of_returns(truth)
+        needed: bool | None = callee.made[key]
+        return needed
 
     def of_returns(self, truth: bool) -> bool | None:
         """What every return that can give this answer needs."""
