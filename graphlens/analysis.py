@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphlens import documents, ledgers, source
 from graphlens.errors import GraphlensError
-from graphlens.findings import Coverage, Finding, verdict
+from graphlens.findings import Coverage, Finding, Gap, verdict
 from graphlens.graph import export
 from graphlens.graph.overview import Overview, overview_of
 from graphlens.graph.routes import with_silences
 from graphlens.graph.store import Graph, Row
 from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
+from graphlens.project.secrets import mask
 from graphlens.rules.catalog import ANY_INPUT, Rule, chain_rules
+from graphlens.rules.fingerprints import fingerprinted
 from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
 from graphlens.rules.runner import run_rules
 from graphlens.settings import Settings, load_settings
@@ -94,6 +96,7 @@ def analyze(
     if settings.extensions is not None:
         _note_misspellings(rules, graph, project.coverage)
     findings, ignored, problems = _find(rules, project, graph, lines)
+    _settle(project, lines)
     return Analysis(findings, graph, project, lines, rules, ignored, problems)
 
 
@@ -123,7 +126,17 @@ def _account_for_the_rest(project: Project) -> None:
     if others := Counter(file.suffix for file in rest if file.suffix in OTHER_SOURCE and not file.named):
         listed = ", ".join(f"{number:,} {suffix}" for suffix, number in sorted(others.items()))
         coverage.notes.append(f"Source in languages that graphlens does not read was skipped: {listed}.")
-    coverage.unread[:] = sorted(set(coverage.unread))
+
+
+def _settle(project: Project, lines: Lines) -> None:
+    """Put the coverage in order, once every reader has added its part."""
+    coverage = project.coverage
+    if coverage.is_partial and not coverage.gaps:
+        coverage.gaps.append(Gap("", 0, "the analysis stopped before its end"))
+    gaps = sorted({replace(gap, reason=mask(gap.reason)) for gap in coverage.gaps})
+    coverage.gaps[:] = fingerprinted(gaps, project, lines)
+    coverage.unread[:] = sorted({*coverage.unread, *(gap.unread for gap in gaps if gap.file)})
+    coverage.rules_off = sorted(name for name, severity in project.settings.severities.items() if severity == "off")
 
 
 def _note_misspellings(rules: list[Rule], graph: Graph, coverage: Coverage) -> None:
@@ -135,6 +148,6 @@ def _note_misspellings(rules: list[Rule], graph: Graph, coverage: Coverage) -> N
 
 
 def _nothing_to_analyse(roots: list[Path], coverage: Coverage) -> GraphlensError:
-    causes = [str(each) for each in coverage.unread]
+    causes = [str(each) for each in sorted(coverage.unread)]
     cause = next((f" ({each.removesuffix('.')})" for each in causes + coverage.notes), "")
     return GraphlensError(f"{', '.join(map(str, roots))}: no source, document or ledger to analyse{cause}")

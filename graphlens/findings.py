@@ -90,6 +90,31 @@ class Unread:
         return f"{self.file}:{self.line}: {self.reason}" if self.line else f"{self.file}: {self.reason}"
 
 
+@dataclass(frozen=True, slots=True, order=True)
+class Gap:
+    """What may lie on the order path or be a ledger, and was not read, not recognised or cut short.
+
+    A reader appends it to `Coverage.gaps`. The analysis then masks it, fingerprints it and lists it under `unread` too.
+    """
+
+    #: Empty where the gap is of the whole run.
+    file: str
+    #: 0 where the gap is of the whole file.
+    line: int
+    reason: str
+    #: The lines of graphlens.toml that would close it, if any would.
+    declaration: str = ""
+    #: Of the file, the cited line's text and the reason less its numbers, so it stays the same when lines move.
+    fingerprint: str = ""
+
+    @property
+    def unread(self) -> Unread:
+        return Unread(self.file, self.line, self.reason)
+
+    def __str__(self) -> str:
+        return str(self.unread) if self.file else self.reason
+
+
 @dataclass(slots=True)
 class Coverage:
     """What was looked at. Each reader adds its part."""
@@ -100,13 +125,24 @@ class Coverage:
     mirrors: int = 0
     #: Further counts, such as documents, components, ledgers and rows.
     counts: dict[str, int] = field(default_factory=dict)
+    #: All that was skipped or not understood, harmless or not.
     unread: list[Unread] = field(default_factory=list)
+    #: What could hide a finding. With any, the verdict is never CLEAN.
+    gaps: list[Gap] = field(default_factory=list)
+    #: The rules that the settings turn off.
+    rules_off: list[str] = field(default_factory=list)
     #: Sentences for the user, such as why there was nothing to follow.
     notes: list[str] = field(default_factory=list)
     #: The kinds of input in which there was something to follow. Only their queries run.
     followed: set[str] = field(default_factory=set)
     #: Whether an analysis stopped before its end. A note says why.
     is_partial: bool = False
+
+    @property
+    def harmless(self) -> list[Unread]:
+        """What was not read and is no gap."""
+        gaps = {gap.unread for gap in self.gaps}
+        return [each for each in self.unread if each not in gaps]
 
 
 def verdict(findings: list[Finding], coverage: Coverage) -> str:
@@ -115,4 +151,5 @@ def verdict(findings: list[Finding], coverage: Coverage) -> str:
         return "BLOCKED"
     if "warning" in severities:
         return "CONCERNS"
-    return "CLEAN" if coverage.followed and not coverage.is_partial else "INCONCLUSIVE"
+    has_looked = coverage.followed and not coverage.gaps and not coverage.is_partial
+    return "CLEAN" if has_looked else "INCONCLUSIVE"

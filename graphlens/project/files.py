@@ -11,7 +11,7 @@ from pathlib import Path
 import rignore
 
 from graphlens.errors import GraphlensError
-from graphlens.findings import Coverage, Unread
+from graphlens.findings import Coverage, Gap, Unread
 from graphlens.project.patterns import Patterns
 from graphlens.project.secrets import mask
 from graphlens.settings import Settings
@@ -61,7 +61,13 @@ class Project:
             self.coverage.files += 1
 
     def unread(self, file: File, reason: str, line: int = 0) -> None:
+        """List what was not read and cannot hide a finding."""
         self.coverage.unread.append(Unread(file.name, line, mask(reason)))
+
+    def gap(self, file: File, reason: str, line: int = 0, declaration: str = "") -> None:
+        """List what was not read and could hide a finding."""
+        self.unread(file, reason, line)
+        self.coverage.gaps.append(Gap(file.name, line, mask(reason), declaration))
 
 
 def display_name(path: Path | str, start: Path | None = None) -> str:

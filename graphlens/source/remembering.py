@@ -40,6 +40,7 @@ def studied_once(project: Project, modules: Modules, graph: Graph, study: Callab
     whole = project.coverage
     whole.effects, whole.reads, whole.mirrors = coverage.effects, coverage.reads, coverage.mirrors
     whole.unread += coverage.unread
+    whole.gaps += coverage.gaps
     whole.notes += coverage.notes
     whole.is_partial |= coverage.is_partial
 
