@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphlens.documents import structure
+from graphlens.documents.combining import combine
 from graphlens.documents.components import Components
 from graphlens.documents.corrections import Corrections
 from graphlens.documents.facts import Facts
@@ -13,13 +14,15 @@ from graphlens.documents.parsing import parse
 from graphlens.documents.selection import Chosen
 from graphlens.documents.sentences import LONGEST_SENTENCE, SentenceReader
 from graphlens.documents.statements import Statement, read_statements
+from graphlens.documents.stating import state
 from graphlens.documents.ties import Ties
+from graphlens.documents.vocabulary import OFFLINE, Reading
 from graphlens.findings import Unread
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 
 
-def review(chosen: list[Chosen], project: Project, graph: Graph) -> None:
+def review(chosen: list[Chosen], second: dict[str, Reading], project: Project, graph: Graph) -> None:
     documents = [document for each in chosen if (document := parse(each, project))]
     if not documents:
         return
@@ -36,7 +39,7 @@ def review(chosen: list[Chosen], project: Project, graph: Graph) -> None:
         project.progress("documents", done, len(documents))
         found_flows, found_statements = _read(document, components, project)
         flows += found_flows
-        statements += found_statements
+        statements += [] if document.file in second else found_statements
         if not found_flows and not any(map(_is_substantial, found_statements)):
             _explain_emptiness(document, project, len(documents))
     statements = corrections.apply(statements, components)
@@ -46,6 +49,10 @@ def review(chosen: list[Chosen], project: Project, graph: Graph) -> None:
     ties.make()
     facts = Facts(graph, network, ties, components.all())
     facts.write()
+    for document in documents:
+        if reading := second.get(document.file):
+            state(combine(Reading(document.file, OFFLINE), reading, components).second, document, graph)
+            coverage.followed.add("documents")
     coverage.counts.update(documents=len(documents), components=len(facts.components), statements=len(statements))
     if network.leaving or any(map(_is_substantial, statements)):
         coverage.followed.add("documents")
