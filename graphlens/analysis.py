@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from graphlens import documents, ledgers, source
 from graphlens.errors import GraphlensError
-from graphlens.findings import Coverage, Finding, Gap, verdict
+from graphlens.findings import Coverage, Finding, Gap, at_least, verdict
 from graphlens.graph import export
 from graphlens.graph.overview import Overview, overview_of
 from graphlens.graph.routes import with_silences
@@ -97,6 +97,7 @@ def analyze(
         _note_misspellings(rules, graph, project.coverage)
     findings, ignored, problems = _find(rules, project, graph, lines)
     _settle(project, lines)
+    _note_settings(rules, settings, project.coverage)
     return Analysis(findings, graph, project, lines, rules, ignored, problems)
 
 
@@ -134,9 +135,21 @@ def _settle(project: Project, lines: Lines) -> None:
     if coverage.is_partial and not coverage.gaps:
         coverage.gaps.append(Gap("", 0, "the analysis stopped before its end"))
     gaps = sorted({replace(gap, reason=mask(gap.reason)) for gap in coverage.gaps})
-    coverage.gaps[:] = fingerprinted(gaps, project, lines)
+    coverage.gaps[:] = fingerprinted(gaps, lines)
     coverage.unread[:] = sorted({*coverage.unread, *(gap.unread for gap in gaps if gap.file)})
-    coverage.rules_off = sorted(name for name, severity in project.settings.severities.items() if severity == "off")
+
+
+def _note_settings(rules: list[Rule], settings: Settings, coverage: Coverage) -> None:
+    """Say how the settings make the verdict milder."""
+    chosen = [(rule, settings.severities[rule.name]) for rule in rules if rule.name in settings.severities]
+    coverage.rules_off = sorted({rule.name for rule, severity in chosen if severity == "off"})
+    lowered = {
+        f"{rule.name} to {severity}"
+        for rule, severity in chosen
+        if severity != "off" and not at_least(severity, rule.header["severity"])
+    }
+    said = {"turn off": coverage.rules_off, "lower": sorted(lowered), "exclude": settings.exclude}
+    coverage.notes += [f"The settings {verb} {', '.join(names)}." for verb, names in said.items() if names]
 
 
 def _note_misspellings(rules: list[Rule], graph: Graph, coverage: Coverage) -> None:

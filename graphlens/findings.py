@@ -53,6 +53,10 @@ class Finding:
     is_echo: bool = False
     #: {"x": label, "y": label, "series": [{"name", "points": [[x, y], ...]}], "limit": y, "mark": x}
     plot: dict[str, Any] | None = None
+    #: Every origin, silence and impact, cited or not, by a digest that stays the same when lines move.
+    marks: dict[str, Step] = field(default_factory=dict)
+    #: What its rule says the silence is known by, in place of the line's text.
+    identity: str = ""
 
     @property
     def rules(self) -> list[str]:
@@ -104,7 +108,11 @@ class Gap:
     reason: str
     #: The lines of graphlens.toml that would close it, if any would.
     declaration: str = ""
-    #: Of the file, the cited line's text and the reason less its numbers, so it stays the same when lines move.
+    #: The kind of input that it could hide a finding in.
+    input: str = "source"
+    #: Of the file's name, the cited line's text and the reason less its numbers. A baseline knows it by this.
+    mark: str = ""
+    #: Of the mark and the file's folder. No two gaps share one.
     fingerprint: str = ""
 
     @property

@@ -14,6 +14,7 @@ from graphlens.audit.code.collector import Collector
 from graphlens.audit.code.executor import Executor
 from graphlens.audit.code.ordering import steps
 from graphlens.audit.code.surveying import is_part, whole_survey
+from graphlens.audit.gaps import withhold
 from graphlens.audit.inventory import take_inventory
 from graphlens.audit.records.collected import state_collected
 from graphlens.audit.records.deployment import state_supervisors
@@ -29,7 +30,6 @@ from graphlens.graph.store import Place
 from graphlens.project.files import Project
 from graphlens.sensitivity.plan import BLOCK
 from graphlens.signals.discovery import scans_in
-from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT, select
 
 if TYPE_CHECKING:
     from graphlens.sensitivity.results import Sensitivity
@@ -58,10 +58,8 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
         shelf.state("SweptPlan", shelf.cite(Path(sweep.file)), measured=sweep.has_numbers)
     for each in unswept:
         shelf.state("UnsweptPlan", shelf.cite(Path(each.file)), text=each.reason)
-    copies = {file.name for file in select(project.files).backups} - project.taken
-    for each in analysis.coverage.unread:
-        if each.file.endswith((*TYPESCRIPT, *JAVASCRIPT, *PYTHON)) and each.file not in copies:
-            shelf.state("UnreadSource", shelf.cite_place(Place(each.file, each.line or 1)), text=each.reason)
+    for gap in analysis.coverage.gaps:
+        shelf.state("Gap", shelf.cite_place(Place(gap.file, gap.line or 1)) if gap.file else None, text=gap.reason)
     shelf.state(
         "AuditSettings",
         None,
@@ -72,7 +70,9 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     )
     findings = [*analysis.findings, *(each for sweep in sweeps for each in sweep.findings)]
     results = run_checks(graph, findings, [each.finding for each in analysis.ignored])
+    withhold(results, analysis.coverage, analysis.rules)
     sign_offs.apply(results)
+    withhold(results, analysis.coverage, analysis.rules)  # a sign-off may have answered the gaps
     inventory = take_inventory(executor, graph, experiments)
     tear_sheets = [each for each in tear_sheets if each.sheet.trades]
     return Audit(

@@ -42,6 +42,8 @@ class Check:
     required: tuple[str, ...]
     stages: tuple[str, ...]
     order: int
+    #: The kinds of input that its own query is about, so that a gap in one could change it.
+    rests_on: tuple[str, ...]
 
     @property
     def label(self) -> str:
@@ -75,6 +77,7 @@ def all_checks() -> list[Check]:
                 required=required,
                 stages=tuple(stage for stage in STAGES if stage in stages),
                 order=int(header.get("order", 0)),
+                rests_on=tuple(header.get("about", "source").split()),
             )
         )
     places = ["machine", *classes, "governance", "stamp"]

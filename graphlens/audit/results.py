@@ -42,6 +42,8 @@ class Result:
     sign_off: SignOff | None = None
     #: Whether the code that the sign-off was given for has changed since.
     lapsed: bool = False
+    #: What it would say if there were no gap.
+    withheld: list[Observation] = field(default_factory=list)
 
     @property
     def is_signed(self) -> bool:

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import msgspec
 
+from graphlens.audit.gaps import LISTS_GAPS, withhold
 from graphlens.audit.results import Audit, Result
 from graphlens.errors import GraphlensError, nearest
 from graphlens.graph.store import Place
@@ -68,6 +69,7 @@ class SignOffs:
         for result in results:
             if (
                 result.reviews
+                and not result.withheld
                 and result.check.section != UNSIGNABLE
                 and (given := self._recorded.get(result.check.name))
             ):
@@ -80,6 +82,8 @@ class SignOffs:
                 raise GraphlensError(f"--sign-off: unknown check '{name}'{nearest(name, results)}")
             if results[name].check.section == UNSIGNABLE:
                 raise GraphlensError(f"--sign-off: only the outside reviewers can close '{name}'")
+            if results[name].withheld:
+                raise GraphlensError(f"--sign-off: '{name}' awaits the gaps that '{LISTS_GAPS}' lists; sign that off")
             if not results[name].reviews:
                 raise GraphlensError(
                     f"--sign-off: '{name}' is {results[name].status}, and only a REVIEW can be signed off"
@@ -90,6 +94,7 @@ class SignOffs:
         content = msgspec.json.encode(_File(VERSION, dict(sorted(self._recorded.items()))))
         write_atomically(self.path, msgspec.json.format(content) + b"\n")
         self.apply(audit.results)
+        withhold(audit.results, audit.analysis.coverage, audit.analysis.rules)
 
     def _fingerprint(self, result: Result) -> str:
         """Of the whole function around each cited line, so that it survives lines that move and a change elsewhere."""

@@ -29,6 +29,7 @@ ENDINGS = {
     ".ttl": "turtle",
     ".jsonld": "json-ld",
 }
+KEPT_BY_HAND = {"graphlens.toml": "settings", "audit-signoffs.json": "sign-offs"}
 
 
 def choose_format(
@@ -57,6 +58,8 @@ def choose_format(
 def check_target(output: Path, inputs: Iterable[Path]) -> None:
     if output.is_dir():
         raise GraphlensError(f"{output}: is a folder; --output takes a file")
+    if output.name in KEPT_BY_HAND:
+        raise GraphlensError(f"{output}: is where {KEPT_BY_HAND[output.name]} are kept; --output takes another name")
     if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
         raise GraphlensError(f"{output}: is an input, and would be overwritten")
 

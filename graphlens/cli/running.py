@@ -9,12 +9,15 @@ from graphlens.analysis import Analysis, analyze
 from graphlens.cli.output import check_target, tell
 from graphlens.cli.progress import progress_bar
 from graphlens.errors import GraphlensError
-from graphlens.findings import SEVERITIES
-from graphlens.reports.report import Report, report_on
+from graphlens.findings import SEVERITIES, Finding, Gap
+from graphlens.reports.report import Report, acceptance, report_on
 from graphlens.reports.wording import count
 from graphlens.rules.baseline import Baseline
 from graphlens.rules.catalog import chain_rules, check_rule_name
-from graphlens.settings import load_settings
+from graphlens.settings import Settings, load_settings
+
+#: As git abbreviates a commit.
+SHORTEST_FINGERPRINT = 7
 
 
 def run_analysis(
@@ -25,8 +28,17 @@ def run_analysis(
     with progress_bar() as progress:
         analysis = analyze(roots, settings=load_settings(roots, config), cache=not no_cache, progress=progress)
     if output:
-        check_target(output, map(Path, analysis.project.taken))
+        project = analysis.project
+        inputs = [*project.taken, *(each.file for each in analysis.coverage.unread if each.file)]
+        check_target(output, [*map(Path, inputs), *_own_files(project.settings)])
     return analysis
+
+
+def _own_files(settings: Settings) -> list[Path]:
+    """The settings, and the rules and models that they name."""
+    folder = settings.folder / (settings.extensions or "")
+    extensions = [*folder.rglob("*.rq"), *folder.rglob("*.ttl")] if settings.extensions is not None else []
+    return [settings.path, *extensions] if settings.path else []
 
 
 def run_report(
@@ -38,6 +50,7 @@ def run_report(
     min_severity: str,
     baseline_file: Path | None,
     update_baseline: bool = False,
+    accept: Sequence[str] | None = None,
 ) -> Report:
     """The findings that the options choose. Every option is checked before the analysis starts."""
     floor = check_severity(min_severity, "--min-severity")
@@ -46,16 +59,39 @@ def run_report(
         known = {rule.name for rule in chain_rules(load_settings(paths or (), config))}
         for name in names:
             check_rule_name(name, known, "--rule")
-    if update_baseline and not baseline_file:
-        raise GraphlensError("--update-baseline: name the file with --baseline FILE")
-    baseline = Baseline(baseline_file, may_be_new=update_baseline) if baseline_file else None
+    if (update_baseline or accept) and not baseline_file:
+        raise GraphlensError(f"--{'accept' if accept else 'update-baseline'}: name the file with --baseline FILE")
+    baseline = Baseline(baseline_file, may_be_new=update_baseline or bool(accept)) if baseline_file else None
 
     analysis = run_analysis(paths, config, no_cache, output)
-    if baseline and update_baseline:
-        accepted = report_on(analysis, names, floor).findings
-        baseline.update(accepted, baseline.stale(analysis.findings, analysis.project.roots))
-        tell(f"accepted {count(len(accepted), 'finding')} in {baseline.path}")
+    if baseline and (update_baseline or accept):
+        findings, gaps = report_on(analysis, names, floor).findings, analysis.coverage.gaps
+        if accept:
+            chosen = {_named_by(each, findings, gaps) for each in accept}
+            findings = [each for each in findings if each.fingerprint in chosen]
+            gaps = [each for each in gaps if each.fingerprint in chosen]
+        baseline.update(findings, gaps, acceptance(baseline, analysis), prune=update_baseline)
+        also = f" and {count(len(gaps), 'gap')}" if gaps else ""
+        tell(f"accepted {count(len(findings), 'finding')}{also} in {baseline.path}")
+    elif baseline and baseline.has_old_entries:
+        tell(f"{baseline.path} has entries of version 1, in which a new fault can hide; run --update-baseline once")
     return report_on(analysis, names, floor, baseline)
+
+
+def _named_by(name: str, findings: Sequence[Finding], gaps: Sequence[Gap]) -> str:
+    """The fingerprint of the one finding or gap that cites `FILE:LINE`, or whose fingerprint starts with `name`."""
+    places = {each.fingerprint: [f"{step.file}:{step.line}" for step in each.steps] for each in findings}
+    places |= {each.fingerprint: [each.file, f"{each.file}:{each.line}"] for each in gaps}
+    found = [
+        fingerprint
+        for fingerprint, cited in places.items()
+        if name.removeprefix("./") in cited or (len(name) >= SHORTEST_FINGERPRINT and fingerprint.startswith(name))
+    ]
+    if not found:
+        raise GraphlensError(f"--accept: '{name}' is not the fingerprint or the FILE:LINE of any finding or gap")
+    if len(found) > 1:
+        raise GraphlensError(f"--accept: '{name}' names {len(found)}; give another line, or one of {', '.join(found)}")
+    return found[0]
 
 
 def check_severity(severity: str, option: str) -> str:

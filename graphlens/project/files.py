@@ -64,10 +64,10 @@ class Project:
         """List what was not read and cannot hide a finding."""
         self.coverage.unread.append(Unread(file.name, line, mask(reason)))
 
-    def gap(self, file: File, reason: str, line: int = 0, declaration: str = "") -> None:
+    def gap(self, file: File, reason: str, line: int = 0, declaration: str = "", input: str = "source") -> None:
         """List what was not read and could hide a finding."""
         self.unread(file, reason, line)
-        self.coverage.gaps.append(Gap(file.name, line, mask(reason), declaration))
+        self.coverage.gaps.append(Gap(file.name, line, mask(reason), declaration, input))
 
 
 def display_name(path: Path | str, start: Path | None = None) -> str:

@@ -20,7 +20,7 @@ from graphlens.project.secrets import mask
 from graphlens.reports.excerpts import CONTEXT, excerpts, syntax_of
 from graphlens.reports.html import asset, render
 from graphlens.reports.impact import relation
-from graphlens.reports.json_v1 import Json, finding_json, part_json
+from graphlens.reports.json_v1 import Json, finding_json, gap_json, part_json
 from graphlens.reports.pictures.scene import legible_scene
 from graphlens.reports.pictures.subjects import failure_map
 from graphlens.reports.plot import MOST_POINTS, line_plot
@@ -75,6 +75,7 @@ def _data(report: Report, folder: Path) -> Json:
             for hop in hops_of(overview, routes)
         ],
         "map": scene,
+        "gaps": [gap_json(gap, gap in report.accepted_gaps) for gap in analysis.coverage.gaps],
     }
 
 

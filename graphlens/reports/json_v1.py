@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Any
 
-from graphlens.findings import Coverage, Finding
+from graphlens.findings import Coverage, Finding, Gap
 from graphlens.graph.overview import Overview, Part
 from graphlens.reports.report import Report
 
@@ -18,7 +19,7 @@ def chains_json(report: Report) -> Json:
         "schema": SCHEMA,
         "verdict": report.verdict,
         "findings": [finding_json(finding) for finding in report.findings],
-        "coverage": coverage_json(analysis.coverage),
+        "coverage": coverage_json(analysis.coverage, report.accepted_gaps),
         "left_out": report.left_out,
         "ignored": [
             {
@@ -57,7 +58,19 @@ def finding_json(finding: Finding) -> Json:
     }
 
 
-def coverage_json(coverage: Coverage) -> Json:
+def gap_json(gap: Gap, accepted: bool) -> Json:
+    return {
+        "file": gap.file,
+        "line": gap.line,
+        "reason": gap.reason,
+        "declaration": gap.declaration,
+        "input": gap.input,
+        "fingerprint": gap.fingerprint,
+        "accepted": accepted,
+    }
+
+
+def coverage_json(coverage: Coverage, accepted: Collection[Gap] = ()) -> Json:
     return {
         **dict(sorted(coverage.counts.items())),
         "files": coverage.files,
@@ -65,6 +78,8 @@ def coverage_json(coverage: Coverage) -> Json:
         "reads": coverage.reads,
         "mirrors": coverage.mirrors,
         "unread": [{"file": each.file, "line": each.line, "reason": each.reason} for each in coverage.unread],
+        "gaps": [gap_json(gap, gap in accepted) for gap in coverage.gaps],
+        "rules_off": coverage.rules_off,
         "notes": coverage.notes,
     }
 

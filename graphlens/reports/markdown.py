@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from graphlens.findings import Coverage, Finding
+from graphlens.findings import Coverage, Finding, Gap
 from graphlens.project.files import REPORT_MARK, display_name
 from graphlens.project.lines import Lines
 from graphlens.reports.excerpts import syntax_of
@@ -46,7 +46,7 @@ def chains_markdown(report: Report, folder: Path = Path()) -> str:
         lines += [*table(("#", "Severity", "Finding", "Rule", "Silence"), _summary_rows(report.findings, folder)), ""]
     for number, finding in enumerate(report.findings, 1):
         lines += finding_section(finding, report.analysis.lines, f"## {number}.", folder)
-    lines += coverage_section(report.analysis.coverage, folder)
+    lines += coverage_section(report.analysis.coverage, folder, report.accepted_gaps)
     if problems := report.analysis.ignore_problems:
         lines += ["## Ignore comments to mend", ""]
         lines += [f"- {link(each.file, each.line, folder)}: {escape(each.problem)}" for each in problems]
@@ -82,15 +82,25 @@ def finding_section(finding: Finding, source: Lines, heading: str = "###", folde
 
 def _fenced(beat: Beat) -> list[str]:
     code = shorten(printable(beat.code), LONGEST_QUOTE)
-    if not code:
-        return []
+    return _block(code, syntax_of(beat.step.file))
+
+
+def _block(code: str, syntax: str) -> list[str]:
+    """A code block inside a list's item."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return textwrap.indent(f"{fence}{syntax_of(beat.step.file)}\n{code}\n{fence}", "  ").split("\n")
+    return textwrap.indent(f"{fence}{syntax}\n{code}\n{fence}", "  ").split("\n") if code else []
 
 
-def coverage_section(coverage: Coverage, folder: Path = Path()) -> list[str]:
+def coverage_section(coverage: Coverage, folder: Path = Path(), accepted: Collection[Gap] = ()) -> list[str]:
     lines = ["## Coverage", "", f"Read {covered(coverage)}.", *map(escape, coverage.notes), ""]
-    if coverage.unread:
-        rows = [(link(each.file, each.line, folder), escape(each.reason)) for each in coverage.unread]
+    if coverage.gaps:
+        lines += ["Gaps, which could hide a finding:", ""]
+        for gap in coverage.gaps:
+            place = f"{link(gap.file, gap.line, folder)}: " if gap.file else ""
+            lines.append(f"- {place}{escape(gap.reason)}{' (accepted)' if gap in accepted else ''}")
+            lines += _block("\n".join(map(printable, gap.declaration.splitlines())), "toml")
+        lines.append("")
+    if coverage.harmless:
+        rows = [(link(each.file, each.line, folder), escape(each.reason)) for each in coverage.harmless]
         lines += [*table(("Not read", "Why"), rows), ""]
     return lines

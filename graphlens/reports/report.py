@@ -8,13 +8,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from graphlens.findings import SEVERITIES, Coverage, Finding, Step, at_least, verdict
-from graphlens.reports.wording import count
+from graphlens.findings import SEVERITIES, Coverage, Finding, Gap, Step, at_least, verdict
+from graphlens.reports.wording import count, shorten
+from graphlens.rules.baseline import with_what_is_new
 
 if TYPE_CHECKING:
     from graphlens.analysis import Analysis
     from graphlens.project.lines import Lines
-    from graphlens.rules.baseline import Baseline
+    from graphlens.rules.baseline import Acceptance, Baseline
 
 MEANINGS = {
     "BLOCKED": "A failure that can lose money travels with nobody told.",
@@ -38,6 +39,12 @@ class Report:
     left_out: dict[str, int] = field(default_factory=dict)
     #: How many entries of the baseline are no longer found.
     mended: int = 0
+    #: The gaps that the baseline accepts.
+    accepted_gaps: frozenset[Gap] = frozenset()
+
+    @property
+    def open_gaps(self) -> list[Gap]:
+        return [gap for gap in self.analysis.coverage.gaps if gap not in self.accepted_gaps]
 
     @property
     def verdict(self) -> str:
@@ -69,17 +76,33 @@ class Report:
         asides = [f"Not listed: {count(number, 'finding')} {reasons[why]}." for why, number in self.left_out.items()]
         if self.mended:
             asides.append(f"No longer found: {count(self.mended, 'finding')} of the baseline; see --update-baseline.")
+        if gaps := self.analysis.coverage.gaps:
+            accepted = f"; the baseline accepts {len(self.accepted_gaps):,}" if self.accepted_gaps else ""
+            asides.append(f"{count(len(gaps), 'gap')} could hide a finding{accepted}.")
         return asides
 
+    @property
+    def captions(self) -> list[str]:
+        """What a picture, which has no section on coverage, must still say."""
+        coverage = self.analysis.coverage
+        gaps = [f"Gap: {shorten(str(gap), 160)}." for gap in coverage.gaps[:MOST_NAMED]]
+        off = [f"The settings turn off {', '.join(coverage.rules_off)}."] if coverage.rules_off else []
+        return [*self.asides, *gaps, *off]
+
     def fails(self, floor: str) -> bool:
-        return any(at_least(finding.severity, floor) for finding in self.judged)
+        return bool(self.open_gaps) or any(at_least(finding.severity, floor) for finding in self.judged)
 
 
 def report_on(
     analysis: Analysis, rules: Sequence[str] = (), min_severity: str = "note", baseline: Baseline | None = None
 ) -> Report:
     chosen = [each for each in analysis.findings if not rules or set(rules) & set(each.rules)]
-    judged = [each for each in chosen if not (baseline and baseline.holds(each))]
+    known = acceptance(baseline, analysis) if baseline else None
+    judged = [
+        with_what_is_new(each, entry) if known and (entry := known.outgrown.get(each.fingerprint)) else each
+        for each in chosen
+        if not (known and each.fingerprint in known.entries)
+    ]
     listed = [each for each in judged if at_least(each.severity, min_severity)]
     left_out = {
         "rule": len(analysis.findings) - len(chosen),
@@ -87,8 +110,14 @@ def report_on(
         "ignored": len(analysis.ignored),
         "severity": len(judged) - len(listed),
     }
-    mended = len(baseline.stale(analysis.findings, analysis.project.roots)) if baseline else 0
-    return Report(analysis, judged, listed, {why: number for why, number in left_out.items() if number}, mended)
+    left_out = {why: number for why, number in left_out.items() if number}
+    accepted = frozenset(gap for gap in analysis.coverage.gaps if known and gap.fingerprint in known.entries)
+    return Report(analysis, judged, listed, left_out, len(known.stale) if known else 0, accepted)
+
+
+def acceptance(baseline: Baseline, analysis: Analysis) -> Acceptance:
+    gaps, roots = analysis.coverage.gaps, analysis.project.roots
+    return baseline.accept(analysis.findings, gaps, roots, analysis.graph, analysis.lines)
 
 
 def covered(coverage: Coverage) -> str:

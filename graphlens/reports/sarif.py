@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from urllib.parse import quote
 
-from graphlens.findings import Finding, Step
+from graphlens.findings import Finding, Gap, Step
+from graphlens.project.lines import Lines
 from graphlens.reports.json_v1 import Json
 from graphlens.reports.report import Report, afterwords
 from graphlens.reports.terminal import printable
@@ -22,10 +23,19 @@ def chains_sarif(report: Report) -> Json:
         variants.setdefault(rule.name, []).append(rule)
     names = list(variants)
     driver = {"name": "graphlens", "version": __version__, "rules": [_descriptor(each) for each in variants.values()]}
+    invocation = {
+        "executionSuccessful": True,
+        "toolExecutionNotifications": _notifications(report),
+        "ruleConfigurationOverrides": [
+            {"descriptor": {"id": name, "index": names.index(name)}, "configuration": {"enabled": False}}
+            for name in report.analysis.coverage.rules_off
+        ],
+    }
     run = {
         "tool": {"driver": driver},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": _notifications(report)}],
-        "results": [_result(finding, names.index(finding.rule)) for finding in report.findings],
+        "invocations": [invocation],
+        "columnKind": "unicodeCodePoints",
+        "results": [_result(each, names.index(each.rule), report.analysis.lines) for each in report.findings],
         "properties": {"verdict": report.verdict},
     }
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -46,38 +56,57 @@ def _descriptor(variants: list[Rule]) -> Json:
     }
 
 
-def _result(finding: Finding, rule_index: int) -> Json:
+def _result(finding: Finding, rule_index: int, lines: Lines) -> Json:
     sentences = [finding.title.removesuffix(".") + ".", *(f"{a.capitalize()}: {b}" for a, b in afterwords(finding))]
-    flow = [{"location": _step(step), "kinds": [step.role]} for step in finding.steps]
+    flow = [{"location": _step(step, lines), "kinds": [step.role]} for step in finding.steps]
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": LEVELS[finding.severity],
         "message": _message(" ".join(sentences)),
-        "locations": [_step(finding.step("silence"))],  # GitHub shows only the first
+        "locations": [_step(finding.step("silence"), lines)],  # GitHub shows only the first
         "codeFlows": [{"threadFlows": [{"locations": flow}]}],
-        "partialFingerprints": {"primaryLocationLineHash": f"{finding.fingerprint}:1"},
+        "partialFingerprints": {"graphlens/v2": finding.fingerprint},  # GitHub computes its own line hash
         "properties": {"severity": finding.severity, "confidence": finding.confidence, "also": finding.also},
     }
 
 
 def _notifications(report: Report) -> list[Json]:
     analysis = report.analysis
-    placed = [(each.file, each.line, f"Not read: {each.reason}") for each in analysis.coverage.unread]
+    placed = [(each.file, each.line, f"Not read: {each.reason}") for each in analysis.coverage.harmless]
     placed += [(each.file, each.line, each.problem) for each in analysis.ignore_problems]
-    return [{"level": "warning", "message": _message(note)} for note in analysis.coverage.notes] + [
-        {"level": "warning", "message": _message(text), "locations": [_location(file, line)]}
-        for file, line, text in placed
+    return [
+        *(_gap(gap, gap in report.accepted_gaps, analysis.lines) for gap in analysis.coverage.gaps),
+        *({"level": "warning", "message": _message(note)} for note in analysis.coverage.notes),
+        *(
+            {"level": "warning", "message": _message(text), "locations": [_location(file, line, analysis.lines)]}
+            for file, line, text in placed
+        ),
     ]
 
 
-def _step(step: Step) -> Json:
-    return {**_location(step.file, step.line), "message": _message(f"{step.role}: {step.text}")}
+def _gap(gap: Gap, accepted: bool, lines: Lines) -> Json:
+    return {
+        "level": "note" if accepted else "warning",
+        "descriptor": {"id": "gap"},
+        "message": _message(f"Gap: {gap}"),
+        "locations": [_location(gap.file, gap.line, lines)] if gap.file else [],
+        "properties": {"fingerprint": gap.fingerprint, "accepted": accepted, "declaration": gap.declaration},
+    }
 
 
-def _location(file: str, line: int) -> Json:
+def _step(step: Step, lines: Lines) -> Json:
+    return {**_location(step.file, step.line, lines), "message": _message(f"{step.role}: {step.text}")}
+
+
+def _location(file: str, line: int, lines: Lines) -> Json:
+    """The region is the cited line, less its indent."""
+    line = max(line, 1)
+    text = lines.line(file, line).rstrip()
+    first = len(text) - len(text.lstrip()) + 1
+    region = {"startLine": line, "startColumn": first, "endLine": line, "endColumn": max(len(text), first) + 1}
     artifact = {"uri": quote(file, errors="replace"), "uriBaseId": "%SRCROOT%"}
-    return {"physicalLocation": {"artifactLocation": artifact, "region": {"startLine": max(line, 1)}}}
+    return {"physicalLocation": {"artifactLocation": artifact, "region": region}}
 
 
 def _message(text: str) -> Json:

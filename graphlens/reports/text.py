@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from graphlens.findings import Coverage, Finding, Step
+from collections.abc import Collection
+
+from graphlens.findings import Coverage, Finding, Gap, Step
 from graphlens.project.lines import Lines
 from graphlens.reports.report import ROLE_MARKS, Beat, Report, afterwords, covered, gist, story, traits
 from graphlens.reports.terminal import location, printable, screen_width, style, wrap
@@ -25,7 +27,7 @@ def chains_text(report: Report) -> str:
     for number, finding in enumerate(report.findings, 1):
         lines += [*finding_lines(finding, report.analysis.lines, f"{number}/{len(report.findings)}"), "", ""]
     lines.append(f"{style(report.verdict, 'bold', COLOURS[report.verdict])}  {report.tally}")
-    lines += [report.meaning, *report.asides, "", *coverage_lines(report.analysis.coverage)]
+    lines += [report.meaning, *report.asides, "", *coverage_lines(report.analysis.coverage, report.accepted_gaps)]
     for each in report.analysis.ignore_problems:
         lines.append(f"{location(each.file, each.line)}: {printable(each.problem)}")
     return "\n".join(lines)
@@ -77,14 +79,23 @@ def _hanging(head: str, body: list[str], rail: str = "") -> list[str]:
     return [f"{head} {''.join(body[:1])}", *(margin + line for line in body[1:])]
 
 
-def coverage_lines(coverage: Coverage) -> list[str]:
+def coverage_lines(coverage: Coverage, accepted: Collection[Gap] = ()) -> list[str]:
     lines = wrap(f"Read {covered(coverage)}.")
     lines += [line for note in coverage.notes for line in wrap(note)]
-    if coverage.unread:
-        lines.append(style(f"Not read: {count(len(coverage.unread), 'file or span', 'files or spans')}", "yellow"))
-        lines += [
-            f"  {location(each.file, each.line)}  {printable(each.reason)}" for each in coverage.unread[:MOST_UNREAD]
-        ]
-    if len(coverage.unread) > MOST_UNREAD:
-        lines.append(f"  and {len(coverage.unread) - MOST_UNREAD:,} more, which --format json lists")
-    return lines
+    if gaps := sorted(coverage.gaps, key=lambda gap: gap in accepted):
+        lines.append(style(f"Gaps, which could hide a finding: {len(gaps):,}", "bold", "yellow"))
+    for gap in gaps[:MOST_UNREAD]:
+        place = f"{location(gap.file, gap.line)}  " if gap.file else ""
+        lines.append(f"  {place}{printable(gap.reason)}{style(' (accepted)', 'dim') if gap in accepted else ''}")
+        if gap.declaration and gap not in accepted:
+            lines.append(style("    To close it, complete and add to graphlens.toml:", "dim"))
+            lines += [f"      {style(line, 'green')}" for line in gap.declaration.splitlines()]
+    lines += _more(len(gaps))
+    if rest := coverage.harmless:
+        lines.append(style(f"Not read: {count(len(rest), 'file or span', 'files or spans')}", "yellow"))
+        lines += [f"  {location(each.file, each.line)}  {printable(each.reason)}" for each in rest[:MOST_UNREAD]]
+    return lines + _more(len(rest))
+
+
+def _more(number: int) -> list[str]:
+    return [f"  and {number - MOST_UNREAD:,} more, which --format json lists"] if number > MOST_UNREAD else []

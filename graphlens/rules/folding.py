@@ -37,6 +37,7 @@ def fold(findings: list[Finding], rules: Iterable[Rule]) -> list[Finding]:
             hosts[id(finding)] = host
     for finding in ranked:
         host = final_host(finding)
+        host.marks = finding.marks | host.marks  # or a new fault could hide in one that a baseline accepts
         if finding.rule not in host.rules:
             host.also.append(finding.rule)
     return _varied([finding for finding in ranked if id(finding) not in hosts])

@@ -6,21 +6,19 @@ A row binds `?origin`, `?silence` and `?impact` to nodes that have a place. Rows
 
 from __future__ import annotations
 
-import hashlib
 import json
 import re
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from graphlens.errors import GraphlensError
-from graphlens.findings import CONFIDENCES, SEVERITIES, Finding, Step
+from graphlens.findings import CONFIDENCES, ROLES, SEVERITIES, Finding, Step
 from graphlens.graph.store import Graph, Node, Place, Row
-from graphlens.project.files import display_name, repository_of
+from graphlens.project.files import display_name
 from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
 from graphlens.rules.catalog import Rule
+from graphlens.rules.fingerprints import fingerprint_findings, marks_of
 from graphlens.rules.folding import fold
 
 MOST_STEPS_A_ROLE = 6
@@ -34,17 +32,17 @@ def run_rules(
     for rule in rules:
         severity = (severities or {}).get(rule.name)
         if severity != "off":
-            findings += [replace(each, severity=severity or each.severity) for each in _run(rule, graph)]
-    _fingerprint(findings, graph, lines)
+            findings += [replace(each, severity=severity or each.severity) for each in _run(rule, graph, lines)]
+    fingerprint_findings(findings)
     return fold(findings, rules)
 
 
-def _run(rule: Rule, graph: Graph) -> list[Finding]:
+def _run(rule: Rule, graph: Graph, lines: Lines) -> list[Finding]:
     faults: dict[str, list[Row]] = {}
     try:
         for row in sorted(graph.select(rule.query), key=lambda row: _row_order(rule, graph, row)):
             faults.setdefault(str(row.get("key", row.get("silence"))), []).append(row)
-        return [_finding(rule, graph, rows) for rows in faults.values()]
+        return [_finding(rule, graph, rows, lines) for rows in faults.values()]
     except (SyntaxError, RuntimeError, ValueError) as error:
         raise GraphlensError(f"{display_name(rule.path)}: {error}") from error
 
@@ -97,7 +95,7 @@ def _steps(rule: Rule, graph: Graph, role: str, rows: list[Row]) -> list[Step]:
         parts = graph.links(bound, "step")
         for node in parts or [bound]:
             place = graph.place(node)
-            if place and place not in steps and len(steps) < MOST_STEPS_A_ROLE:
+            if place and place not in steps:
                 template = "" if parts else rule.header.get(role, "")
                 text = fill(template, graph, row) or graph.text(node, "text") or graph.text(node, "name")
                 component = graph.text(graph.text(node, "component"), "name")
@@ -105,16 +103,11 @@ def _steps(rule: Rule, graph: Graph, role: str, rows: list[Row]) -> list[Step]:
     return list(steps.values())
 
 
-def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding:
+def _finding(rule: Rule, graph: Graph, rows: list[Row], lines: Lines) -> Finding:
     first = rows[0]
     peers = [row for row in rows if row.get("impact") == first.get("impact")]
-    steps = [
-        *_steps(rule, graph, "origin", rows),
-        *_steps(rule, graph, "silence", rows),
-        *_steps(rule, graph, "via", peers),
-        *_steps(rule, graph, "impact", rows),
-        *_steps(rule, graph, "witness", rows),
-    ]
+    every = {role: _steps(rule, graph, role, peers if role == "via" else rows) for role in ROLES}
+    steps = [step for role in ROLES for step in every[role][:MOST_STEPS_A_ROLE]]
     if not steps:
         raise ValueError("a row cites no line: bind ?origin, ?silence and ?impact to nodes that have a gl:file")
     named = [mask(graph.text(str(row["component"]), "name")) for row in rows if "component" in row]
@@ -125,12 +118,13 @@ def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding:
     def header(key: str) -> str:
         return mask(str(first[key]) if key in first else fill(rule.header.get(key, ""), graph, first))
 
-    return Finding(
+    finding = Finding(
         rule=rule.name,
         severity=_severity(rule, first),
         confidence=_confidence(rule, first),
         title=header("title"),
-        fingerprint=header("identity"),
+        fingerprint="",
+        identity=header("identity"),
         components=list(dict.fromkeys(filter(None, [*named, *(step.component for step in steps)]))),
         steps=steps,
         fix=header("fix"),
@@ -142,17 +136,5 @@ def _finding(rule: Rule, graph: Graph, rows: list[Row]) -> Finding:
         reach=int(first.get("reach", len({(row.get("origin"), row.get("impact")) for row in rows}))),
         plot=json.loads(str(first["plot"])) if "plot" in first else None,
     )
-
-
-def _fingerprint(findings: list[Finding], graph: Graph, lines: Lines) -> None:
-    """Identify each finding by what its silence says and where it stands, never by a line number."""
-    seen: Counter[str] = Counter()
-    # Within a checkout the fingerprint is the same from whichever folder graphlens is run.
-    top = repository_of(Path.cwd())
-    for finding in sorted(findings, key=lambda each: (each.step("silence").file, each.step("silence").line)):
-        silence = finding.step("silence")
-        content = finding.fingerprint or "".join("".join(lines.excerpt(silence.file, silence.line).values()).split())
-        file = display_name(silence.file, top)
-        identity = "\0".join([finding.rule, file, graph.text(silence.node, "scope"), content])
-        seen[identity] += 1
-        finding.fingerprint = hashlib.sha256(f"{identity}\0{seen[identity]}".encode(errors="replace")).hexdigest()[:20]
+    finding.marks = marks_of(finding, [*every["origin"], *every["silence"], *every["impact"]], graph, lines)
+    return finding

@@ -88,7 +88,10 @@ def test_sarif_has_what_github_reads(planted, cli):
     assert (result["level"], place(result["locations"][0])) == ("error", "src/venue.ts:6")
     flow = [place(each["location"]) for each in result["codeFlows"][0]["threadFlows"][0]["locations"]]
     assert flow == ["src/venue.ts:5", "src/venue.ts:6", "src/sweep.ts:3", "src/sweep.ts:4"]
-    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in run["results"]}) == 3
+    assert len({each["partialFingerprints"]["graphlens/v2"] for each in run["results"]}) == 3
+    assert list(result["partialFingerprints"]) == ["graphlens/v2"]
+    region = result["locations"][0]["physicalLocation"]["region"]
+    assert region == {"startLine": 6, "startColumn": 5, "endLine": 6, "endColumn": 22}
     rules = run["tool"]["driver"]["rules"]
     assert rules[result["ruleIndex"]]["id"] == result["ruleId"] == "lost-cancel"
     assert all(rule[key]["text"] for rule in rules for key in ("shortDescription", "fullDescription", "help"))

@@ -63,7 +63,7 @@ def test_the_baseline_holds_from_any_folder_of_a_checkout(planted, cli, monkeypa
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"version": 2}', "a baseline of version 2"),
+        ('{"version": 3}', "a baseline of version 3"),
         ('{"version": 1, "fin', "not a baseline"),
         ("[]", "not a baseline"),
     ],

@@ -14,12 +14,16 @@ def command(
     rule: Rules = None,
     min_severity: MinSeverity = "note",
     fail_on: Annotated[
-        str | None, typer.Option(metavar="SEVERITY", help="Exit with 1 if a finding is at least this severe.")
+        str | None, typer.Option(metavar="SEVERITY", help="Exit with 1 on a finding at least this severe, or a gap.")
     ] = None,
     baseline: BaselineFile = None,
     update_baseline: Annotated[
-        bool, typer.Option("--update-baseline", help="Accept today's findings: write them to the baseline file.")
+        bool, typer.Option("--update-baseline", help="Accept today's findings and gaps in the baseline file.")
     ] = False,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FINDING", help="Accept only this finding or gap: its FILE:LINE or its fingerprint."),
+    ] = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -28,9 +32,9 @@ def command(
     from graphlens.cli.running import check_severity, run_report
     from graphlens.reports.formats import render_chains
 
-    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline])])
+    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline, config])])
     floor = fail_on and check_severity(fail_on, "--fail-on")
-    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline)
+    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline, accept)
     emit(render_chains(report, format, folder_of(output)), output)
     if floor and report.fails(floor):
         raise typer.Exit(1)

@@ -32,10 +32,12 @@ def audit_text(audit: Audit) -> str:
             lines += [*_entry(badge, fix.result, fix.observations), *_indented(f"Fix: {fix.advice}", "green"), ""]
         else:
             lines += _entry(badge, fix.result, fix.observations, most=1)
-    if waiting := [each for each in audit.results if each.is_open]:
+    if waiting := [each for each in audit.results if each.is_open and not each.withheld]:
         lines += ["", style("For a person to read", "bold"), style(f"Close one with {SIGN_OFF}", "dim")]
     for result in waiting:
         lines += _entry(_status("REVIEW", MARGIN - 1), result, result.reviews, most=2)
+    if withheld := [each for each in audit.results if each.withheld]:
+        lines += _indented(f"{count(len(withheld), 'more check')} cannot be answered until the gaps are closed.", "dim")
     lines += ["", style("Gates", "bold"), *table([_gate_row(audit.gate(stage)) for stage in STAGES], indent=2)]
     lines += ["", *_asides(audit), f"{style(audit.verdict, 'bold', COLOURS[audit.verdict])}  {tally(audit.results)}"]
     lines += [MEANINGS[audit.verdict], style("The evidence for every check is in --format markdown.", "dim")]

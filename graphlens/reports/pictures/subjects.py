@@ -25,7 +25,7 @@ def chains_picture(report: Report) -> Picture:
     """A lane for each finding or, where there are many, the chains folded by component."""
     title = f"{report.verdict}: {report.tally}"
     if not report.findings:
-        return Picture(title, [Box("step", "verdict", report.meaning)], captions=report.asides)
+        return Picture(title, [Box("step", "verdict", report.meaning)], captions=report.captions)
     if len(report.findings) <= MOST_LANES:
         return _with_key(_lanes(title, report), FAILURE_KEY)
     graph = report.analysis.graph
@@ -39,7 +39,7 @@ def chains_picture(report: Report) -> Picture:
     picture.legend = [
         (each.severity, _title(each), _place(each.step("silence"))) for each in report.findings[:MOST_LISTED]
     ]
-    picture.captions += report.asides
+    picture.captions += report.captions
     if len(routes) > MOST_LISTED:
         picture.captions.append(f"The first {MOST_LISTED} chains are listed.")
     return _with_key(picture, FAILURE_KEY)
@@ -51,7 +51,7 @@ def _with_key(picture: Picture, key: str) -> Picture:
 
 
 def _lanes(title: str, report: Report) -> Picture:
-    picture = Picture(title, captions=report.asides)
+    picture = Picture(title, captions=report.captions)
     for number, finding in enumerate(report.findings, 1):
         lane = range(len(picture.boxes), len(picture.boxes) + 3)
         for role, tone in (("origin", "note"), ("silence", "silence"), ("impact", finding.severity)):
