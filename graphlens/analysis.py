@@ -19,6 +19,8 @@ from graphlens.graph.store import Graph, Row
 from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
+from graphlens.review.applying import apply_review
+from graphlens.review.file import Review, find_review
 from graphlens.rules.catalog import ANY_INPUT, Rule, chain_rules
 from graphlens.rules.fingerprints import fingerprinted
 from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
@@ -40,6 +42,8 @@ class Analysis:
     graph: Graph
     project: Project
     lines: Lines
+    #: `graphlens-review.json`, which need not exist.
+    review: Review
     #: Every rule for chains, whether or not it ran.
     rules: list[Rule] = field(default_factory=list)
     #: The findings that a comment sets aside.
@@ -85,6 +89,7 @@ def analyze(
     settings = settings or load_settings(roots)
     rules = chain_rules(settings)
     project = find_project(roots, settings)
+    review = find_review(roots, settings)
     project.use_cache = cache
     project.progress = progress or project.progress
     graph, lines = Graph(), Lines()
@@ -96,9 +101,10 @@ def analyze(
     if settings.extensions is not None:
         _note_misspellings(rules, graph, project.coverage)
     findings, ignored, problems = _find(rules, project, graph, lines)
+    findings = apply_review(review, findings, project, graph, lines)
     _settle(project, lines)
     _note_settings(rules, settings, project.coverage)
-    return Analysis(findings, graph, project, lines, rules, ignored, problems)
+    return Analysis(findings, graph, project, lines, review, rules, ignored, problems)
 
 
 def _find(

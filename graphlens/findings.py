@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 SEVERITIES = ("critical", "warning", "note")
 CONFIDENCES = ("high", "medium", "low")
 ROLES = ("origin", "silence", "via", "impact", "witness")
+#: What a person can mark a finding as.
+Status = Literal["real", "false-alarm", "accepted"]
+#: The reader that needs no model and no person.
+BUILT_IN = "graphlens"
 
 
 def at_least(severity: str, floor: str) -> bool:
@@ -24,6 +28,23 @@ class Step:
     text: str
     node: str = ""
     component: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A person's verdict on a finding."""
+
+    status: Status
+    reason: str = ""
+    by: str = ""
+    #: The severity that they gave it, if any.
+    severity: str = ""
+    #: Whether the text that it rests on has changed since. Then it is shown, and changes nothing.
+    is_stale: bool = False
+
+    @property
+    def sets_aside(self) -> bool:
+        return self.status != "real" and not self.is_stale
 
 
 @dataclass(slots=True)
@@ -57,6 +78,22 @@ class Finding:
     marks: dict[str, Step] = field(default_factory=dict)
     #: What its rule says the silence is known by, in place of the line's text.
     identity: str = ""
+    #: Who found it: graphlens itself, a second reader or a person.
+    readers: list[str] = field(default_factory=lambda: [BUILT_IN])
+    #: A digest of the text that it rests on. A mark holds for as long as this stays the same.
+    pin: str = ""
+    mark: Mark | None = None
+    #: Its severity before a mark or a second reader changed it. Empty if neither did.
+    found_severity: str = ""
+
+    def rate(self, severity: str) -> None:
+        """Change the severity, and remember the first."""
+        first = self.found_severity or self.severity
+        self.severity, self.found_severity = severity, "" if severity == first else first
+
+    @property
+    def is_lowered(self) -> bool:
+        return bool(self.found_severity) and not at_least(self.severity, self.found_severity)
 
     @property
     def rules(self) -> list[str]:

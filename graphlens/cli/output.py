@@ -29,7 +29,7 @@ ENDINGS = {
     ".ttl": "turtle",
     ".jsonld": "json-ld",
 }
-KEPT_BY_HAND = {"graphlens.toml": "settings", "audit-signoffs.json": "sign-offs"}
+KEPT_BY_HAND = {"graphlens.toml": "settings", "audit-signoffs.json": "sign-offs", "graphlens-review.json": "marks"}
 
 
 def choose_format(

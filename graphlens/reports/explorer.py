@@ -63,6 +63,8 @@ def _data(report: Report, folder: Path) -> Json:
     return {
         "root": display_name(Path.cwd(), folder.resolve()),
         "marks": ROLE_MARKS,
+        # The file travels as text, so that the page gives back unchanged what it does not edit.
+        "review": {"file": analysis.review.name, "text": json.dumps(json.loads(analysis.review.text))},
         "findings": [
             _finding(route, numbers, analysis)
             | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}

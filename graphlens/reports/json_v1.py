@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from graphlens.findings import Coverage, Finding, Gap
+from graphlens.findings import Coverage, Finding, Gap, Mark
 from graphlens.graph.overview import Overview, Part
 from graphlens.reports.report import Report
 
@@ -55,6 +55,20 @@ def finding_json(finding: Finding) -> Json:
         "question": finding.question,
         "witnessed": finding.witnessed,
         "reach": finding.reach,
+        "readers": finding.readers,
+        "pin": finding.pin,
+        "mark": finding.mark and mark_json(finding.mark),
+        "found_severity": finding.found_severity or finding.severity,
+    }
+
+
+def mark_json(mark: Mark) -> Json:
+    return {
+        "status": mark.status,
+        "reason": mark.reason,
+        "by": mark.by,
+        "severity": mark.severity or None,
+        "stale": mark.is_stale,
     }
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from graphlens.findings import SEVERITIES, Coverage, Finding, Gap, Step, at_least, verdict
+from graphlens.findings import BUILT_IN, SEVERITIES, Coverage, Finding, Gap, Step, at_least, verdict
 from graphlens.reports.wording import count, shorten
 from graphlens.rules.baseline import with_what_is_new
 
@@ -182,11 +182,23 @@ def traits(finding: Finding) -> list[str]:
         finding.rule + (f" (also {', '.join(finding.also)})" if finding.also else ""),
         f"{finding.confidence} confidence",
         *(["witnessed in a ledger"] if finding.witnessed else []),
+        *([f"found by {' and '.join(finding.readers)}"] if finding.readers != [BUILT_IN] else []),
         *filter(None, [", ".join(finding.components[:MOST_NAMED])]),
     ]
 
 
+def marked(finding: Finding) -> str:
+    """`False alarm, says Ana (found as critical): the caller checks.` Empty where there is no mark."""
+    if not (mark := finding.mark):
+        return ""
+    said = mark.status.replace("-", " ").capitalize() + (f", says {mark.by}" if mark.by else "")
+    said += f" (found as {finding.found_severity})" if finding.found_severity else ""
+    said += f": {mark.reason}" if mark.reason else "."
+    return f"Stale and not used, since the text has changed. {said}" if mark.is_stale else said
+
+
 def afterwords(finding: Finding) -> list[tuple[str, str]]:
     """The labelled sentences that follow a finding's steps."""
-    labelled = [("note", each) for each in finding.remarks] + [("doubt", each) for each in finding.doubts]
+    labelled = [("mark", marked(finding))]
+    labelled += [("note", each) for each in finding.remarks] + [("doubt", each) for each in finding.doubts]
     return [(label, text) for label, text in [*labelled, ("fix", finding.fix), ("ask", finding.question)] if text]

@@ -35,7 +35,7 @@ def chains_sarif(report: Report) -> Json:
         "tool": {"driver": driver},
         "invocations": [invocation],
         "columnKind": "unicodeCodePoints",
-        "results": [_result(each, names.index(each.rule), report.analysis.lines) for each in report.findings],
+        "results": [_result(each, names, report.analysis.lines) for each in report.findings],
         "properties": {"verdict": report.verdict},
     }
     return {"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}
@@ -56,12 +56,12 @@ def _descriptor(variants: list[Rule]) -> Json:
     }
 
 
-def _result(finding: Finding, rule_index: int, lines: Lines) -> Json:
+def _result(finding: Finding, rules: list[str], lines: Lines) -> Json:
     sentences = [finding.title.removesuffix(".") + ".", *(f"{a.capitalize()}: {b}" for a, b in afterwords(finding))]
     flow = [{"location": _step(step, lines), "kinds": [step.role]} for step in finding.steps]
     return {
         "ruleId": finding.rule,
-        "ruleIndex": rule_index,
+        "ruleIndex": rules.index(finding.rule) if finding.rule in rules else -1,  # a person's finding may have no rule
         "level": LEVELS[finding.severity],
         "message": _message(" ".join(sentences)),
         "locations": [_step(finding.step("silence"), lines)],  # GitHub shows only the first

@@ -1,0 +1,1 @@
+"""What persons and second readers say, as kept in `graphlens-review.json`."""

@@ -1,0 +1,146 @@
+"""`graphlens-review.json`: its shape, where it lies, and reading and writing it."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from graphlens.errors import GraphlensError
+from graphlens.findings import Status
+from graphlens.project.files import display_name
+from graphlens.project.writing import write_atomically
+from graphlens.settings import Settings
+
+FILE_NAME = "graphlens-review.json"
+VERSION = 1
+Severity = Literal["critical", "warning", "note"]
+Role = Literal["origin", "silence", "via", "impact", "witness"]
+Words = Annotated[str, msgspec.Meta(pattern=r"\S")]
+
+
+class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """An unknown key is an error, since saving the file again would lose it."""
+
+
+class Marked(Record, frozen=True):
+    """A person's verdict on a finding."""
+
+    status: Status
+    #: `Finding.pin` at the time.
+    pin: str
+    reason: str = ""
+    severity: Severity | None = None
+    by: str = ""
+    #: The finding's title at the time.
+    title: str = ""
+
+
+class Cited(Record, frozen=True):
+    role: Role
+    #: Relative to the folder of the review file, with forward slashes.
+    file: Words
+    line: Annotated[int, msgspec.Meta(ge=1)]
+    #: The line's text, by which it is found again when it moves.
+    quote: str = ""
+    text: str = ""
+
+
+class OwnFinding(Record, frozen=True):
+    """A finding that a person adds."""
+
+    title: Words
+    severity: Severity
+    steps: Annotated[tuple[Cited, ...], msgspec.Meta(min_length=1)]
+    reason: str = ""
+    fix: str = ""
+    by: str = ""
+    rule: str = ""
+
+
+class Content(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
+    #: By the finding's fingerprint.
+    marks: dict[str, Marked] = {}
+    findings: list[OwnFinding] = []
+
+
+@dataclass(slots=True)
+class Review:
+    """The file, which need not exist yet."""
+
+    path: Path
+    content: Content
+
+    @property
+    def name(self) -> str:
+        return display_name(self.path)
+
+    @property
+    def text(self) -> str:
+        return json.dumps(msgspec.to_builtins(self.content), indent=2, sort_keys=True) + "\n"
+
+    def stored(self, name: str) -> str:
+        """A file's name in reports, as the review file spells it."""
+        return display_name(name, self.path.parent)
+
+    def shown(self, stored: str) -> str:
+        """The reverse of `stored`."""
+        return display_name(self.path.parent / stored)
+
+    def save(self) -> None:
+        write_atomically(self.path, self.text.encode())
+
+
+def find_review(roots: Sequence[Path], settings: Settings) -> Review:
+    """The nearest review file at or above the paths, or else beside the settings or in the working directory.
+
+    Where there is none, a new one belongs beside the settings, or else in the folder that holds the paths.
+    """
+    start = Path(os.path.commonpath([os.path.realpath(root) for root in roots]))
+    start = start if start.is_dir() else start.parent
+    folders = []
+    for folder in (start, *start.parents):
+        folders.append(folder)
+        if os.path.lexists(folder / ".git"):
+            break
+    home = settings.folder.resolve()
+    existing = (folder for folder in (*folders, home) if os.path.lexists(folder / FILE_NAME))
+    return open_review(next(existing, home if settings.path or home in folders else start) / FILE_NAME)
+
+
+def open_review(path: Path) -> Review:
+    name = display_name(path)
+    if not os.path.lexists(path):
+        return Review(path, Content(VERSION))
+    if path.is_symlink() or not path.is_file():  # saving would write wherever a link leads
+        raise GraphlensError(f"{name}: must be a file, not a link or a folder")
+    try:
+        data = json.loads(path.read_text(encoding="utf-8-sig"))
+        if not isinstance(data, dict) or data.get("version") != VERSION:
+            raise GraphlensError(f'{name}:1: this graphlens reads a review with "version": {VERSION}')
+        return Review(path, msgspec.convert(data, Content))
+    except OSError as error:
+        raise GraphlensError(f"{name}: {error.strerror}") from error
+    except UnicodeError as error:
+        raise GraphlensError(f"{name}: not UTF-8, which JSON must be") from error
+    except RecursionError as error:
+        raise GraphlensError(f"{name}: nested too deeply to be a review") from error
+    except json.JSONDecodeError as error:
+        raise GraphlensError(f"{name}:{error.lineno}: not JSON: {error.msg}") from error
+    except msgspec.ValidationError as error:
+        raise GraphlensError(f"{name}:{_line_of(error, path)}: {error}") from error
+
+
+def _line_of(error: msgspec.ValidationError, path: Path) -> int:
+    """The first line with the key or value that the error names, or else with the last key of its path."""
+    named = re.search(r"(?:unknown field|enum value) [`'](.*?)[`']", str(error))
+    key = named[1] if named else "".join(re.findall(r"\.(\w+)", str(error))[-1:])
+    lines = path.read_text(encoding="utf-8-sig").split("\n")
+    return next((number for number, line in enumerate(lines, 1) if f'"{key}"' in line), 1)
