@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -32,8 +31,6 @@ if TYPE_CHECKING:
     import rdflib
 
 PathLike = str | os.PathLike[str]
-#: Source that no front end reads. It is counted, so that nobody takes it for checked.
-OTHER_SOURCE = {".c", ".cpp", ".cs", ".ex", ".go", ".java", ".kt", ".php", ".rb", ".rs", ".scala", ".sol", ".swift"}
 
 
 @dataclass
@@ -92,7 +89,7 @@ def analyze(
     review = find_review(roots, settings)
     project.use_cache = cache
     project.progress = progress or project.progress
-    graph, lines = Graph(), Lines()
+    graph, lines = Graph(), Lines(project.quoters)
     for reader in (source, ledgers, documents):
         reader.read(project, graph)
     _account_for_the_rest(project)
@@ -130,9 +127,6 @@ def _account_for_the_rest(project: Project) -> None:
     for file in rest:
         if file.named:
             project.unread(file, "not source, a document or a ledger that graphlens reads")
-    if others := Counter(file.suffix for file in rest if file.suffix in OTHER_SOURCE and not file.named):
-        listed = ", ".join(f"{number:,} {suffix}" for suffix, number in sorted(others.items()))
-        coverage.notes.append(f"Source in languages that graphlens does not read was skipped: {listed}.")
 
 
 def _settle(project: Project, lines: Lines) -> None:

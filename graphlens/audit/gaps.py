@@ -28,8 +28,8 @@ def withhold(results: Sequence[Result], coverage: Coverage, rules: Sequence[Rule
         bearing = [gap for gap in gaps if _could_change(gap, result.check, asked, coverage)]
         if bearing:
             more = f" and {len(bearing) - 1:,} more" if len(bearing) > 1 else ""
-            where = bearing[0].file or "the analysis"
-            why = f"Not known until the gap in {where}{more} is closed, or {LISTS_GAPS} is signed off"
+            where = f" in {bearing[0].file}" if bearing[0].file else ""
+            why = f"Not known while there is a gap{where}{more}; see {LISTS_GAPS}"
             result.observations, result.withheld = [Observation("REVIEW", why)], result.observations
         elif off := sorted({rule.name for rule in asked}.intersection(coverage.rules_off)):
             result.observations = [Observation("REVIEW", f"Not known, because the settings turn off {', '.join(off)}")]
@@ -38,5 +38,6 @@ def withhold(results: Sequence[Result], coverage: Coverage, rules: Sequence[Rule
 def _could_change(gap: Gap, check: Check, rules: Sequence[Rule], coverage: Coverage) -> bool:
     if gap.input not in {*check.rests_on, *(rule.input for rule in rules)}:
         return False
-    # A collector or a scorer places no order, so that none was recognised says nothing of the earlier gates.
-    return gap.input != "source" or "source" in coverage.followed or check.stages == ("live",)
+    # A collector or a scorer places no order, so that none was recognised says nothing of their checks.
+    needs_orders = check.stages == ("live",) and "feeds" not in check.rests_on
+    return gap.input != "source" or "source" in coverage.followed or needs_orders

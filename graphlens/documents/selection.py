@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
@@ -54,7 +55,8 @@ def _text(file: File, project: Project) -> str | None:
     except OSError as error:
         problem = error.strerror or "cannot be read"
     if file.suffix in (*PROSE, *DIAGRAMS, ".txt"):
-        project.unread(file, problem)
+        is_design = file.named or file.suffix in DIAGRAMS or "ARCHITECTURE" in genres(file.path.stem)
+        (partial(project.gap, input="documents") if is_design else project.unread)(file, problem)
     return None
 
 

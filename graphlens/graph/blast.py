@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import deque
 from collections.abc import Sequence
@@ -85,11 +86,14 @@ def blast_radius(overview: Overview, name: str, routes: Sequence[Route] = ()) ->
 def find_parts(overview: Overview, name: str) -> list[Part]:
     """The parts that go by a name, in any spelling. A document and the source may each have one."""
     parts = overview.parts.values()
-    found = (
-        [part for part in parts if name == part.id]
-        or [part for part in parts if _plain(name) in map(_plain, (part.name, *part.aliases))]
-        or [part for part in parts if name == part.file or _plain(name) == _plain(part.name.rpartition(".")[2])]
-    )
+    path = os.path.relpath(name).replace(os.sep, "/") if name else ""
+    named = [part for part in parts if name == part.id or _plain(name) in map(_plain, (part.name, *part.aliases))]
+    # A document that names a file or a class must not stand in for the code itself.
+    in_code = [part for part in parts if part.input != "documents" or not named]
+    placed = [part for part in in_code if part.file == path or (named and f"/{part.file}".endswith(f"/{path}"))]
+    last = [part for part in in_code if _plain(name) == _plain(part.name.rpartition(".")[2])]
+    is_in_code = any(part.input != "documents" for part in named)
+    found = list({part.id: part for part in (named if is_in_code else [*placed, *last, *named])}.values())
     if not found:
         hint = nearest(name, {part.name for part in parts}) or ": no component was recognised"
         raise GraphlensError(f"no component, resource or mirror is called '{name}'{hint}")

@@ -1,21 +1,14 @@
 """Reads ledgers into facts. Polars is imported only once a ledger has been found."""
 
 from graphlens.graph.store import Graph
-from graphlens.ledgers.discovery import find_ledgers, passed_over
+from graphlens.ledgers.discovery import find_ledgers, report_hidden
 from graphlens.project.files import Project
-
-MOST_NAMED = 3
 
 
 def read(project: Project, graph: Graph) -> None:
     """Add the facts of the project's ledgers to the graph."""
     coverage = project.coverage
-    if ignored := passed_over(project):
-        more = f" and {len(ignored) - MOST_NAMED} more" if len(ignored) > MOST_NAMED else ""
-        coverage.notes.append(
-            f"Likely ledgers that git ignores were passed over: {', '.join(ignored[:MOST_NAMED])}{more}. "
-            "Name a file to have it read."
-        )
+    report_hidden(project)
     if not (found := find_ledgers(project)):
         return
     from graphlens.ledgers.evidence import state_facts

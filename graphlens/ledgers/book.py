@@ -28,6 +28,7 @@ AMOUNTS = (
     "size",
     "fee",
     "charge",
+    "further_fees",
     "profit",
     "amount",
     "debit",

@@ -69,7 +69,8 @@ def _entries_and_exits(book: Book) -> pl.DataFrame:
         trip = keyed("order_id", "market", "entry_price", "quantity")
         trips = trips.filter(closed | ~closed.any().over(trip))
     entries = trips.with_columns(time="opened_at", price="entry_price", change=_signed(quantity), exits=False)
-    entries = entries.with_columns(fee=pl.when(~closed).then("fee"), profit=NONE, balance=NONE, position=NONE)
+    entries = entries.with_columns(fee=pl.when(~closed).then("fee"), further_fees=pl.when(~closed).then("further_fees"))
+    entries = entries.with_columns(profit=NONE, balance=NONE, position=NONE)
     exits = trips.filter(closed).with_columns(
         time="closed_at", price="exit_price", change=-_signed(quantity), exits=True
     )

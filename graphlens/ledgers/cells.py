@@ -19,6 +19,7 @@ TIME = pl.Datetime("us")
 NO_IDS = [spelled for word in (*BLANKS, "unknown", "pending", "?") for spelled in {word, word.upper(), word.title()}]
 #: Below so many values, Python is quicker than finding the pattern.
 FEW = 200
+SPREADSHEET_DIGITS = 15
 MOST_AHEAD = 14 * 3600 * 10**6
 _CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M:%S%.f UTC", " %H:%M:%S%.f%#z", " %H:%M", " %I:%M:%S %p", "")
 _DATES = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y", "year-first": "%y-%m-%d"}
@@ -119,6 +120,15 @@ def ids(text: pl.Series, sample: list[str | None]) -> pl.Series:
         text = text.str.strip_suffix(".0")
     missing = text.is_in(NO_IDS)
     return text.set(missing, None) if missing.any() else text
+
+
+def rounded_ids(text: pl.Series, sample: list[str | None]) -> pl.Series:
+    """Which ids a spreadsheet took for numbers: it writes `1.23457E+17`, or fifteen digits and then zeros."""
+    long = [cell for cell in sample if cell and cell.isdecimal() and len(cell) > SPREADSHEET_DIGITS + 1]
+    if long and not any(cell[SPREADSHEET_DIGITS:].strip("0") for cell in long):
+        return text.str.contains(rf"^\d{{{SPREADSHEET_DIGITS}}}00+$").fill_null(False)
+    has_plus = text.str.contains("+", literal=True).fill_null(False)
+    return text.str.contains(r"^\d(?:[.,]\d+)?[eE]\+\d+$").fill_null(False) if has_plus.any() else has_plus
 
 
 def _folded(name: str) -> str:

@@ -2,29 +2,33 @@
 
 from __future__ import annotations
 
-import os
+import json
 import re
-from collections.abc import Iterator
+import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import msgspec
 
 from graphlens.errors import GraphlensError, nearest
-from graphlens.ledgers.containers import DATA_SUFFIXES, open_sheets, read_head
+from graphlens.ledgers.containers import DATA_SUFFIXES, HEAD, content_of, open_sheets, read_head
 from graphlens.ledgers.containers.sheet import EmptyError, UnreadableError
 from graphlens.ledgers.lexicon import columns, formats, roles_named, says, spaced, words
 from graphlens.ledgers.recognition import Layout, check_columns, recognise
 from graphlens.ledgers.roles import AMOUNTS
-from graphlens.project.files import NEVER_ENTERED, File, Project, display_name, repository_of
+from graphlens.project.files import File, Project, display_name
 from graphlens.project.patterns import Patterns
 from graphlens.settings import Settings
 from graphlens.settings.ledgers import Reading
 
 #: Endings under which a ledger is sometimes kept, and those of files that get advice instead.
 TEXT_SUFFIXES = (".log", ".txt", ".dat")
-REFUSED_SUFFIXES = (".xml", ".zip", ".gz", ".xlsx", ".xls", ".fix")
+REFUSED_SUFFIXES = (".xml", ".zip", ".gz", ".fix")
+#: Under these, a file that is named like a ledger is expected to be one.
+TABLE_SUFFIXES = (*(each for each in DATA_SUFFIXES if each not in (".json", ".sqlite", ".sqlite3", ".db")), ".fix")
 NOT_RECORDS = re.compile(
     r"(?:^|/)(?:_*(?:tests?|specs?|fixtures?|mocks?|stubs?|snapshots_+|cassettes|test[-_]?data)_*|abis?|idls?|locales?|"
     r"i18n|schemas?|artifacts|typechain|dist|build|target|coverage)/"
@@ -33,7 +37,12 @@ NOT_RECORDS = re.compile(
     re.IGNORECASE,
 )
 TELLING_ROLES = (*AMOUNTS, "amount", "debit", "got", "sequence", "position", "order_id", "client_id")
-MOST_IGNORED_ENTRIES, MOST_IGNORED_TRIED = 20_000, 100
+#: So many hidden files are opened as tables. The others are judged by the words at their start.
+MOST_HIDDEN_TRIED = 100
+#: A name of a lower rank than this says its role outright, as `side` does and `type` does not.
+SURE_RANK = 3
+BLOCK = 1 << 20
+_SIDE_CELL = re.compile(r'(?:^|[,;\t|])\s*"?(?:buy|sell|bought|sold)"?\s*(?:$|[,;\t|])')
 NEEDS = (
     "no ledger was recognised in it: that takes columns such as a time, a market, a side and a quantity. "
     "Name them under [ledgers.columns] in graphlens.toml"
@@ -51,25 +60,69 @@ def find_ledgers(project: Project, *, only_ledgers: bool = False) -> list[Found]
     _check_roles(project.settings)
     found = []
     for file in project.files:
-        certain = file.named and (only_ledgers or file.suffix in DATA_SUFFIXES + REFUSED_SUFFIXES)
-        if file.name in project.taken or not (certain or _may_be_ledger(file, project.settings)):
-            continue
-        expected = certain or (file.suffix in (".csv", ".tsv", ".jsonl", ".ndjson") and _named_like_ledger(file))
-        try:
-            layouts = _layouts(file, project.settings)
-        except EmptyError as error:
-            if certain:
-                project.unread(file, str(error))
-        except UnreadableError as error:
-            if expected or "graphlens.toml" in str(error) or _own_readings(file, project.settings):
-                project.unread(file, str(error), error.line)
-        except OSError as error:
-            project.unread(file, error.strerror or str(error))
-        else:
-            found += [Found(file, layout) for layout in layouts]
-            if expected and not layouts:
-                project.unread(file, NEEDS)
+        certain = file.named and (only_ledgers or _suffix(file) in DATA_SUFFIXES + REFUSED_SUFFIXES)
+        if file.name not in project.taken and (certain or _may_be_ledger(file, project.settings)):
+            found += [Found(file, layout) for layout in _reported_layouts(file, project, certain=certain)]
     return found
+
+
+def _reported_layouts(file: File, project: Project, *, certain: bool) -> list[Layout]:
+    """A file that may be a ledger, and is not read as one, is a gap."""
+    gap = partial(project.gap, file, input="ledgers")
+    expected = certain or (_suffix(file) in TABLE_SUFFIXES and _named_like_ledger(file))
+    try:
+        layouts = _layouts(file, project.settings)
+    except EmptyError as error:
+        if certain:
+            project.unread(file, str(error))
+    except UnreadableError as error:
+        is_configured = "graphlens.toml" in str(error) or _own_readings(file, project.settings)
+        if expected or is_configured or _shows_trades(file):
+            gap(str(error), error.line)
+    except OSError as error:
+        gap(error.strerror or str(error))
+    else:
+        if not layouts and (expected or (_suffix(file) in (".csv", ".tsv") and _lists_sides(file))):
+            gap(NEEDS, declaration=_declaration(file, project.settings))
+        return layouts
+    return []
+
+
+def _suffix(file: File) -> str:
+    """Its ending, less those of packing and of a log's rotation."""
+    return Path(re.sub(r"(?:\.[\d-]+)?(?:\.(?:gz|bz2|xz|zst))?$", "", file.path.name.lower())).suffix or file.suffix
+
+
+def _declaration(file: File, settings: Settings) -> str:
+    roles = ", ".join(f'{role} = "..."' for role in ("time", "market", "side", "quantity", "price"))
+    return f"[ledgers.files.{json.dumps(display_name(file.path, settings.folder))}]\ncolumns = {{ {roles} }}"
+
+
+def _start(file: File) -> str:
+    try:
+        return read_head(file.path).replace(b"\0", b"").decode(errors="replace")
+    except UnreadableError:
+        return ""
+
+
+def _shows_trades(file: File) -> bool:
+    """Whether a file that cannot be read as a table names a trade's columns, or is an archive of a likely ledger."""
+    if zipfile.is_zipfile(file.path):
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(file.path) as archive:
+            inner = [Path(name) for name in archive.namelist() if name.lower().endswith(DATA_SUFFIXES)]
+            names = [path.stem for path in inner] + ([file.path.stem] if inner else [])
+            return any(says(words().files["ledger"], spaced(name)) for name in names)
+    text = _start(file)
+    names = list(dict.fromkeys(re.findall(r"[A-Za-z][\w/]{1,30}", text[:8000])))
+    roles = {role for name in names for role, rank in roles_named(name).items() if rank < SURE_RANK}
+    return "8=FIX" in text[:200] or ({"side", "price"} <= roles and not roles.isdisjoint(AMOUNTS))
+
+
+def _lists_sides(file: File) -> bool:
+    """Whether most rows have a cell that says buy or sell, in a table that is not one of plans."""
+    rows = _start(file).lower().splitlines()[1:]
+    sided = sum(bool(_SIDE_CELL.search(row)) for row in rows)
+    return 2 * sided > len(rows) and not says(words().files["plans"], spaced(file.path.stem))
 
 
 def _check_roles(settings: Settings) -> None:
@@ -86,11 +139,11 @@ def _named_like_ledger(file: File) -> bool:
 
 
 def _may_be_ledger(file: File, settings: Settings) -> bool:
-    if file.suffix not in DATA_SUFFIXES + TEXT_SUFFIXES:
-        return bool(re.search(r"\.(?:jsonl|csv|log)\.[\d-]+$", file.name))
+    if _suffix(file) not in DATA_SUFFIXES + TEXT_SUFFIXES + REFUSED_SUFFIXES or file.path.name.startswith("~$"):
+        return False
     if file.named or _own_readings(file, settings):
         return True
-    return not NOT_RECORDS.search(file.inner) and (file.suffix != ".txt" or _named_like_ledger(file))
+    return not NOT_RECORDS.search(file.inner) and (_suffix(file) != ".txt" or _named_like_ledger(file))
 
 
 def _own_readings(file: File, settings: Settings) -> list[Reading]:
@@ -103,9 +156,14 @@ def _own_readings(file: File, settings: Settings) -> list[Reading]:
 def _layouts(file: File, settings: Settings) -> list[Layout]:
     head = read_head(file.path)
     own = _own_readings(file, settings)
-    if not (file.named or own or settings.ledgers.columns or _promising(file, head)):
+    is_asked = file.named or own or settings.ledgers.columns or _promising(file, head)
+    is_log = len(head) == HEAD and re.match(rb"\{.*\}\r?\n\{", head)
+    if not (is_asked or is_log):
         return []
-    sheets = open_sheets(file.path, head)
+    content = content_of(file.path)
+    if not (is_asked or _turns_promising(content)):
+        return []
+    sheets = open_sheets(content, head)
     if sheets and not any(cells for sheet in sheets for cells in sheet.sample.values()):
         raise EmptyError("it has no rows")
     reading: Reading = settings.ledgers
@@ -130,9 +188,15 @@ def _promising(file: File, head: bytes) -> bool:
     """Whether the keys at the start of a JSON file could be a ledger's. It spares parsing the others."""
     start = head.lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
     if start not in (b"{", b"["):
-        return file.suffix != ".json" and (file.suffix != ".log" or _named_like_ledger(file))
+        return _suffix(file) != ".json" and (
+            _suffix(file) != ".log" or b"8=FIX" in head[:200] or _named_like_ledger(file)
+        )
     if _named_like_ledger(file) or re.search(rb'"positions"\s*:|:\s*"snapshot"', head):
         return True
+    return _has_ledger_keys(head)
+
+
+def _has_ledger_keys(head: bytes) -> bool:
     keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})\\?"\s*:', head))
     if listed := re.search(rb'"columns"\s*:\s*\[([^]]*)', head):
         keys = dict.fromkeys(re.findall(rb'"([\w ./-]{1,40})"', listed[1])) | keys
@@ -143,42 +207,25 @@ def _promising(file: File, head: bytes) -> bool:
     return len(roles) > 1 and not roles.isdisjoint(TELLING_ROLES)
 
 
-def passed_over(project: Project) -> list[str]:
-    """The ledgers in the project's folders that git ignores, and that were therefore not read."""
-    seen = {file.path for file in project.files}
-    candidates = (
-        file
-        for root in project.roots
-        if root.is_dir() and (repository_of(root.resolve()) or (root / ".gitignore").exists())
-        for file in _data_files(root.resolve(), project.settings)
-        if file.path not in seen and _may_be_ledger(file, project.settings)
-    )
-    names = []
-    for file in islice(candidates, MOST_IGNORED_TRIED):
+def _turns_promising(path: Path) -> bool:
+    """Whether a log of JSON lines tells of trades further on than its start."""
+    with path.open("rb") as stream:
+        while block := stream.read(BLOCK).lower() + stream.readline(BLOCK).lower():
+            hits = (at for word in (b"buy", b"sell", b"fill", b"qty", b"quantity") if (at := block.find(word)) >= 0)
+            if any(_has_ledger_keys(block[block.rfind(b"\n", 0, at) + 1 : at + HEAD]) for at in hits):
+                return True
+    return False
+
+
+def report_hidden(project: Project) -> None:
+    """A ledger that is hidden, or that git ignores, is read only if it is named. Until then it is a gap."""
+    candidates = [file for file in project.hidden if _may_be_ledger(file, project.settings)]
+    candidates.sort(key=lambda file: (not _named_like_ledger(file), file.suffix == ".json"))
+    for number, file in enumerate(candidates):
         try:
-            names += [file.name] if _layouts(file, project.settings) else []
-        except (UnreadableError, OSError):
-            continue  # it was not asked for, so what is wrong with it is no news
-    return sorted(set(names))
-
-
-def _data_files(top: Path, settings: Settings) -> Iterator[File]:
-    excluded, entries = Patterns(settings.exclude), 0
-
-    def wanted(path: str, ending: str = "") -> bool:
-        return not (settings.exclude and excluded.match(display_name(path, settings.folder) + ending))
-
-    for folder, folders, names in os.walk(top):
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name[0] != "." and name not in NEVER_ENTERED and not NOT_RECORDS.search(f"{name}/")
-            if wanted(f"{folder}/{name}", "/")
-        )
-        for name in sorted(name for name in names if name.lower().endswith((*DATA_SUFFIXES, ".log"))):
-            path = Path(folder, name)
-            if path.is_file() and not path.is_symlink() and wanted(str(path)):
-                yield File(path, display_name(path), path.relative_to(top).as_posix(), named=False)
-        entries += len(names) + len(folders)
-        if entries > MOST_IGNORED_ENTRIES:
-            return
+            is_ledger = bool(_layouts(file, project.settings)) if number < MOST_HIDDEN_TRIED else _shows_trades(file)
+        except (UnreadableError, OSError) as error:
+            is_ledger = not isinstance(error, EmptyError) and _shows_trades(file)
+        if is_ledger:
+            reason = f"a likely ledger, but {project.hidden[file]}. Name the file to have it read, or exclude it"
+            project.gap(file, reason, input="ledgers")

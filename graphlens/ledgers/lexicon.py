@@ -56,6 +56,7 @@ class Words(msgspec.Struct, forbid_unknown_fields=True):
     sides: dict[str, str]
     fills: dict[str, str]
     files: dict[str, str]
+    costs: dict[str, str]
     markets: Markets
     states: list[StateWords]
 

@@ -15,7 +15,8 @@ import polars as pl
 from graphlens.ledgers import cells
 from graphlens.ledgers.book import IDS, STATE, TYPES, Book, Part, keyed, states
 from graphlens.ledgers.cells import AMOUNT, TIME
-from graphlens.ledgers.containers.sheet import LINE, MOST_PROBLEMS, Problems, UnreadableError
+from graphlens.ledgers.containers.sheet import LINE, Problems, UnreadableError
+from graphlens.ledgers.dating import dated, is_newest_first, report_unreadable
 from graphlens.ledgers.lexicon import PATH, find_column, words
 from graphlens.ledgers.markets import is_pair
 from graphlens.ledgers.meanings import Label, is_true, meanings, state_of
@@ -26,6 +27,10 @@ FLAGS = ("is_buy", "is_sell", "is_snapshot", "simulated", "in_quote")
 LABELS = (*Label._fields, *FLAGS)
 #: A cell of these that cannot be read changes a result, and is reported.
 VITAL = (*TIMES, "quantity", "executed", "filled", "price", "debit", "credit", "position", "balance", "sequence")
+COSTLY = ("fee", "profit", "entry_price", "exit_price", "multiplier")
+EITHER_MARK = r"^[^\d.,]*[1-9]\d{0,2}[.,]\d{3}[^\d.,]*$"
+EITHER_ORDER = r"^\s*(?:0?[1-9]|1[012])[-/](?:0?[1-9]|1[012])[-/]\d\d"
+UNIT = r"\d ?[A-Z]{2,}$"
 MOST_LABELS = 20_000
 AT_ONCE = 3
 
@@ -34,10 +39,11 @@ def load(part: Part) -> Book:
     layout = part.layout
     filters = [find_column(name, layout.sheet.sample) for name in (*layout.format.keep, *layout.format.needs)]
     wanted = list(dict.fromkeys(filter(None, [*(name for names in layout.roles.values() for name in names), *filters])))
+    wanted += [name for name in layout.costs.added if name not in wanted]
     batches = list(_typed_batches(part, wanted))
     if not sum(map(len, batches)):
         raise UnreadableError("it has no rows")
-    events = pl.concat(batches, rechunk=False)
+    events = pl.concat(batches, how="diagonal", rechunk=False)
     del batches
     part.rows = events.height
     for name in events.columns:  # one at a time, so that the table is never held twice
@@ -45,7 +51,7 @@ def load(part: Part) -> Book:
         if column.dtype == pl.Categorical and name not in LABELS:
             column = cells.names(column, fold_case=name in ("market", "currency"))
         events = events.with_columns(column)
-    events, in_order = _dated(events, part)
+    events, in_order = dated(events, part)
     events = _meant(events, part)
     if lists_cancels(layout.roles) and "updated_at" in events.columns:
         ended = pl.when(pl.col("updated_at").is_null()).then(pl.lit("cancelling")).otherwise(pl.lit("cancel"))
@@ -119,12 +125,50 @@ def _typed(batch: pl.DataFrame, layout: Layout) -> tuple[pl.DataFrame, Problems]
         texts["market"] = pl.repeat(key, batch.height, eager=True)
     roles = [role for role in texts if role in TYPES or role in LABELS]
     typed = {role: _converted(texts[role], role, layout) for role in roles}
-    for role in (*VITAL, *(("amount",) if "entries" in layout.kinds else ())):
+    for role in (*VITAL, *COSTLY, *(("amount",) if "entries" in layout.kinds else ())):
         if role in typed and role in layout.roles:
-            _report(problems, layout, role, batch[LINE], texts[role], typed[role])
+            report_unreadable(problems, layout, role, batch[LINE], texts[role], typed[role])
+    typed |= _without_rounded_ids(typed, batch[LINE], layout, problems)
+    _check_spellings(texts, batch[LINE], layout, problems)
+    if layout.costs.added:
+        costs = (cells.numbers(batch[name], layout.marks[name], AMOUNT).abs() for name in layout.costs.added)
+        typed["further_fees"] = pl.select(pl.sum_horizontal(costs).cast(AMOUNT)).to_series()
     if "reason" in texts:
         typed["ambiguous"] = texts["reason"].str.contains(words().fills["ambiguous"]).fill_null(False)
     return pl.DataFrame({"line": batch[LINE], **typed}), problems
+
+
+def _without_rounded_ids(
+    typed: dict[str, pl.Series], lines: pl.Series, layout: Layout, problems: Problems
+) -> dict[str, pl.Series]:
+    """Different ids look the same once a spreadsheet has rounded them, so such an id says nothing."""
+    changed = {}
+    for role in (role for role in IDS if role in typed and role in layout.roles):
+        column = layout.roles[role][0]
+        if (rounded := cells.rounded_ids(typed[role], layout.sheet.sample[column])).any():
+            first = rounded.arg_max() or 0
+            cause = f"ids in '{column}' were rounded, as to '{typed[role][first][:40]}', and are not used"
+            problems.add(lines[first], f"{cause}; export them again as text")
+            changed[role] = typed[role].set(rounded, None)
+    return changed
+
+
+def _check_spellings(texts: dict[str, pl.Series], lines: pl.Series, layout: Layout, problems: Problems) -> None:
+    """A number or a date that could be read in two ways is never guessed in silence."""
+    for role, text in texts.items():
+        column = layout.roles.get(role, [""])[0]
+        if layout.mark_in_doubt and column in layout.marks and (either := text.str.contains(EITHER_MARK)).any():
+            cell = text[first := either.arg_max() or 0]
+            raise UnreadableError(
+                f"the {'comma' if ',' in cell else 'point'} of '{cell[:40]}' in '{column}' could mark decimals or "
+                "thousands; set ledgers.decimal in graphlens.toml",
+                lines[first],
+            )
+        is_guessed = role in TIMES and not layout.dates and not _waits_for_date_order(layout, role)
+        if is_guessed and (either := text.str.contains(EITHER_ORDER)).any():
+            first = either.arg_max() or 0
+            cause = f"'{text[first][:40]}' is not written as the dates before it, and is taken as day-first"
+            problems.add(lines[first], f"{cause}; set ledgers.dates in graphlens.toml")
 
 
 def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.Series]:
@@ -132,7 +176,8 @@ def _without_units(texts: dict[str, pl.Series], layout: Layout) -> dict[str, pl.
     changed: dict[str, pl.Series] = {}
     for role in ("quantity", "filled", "size", "fee"):
         sample = layout.sheet.sample[layout.roles[role][0]] if role in texts else []
-        if not any(cell and re.search(r"\d ?[A-Z]{2,}$", cell) for cell in sample[:50]):
+        has_units = any(cell and re.search(UNIT, cell) for cell in sample[:50])
+        if not (has_units or (role == "fee" and role in texts and texts[role].str.contains(UNIT).any())):
             continue
         if "market" not in texts:
             changed |= {"market": texts[role].str.extract(r"[A-Z]{2,}$", 0)} if role != "fee" else {}
@@ -187,57 +232,6 @@ def _converted(text: pl.Series, role: str, layout: Layout, read_as: str = "") ->
     if power and not any(cell and "." in cell for cell in sample):
         number = number * Decimal(1).scaleb(-power) if kind == AMOUNT else number / 10**power
     return number.cast(kind)
-
-
-def _report(
-    problems: Problems, layout: Layout, role: str, lines: pl.Series, text: pl.Series, parsed: pl.Series
-) -> None:
-    bad = cells.failed(text, parsed)
-    first = bad.head(MOST_PROBLEMS)
-    column, kind = layout.roles[role][0], "a time" if role in TIMES else "a number"
-    causes = (f"'{cell[:40]}' in '{column}' is not {kind}, and is taken as empty" for cell in text.gather(first))
-    problems.add_many(zip(lines.gather(first), causes, strict=True), len(bad))
-
-
-def _dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
-    """Reads dates such as 01/02/2025 in the one order that fits the whole file. Says whether rows can be ordered."""
-    waiting = [role for role in TIMES if events.schema.get(role) == pl.String]
-    if not waiting:
-        return events, True
-    text = events[waiting[0]]
-    days = pl.concat([events[role].str.extract(r"\d+\D+\d+\D+\d+", 0) for role in waiting]).unique(maintain_order=True)
-    readings = {order: cells.times(days, order) for order in DATE_ORDERS}
-    fewest = min(each.null_count() for each in readings.values())
-    orders = [order for order, each in readings.items() if each.null_count() == fewest]
-    if len(orders) > 1 and days.str.contains(r"\d\.\d").any():
-        orders = orders[:1]  # no country writes the month first with dots
-    parsed = {order: cells.times(text, order) for order in orders}
-    sorting = [order for order, each in parsed.items() if _is_monotonic(each.drop_nulls())]
-    orders = sorting or orders
-    if all(readings[order].equals(readings[orders[0]]) for order in orders):
-        for role in waiting:
-            read = parsed[orders[0]] if role == waiting[0] else cells.times(events[role], orders[0])
-            _report(part.problems, part.layout, role, events["line"], events[role], read)
-            events = events.with_columns(read.alias(role))
-        return events, True
-    first = (parsed[orders[0]] != parsed[orders[1]]).arg_max() or 0
-    part.problems.add(
-        events["line"][first],
-        f"day and month cannot be told apart in '{text[first]}', so times are not used; "
-        f"set ledgers.dates in graphlens.toml to {' or '.join(orders)}",
-    )
-    directions = {_is_newest_first(parsed[order]) for order in orders}
-    events = events.drop(waiting)
-    return events.reverse() if directions == {True} else events, bool(sorting) and len(directions) == 1
-
-
-def _is_monotonic(times: pl.Series) -> bool:
-    return times.is_sorted() or times.is_sorted(descending=True)
-
-
-def _is_newest_first(times: pl.Series) -> bool:
-    steps = times.drop_nulls().to_physical().diff()
-    return bool((steps < 0).sum() > (steps > 0).sum())
 
 
 def _meant(events: pl.DataFrame, part: Part) -> pl.DataFrame:
@@ -300,7 +294,7 @@ def _oldest_first(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     events = events.with_columns(time=happened, created=written)
     if layout.has("executed_at") and layout.has("updated_at"):
         events = _with_early_cancels(events, layout)
-    if _is_newest_first(events["time"]):
+    if is_newest_first(events["time"]):
         stable = layout.format.ties == "oldest-first"
         events = events.sort("time", maintain_order=True) if stable else events.reverse()
     return ranked(events.with_row_index("place"))

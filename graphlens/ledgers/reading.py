@@ -17,9 +17,10 @@ from graphlens.ledgers.book import IS_FILL, Book, Part
 from graphlens.ledgers.booking import book_fills, mark_repeats
 from graphlens.ledgers.comparing import Comparison, compare_all
 from graphlens.ledgers.containers.sheet import UnreadableError
-from graphlens.ledgers.discovery import Found, find_ledgers
+from graphlens.ledgers.discovery import Found, find_ledgers, report_hidden
 from graphlens.ledgers.linking import join_series, link_by_orders, split_by_keeper
 from graphlens.ledgers.loading import load
+from graphlens.ledgers.quoting import Quoter
 from graphlens.project.files import File, Project, find_project
 from graphlens.settings import Settings
 
@@ -74,6 +75,21 @@ class Ledgers:
         """For each market, first in first out and before fees. None where a fill has no price."""
         return trips.realised(self._fills)
 
+    def unconverted_fees(self) -> list[str]:
+        """The currencies of the fees that no profit takes in, since the ledger gives no price for them."""
+        return sorted({unit for book, where in self.counted.items() for unit in trips.foreign_fees(book, where)})
+
+    def cost_notes(self) -> list[str]:
+        """Sentences on the costs that the ledger records and the profit leaves out."""
+        notes = [
+            f"The column '{name}' of {part.name} is not counted as a cost: its sign or its currency is unknown."
+            for part in self.parts
+            for name in part.layout.costs.left_out
+        ]
+        if units := self.unconverted_fees():
+            notes.append(f"Fees paid in {', '.join(units)} are not taken off the profit: the ledger gives no rate.")
+        return notes
+
     def orders(self) -> pl.DataFrame:
         """A row an order: its `size`, how much was `filled`, and its last `state`."""
         return pl.concat(trips.orders_of(group) for group in self.groups)
@@ -87,6 +103,7 @@ def read_ledgers(paths: Sequence[Path], settings: Settings) -> Ledgers:
     """The ledgers in these files and folders. A named file that cannot be read is an error."""
     project = find_project(paths, settings)
     ledgers = read_found(project, find_ledgers(project, only_ledgers=True))
+    report_hidden(project)
     ledgers.unread = sorted(set(project.coverage.unread), key=lambda each: (each.file, not each.line, each))
     refused = {file.name for file in project.files if file.named or not ledgers.groups} - project.taken
     for each in ledgers.unread:
@@ -113,10 +130,12 @@ def read_found(project: Project, found: list[Found]) -> Ledgers:
             groups.append(group)
             for part in (part for book in group for part in book.parts):
                 project.take(part.file)
+    for file in dict.fromkeys(part.file for part in parts):
+        project.quoters[file.name] = Quoter([part.layout for part in parts if part.file == file])
     for part in parts:
         table = part.layout.sheet.table
         for line, cause in part.problems.listed():
-            project.unread(part.file, f"{table}: {cause}" if table else cause, line)
+            project.gap(part.file, f"{table}: {cause}" if table else cause, line, input="ledgers")
     return Ledgers(groups, compare_all([book for group in groups for book in group]))
 
 
@@ -126,8 +145,8 @@ def reported(project: Project, file: File) -> Iterator[None]:
     try:
         yield
     except UnreadableError as error:
-        project.unread(file, str(error), error.line)
+        project.gap(file, str(error), error.line, input="ledgers")
     except OSError as error:
-        project.unread(file, error.strerror or str(error))
+        project.gap(file, error.strerror or str(error), input="ledgers")
     except pl.exceptions.ComputeError as error:
-        project.unread(file, f"its amounts cannot be added up: {str(error).splitlines()[0]}")
+        project.gap(file, f"its amounts cannot be added up: {str(error).splitlines()[0]}", input="ledgers")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 import msgspec
@@ -9,11 +10,12 @@ import msgspec
 from graphlens.errors import nearest
 from graphlens.ledgers.containers.compound import with_nested_fields, with_phrases
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
+from graphlens.ledgers.costs import Costs, further_costs
 from graphlens.ledgers.lexicon import Format, columns, find_column, formats, roles_named, says, spaced, squeezed, words
 from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says, state_of
 from graphlens.ledgers.roles import AMOUNTS, Matcher, declared_roles
 from graphlens.ledgers.sampling import Roles
-from graphlens.ledgers.spelling import mark_shown, usual_mark
+from graphlens.ledgers.spelling import usual_mark
 from graphlens.settings.ledgers import Reading
 
 TIMES = ("time", "executed_at", "updated_at", "opened_at", "closed_at")
@@ -35,6 +37,9 @@ class Layout:
     #: The decimal mark of each column of numbers.
     marks: dict[str, str]
     dates: str | None
+    costs: Costs
+    #: Whether nothing shows the decimal mark, in a table that may come from a country that writes it as a comma.
+    mark_in_doubt: bool = False
 
     def has(self, *roles: str) -> bool:
         return any(role in self.roles for role in roles)
@@ -69,9 +74,10 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
         return None
     if kinds == ["positions"] and "position" not in roles and "venue_position" not in roles:
         roles["position"] = roles.pop("quantity")
-    marks = _marks(sheet, roles, reading.decimal)
+    costs = further_costs(matcher) if {"trades", "round trips"}.intersection(kinds) else Costs([], [])
+    marks, in_doubt = _marks(sheet, roles | {"charge": [*roles.get("charge", ()), *costs.added]}, reading.decimal)
     format = msgspec.structs.replace(format, values=matcher.codes)
-    return Layout(sheet, format, roles, kinds, own_words, marks, reading.dates or format.dates)
+    return Layout(sheet, format, roles, kinds, own_words, marks, reading.dates or format.dates, costs, in_doubt)
 
 
 def check_columns(sheets: list[Sheet], reading: Reading) -> None:
@@ -167,22 +173,20 @@ def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
     return [kind for kind, holds in kinds.items() if holds]
 
 
-def _marks(sheet: Sheet, roles: Roles, declared: str | None) -> dict[str, str]:
+def _marks(sheet: Sheet, roles: Roles, declared: str | None) -> tuple[dict[str, str], bool]:
+    """The decimal mark of each column of numbers, and whether it is only a guess."""
     numeric = [name for role, names in roles.items() if columns().roles[role].holds == "number" for name in names]
     if declared or not sheet.separator:
-        return dict.fromkeys(numeric, declared or ".")
+        return dict.fromkeys(numeric, "." if sheet.is_typed else declared or "."), False
     cells = {name: [cell for cell in dict.fromkeys(column) if cell][:200] for name, column in sheet.sample.items()}
-    if not any("," in cell for name in numeric for cell in cells[name]):
-        return dict.fromkeys(numeric, ".")
-    marks = {name: usual_mark(cells[name]) for name in numeric}
+    has_comma = any("," in cell for name in numeric for cell in cells[name])
+    dotted_dates = any(
+        re.match(r"\d\d?\.\d\d?\.\d\d", cell) for r in TIMES for n in roles.get(r, ()) for cell in cells[n]
+    )
+    may_be_comma = sheet.separator == ";" or (has_comma and sheet.separator != ",") or dotted_dates
+    if not has_comma and (sheet.is_typed or not may_be_comma):
+        return dict.fromkeys(numeric, "."), False
     of_file = usual_mark(cell for name in numeric for cell in cells[name]) or usual_mark(
         cell for column in cells.values() for cell in column if cell.count(".") < 2
     )
-    if not of_file and sheet.separator != ",":
-        for name in numeric:
-            if example := next((cell for cell in cells[name] if "," in cell and mark_shown(cell) == "?"), None):
-                raise UnreadableError(
-                    f"the comma of '{example}' in '{name}' could mark decimals or thousands; "
-                    "set ledgers.decimal in graphlens.toml"
-                )
-    return {name: mark or of_file or "." for name, mark in marks.items()}
+    return {name: usual_mark(cells[name]) or of_file or "." for name in numeric}, may_be_comma and not of_file

@@ -11,7 +11,7 @@ import polars as pl
 from graphlens.ledgers.book import IS_FILL, Book
 from graphlens.ledgers.reading import Ledgers
 from graphlens.ledgers.spelling import plain
-from graphlens.ledgers.trips import NAMED, fee_paid
+from graphlens.ledgers.trips import NAMED, all_fees
 
 MOST_WORDS = 20
 
@@ -57,7 +57,7 @@ class Summary:
 def summarise(ledgers: Ledgers) -> Summary:
     change, fee = pl.col("change"), pl.col("fee")
     fills = pl.concat(
-        book.rows(where, NAMED, change, fee_paid(book), pl.coalesce("fee_currency", "currency").cast(pl.String))
+        book.rows(where, NAMED, change, all_fees(book), pl.coalesce("fee_currency", "currency").cast(pl.String))
         for book, where in ledgers.counted.items()
     )
     sums = fills.group_by("market").agg(

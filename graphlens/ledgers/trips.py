@@ -60,12 +60,26 @@ def fee_paid(book: Book) -> pl.Expr:
     return -pl.col("fee") if book.has("fee") and (fees < 0).sum() > 2 * (fees > 0).sum() else pl.col("fee")
 
 
+def all_fees(book: Book) -> pl.Expr:
+    """The fee, and the other columns of costs."""
+    fee, further = fee_paid(book), pl.col("further_fees")
+    return pl.coalesce(fee + further, fee, further).cast(AMOUNT).alias("fee") if book.has("further_fees") else fee
+
+
+def foreign_fees(book: Book, where: pl.Expr) -> list[str]:
+    """The currencies of the fees that are in neither of their market's two."""
+    if not book.has("fee_currency") or book.records("round trips"):
+        return []
+    foreign = where & ~paid_in(book, is_base) & ~paid_in(book, is_quote) & (pl.col("fee") != 0)
+    return book.rows(foreign, pl.col("fee_currency").cast(pl.String).drop_nulls().unique()).to_series().to_list()
+
+
 def _profit_is_net(book: Book) -> bool:
     return any(roles_named(name).get("profit", 2) < 2 for name in book.layout.roles.get("profit", ()))
 
 
 def fills_of(book: Book, where: pl.Expr) -> pl.DataFrame:
-    in_base, fee = paid_in(book, is_base), fee_paid(book)
+    in_base, fee = paid_in(book, is_base), all_fees(book)
     in_quote = paid_in(book, is_quote) | pl.col("fee_currency").is_null()
     unit = pl.col("price") * pl.col("multiplier").fill_null(1)
     return book.rows(
@@ -160,7 +174,7 @@ def _as_trips(rows: pl.DataFrame) -> pl.DataFrame:
 def recorded(book: Book) -> pl.DataFrame:
     """The round trips of a ledger that has a row for each."""
     quantity, scale = as_float(pl.col("change")).abs(), pl.col("multiplier").fill_null(1)
-    entry, exit_, fees = pl.col("entry_price"), pl.col("exit_price"), as_float(fee_paid(book)).fill_null(0)
+    entry, exit_, fees = pl.col("entry_price"), pl.col("exit_price"), as_float(all_fees(book)).fill_null(0)
     gross = as_float(pl.col("profit")) if book.has("profit") else (exit_ - entry) * quantity * scale * pl.col("sign")
     return _as_trips(
         book.events.filter("exits").with_columns(
@@ -171,7 +185,7 @@ def recorded(book: Book) -> pl.DataFrame:
             quantity=quantity,
             notional=quantity * entry * scale,
             turnover=quantity * (entry + exit_) * scale,
-            fees=as_float(fee_paid(book)),
+            fees=as_float(all_fees(book)),
             profit=gross if _profit_is_net(book) else (gross - fees).round(10),
             slippage=(entry - pl.col("expected_price")) * quantity * scale * pl.col("sign"),
         )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
+from graphlens.project.literals import secret_literals
+
 MASK = "[masked]"
 
 _SECRET_NAME = (
@@ -12,6 +14,9 @@ _SECRET_NAME = (
     r"|(?:api|access|private|priv|secret|signing|signer|wallet|auth|app|encryption|master)[_ -]?key"
     r"|(?:api|access|auth|bot|bearer|refresh|session|secret|telegram|slack|discord|github)[_ -]?token)"
     r"(?:[_-]?(?:id|hex|b58|base64|value|\d+))?"
+)
+_IS_SECRET = re.compile(
+    rf"(?:{_SECRET_NAME}|(?<![a-z])(?:auth|pass|pw|pk|sk|seed|jwt|cookie|creds)|(?-i:[a-z]Auth))$", re.IGNORECASE
 )
 _ASSIGNED = (
     rf"{_SECRET_NAME}[\"'`*\]]{{0,3}}\s{{0,8}}(?::\s?[\w\[\]| ]{{1,24}}=|[:=,|]|\|\||\?\?|\)?\s?or\b)[\s*]{{0,8}}"
@@ -38,6 +43,12 @@ _PATTERNS = [
         r"[\"'`]((?-i:[a-z]{3,8} ){11}(?:(?-i:[a-z]{3,8} ){12})?(?-i:[a-z]{3,8}))[\"'`]",  # a wallet's words
     )
 ]
+#: The body of a key in PEM, and a bare value on the line below its name, as YAML allows.
+_BLOCK_VALUE = re.compile(
+    r"(PRIVATE KEY-----\n)(?:[ \t]*[\w+/=]+\n)+"
+    r"|^([ \t]*[\w.-]{0,40}(?i:secret|password|passphrase|key|token): *[>|]?-?\n)[ \t]+[^\s:(]+$",
+    re.MULTILINE,
+)
 _LONG_TOKEN = re.compile(r"[A-Za-z0-9+/_-]{32,}={0,2}")
 _HEX_KEY = re.compile(r"(?<![0-9A-Za-z])(0x[0-9a-fA-F]{4}|(?=\d*[a-fA-F])[0-9a-fA-F]{4})[0-9a-fA-F]{60,}")
 _CHANGE_OF_KIND = re.compile(r"[a-z][A-Z0-9]|[A-Z]\d|\d[A-Za-z]")
@@ -45,8 +56,29 @@ _ADDRESS_OR_ID = re.compile(r"(?:0x)?[0-9a-fA-F-]+")
 
 
 @lru_cache(maxsize=4096)
+def is_secret_name(name: str) -> bool:
+    return len(name) < 80 and bool(_IS_SECRET.search(name.strip()))
+
+
+def mask_literals(text: str) -> str:
+    """Source of any number of lines, with each literal that holds a credential masked. Every line keeps its number."""
+    pieces, end = [], 0
+    for first, last in secret_literals(text, is_secret_name):
+        pieces += [text[end:first], re.sub(r"\S.*", MASK, text[first:last])]
+        end = last
+    return _BLOCK_VALUE.sub(_without_lines, "".join([*pieces, text[end:]]))
+
+
+def _without_lines(match: re.Match[str]) -> str:
+    head = match[1] or match[2]
+    return head + re.sub(r"\S.*", MASK, match[0][len(head) :])
+
+
+@lru_cache(maxsize=4096)
 def mask(text: str) -> str:
     """The text with its secrets masked. A long token that may be only an id keeps its first four characters."""
+    # In a sentence of ours, backticks quote code and are no literal.
+    text = "`".join(map(mask_literals, text.split("`")))
     for pattern in _PATTERNS:
         text = pattern.sub(_without_last_group, text)
     return _LONG_TOKEN.sub(_mask_if_random, _HEX_KEY.sub(rf"\1{MASK}", text))

@@ -18,11 +18,11 @@ LONGEST_CONTEXT = 200
 #: A table's heading is sought in this many first lines, since a title may stand above it.
 HEADING_WITHIN = 20
 SYNTAXES = {
-    **dict.fromkeys((".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs"), "ts"),
+    **dict.fromkeys((".ts", ".tsx", ".mts", ".cts", ".js", ".jsx", ".mjs", ".cjs", ".vue", ".svelte"), "ts"),
     **dict.fromkeys((".md", ".mdx", ".markdown", ".txt", ".rst"), "text"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
     **dict.fromkeys((".csv", ".tsv"), "csv"),
-    ".py": "python",
+    **dict.fromkeys((".py", ".pyw", ".ipynb"), "python"),
 }
 
 

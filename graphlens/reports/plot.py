@@ -50,7 +50,7 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
 
     Values hold until the next point, as a position does, unless `"steps"` is false. Where x is not a number,
     such as a date, the distinct values are sorted and spaced evenly. `"limit_label"` and `"mark_label"` name the
-    two red lines, and `"dots": true` marks each point.
+    two red lines, and `"dots": true` marks each point. A series may list its own `"dots"` instead.
     """
     labels = sorted({x for each in plot["series"] for x, _ in each["points"] if isinstance(x, str)})
     rank = {label: float(number) for number, label in enumerate(labels)}
@@ -78,8 +78,8 @@ def line_plot(plot: Mapping[str, Any], most_points: int = MOST_POINTS) -> str:
     for number, (series, line) in enumerate(zip(plot["series"], lines, strict=True)):
         stroke, name = STROKES[number % len(STROKES)], shorten(str(series["name"]), 28)
         parts.append(_path(_trace(line, across, up, plot.get("steps", True)), *stroke, width=2))
-        if plot.get("dots"):
-            parts += [f'<circle cx="{across.at(x)}" cy="{up.at(y)}" r="3" style="fill:{stroke[0]}"/>' for x, y in line]
+        dots = series.get("dots", line if plot.get("dots") else ())
+        parts += [f'<circle cx="{across.at(x)}" cy="{up.at(y)}" r="3" style="fill:{stroke[0]}"/>' for x, y in dots]
         parts += [_path(f"M{legend} 12h22", *stroke, width=2), _text(legend + 28, 16, name, "start")]
         legend += 44 + 6 * len(name)
     title = escape(printable(f"{plot.get('y', '')} by {plot.get('x', '')}"))

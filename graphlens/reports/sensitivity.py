@@ -181,6 +181,7 @@ def _sweep_json(sweep: Sweep) -> dict[str, Any]:
                 "model": curve.model,
                 "worst_case": curve.worst_case,
                 "metric": curve.metric,
+                "hurdle": curve.hurdle,
                 "rows": [{**asdict(point), "assumed": point.value == assumption.assumed} for point in curve.points],
                 "zero_crossings": [asdict(each) for each in curve.crossings],
                 **_robustness_json(robustness),
@@ -257,6 +258,8 @@ def _conclusions(curve: Curve, robustness: Robustness) -> list[str]:
         crossing = f"none found; {curve.metric} stays from {amount(min(metrics))} to {amount(max(metrics))}"
     else:
         crossing = "unknown"
+    if curve.hurdle:
+        crossing += f", after a hurdle of {curve.hurdle * 100:g}% a year on the capital"
     at = f", at {_value(robustness.pessimistic)}" if robustness.pessimistic is not None else ""
     return [f"Zero crossing: {crossing}.", f"Robustness discount: {_told(robustness.discount, at)}."]
 

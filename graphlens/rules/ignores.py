@@ -43,7 +43,8 @@ def apply_ignores(
     findings: list[Finding], project: Project, lines: Lines, known_rules: Collection[str]
 ) -> tuple[list[Finding], list[Ignored], list[IgnoreProblem]]:
     """The findings that stay, those that a comment sets aside, and what is wrong with the comments."""
-    comments = {file.name: list(_comments(file, lines)) for file in project.files if file.name in project.taken}
+    read = [file for file in (*project.files, *project.hidden) if file.name in project.taken]
+    comments = {file.name: list(_comments(file, lines)) for file in read}
     kept, ignored = [], []
     used: set[tuple[Ignore, str]] = set()
     for finding in findings:

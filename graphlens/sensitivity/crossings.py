@@ -5,17 +5,30 @@ from __future__ import annotations
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
+
 from graphlens.sensitivity.assumptions import Assumption
 from graphlens.sensitivity.results import Crossing, Point
 
 PRECISION = 1e-11
+#: A model is asked at so many values between two rows, since it can cross zero and come back between them.
+STEPS = 64
+
+
+def between(values: list[float], steps: int = STEPS) -> list[float]:
+    """The values, and others between them: evenly spread, and by equal ratios where both are positive."""
+    found = set(values)
+    for low, high in pairwise(sorted(found)):
+        found.update(np.linspace(low, high, steps + 1).tolist())
+        found.update(np.geomspace(low, high, steps + 1)[1:-1].tolist() if low > 0 and high > 2 * low else ())
+    return sorted(found)
 
 
 def solved(edge: Callable[[float], float], assumption: Assumption) -> list[Crossing]:
     """The crossings of a model that can be asked for any value, found by halving."""
     lowest, highest = assumption.bounds
     tried = assumption.values
-    values = sorted({lowest, highest, *(value for value in tried if value >= lowest or value < 0)})
+    values = between([lowest, highest, *(value for value in tried if value >= lowest or value < 0)])
     signs = [(value, edge(value) > 0) for value in values]
     roots = []
     for (low, gains), (high, gains_above) in pairwise(signs):

@@ -14,10 +14,10 @@ HARMED_BY = {"fill": -1, "cost": 1}
 
 def plot_of(sweep: Sweep) -> dict[str, Any] | None:
     """What `line_plot` draws."""
-    series = [
-        {"name": curve.name, "points": [[each.value, each.metric] for each in curve.points if each.metric is not None]}
-        for curve, _ in sweep.curves
-    ]
+    series = []
+    for curve, _ in sweep.curves:
+        rows = [(each.value, each.metric) for each in curve.points if each.metric is not None]
+        series.append({"name": curve.name, "points": curve.line or rows, "dots": rows})
     if not any(each["points"] for each in series):
         return None
     return {
@@ -29,7 +29,6 @@ def plot_of(sweep: Sweep) -> dict[str, Any] | None:
         "mark": sweep.assumption.assumed,
         "mark_label": "assumed",
         "steps": False,
-        "dots": True,
     }
 
 

@@ -11,11 +11,13 @@ from graphlens.metrics import ratios
 from graphlens.metrics.figure import UndefinedError, measure
 from graphlens.metrics.trades import Trades
 from graphlens.sensitivity.assumptions import Assumption
-from graphlens.sensitivity.crossings import solved
+from graphlens.sensitivity.crossings import between, solved
 from graphlens.sensitivity.models import Days, Model, models_for
 from graphlens.sensitivity.results import Curve, Point
 
 METRICS = ("sharpe", "return", "profit")
+#: About so many points make a curve look smooth.
+DRAWN_POINTS = 100
 
 
 class Replay:
@@ -56,17 +58,18 @@ class Replay:
         return ratios.sharpe(profits / stake, self.settings.hurdle, self.settings.days_per_year, noise / stake**2)
 
     def curves(self, assumption: Assumption) -> list[Curve]:
-        return [
-            Curve(
-                model.name,
-                model.statement,
-                self.metric,
-                [self._point(model, value) for value in assumption.values],
-                solved(partial(self._edge, model), assumption),
-                model.worst_case,
-            )
-            for model in models_for(assumption, self.days)
-        ]
+        return [self._curve(model, assumption) for model in models_for(assumption, self.days)]
+
+    def _curve(self, model: Model, assumption: Assumption) -> Curve:
+        points = [self._point(model, value) for value in assumption.values]
+        crossings = solved(partial(self._edge, model), assumption)
+        steps = max(DRAWN_POINTS // len(points), 1)
+        drawn = sorted(
+            {*between(assumption.values, steps), *(each.value for each in crossings if not each.extrapolated)}
+        )
+        line = [(value, metric) for value in drawn if (metric := self._point(model, value).metric) is not None]
+        hurdle = self.settings.hurdle if self.metric == "sharpe" else 0
+        return Curve(model.name, model.statement, self.metric, points, crossings, model.worst_case, line, hurdle)
 
     def _edge(self, model: Model, value: float) -> float:
         """Has the sign of the metric."""

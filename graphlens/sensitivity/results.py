@@ -38,6 +38,10 @@ class Curve:
     crossings: list[Crossing]
     #: The model is a bound, not an expectation.
     worst_case: bool = False
+    #: The metric between the points too, where the model can be asked for any value.
+    line: list[tuple[float, float]] = field(default_factory=list)
+    #: The yearly return that is taken off before the metric is worked out.
+    hurdle: float = 0
 
     def metric_at(self, value: float | None) -> float | None:
         return next((point.metric for point in self.points if point.value == value), None)

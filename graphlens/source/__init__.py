@@ -1,8 +1,15 @@
 """Reads source into facts."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from graphlens.findings import Coverage
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
+
+if TYPE_CHECKING:
+    from graphlens.source.modules import Modules
 
 _NOTHING_TO_FOLLOW = (
     "No call that moves money was recognised in the source, so there was nothing to follow. If it has a client of its "
@@ -20,10 +27,17 @@ def survey_of(project: Project) -> object:
 def read(project: Project, graph: Graph) -> None:
     """Add the facts of the project's source to the graph."""
     from graphlens.source.modules import load_modules
+    from graphlens.source.skipped import account_for, nothing_to_follow
 
     modules = load_modules(project)
-    if not modules.all:
-        return
+    if modules.all:
+        _study(project, modules, graph)
+    account_for(project, modules)
+    if "source" not in project.coverage.followed:
+        nothing_to_follow(project, modules)
+
+
+def _study(project: Project, modules: Modules, graph: Graph) -> None:
     from graphlens.source.models import load_models
     from graphlens.source.relevance import relevant_modules
 

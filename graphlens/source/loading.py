@@ -13,7 +13,15 @@ from graphlens.source.packing import LARGEST_FILE, Packed, make_room, pack_file,
 from graphlens.version import __version__
 
 #: The code that decides what a file lowers to.
-_FRONT_END = ("ir.py", "lowering.py", "packing.py", "recovery.py", "python/*.py", "typescript/*.py")
+_FRONT_END = (
+    "../project/scripts.py",
+    "ir.py",
+    "lowering.py",
+    "packing.py",
+    "recovery.py",
+    "python/*.py",
+    "typescript/*.py",
+)
 _GRAMMARS = ("tree_sitter", "tree_sitter_python", "tree_sitter_typescript")
 #: What any file costs to lower, as bytes of source.
 _OVERHEAD = 500

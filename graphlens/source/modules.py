@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
 from graphlens.findings import Unread
 from graphlens.project.cache import FileCache
 from graphlens.project.files import File, Project, display_name
+from graphlens.project.scripts import COMPONENTS
 from graphlens.source import ir
 from graphlens.source.loading import Loader
 from graphlens.source.packing import Packed, unpack_body
 from graphlens.source.python import resolution as python
-from graphlens.source.selection import PYTHON, select
+from graphlens.source.selection import JAVASCRIPT, PYTHON, TYPESCRIPT, select
 from graphlens.source.typescript import resolution as typescript
 
 MOST_PROBLEMS_SHOWN = 3
@@ -42,24 +43,35 @@ class Modules:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._loader = Loader(project)
-        selection = select(project.files)
-        candidates = (*selection.source, *selection.tests, *selection.backups)
+        selection = select([*project.files, *project.hidden])
+        hidden = project.hidden
+        candidates = (*selection.source, *selection.tests, *selection.backups, *selection.bundles)
         self._files = {file.path.as_posix(): file for file in candidates}
         self._loaded: dict[str, Module] = {}
         manifests = [file.path.as_posix() for file in project.files if file.name.endswith("package.json")]
         in_python = {place for place, file in self._files.items() if file.suffix in PYTHON}
+        scripts = (*TYPESCRIPT, *JAVASCRIPT, *COMPONENTS)
+        in_script = {place for place, file in self._files.items() if file.suffix in scripts}
         self._resolvers: dict[str, python.Resolver | typescript.Resolver] = {
             "python": python.Resolver(sorted(in_python), lambda place: self._loaded[place].outline),
-            "typescript": typescript.Resolver(self._files.keys() - in_python, manifests, self._complain),
+            "typescript": typescript.Resolver(in_script, manifests, self._complain),
         }
-        self.all = sorted(self._load_reached(selection.source), key=lambda module: module.name)
-        self._tests = [file for file in selection.tests if file.path.as_posix() not in self._loaded]
-        for file in selection.backups:
-            if file.path.as_posix() not in self._loaded:
-                project.unread(file, "a backup of a file that was read")
-        for file in selection.bundles:
-            project.unread(file, "minified, or a bundle")
-        if self._tests and not self.all:
+        #: Each file (line 0) or span that could not be read, with the cause.
+        self.problems: list[tuple[File, int, str]] = []
+        self._bundles, self._tried = set(selection.bundles), set[File]()
+        visible = [file for file in selection.source if file not in hidden]
+        self.all = sorted(self._load_reached(visible), key=lambda module: module.name)
+
+        def unused(files: Iterable[File]) -> list[File]:
+            return [file for file in files if file not in self._tried and file not in hidden]
+
+        self.unused_tests = unused(selection.tests)
+        #: What lies in a hidden folder or is ignored by git, and is imported by nothing that was read.
+        self.unused_hidden = [file for file in selection.source if file in hidden and file not in self._tried]
+        for file in unused(selection.backups):
+            project.unread(file, "a backup of a file that was read")
+        self.problems += [(file, 0, "minified, or a bundle") for file in selection.bundles if file not in hidden]
+        if self.unused_tests and not self.all:
             project.coverage.notes.append("The only source found was tests. Name their folder to have them analysed.")
 
     @property
@@ -69,7 +81,7 @@ class Modules:
     @cached_property
     def tests(self) -> list[Module]:
         """They are lowered only when this is asked for, and their faults are not reported."""
-        return self._load(self._tests, report=False)
+        return self._load(self.unused_tests, report=False)
 
     @cached_property
     def packages(self) -> frozenset[str]:
@@ -79,12 +91,18 @@ class Modules:
     @cached_property
     def importers(self) -> dict[Module, list[Module]]:
         """The modules that import each one."""
-        found: dict[Module, list[Module]] = {}
+        return {self._loaded[place]: each for place, each in self._importers_by_place.items() if place in self._loaded}
+
+    def importers_of(self, file: File) -> list[Module]:
+        """The modules that import a file, whether or not it could be read."""
+        return self._importers_by_place.get(file.path.as_posix(), [])
+
+    @cached_property
+    def _importers_by_place(self) -> dict[str, list[Module]]:
+        found: dict[str, list[Module]] = {}
         for module in self.all:
-            for other in dict.fromkeys(
-                self._loaded[place] for place in self._imported_by(module) if place in self._loaded
-            ):
-                found.setdefault(other, []).append(module)
+            for place in dict.fromkeys(self._imported_by(module)):
+                found.setdefault(place, []).append(module)
         return found
 
     def resolve(self, importer: Module, specifier: str) -> Module | None:
@@ -100,11 +118,12 @@ class Modules:
         return self._resolvers[importer.outline.language].is_local(importer._place, specifier)
 
     def _load_reached(self, files: list[File]) -> list[Module]:
-        """What looks like a test or a copy is source after all if source imports it."""
+        """What looks like a test or a copy, or is hidden or ignored, is source after all if source imports it."""
         modules: list[Module] = []
-        waiting = set(self._files)
+        waiting = {place for place, file in self._files.items() if file not in self._bundles}
         while files:
             waiting -= {file.path.as_posix() for file in files}
+            self._tried.update(files)
             modules += (batch := self._load(files, report=True))
             names = {"", *(name.partition(".")[0] for place in waiting for name in place.split("/"))}
             reached = {place for module in batch if waiting for place in self._imported_by(module, names)}
@@ -133,13 +152,13 @@ class Modules:
 
     def _report(self, file: File, packed: Packed) -> None:
         if not packed.outline:
-            self._project.unread(file, packed.refusal)
+            self.problems.append((file, 0, packed.refusal))
             return
         self._project.take(file)
         problems = packed.outline.problems
         for shown, (line, reason) in enumerate(problems[:MOST_PROBLEMS_SHOWN], 1):
             more = len(problems) - shown if shown == MOST_PROBLEMS_SHOWN else 0
-            self._project.unread(file, f"{reason}, and {more:,} more further on" if more else reason, line)
+            self.problems.append((file, line, f"{reason}, and {more:,} more further on" if more else reason))
 
     def _complain(self, path: str, reason: str) -> None:
         self._project.coverage.unread.append(Unread(display_name(path), 0, reason))

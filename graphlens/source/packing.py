@@ -10,9 +10,12 @@ from pathlib import Path
 import msgspec
 
 from graphlens.project.cache import digest_of
+from graphlens.project.scripts import NOTEBOOK, script_in
 from graphlens.source import ir, python, typescript
 
 LARGEST_FILE = 2_000_000
+#: Most of a notebook is its output.
+LARGEST_NOTEBOOK = 64_000_000
 #: Code that people write opens far fewer brackets than this in a line, on average.
 MINIFIED_BRACKETS = 10
 #: Enough for the deepest nesting that is lowered, wherever the call comes from.
@@ -41,13 +44,14 @@ def make_room() -> None:
 
 def pack_file(place: bytes) -> bytes:
     path = Path(os.fsdecode(place))
+    largest = LARGEST_NOTEBOOK if path.suffix.lower() == NOTEBOOK else LARGEST_FILE
     try:
         with path.open("rb") as stream:
-            content = stream.read(LARGEST_FILE + 1)
+            content = stream.read(largest + 1)
     except OSError as error:
         return msgspec.msgpack.encode(Packed(None, refusal=f"cannot be read: {error.strerror}"))
-    if len(content) > LARGEST_FILE:
-        return msgspec.msgpack.encode(Packed(None, refusal=f"larger than {LARGEST_FILE // 1_000_000} MB"))
+    if len(content) > largest:
+        return msgspec.msgpack.encode(Packed(None, refusal=f"larger than {largest // 1_000_000} MB"))
     try:
         packed = pack(content, path.suffix.lower())
     except TimeoutError:
@@ -58,6 +62,10 @@ def pack_file(place: bytes) -> bytes:
 
 def pack(content: bytes, suffix: str) -> Packed:
     text = content.decode("utf-8-sig", "replace").replace("\r\n", "\n").replace("\r", "\n")
+    try:
+        text, suffix = script_in(text, suffix)
+    except ValueError as error:
+        return Packed(None, refusal=f"not a notebook that can be read: {error}")
     if refusal := _refusal(text, suffix):
         return Packed(None, refusal=refusal)
     make_room()
@@ -71,6 +79,8 @@ def pack(content: bytes, suffix: str) -> Packed:
 def _refusal(text: str, suffix: str) -> str:
     if text.count("\0") > 2 + len(text) // 1000:  # source may have the odd one in a string
         return "binary, or not saved as UTF-8"
+    if suffix in ("", ".sh"):
+        return "in a language that graphlens does not read"
     if suffix == ".py":
         return ""
     if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20):

@@ -101,7 +101,10 @@ def recovering(filter):
 
 
 LIVE = {
-    "trade-path": {"PASS": [ts_trader(), py_trader()], "REVIEW": [INERT, ts_trader() | {"broken.py": "def f(:\n"}]},
+    "trade-path": {
+        "PASS": [ts_trader(), py_trader()],
+        "REVIEW": [INERT, ts_trader() | {"broken.py": "def cancel_order(:\n"}],
+    },
     "console-output": {
         "PASS": [ts_trader(top='function unused() { console.log("x"); } // console.log')],
         "WARN": [ts_trader(start='console.log("up");'), py_trader(start='print("up")')],

@@ -41,6 +41,4 @@ def test_ledgers_that_git_ignores_are_named_and_not_read(analyze):
     ignored = {"data/fills.csv": FILLS, "data/candles.csv": OTHER_DATA["data/candles.csv"], "old/fills.csv": FILLS}
     analysis = analyze({"a.ts": "let a;\n", ".gitignore": "data/\n", "graphlens.toml": 'exclude = ["old"]', **ignored})
     assert analysis.findings == []
-    assert [note for note in analysis.coverage.notes if "git ignores" in note] == [
-        "Likely ledgers that git ignores were passed over: data/fills.csv. Name a file to have it read."
-    ]
+    assert [gap.file for gap in analysis.coverage.gaps if "git ignores" in gap.reason] == ["data/fills.csv"]

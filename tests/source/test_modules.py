@@ -116,7 +116,10 @@ def test_what_is_source(load):
     modules, coverage = load(empty(f"{source} {tests} {listed} src/bot.js dist/esm/bot.js types.d.ts"))
     assert [each.name for each in modules.all] == sorted(source.split())
     assert [each.name for each in modules.tests] == tests.split()
-    assert sorted(each.file for each in coverage.unread) == listed.split()
+    assert (
+        sorted([*(each.file for each in coverage.unread), *(file.name for file, *_ in modules.problems)])
+        == listed.split()
+    )
     assert coverage.files == 7
 
 
@@ -133,7 +136,12 @@ def test_tests_are_source_when_named(load):
 
 
 def test_bad_files_are_listed_and_the_rest_is_read(load):
-    modules, coverage = load({"a.ts": bytes(100), "b.py": "f()\n" + "def g(:\n" * 5, "c é.ts": "f()"})
+    modules, _ = load({"a.ts": bytes(100), "b.py": "f()\n" + "def g(:\n" * 5, "c é.ts": "f()"})
     assert [each.name for each in modules.all] == ["b.py", "c é.ts"]
-    assert [(each.file, each.line) for each in coverage.unread] == [("a.ts", 0), ("b.py", 2), ("b.py", 3), ("b.py", 4)]
-    assert coverage.unread[-1].reason.endswith("and 2 more further on")
+    assert [(file.name, line) for file, line, _ in modules.problems] == [
+        ("a.ts", 0),
+        ("b.py", 2),
+        ("b.py", 3),
+        ("b.py", 4),
+    ]
+    assert modules.problems[-1][2].endswith("and 2 more further on")

@@ -49,7 +49,8 @@ def sqlite_sheets(path: Path) -> list[Sheet]:
             cursor = connection.execute(_select_all(table))
             names = [column[0] for column in cursor.description]
             sample = sample_of(names, cursor.fetchmany(SAMPLE_ROWS))
-            sheets.append(Sheet(table, sample, partial(_sqlite_batches, path, table, names), numbers_rows=True))
+            batches = partial(_sqlite_batches, path, table, names)
+            sheets.append(Sheet(table, sample, batches, numbers_rows=True, goes_on=cursor.fetchone() is not None))
     return sheets
 
 
@@ -86,4 +87,5 @@ def parquet_sheet(path: Path) -> Sheet:
 
     with _parquet(path) as table:
         first = table.head(SAMPLE_ROWS).collect()
-    return Sheet("", sample_of(first.columns, first.iter_rows()), batches, numbers_rows=True)
+    sample = sample_of(first.columns, first.iter_rows())
+    return Sheet("", sample, batches, numbers_rows=True, goes_on=first.height == SAMPLE_ROWS)

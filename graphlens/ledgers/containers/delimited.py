@@ -47,7 +47,9 @@ def sheets(path: Path, head: bytes) -> list[Sheet]:
     whole = rows if len(head) == path.stat().st_size else rows[:-1]
     whole = list(takewhile(lambda cells: not _starts_another(cells, names), whole))
     sample = sample_of(names, [cells for cells in whole if len(cells) > 1 and cells != header][:SAMPLE_ROWS])
-    return [Sheet("", sample, partial(_batches, path, separator, line, names), separator)]
+    batches = partial(_batches, path, separator, line, names)
+    goes_on = len(head) < path.stat().st_size or len(whole) > SAMPLE_ROWS
+    return [Sheet("", sample, batches, separator, header=names, goes_on=goes_on)]
 
 
 def _rows(text: str, separator: str, first_line: int, problems: Problems) -> Iterator[Row]:

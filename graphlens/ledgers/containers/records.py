@@ -15,6 +15,7 @@ import msgspec
 
 from graphlens.ledgers.containers.nesting import BATCHES, Numbered, Record, expansion, is_wrapper, tells_a_trade
 from graphlens.ledgers.containers.sheet import (
+    LATE_ROWS,
     MOST_COLUMNS,
     SAMPLE_ROWS,
     Problems,
@@ -34,8 +35,8 @@ LARGEST_DOCUMENT = 512 << 20
 DEEPEST_TABLE = 5
 DEEPEST_FIELD = 3
 MOST_TABLES = 50
-#: So many records are searched for further fields, which rare events bring.
-SEARCHED_RECORDS = 50_000
+#: Records that are keyed by id each have a shape of their own, and only so many are remembered.
+MOST_SHAPES = 50_000
 #: Numbers keep the digits with which they were written.
 _decode = msgspec.json.Decoder(float_hook=str).decode
 
@@ -112,7 +113,7 @@ def _document(path: Path) -> list[Sheet]:
                 # Records that were written as one object are its entries, a line each.
                 yield line + number * (has_lines and written is records[number - 2][0] and len(records) > 1), record
 
-        found = _sheet(table, numbered, [(0, record) for _, record in records[:SEARCHED_RECORDS]])
+        found = _sheet(table, numbered, [(0, record) for _, record in records])
         found.numbers_rows = not has_lines
         return found
 
@@ -179,9 +180,10 @@ def _start_lines(text: bytes, document: Any) -> dict[int, int]:
 
 
 def _sheet(table: str, records: Callable[[Problems], Iterable[Numbered]], first: list[Numbered] | None = None) -> Sheet:
-    searched = _varied(islice(records(Problems()), SEARCHED_RECORDS) if first is None else first)
+    searched = _varied(records(Problems()) if first is None else first)
     expand = expansion([record for _, record in searched])
-    flat = [dict(_fields(record, ())) for _, record in islice(expand(searched), 5 * SAMPLE_ROWS)]
+    early, late = expand(searched[:SAMPLE_ROWS]), expand(searched[SAMPLE_ROWS:])
+    flat = [dict(_fields(record, ())) for part in (early, late) for _, record in islice(part, 5 * SAMPLE_ROWS)]
     counts = Counter(trail for record in flat for trail in record)
     trails = {PATH.join(trail): trail for trail, _ in counts.most_common(MOST_COLUMNS // 4)}
 
@@ -193,15 +195,31 @@ def _sheet(table: str, records: Callable[[Problems], Iterable[Numbered]], first:
 
 
 def _varied(records: Iterable[Numbered]) -> list[Numbered]:
-    """The first records, and after them the first few of each further set of keys."""
-    seen: Counter[tuple[str, ...]] = Counter()
+    """The first records, and after them the first few of each further shape, wherever in the file they stand."""
+    seen: dict[tuple[object, ...], int] = {}
+    filled: set[tuple[str, ...]] = set()
     kept: list[Numbered] = []
     for numbered in records:
-        keys = tuple(numbered[1])
-        seen[keys] += 1
-        if len(kept) < SAMPLE_ROWS or (seen[keys] <= 20 and len(kept) < 2 * SAMPLE_ROWS):
+        count = seen.get(shape := _shape(numbered[1], 1), 0)
+        if count >= LATE_ROWS and len(kept) >= SAMPLE_ROWS:
+            continue
+        if count or len(seen) < MOST_SHAPES:
+            seen[shape] = count + 1
+        fields = {trail for trail, value in _fields(numbered[1], ()) if value not in (None, "")}
+        if len(kept) < 2 * SAMPLE_ROWS or (len(kept) < 3 * SAMPLE_ROWS and not fields <= filled):
             kept.append(numbered)
+            filled |= fields
     return kept
+
+
+def _shape(record: Record, depth: int) -> tuple[object, ...]:
+    """Its keys and which of them are filled, and the same of the objects in it."""
+    values = record.values()
+    shape = (*record, *map(bool, values))
+    if depth < DEEPEST_FIELD and not {dict, list}.isdisjoint(map(type, values)):
+        firsts = (value[0] if type(value) is list and value else value for value in values)
+        return *shape, *(_shape(each, depth + 1) for each in firsts if type(each) is dict)
+    return shape
 
 
 def _fields(record: Record, trail: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from types import NoneType
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 #: The column of a batch that holds each row's line, or its number where the format has no lines.
 LINE = "\0line"
 SAMPLE_ROWS = 1_000
+#: So many rows are added to a sample for each column or kind of record that first appears after it.
+LATE_ROWS = 20
 BATCH_ROWS = 20_000
 MOST_COLUMNS = 2_000
 MOST_PROBLEMS = 20
@@ -62,6 +64,12 @@ class Sheet:
     separator: str = ""
     #: Whether the lines that it gives are row numbers.
     numbers_rows: bool = False
+    #: The columns of a line, where each line is one row of delimited text.
+    header: list[str] = field(default_factory=list)
+    #: Whether it goes on past the sample with rows that were not looked at.
+    goes_on: bool = False
+    #: Whether its numbers were stored as numbers, so that a point in one marks the decimals.
+    is_typed: bool = False
 
 
 def cell_text(value: Any) -> str | None:
@@ -80,6 +88,24 @@ def sample_of(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> dict[str, 
             text = (cell_text(row[index]) or "").strip() if index < len(row) else ""
             cells.append(None if text.lower() in BLANKS else text)
     return sample
+
+
+def with_late_columns(sheet: Sheet, matters: Callable[[str], object]) -> Sheet:
+    """Adds to the sample the first rows that fill a column which matters and is blank so far."""
+    blank = [name for name, cells in sheet.sample.items() if not any(cells) and matters(name)]
+    if not (blank and sheet.goes_on):
+        return sheet
+    names, rows = list(sheet.sample), list[tuple[Any, ...]]()
+    for batch in sheet.batches(names, Problems()):
+        for name in [name for name in blank if batch[name].null_count() < batch.height]:
+            filled = batch.filter(~batch[name].str.strip_chars().str.to_lowercase().is_in(BLANKS)).head(LATE_ROWS)
+            if filled.height:
+                rows += [row for row in zip(*(filled[each] for each in names), strict=True) if row not in rows]
+                blank.remove(name)
+        if not blank:
+            break
+    late = sample_of(names, rows)
+    return replace(sheet, sample={name: cells + late[name] for name, cells in sheet.sample.items()})
 
 
 def batched(rows: Iterable[tuple[int, Any]], columns: dict[str, Callable[[Any], Any]]) -> Iterator[pl.DataFrame]:

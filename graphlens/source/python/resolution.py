@@ -20,7 +20,7 @@ class Resolver:
         #: For each name, the folders in which a module or package has it.
         self._homes: dict[str, list[str]] = {}
         for path in paths:
-            module = path[:-3].removesuffix("/__init__")
+            module = path.rpartition(".")[0].removesuffix("/__init__")
             if path.endswith("/__init__.py") or not self._files.get(module):
                 self._files[module] = path
             while (module := dirname(module)) not in self._files:

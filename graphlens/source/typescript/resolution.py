@@ -19,7 +19,7 @@ from graphlens.source.typescript.configuration import (
 )
 
 _INDEXES = [f"/index{suffix}" for suffix in TYPESCRIPT + JAVASCRIPT]
-_ENDINGS = [*TYPESCRIPT, *JAVASCRIPT, *_INDEXES]
+_ENDINGS = [*TYPESCRIPT, *JAVASCRIPT, *_INDEXES, "", ".vue"]
 _SUFFIX = re.compile(r"(?:\.d)?\.[cm]?[jt]sx?$")
 _OUTPUT = re.compile(r"^(?:\./)?(?:(?:dist|build|out|lib|_?esm|_?cjs|_?types|src|node|browser)(?:/|$))*")
 #: No package can have these names. Bundlers map them to the root of the source.
