@@ -89,6 +89,11 @@ class Modules:
         return frozenset(each for module in self.all for each in module.outline.specifiers if each[:1] != ".")
 
     @cached_property
+    def functions(self) -> frozenset[str]:
+        """The names of all functions and methods."""
+        return frozenset(name for module in self.all for name in module.outline.functions)
+
+    @cached_property
     def importers(self) -> dict[Module, list[Module]]:
         """The modules that import each one."""
         return {self._loaded[place]: each for place, each in self._importers_by_place.items() if place in self._loaded}

@@ -1,21 +1,22 @@
 // What the library functions that take a function do, written out so that they are analysed like the project's own.
 // This is never run. `$unknown` is a value of which nothing is known, and `await` passes on what is no promise.
+// A rest parameter gathers keyword arguments too.
 
 function map(items, f) {
   const out = [];
-  for (const item of $values(items)) out.push(f(item, $unknown));
+  for (const item of items) out.push(f(item, $unknown));
   return out;
 }
 
 function flatMap(items, f) {
   const out = [];
-  for (const item of $values(items)) for (const part of f(item, $unknown)) out.push(part);
+  for (const item of items) for (const part of f(item, $unknown)) out.push(part);
   return out;
 }
 
 function filter(items, f) {
   const out = [];
-  for (const item of $values(items)) if (f(item, $unknown)) out.push(item);
+  for (const item of items) if (f(item, $unknown)) out.push(item);
   return out;
 }
 
@@ -28,41 +29,41 @@ function filterWith(f, items) {
 }
 
 function forEach(items, f) {
-  for (const item of $values(items)) f(item, $unknown);
+  for (const item of items) f(item, $unknown);
 }
 
 function find(items, f) {
-  for (const item of $values(items)) if (f(item, $unknown)) return $chosen(item);
+  for (const item of items) if (f(item, $unknown)) return item;
 }
 
 function some(items, f) {
-  for (const item of $values(items)) if (f(item, $unknown)) return true;
+  for (const item of items) if (f(item, $unknown)) return true;
   return false;
 }
 
 function every(items, f) {
-  for (const item of $values(items)) if (!f(item, $unknown)) return false;
+  for (const item of items) if (!f(item, $unknown)) return false;
   return true;
 }
 
 function reduce(items, f, start) {
   let total = start;
-  for (const item of $values(items)) total = $summed(f(total, item, $unknown));
+  for (const item of items) total = f(total, item, $unknown);
   return total;
 }
 
-async function then(promise, good, bad) {
+async function then(promise, good) {
+  return good(await promise);
+}
+
+async function thenOrElse(promise, good, bad) {
   let value;
-  if (bad) {
-    try {
-      value = await promise;
-    } catch (error) {
-      return bad(error);
-    }
-  } else {
+  try {
     value = await promise;
+  } catch (error) {
+    return bad(error);
   }
-  return good ? good(value) : value;
+  return good(value);
 }
 
 async function caught(promise, bad) {
@@ -81,12 +82,12 @@ async function finished(promise, last) {
   }
 }
 
-function runWith(work, ...args) {
-  return work(...args);
+function partial(work, ...bound) {
+  return (...args) => work(...bound, ...args);
 }
 
-function handleAfter(middleware, handler, request, response) {
-  return middleware(request, response, () => handler(request, response));
+function bind(work, receiver, ...bound) {
+  return (...args) => work(...bound, ...args);
 }
 
 async function runAside(work, ...args) {
@@ -97,21 +98,27 @@ async function runIn(pool, work, ...args) {
   return work(...args);
 }
 
-function attempts(classes, again, work, ...args) {
-  for (;;) {
-    try {
-      return await work(...args);
-    } catch (error) {
-      if ($aborts(error)) throw error;
-      if (classes && !(error instanceof classes)) throw error;
-      if (again && !again(error)) throw error;
-      if ($unknown) throw error;
+// `$retries(error)` asks the options of the library's call whether it tries again after this error.
+function retrying(work) {
+  return (...args) => {
+    for (;;) {
+      try {
+        return await work(...args);
+      } catch (error) {
+        if (!$retries(error) || $unknown) throw error;
+      }
     }
-  }
+  };
 }
 
-function retrying(classes, again, work) {
-  return (...args) => attempts(classes, again, work, ...args);
+async function retryCall(work) {
+  for (;;) {
+    try {
+      return await work($unknown, $unknown);
+    } catch (error) {
+      if (!$retries(error) || $unknown) throw error;
+    }
+  }
 }
 
 function absorbing(work) {
@@ -120,21 +127,4 @@ function absorbing(work) {
       return await work(...args);
     } catch (error) {}
   };
-}
-
-async function retryCall(work, options) {
-  const wanted = (error) => !options?.shouldRetry || options.shouldRetry(error);
-  return attempts(null, wanted, work, $unknown, $unknown);
-}
-
-async function resending(again, send) {
-  return attempts(null, again, send);
-}
-
-function gotNoReply(error) {
-  return !error.response;
-}
-
-async function intercepted(good, bad, send) {
-  return then(send(), good, bad);
 }

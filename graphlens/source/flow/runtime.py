@@ -27,7 +27,7 @@ def _names(table: str) -> dict[str, str]:
 def prelude() -> ir.Function:
     from graphlens.source.typescript import lower
 
-    return lower((ONTOLOGIES / "runtime" / "prelude.js").read_text(encoding="utf-8"), ".js")[1]
+    return lower((ONTOLOGIES / "runtime" / "old_prelude.js").read_text(encoding="utf-8"), ".js")[1]
 
 
 def function(callee: Opaque) -> str:

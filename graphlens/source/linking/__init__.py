@@ -1,0 +1,1 @@
+"""The call graph, and the points-to analysis that it rests on."""

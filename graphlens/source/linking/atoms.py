@@ -1,0 +1,306 @@
+"""What a value can point to, and the frames and edges of the call graph.
+
+Numbers and texts are not tracked here: `relations.constants` works them out on demand. A container points to whatever
+its elements do. A class has one abstract instance, whose fields it shares with its ancestors and descendants.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from graphlens.source import ir
+from graphlens.source.models import Operation
+from graphlens.source.modules import Module
+from graphlens.source.ssa import Code, Instruction
+
+#: How many library objects and data records one value keeps. Functions and instances are never dropped.
+MOST_DATA_ATOMS = 12
+
+
+class Site(NamedTuple):
+    """An instruction as one frame runs it."""
+
+    frame: Frame
+    instruction: Instruction
+
+    @property
+    def in_project(self) -> Site:
+        """The site itself or, inside the prelude, the project's call that leads there."""
+        site = self
+        while site.frame.module is None:
+            outer = site.frame.context or (site.frame.scope and site.frame.scope.context)
+            if not outer:
+                break
+            site = outer
+        return site
+
+    @property
+    def place(self) -> tuple[str, int]:
+        frame, instruction = self.in_project
+        return frame.module.name if frame.module else "", instruction.line
+
+
+@dataclass(slots=True, eq=False)
+class Cell:
+    """A field, or a variable that several functions share. With no owner it is that field of any unknown object."""
+
+    name: str
+    owner: Class | Record | Frame | None
+    atoms: Atoms = ()
+    readers: dict[Frame, None] = field(default_factory=dict)
+    #: The STORE, MEMBER, ASSIGN or RECORD instructions that give it a value.
+    stores: dict[Site, None] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Closure:
+    function: ir.Function
+    scope: Frame
+    #: What `this` is inside it.
+    home: Class | Record | None = None
+    #: The object that `new` makes of it, and that its `prototype` is.
+    prototype: Record | None = None
+
+    @cached_property
+    def bound(self) -> Bound:
+        return Bound(self)
+
+
+@dataclass(slots=True, eq=False)
+class Bound:
+    """A Python method that was taken from an object, and so gets that object as its first argument."""
+
+    closure: Closure
+
+
+@dataclass(eq=False)
+class Class:
+    name: str
+    site: Site
+    is_abstract: bool
+    bases: list[Class] = field(default_factory=list)
+    library_bases: Atoms = ()
+    heirs: list[Class] = field(default_factory=list)
+    cells: dict[str, Cell] = field(default_factory=dict)
+    #: Its methods and shared attributes, which hide those of its ancestors.
+    members: set[str] = field(default_factory=set)
+    #: The fields that a constructor takes if the class has none of its own.
+    fields: list[str] = field(default_factory=list)
+    #: The frames that looked something up in it, and must look again when it changes.
+    readers: dict[Frame, None] = field(default_factory=dict)
+    #: The results of such look-ups, by name and exactness.
+    lookups: dict[tuple[str, bool], tuple[Cell, ...]] = field(default_factory=dict)
+
+    @cached_property
+    def exact(self) -> Instance:
+        return Instance(self, True)
+
+    @cached_property
+    def any(self) -> Instance:
+        return Instance(self, False)
+
+    def lineage(self) -> list[Class]:
+        """Itself and its ancestors, nearest first."""
+        line = [self]
+        for each in line:
+            line += [base for base in each.bases if base not in line]
+        return line
+
+    def descendants(self) -> list[Class]:
+        line = dict.fromkeys(self.heirs)
+        for each in (waiting := list(line)):
+            waiting += (new := [heir for heir in each.heirs if heir not in line])
+            line.update(dict.fromkeys(new))
+        return list(line)
+
+
+@dataclass(slots=True, eq=False)
+class Instance:
+    of: Class
+    #: False where it may be of a subclass, as `this` and a declared type may.
+    is_exact: bool
+
+
+@dataclass(slots=True, eq=False)
+class Record:
+    """An object literal that holds functions or objects, or that lasts."""
+
+    site: Site
+    name: str
+    cells: dict[str, Cell] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Namespace:
+    """An imported module or package of the project."""
+
+    module: Module | None
+    importer: Module
+    specifier: str
+
+
+@dataclass(slots=True, eq=False)
+class External:
+    """Something of a library, known by the way to it from the import. `package` is "" for the language's globals."""
+
+    package: str
+    path: tuple[str, ...] = ()
+    parent: External | None = None
+    #: The call that gave it, if a call did.
+    made_at: Site | None = None
+    children: dict[str | Site, External] = field(default_factory=dict)
+    #: Functions that were handed to it, such as interceptors: the method's path, and the call.
+    hooks: dict[Site, External] = field(default_factory=dict)
+
+    def chain(self) -> Iterator[External]:
+        """Itself and what it was taken from, back to the import."""
+        each: External | None = self
+        while each:
+            yield each
+            each = each.parent
+
+
+@dataclass(frozen=True, slots=True)
+class LibraryCall:
+    """A function that a model knows. `site` is where the project names it."""
+
+    operation: Operation
+    site: Site
+    external: External | None = None
+    #: Whether it was recognised by names alone.
+    is_guessed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Settler:
+    """The `resolve` or `reject` function of the promise that `site` makes."""
+
+    site: Site
+    rejects: bool
+
+
+Atom = Closure | Bound | Class | Instance | Record | Namespace | External | LibraryCall | Settler
+Atoms = tuple[Atom, ...]
+
+
+def union(first: Atoms, second: Atoms) -> Atoms:
+    """`first` itself if `second` adds nothing, so that `is` tells whether a value has grown."""
+    if not first:
+        return second or first
+    if not second or first is second:
+        return first
+    known = first if len(first) < MOST_DATA_ATOMS else set(first)
+    new = [atom for atom in second if atom not in known]
+    if new and len(first) >= MOST_DATA_ATOMS:
+        new = [atom for atom in new if not _is_data(atom)]
+    return (*first, *new) if new else first
+
+
+def _is_data(atom: Atom) -> bool:
+    if type(atom) is Record:
+        return not any(type(each) is Closure for cell in atom.cells.values() for each in cell.atoms)
+    return type(atom) is External
+
+
+#: The kinds of Edge after which the caller goes on only when the callee has answered, or has returned a promise.
+CALLS = frozenset({"call", "new"})
+
+
+@dataclass(slots=True, eq=False)
+class Edge:
+    """A call, or a function handed to something that calls it later.
+
+    `kind` is "call" or "new"; "emit" to a listener of the project's own emitter; "executor" for `new Promise(f)`; or what
+    starts the callee from outside: "timer", "interval", "thread", "listener", "message", "signal", "exit", "route"
+    (a decorator of a library), "reply" (the callback of a request) or "callback" (of any other library).
+    """
+
+    site: Site
+    callee: Frame
+    kind: str
+    #: The caller's slots that are passed, and how: see `Instruction.keys`. A slot of -1 is not the caller's.
+    slots: tuple[int, ...]
+    keys: tuple[str, ...]
+    #: For each of the callee's parameters, the slots that it may get.
+    bindings: tuple[tuple[int, ...], ...]
+    topic: str = ""
+    is_by_name: bool = False
+
+    @property
+    def caller(self) -> Frame:
+        return self.site.frame
+
+
+class Frame:
+    """A function in one context: the unit that is linked and summarised.
+
+    Most functions have one frame. One that takes or makes a function has a frame for each call, its `context`.
+    """
+
+    def __init__(self, number: int, code: Code, module: Module | None, closure: Closure | None, context: Site | None):
+        self.number = number
+        self.code = code
+        #: None in the prelude.
+        self.module = module
+        #: None for a module's top level.
+        self.closure = closure
+        self.scope: Frame | None = closure.scope if closure else None
+        self.context = context
+        self.values: list[Atoms] = [()] * len(code.instructions)
+        self.returned = Cell("", self)
+        #: Its variables that other functions read or assign.
+        self.variables: dict[str, Cell] = {}
+        #: By instruction: the cells that it reads or writes, and what a call leads to.
+        self.cells: dict[int, tuple[Cell, ...]] = {}
+        self.edges: dict[int, list[Edge]] = {}
+        self.library: dict[int, LibraryCall] = {}
+        #: The behaviour, from `runtime`, of a call of the language's own functions.
+        self.builtins: dict[int, str] = {}
+        self.callers: list[Edge] = []
+        #: What its instructions have made, so that running it again makes nothing new.
+        self.made: dict[int, Atom] = {}
+        #: 0 while only data flow links it, 1 once declared types do too, and 2 once names do.
+        self.stage = 0
+
+    def __hash__(self) -> int:
+        return self.number
+
+    def __repr__(self) -> str:
+        return f"<{self.module.name if self.module else 'prelude'}:{self.code.function.line} {self.qualified_name}>"
+
+    @property
+    def is_python(self) -> bool:
+        return self.module is not None and self.module.outline.language == "python"
+
+    @property
+    def home(self) -> Class | Record | None:
+        """What `this` is, here or in the function around it."""
+        frame: Frame | None = self
+        while frame and frame.closure:
+            if frame.closure.home:
+                return frame.closure.home
+            frame = frame.scope
+        return None
+
+    @property
+    def name(self) -> str:
+        """Its own name, or that of the nearest named function around it."""
+        frame: Frame | None = self
+        while frame and not frame.code.function.name:
+            frame = frame.scope
+        return frame.code.function.name.partition("%")[0] if frame else ""
+
+    @property
+    def qualified_name(self) -> str:
+        home = self.home
+        return ".".join(filter(None, (home.name if isinstance(home, Class) else "", self.name)))
+
+    def site(self, index: int) -> Site:
+        return Site(self, self.code.instructions[index])
+
+    def each_edge(self) -> Iterator[Edge]:
+        for edges in self.edges.values():
+            yield from edges

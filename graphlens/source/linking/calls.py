@@ -1,0 +1,203 @@
+"""Finds what a call leads to: by data flow, and at last by names."""
+
+from __future__ import annotations
+
+from graphlens.source import runtime
+from graphlens.source.linking.atoms import (
+    Atom,
+    Atoms,
+    Bound,
+    Class,
+    Closure,
+    External,
+    Frame,
+    Instance,
+    LibraryCall,
+    Namespace,
+    Record,
+    Site,
+    union,
+)
+from graphlens.source.linking.edges import CALLABLE, connect, is_callable
+from graphlens.source.linking.fields import Fields
+from graphlens.source.linking.heap import Heap, without_doubles
+from graphlens.source.linking.library import Library
+from graphlens.source.models import EFFECTS
+from graphlens.source.ssa import Op
+from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.words import means, split
+
+#: The stage at which a frame's unresolved calls are linked by name.
+BY_NAME = 2
+
+
+class Calls:
+    def __init__(self, heap: Heap, fields: Fields, library: Library) -> None:
+        self._heap = heap
+        self._fields = fields
+        self._library = library
+        #: The frames with a call that names might link.
+        self.unresolved: dict[Frame, None] = {}
+
+    def link(self, site: Site) -> Atoms:
+        """Add the call's edges, and return what its result points to."""
+        frame, call = site
+        index, values = call.index, frame.values
+        for table in (frame.edges, frame.library, frame.builtins):
+            table.pop(index, None)
+        for slot in call.args[1:]:
+            self._name_library_function(frame, slot)
+        targets = self._concrete(values[call.args[0]])
+        result: Atoms = ()
+        for target in targets:
+            result = union(result, self._call(site, target))
+        if index in frame.edges or index in frame.library or index in frame.builtins:
+            return result
+        if any(type(target) is not External or self._is_known(target) for target in targets):
+            return result
+        return union(result, self._fall_back(site, bool(targets)))
+
+    def _is_known(self, external: External) -> bool:
+        return not external.package or self._heap.models.knows(external.package)
+
+    def _concrete(self, targets: Atoms) -> Atoms:
+        """Without abstract methods, unless there is nothing else."""
+        if len(targets) < 2:
+            return targets
+        return tuple(each for each in targets if not self._is_stub(each)) or targets
+
+    def _is_stub(self, target: Atom) -> bool:
+        closure = target.closure if type(target) is Bound else target
+        return type(closure) is Closure and self._heap.code_of(closure).is_stub
+
+    def _call(self, site: Site, target: Atom) -> Atoms:
+        frame, call = site
+        if type(target) is Closure or type(target) is Bound:
+            return self._call_function(site, target)
+        if type(target) is External:
+            return self._library.call_external(site, target)
+        if type(target) is Class:
+            return self._construct(site, target)
+        if type(target) is LibraryCall:
+            return self._library.call_modelled(site, target)
+        result: Atoms = ()
+        if type(target) is Instance and frame.code.instructions[call.args[0]].op is Op.THIS:
+            return self._construct(site, target.of)  # a class method's `cls(...)`
+        if type(target) is Namespace or type(target) is Instance:
+            name = "default" if type(target) is Namespace else "__call__"
+            for inner in self._fields.load(frame, (target,), name)[0]:
+                if type(inner) in (*CALLABLE, Class):
+                    result = union(result, self._call(site, inner))
+        return result
+
+    def _call_function(self, site: Site, target: Closure | Bound) -> Atoms:
+        frame, call = site
+        closure = target.closure if isinstance(target, Bound) else target
+        owner = closure.home.name if isinstance(closure.home, Class) else ""
+        language = "python" if frame.is_python else "typescript"
+        if declared := self._heap.models.declared(owner, closure.function.name, language):
+            frame.library[call.index] = LibraryCall(declared, site)
+        callee = connect(self._heap, site, target, call.args[1:], call.keys).callee
+        result = self._heap.read(frame, callee.returned)
+        return union(result, (self._fields.prototype(closure),)) if call.form == "new" else result
+
+    def _construct(self, site: Site, cls: Class) -> Atoms:
+        frame, call = site
+        heap = self._heap
+        constructors = self._fields.load(frame, (cls.exact,), "constructor")[0]
+        own = [each for each in constructors if type(each) is Closure or type(each) is Bound]
+        for constructor in own:
+            connect(heap, site, constructor, call.args[1:], call.keys, "new")
+        if not own:
+            names = [name for each in reversed(cls.lineage()) for name in each.fields]
+            for position, (slot, key) in enumerate(zip(call.args[1:], call.keys, strict=True)):
+                name = names[position] if key == POSITIONAL and position < len(names) else key
+                if frame.values[slot] and name not in (POSITIONAL, SPREAD, SPREAD_NAMED):
+                    heap.add(heap.field(cls, name), frame.values[slot])
+        return (cls.exact,)
+
+    def _name_library_function(self, frame: Frame, slot: int) -> None:
+        """A library's method that is passed as a value becomes a function, cited where it is named."""
+        load = frame.code.instructions[slot]
+        if load.op is not Op.LOAD or is_callable(frame.values[slot]):
+            return
+        language = "python" if frame.is_python else "typescript"
+        site, models = Site(frame, load), self._heap.models
+        for atom in frame.values[slot]:
+            operation = models.operation(atom.package, atom.path, language) if type(atom) is External else None
+            if operation and isinstance(atom, External) and operation.kind in (*EFFECTS, "read", "http", "confirm"):
+                frame.values[slot] = (LibraryCall(operation, site, atom),)
+                return
+        if not frame.values[load.args[0]] and len(split(load.name)) > 1:
+            guess = models.guess(frame.code.access_path(slot), self._heap.modules.packages, language)
+            if guess and guess.kind in (*EFFECTS, "read") and frame.stage < BY_NAME:
+                self.unresolved[frame] = None
+            elif guess and guess.kind in (*EFFECTS, "read"):
+                frame.values[slot] = self._namesakes(site, load.name) or (LibraryCall(guess, site, None, True),)
+
+    def _fall_back(self, site: Site, is_library: bool) -> Atoms:
+        """Nothing known is called: it is a method of the language, or one that only its name can link."""
+        frame, call = site
+        receiver = frame.code.receiver(call)
+        if receiver < 0:
+            if call.name[:1] == "$":
+                frame.builtins[call.index] = call.name
+            return () if is_library else self._library.call_unknown(site)
+        behaviour = runtime.method(call.name)
+        if behaviour in ("bind", "call", "apply") and is_callable(frame.values[receiver]):
+            return self._call_function_value(site, behaviour, receiver)
+        owners = frame.values[receiver]
+        is_own_object = any(type(atom) in (Instance, Record, Class) for atom in owners) and not behaviour
+        language = "python" if frame.is_python else "typescript"
+        guess = self._heap.models.guess(frame.code.access_path(call.args[0]), self._heap.modules.packages, language)
+        may_be_own = not (is_library or is_own_object or behaviour) and self._is_defined(call.name)
+        if (guess or may_be_own) and frame.stage < BY_NAME:
+            self.unresolved[frame] = None
+        elif may_be_own and (namesakes := self._namesakes(site, call.name, guess is not None)):
+            result: Atoms = ()
+            for target in self._concrete(namesakes):
+                result = union(result, self._call(site, target))
+            for edge in frame.edges.get(call.index, ()):
+                edge.is_by_name = True
+            return result
+        elif guess:
+            self._library.call_modelled(site, LibraryCall(guess, site, None, True))
+            if not behaviour:
+                return ()
+        if behaviour:
+            return self._library.builtin(site, behaviour, receiver)
+        return () if is_library else self._library.call_unknown(site)
+
+    def _call_function_value(self, site: Site, behaviour: str, receiver: int) -> Atoms:
+        frame, call = site
+        if behaviour == "bind":
+            if len(call.args) <= 2:
+                return frame.values[receiver]
+            return self._library.written_out(site, "bind", (receiver, *call.args[1:]), (POSITIONAL, *call.keys))
+        keys = call.keys[1:] if behaviour == "call" else (SPREAD,) * len(call.args[2:])
+        result: Atoms = ()
+        for target in frame.values[receiver]:
+            if isinstance(target, Closure | Bound):
+                callee = connect(self._heap, site, target, call.args[2:], keys).callee
+                result = union(result, self._heap.read(frame, callee.returned))
+        return result
+
+    def _is_defined(self, name: str) -> bool:
+        return name in self._heap.modules.functions and not means(name, "call.common")
+
+    def _namesakes(self, site: Site, name: str, is_library_name: bool = False) -> Atoms:
+        """The project's methods of that name. Those whose class is named like the receiver are preferred."""
+        frame = site.frame
+        owners = [cell.owner for cell in self._heap.fields.get(name, ()) if is_callable(cell.atoms)]
+        # A wrapper that calls its client's method of the same name does not call itself.
+        family = frame.home.lineage() if isinstance(frame.home, Class) else []
+        related = {heir for each in family for heir in (each, *each.descendants())} if frame.name == name else family
+        classes = without_doubles([each for each in owners if isinstance(each, Class) and each not in related])
+        if is_library_name:
+            classes = [each for each in classes if not means(each.name, "mode.paper", "mode.double", "call.keeper")]
+        slot = site.instruction.args[0] if site.instruction.op is Op.CALL else site.instruction.index
+        words = {word for each in frame.code.access_path(slot)[-2:-1] for word in split(each)}
+        alike = [each for each in classes if not words.isdisjoint(split(each.name))]
+        records = [each for each in owners if isinstance(each, Record) and each is not frame.home]
+        found: Atoms = tuple(each.exact for each in alike or classes) or tuple(records)
+        return tuple(atom for atom in self._fields.load(frame, found, name)[0] if type(atom) in CALLABLE)

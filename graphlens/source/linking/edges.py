@@ -1,0 +1,90 @@
+"""Makes the edges of the call graph, and passes arguments along them."""
+
+from __future__ import annotations
+
+from graphlens.source import ir
+from graphlens.source.linking.atoms import (
+    Atoms,
+    Bound,
+    Closure,
+    Edge,
+    Frame,
+    LibraryCall,
+    Settler,
+    Site,
+    union,
+)
+from graphlens.source.linking.heap import Heap
+from graphlens.source.ssa import Op
+from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+
+#: How many calls that pass a function on may lie above a frame. Deeper ones share a frame, and so mix their callbacks.
+DEEPEST_CONTEXT = 6
+CALLABLE = (Closure, Bound, LibraryCall, Settler)
+
+
+def is_callable(atoms: Atoms) -> bool:
+    return any(type(atom) in CALLABLE for atom in atoms)
+
+
+def bind(params: list[ir.Param], slots: tuple[int, ...], keys: tuple[str, ...]) -> tuple[tuple[int, ...], ...]:
+    """For each parameter, the slots that it may get. After a spread, any parameter may get any later argument."""
+    bound: list[tuple[int, ...]] = [()] * len(params)
+    position, is_exact = 0, True
+    for slot, key in zip(slots, keys, strict=True):
+        if key == POSITIONAL and is_exact:
+            targets = [position] if position < len(params) and params[position].gathers != "record" else []
+            if targets and not params[position].gathers:
+                position += 1
+        elif key in (POSITIONAL, SPREAD, SPREAD_NAMED):
+            is_exact = is_exact and key == SPREAD_NAMED
+            targets = list(range(position, len(params)))
+        else:
+            targets = [n for n, param in enumerate(params) if param.name == key and not param.gathers]
+            targets = targets or [n for n, param in enumerate(params) if param.gathers][-1:]
+        for target in targets if slot >= 0 else ():
+            bound[target] += (slot,)
+    return tuple(bound)
+
+
+def connect(
+    heap: Heap, site: Site, target: Closure | Bound, slots: tuple[int, ...], keys: tuple[str, ...], kind: str = "call"
+) -> Edge:
+    """Add an edge from a site to a function, and give its parameters what the slots point to."""
+    frame = site.frame
+    if isinstance(target, Bound):
+        target, slots, keys = target.closure, (-1, *slots), (POSITIONAL, *keys)
+    values = frame.values
+    takes_function = any(slot >= 0 and values[slot] and is_callable(values[slot]) for slot in slots)
+    is_prelude = target.scope.module is None and target.scope.closure is None
+    is_special = takes_function or is_prelude or heap.code_of(target).is_factory
+    callee = _frame_for(heap, site, target) if is_special else heap.frame_of(target)
+    bindings = bind(target.function.params, slots, keys)
+    for param, given in zip(callee.code.params, bindings, strict=True):
+        for slot in given:
+            if values[slot]:
+                give(heap, callee, param, values[slot])
+    edge = Edge(site, callee, kind, slots, keys, bindings)
+    frame.edges.setdefault(site.instruction.index, []).append(edge)
+    return edge
+
+
+def give(heap: Heap, callee: Frame, param: int, atoms: Atoms) -> None:
+    grown = union(callee.values[param], atoms)
+    if grown is not callee.values[param] and callee.code.instructions[param].op is Op.PARAM:
+        callee.values[param] = grown
+        heap.schedule((callee,))
+
+
+def _frame_for(heap: Heap, site: Site, target: Closure) -> Frame:
+    """The callee's frame for this call alone. A recursive call returns to the frame that it came from."""
+    frame: Frame | None = site.frame
+    for _ in range(DEEPEST_CONTEXT):
+        while frame and frame.context is None and frame.code.function is not target.function:
+            frame = frame.scope
+        if frame is None:
+            return heap.frame_of(target, site)
+        if frame.code.function is target.function and (frame.module or frame.context == site):
+            return frame
+        frame = frame.context.frame if frame.context else frame.scope
+    return heap.frame_of(target)

@@ -1,0 +1,146 @@
+"""Loads and stores of fields."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import (
+    Atom,
+    Atoms,
+    Cell,
+    Class,
+    Closure,
+    External,
+    Frame,
+    Instance,
+    Namespace,
+    Record,
+    Site,
+    union,
+)
+from graphlens.source.linking.heap import Heap, owner_of
+from graphlens.source.linking.names import Names
+from graphlens.source.ssa import Instruction, Op
+
+#: The field that holds what is stored in a record under computed keys.
+ELEMENTS = "[]"
+
+
+class Fields:
+    def __init__(self, heap: Heap, names: Names) -> None:
+        self._heap = heap
+        self._names = names
+
+    def load(self, frame: Frame, owners: Atoms, name: str) -> tuple[Atoms, tuple[Cell, ...]]:
+        """What a field of these objects points to, and the cells that it is read from."""
+        found: Atoms = ()
+        cells: tuple[Cell, ...] = ()
+        for owner in owners:
+            if type(owner) is External:
+                found = union(found, self._heap.member(owner, name))
+                continue
+            own, extra = self._cells(frame, owner, name)
+            found = union(found, extra)
+            cells = (*cells, *(cell for cell in own if cell not in cells)) if cells else own
+            for cell in own:
+                cell.readers[frame] = None
+                if cell.atoms:
+                    found = union(found, _as_taken_from(owner, cell))
+        return found, cells
+
+    def _cells(self, frame: Frame, owner: Atom, name: str) -> tuple[tuple[Cell, ...], Atoms]:
+        heap = self._heap
+        if type(owner) is Instance or type(owner) is Class:
+            cls = owner.of if type(owner) is Instance else owner
+            assert isinstance(cls, Class)
+            cells = heap.lookup(frame, cls, name, not isinstance(owner, Instance) or owner.is_exact)
+            return cells, () if cells else self.inherited(cls, name)
+        if type(owner) is Record:
+            return (heap.field(owner, name),), ()
+        if type(owner) is Closure:
+            if name == "prototype":
+                return (), (self.prototype(owner),)
+            return ((heap.field(owner.prototype, name),) if owner.prototype else ()), ()
+        if type(owner) is Namespace:
+            binding = self._names.exported(owner, name)
+            if binding is None and owner.module and name != "default":
+                whole = self._names.atoms(frame, self._names.exported(owner, "default"))
+                atoms, cells = self.load(frame, tuple(each for each in whole if type(each) is not Namespace), name)
+                return cells, atoms
+            return ((binding,), ()) if isinstance(binding, Cell) else ((), binding or ())
+        return (), ()
+
+    def inherited(self, cls: Class, name: str) -> Atoms:
+        """A member of the library classes that a class extends."""
+        found: Atoms = ()
+        for ancestor in cls.lineage():
+            for base in ancestor.library_bases:
+                if isinstance(base, External) and base.package:
+                    found = union(found, self._heap.member(base, name))
+        return found
+
+    @staticmethod
+    def prototype(closure: Closure) -> Record:
+        if closure.prototype is None:
+            made = next(each for each in closure.scope.code.instructions if each.tree is closure.function)
+            closure.home = closure.prototype = Record(Site(closure.scope, made), closure.function.name)
+        return closure.prototype
+
+    def elements(self, frame: Frame, owners: Atoms) -> Atoms:
+        """What may be taken out of a container, or out of a record under a computed key."""
+        found = owners
+        for owner in owners:
+            if type(owner) is Record:
+                self._heap.field(owner, ELEMENTS)
+                for cell in list(owner.cells.values()):
+                    found = union(found, self._heap.read(frame, cell))
+        return found
+
+    def store(self, site: Site, owners: Atoms, name: str, atoms: Atoms) -> None:
+        heap, cells = self._heap, []
+        for atom in owners:
+            owner = self.prototype(atom) if type(atom) is Closure else owner_of(atom)
+            if isinstance(owner, Class):
+                # A field that an ancestor also has is one field.
+                owner = next((each for each in owner.lineage() if name in each.cells), owner)
+            if owner:
+                cells.append(heap.field(owner, name))
+                adopt(owner, atoms)
+            elif type(atom) is Namespace and isinstance(binding := self._names.exported(atom, name), Cell):
+                cells.append(binding)
+        site.frame.cells[site.instruction.index] = tuple(cells)
+        for cell in cells:
+            heap.add(cell, atoms)
+
+    def fill(self, frame: Frame, container: int, atoms: Atoms) -> None:
+        """Put atoms into a container, and so into the variable or field that holds it."""
+        if not atoms:
+            return
+        each: Instruction = frame.code.bare(container)
+        while each.op is Op.INDEX or (each.op is Op.CALL and frame.code.receiver(each) >= 0 and each.index in frame.builtins):
+            each = frame.code.bare(each.args[0] if each.op is Op.INDEX else frame.code.receiver(each))
+        for cell in frame.cells.get(each.index, ()):
+            self._heap.add(cell, atoms)
+        grown = union(frame.values[each.index], atoms)
+        if grown is not frame.values[each.index]:
+            frame.values[each.index] = grown
+            self._heap.schedule((frame,))
+
+
+def adopt(owner: Class | Record, atoms: Atoms) -> None:
+    """A JavaScript function that is put into an object gets that object as `this`."""
+    for atom in atoms:
+        if type(atom) is Closure and atom.home is None and atom.function.receiver == "this":
+            atom.home = owner
+
+
+def _as_taken_from(owner: Atom, cell: Cell) -> Atoms:
+    """Python binds a method, and whatever a decorator has put in its place, to the object that it is taken from."""
+    cls = cell.owner
+    if type(cls) is not Class or cell.name not in cls.members or not cls.site.frame.is_python:
+        return cell.atoms
+    return tuple(atom.bound if type(atom) is Closure and _binds(atom, owner) else atom for atom in cell.atoms)
+
+
+def _binds(closure: Closure, owner: Atom) -> bool:
+    receiver = closure.function.receiver
+    is_static = closure.home is not None and not receiver
+    return receiver == "class" or (type(owner) is Instance and not is_static)

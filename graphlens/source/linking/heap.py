@@ -1,0 +1,180 @@
+"""The state of the points-to analysis: frames, cells, the class hierarchy and the worklist."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+
+from graphlens.source import ir
+from graphlens.source.linking.atoms import (
+    Atom,
+    Atoms,
+    Cell,
+    Class,
+    Closure,
+    External,
+    Frame,
+    Instance,
+    Record,
+    Site,
+    union,
+)
+from graphlens.source.models import Models
+from graphlens.source.modules import Module, Modules
+from graphlens.source.ssa import Code, compile_function
+from graphlens.source.words import means
+
+#: A longer way from an import is data, not a client. The longest that a model needs is an ORM's query.
+LONGEST_LIBRARY_PATH = 8
+
+
+class Heap:
+    def __init__(self, modules: Modules, models: Models) -> None:
+        self.modules = modules
+        self.models = models
+        self.frames: list[Frame] = []
+        self.tops: dict[Module | None, Frame] = {}
+        self.closures: list[Closure] = []
+        self.classes: list[Class] = []
+        #: Every field's cells by its name, and the cell that stands for that field of an unknown object.
+        self.fields: dict[str, list[Cell]] = {}
+        self.loose: dict[str, Cell] = {}
+        self.waiting: deque[Frame] = deque()
+        self._is_waiting: set[Frame] = set()
+        self._by_context: dict[tuple[Closure, Site | None], Frame] = {}
+        self._codes: dict[int, Code] = {}
+        self._packages: dict[tuple[str, bool], External] = {}
+
+    def schedule(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            if frame not in self._is_waiting:
+                self._is_waiting.add(frame)
+                self.waiting.append(frame)
+
+    def next_frame(self) -> Frame:
+        frame = self.waiting.popleft()
+        self._is_waiting.discard(frame)
+        return frame
+
+    def code_of(self, closure: Closure) -> Code:
+        code = self._codes.get(id(closure.function))
+        if code is None:
+            scope = closure.scope
+            shared = scope.module.outline.rebound if scope.module else set()
+            code = self._codes[id(closure.function)] = compile_function(
+                closure.function, shared, scope.code.receiver_name
+            )
+        return code
+
+    def frame_of(self, closure: Closure, context: Site | None = None) -> Frame:
+        frame = self._by_context.get((closure, context))
+        if frame is None:
+            frame = self._new(self.code_of(closure), closure.scope.module, closure, context)
+            self._by_context[closure, context] = frame
+            self.schedule((frame,))
+        return frame
+
+    def new_top(self, module: Module | None, body: ir.Function) -> Frame:
+        code = compile_function(body, module.outline.rebound if module else set())
+        frame = self.tops[module] = self._new(code, module, None, None)
+        return frame
+
+    def _new(self, code: Code, module: Module | None, closure: Closure | None, context: Site | None) -> Frame:
+        self.frames.append(frame := Frame(len(self.frames), code, module, closure, context))
+        return frame
+
+    def add(self, cell: Cell, atoms: Atoms) -> None:
+        grown = union(cell.atoms, atoms)
+        if grown is not cell.atoms:
+            cell.atoms = grown
+            self.schedule(cell.readers)
+
+    @staticmethod
+    def read(reader: Frame, cell: Cell) -> Atoms:
+        cell.readers[reader] = None
+        return cell.atoms
+
+    def variable(self, frame: Frame, name: str) -> Cell:
+        cell = frame.variables.get(name)
+        if cell is None:
+            cell = frame.variables[name] = Cell(name, frame)
+            for slot in frame.code.definitions.get(name, ()):
+                cell.atoms = union(cell.atoms, frame.values[slot])
+        return cell
+
+    def field(self, owner: Class | Record, name: str) -> Cell:
+        cell = owner.cells.get(name)
+        if cell is None:
+            cell = owner.cells[name] = Cell(name, owner)
+            self.fields.setdefault(name, []).append(cell)
+            if isinstance(owner, Class):
+                self.changed(owner, name)
+        return cell
+
+    def loose_field(self, name: str) -> Cell:
+        cell = self.loose.get(name)
+        if cell is None:
+            cell = self.loose[name] = Cell(name, None)
+            self.fields.setdefault(name, []).append(cell)
+        return cell
+
+    def changed(self, cls: Class, name: str = "") -> None:
+        """A class has a new field or relative, so look-ups in its family are out of date."""
+        below = [cls, *cls.descendants()] if cls.heirs else [cls]
+        for each in dict.fromkeys(ancestor for heir in below for ancestor in heir.lineage()):
+            stale = [key for key in ((name, True), (name, False)) if key in each.lookups] if name else [*each.lookups]
+            for key in stale:
+                del each.lookups[key]
+            if stale:
+                self.schedule(each.readers)
+
+    def lookup(self, reader: Frame, cls: Class, name: str, is_exact: bool) -> tuple[Cell, ...]:
+        """The cells that a field or method of an instance may be in. A method hides those further up."""
+        cls.readers[reader] = None
+        found = cls.lookups.get((name, is_exact))
+        if found is None:
+            cells: dict[Cell, None] = {}
+            for each in [cls] if is_exact else [cls, *without_doubles(cls.descendants())]:
+                for ancestor in each.lineage():
+                    if name in ancestor.cells:
+                        cells[ancestor.cells[name]] = None
+                        if name in ancestor.members:
+                            break
+            found = cls.lookups[name, is_exact] = tuple(cells)
+        return found
+
+    def package(self, name: str, is_python: bool) -> External:
+        found = self._packages.get((name, is_python))
+        if found is None:
+            found = self._packages[name, is_python] = External(name)
+        return found
+
+    @staticmethod
+    def member(external: External, name: str) -> Atoms:
+        child = external.children.get(name)
+        if child is None:
+            if len(external.path) >= LONGEST_LIBRARY_PATH or name in external.path[-3:-1]:
+                return ()
+            child = external.children[name] = External(external.package, (*external.path, name), external)
+        return (child,)
+
+    @staticmethod
+    def result(external: External, site: Site) -> Atoms:
+        child = external.children.get(site)
+        if child is None:
+            if any(each.made_at == site for each in external.chain()):
+                return ()
+            child = external.children[site] = External(external.package, external.path, external, site)
+        return (child,)
+
+
+def without_doubles(classes: list[Class]) -> list[Class]:
+    """Those that are not named as stand-ins for the real thing, if there are any."""
+    return [each for each in classes if not means(each.name, "mode.paper", "mode.double")] or classes
+
+
+def owner_of(atom: Atom) -> Class | Record | None:
+    """What holds the fields of an atom."""
+    if type(atom) is Instance:
+        return atom.of
+    return atom if isinstance(atom, Class | Record) else None

@@ -1,0 +1,319 @@
+"""Instructions, and what can be said of one function without looking at any other.
+
+An instruction's index is also the name of its value, called a slot. A set of instructions is an int, one bit each.
+Control falls through to the next instruction, and every jump leads forward, except that of a loop's LATCH.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Final, NamedTuple
+
+from graphlens.source import ir, runtime
+
+
+class Op:
+    """What an instruction does. The comments give its `args`."""
+
+    CONST: Final = "const"
+    PARAM: Final = "param"  # (default?)
+    THIS: Final = "this"  # (class?), which is given inside a class body
+    SUPER: Final = "super"
+    VARIABLE: Final = "variable"  # a name from an enclosing function, the module, an import or the language
+    IMPORT: Final = "import"
+    FUNCTION: Final = "function"  # (class?)
+    CLASS: Final = "class"  # (*bases)
+    RECORD: Final = "record"  # (*values), named by `keys`
+    ITEMS: Final = "items"  # (*values)
+    LOAD: Final = "load"  # (owner)
+    INDEX: Final = "index"  # (owner, key)
+    OPERATOR: Final = "operator"  # (*operands). `name` is an `ir.Operator`
+    CHOICE: Final = "choice"  # (test, then, otherwise)
+    TYPED: Final = "typed"  # (value)
+    CALL: Final = "call"  # (callee, *arguments), named by `keys`
+    AWAIT: Final = "await"  # (value). A `with` awaits its manager too
+    YIELD: Final = "yield"  # (value)
+    LOG: Final = "log"  # a call that only prints or logs. `name` is its level
+    MEMBER: Final = "member"  # (class, value): a method or a field's first value
+    STORE: Final = "store"  # (owner, value)
+    STORE_INDEX: Final = "store_index"  # (owner, value, key)
+    ASSIGN: Final = "assign"  # (variable, value), for a variable that several functions share
+    DELETE: Final = "delete"  # (owner, key?)
+    PHI: Final = "phi"  # one value for each of the `sources` of the JOIN, CATCH or HEAD before it
+    JOIN: Final = "join"
+    CATCH: Final = "catch"  # a join of all that a `try` can raise. Its value is the error
+    HEAD: Final = "head"  # a join of a loop's entry and its LATCH
+    ITERATE: Final = "iterate"  # (source). Its value is the next item; with none left it goes to `target`
+    BRANCH: Final = "branch"  # (test). It goes to `target` if the test is false
+    JUMP: Final = "jump"
+    LATCH: Final = "latch"
+    RETURN: Final = "return"  # (value)
+    RAISE: Final = "raise"  # (error)
+
+
+#: In `keys`: a positional value, a spread of items, a spread of named values, and a value under a computed key.
+POSITIONAL, SPREAD, SPREAD_NAMED, COMPUTED = "", "*", "**", "[]"
+_LEAVES = (Op.JUMP, Op.LATCH, Op.RETURN, Op.RAISE)
+_INDEPENDENT = (Op.CONST, Op.THIS, Op.SUPER, Op.IMPORT, Op.CLASS, Op.JOIN, Op.HEAD, Op.JUMP, Op.LATCH)
+
+
+class Guard(NamedTuple):
+    """A BRANCH or CATCH that dominates an instruction, the side taken, and the guards before it."""
+
+    branch: int
+    holds: bool
+    outer: Guard | None
+
+
+@dataclass(slots=True, eq=False)
+class Loop:
+    head: int
+    line: int
+    outer: Loop | None
+    #: Its ITERATE, or -1 for a `while`.
+    item: int = -1
+    latch: int = -1
+    #: Whether its test is a constant, as in `while True`.
+    is_endless: bool = False
+
+    def __contains__(self, index: int) -> bool:
+        return self.head <= index <= self.latch
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    op: str
+    index: int
+    line: int
+    args: tuple[int, ...]
+    #: Of a variable, field, parameter or operator. Of a call: the last name of its callee.
+    name: str
+    #: The tests that every way here has passed, innermost first.
+    guards: Guard | None
+    #: The BRANCH, ITERATE and CATCH instructions that can decide whether this runs (control dependence).
+    controls: int
+    loop: Loop | None
+    #: The first instruction that spells the same access path, such as `this.orders.bid`.
+    path: int
+    #: The CATCH that an error goes to, or -1 if it leaves the function.
+    handler: int = -1
+    target: int = -1
+    constant: ir.Constant = None
+    keys: tuple[str, ...] = ()
+    sources: tuple[int, ...] = ()
+    #: The function, class or type that it stands for.
+    tree: ir.Expr | None = None
+    #: Of a write: "+" for `+=`, and so on. Of a call: "new" or "@" for a decorator. Of a BRANCH: "except" where it
+    #: picks a handler, and "value" where it only picks an operand. Of a CATCH: "finally". Of an AWAIT: "with".
+    form: str = ""
+
+    def each_guard(self) -> Iterator[Guard]:
+        guard = self.guards
+        while guard:
+            yield guard
+            guard = guard.outer
+
+    def each_loop(self) -> Iterator[Loop]:
+        loop = self.loop
+        while loop:
+            yield loop
+            loop = loop.outer
+
+
+def bits(mask: int) -> Iterator[int]:
+    """The positions of the bits that are set, lowest first."""
+    while mask:
+        lowest = mask & -mask
+        yield lowest.bit_length() - 1
+        mask ^= lowest
+
+
+class Code:
+    """One function, or a module's top level. Its parameters are its first PARAM or THIS instructions."""
+
+    def __init__(self, function: ir.Function, receiver_name: str) -> None:
+        self.function = function
+        #: What Python's methods, and the functions inside them, call the receiver.
+        self.receiver_name = receiver_name
+        self.instructions: list[Instruction] = []
+        #: The slot of each parameter.
+        self.params: list[int] = []
+        #: Every slot that each local variable is given.
+        self.definitions: dict[str, list[int]] = {}
+        #: The first variable that holds each slot.
+        self.names: dict[int, str] = {}
+        #: Each `with`: its AWAIT, and the last instruction of its body.
+        self.scopes: list[tuple[int, int]] = []
+
+    def of(self, *ops: str) -> list[Instruction]:
+        return [each for each in self.instructions if each.op in ops]
+
+    @cached_property
+    def calls(self) -> list[Instruction]:
+        return self.of(Op.CALL)
+
+    @cached_property
+    def returns(self) -> list[Instruction]:
+        return self.of(Op.RETURN, Op.YIELD)
+
+    def receiver(self, call: Instruction) -> int:
+        """The slot that a method is called on, or -1."""
+        callee = self.instructions[call.args[0]]
+        return callee.args[0] if callee.op is Op.LOAD else -1
+
+    def bare(self, slot: int) -> Instruction:
+        """The instruction that makes a value, past casts and awaits."""
+        each = self.instructions[slot]
+        while each.op is Op.TYPED or each.op is Op.AWAIT:
+            each = self.instructions[each.args[0]]
+        return each
+
+    def access_path(self, slot: int) -> tuple[str, ...]:
+        """The names by which a value is reached. Calls and computed keys add none."""
+        names: list[str] = []
+        each = self.bare(slot)
+        while each.op in (Op.LOAD, Op.INDEX, Op.CALL):
+            if each.op is Op.LOAD:
+                names.append(each.name)
+            each = self.bare(each.args[0])
+        first = each.name if each.op in (Op.VARIABLE, Op.PARAM) else self.names.get(each.index, "")
+        return (*([first] if first[:1] not in ("", "%") else []), *reversed(names))
+
+    def name_of(self, slot: int) -> str:
+        """What the code calls a value: its variable, or else the last name that it is reached by."""
+        each = self.bare(slot)
+        name = self.names.get(slot) or self.names.get(each.index, "")
+        if not name and each.op in (Op.LOAD, Op.VARIABLE, Op.PARAM, Op.CALL):
+            name = each.name
+        return name.partition("%")[0]
+
+    def is_static(self, slot: int) -> bool:
+        """Whether an access path starts at the receiver or a shared variable, and has only fixed names."""
+        each = self.bare(slot)
+        while each.op is Op.LOAD:
+            each = self.bare(each.args[0])
+        return each.op is Op.THIS or each.op is Op.VARIABLE
+
+    @cached_property
+    def users(self) -> dict[int, list[Instruction]]:
+        users: dict[int, list[Instruction]] = {}
+        for each in self.instructions:
+            for slot in each.args:
+                users.setdefault(slot, []).append(each)
+        return users
+
+    @cached_property
+    def mutations(self) -> dict[int, list[Instruction]]:
+        """For each access path, the stores and calls that put something into the object at that path."""
+        found: dict[int, list[Instruction]] = {}
+        for each in self.instructions:
+            if each.op is Op.STORE or each.op is Op.STORE_INDEX:
+                owner = each.args[0]
+            elif each.op is Op.CALL and runtime.method(each.name) in runtime.FILLING:
+                owner = self.receiver(each)
+            else:
+                continue
+            if owner >= 0:
+                found.setdefault(self.bare(owner).path, []).append(each)
+        return found
+
+    def inputs(self, each: Instruction) -> tuple[int, ...]:
+        """The slots whose data flows into a value. A service that a method is called on is not data."""
+        if each.op is not Op.CALL:
+            return each.args
+        receiver = self.receiver(each)
+        if receiver < 0:
+            return each.args[1:]
+        owner = self.instructions[receiver]
+        is_namespace = owner.op is Op.VARIABLE and owner.name[:1].isupper() and not owner.name.isupper()
+        is_service = is_namespace or (self.is_static(receiver) and not runtime.method(each.name))
+        return each.args[1:] if is_service else (receiver, *each.args[1:])
+
+    @cached_property
+    def slices(self) -> list[int]:
+        """For each slot, the access paths that its data comes from (its backward slice), itself included."""
+        instructions, mutations = self.instructions, self.mutations
+        slices = [0] * len(instructions)
+        steps = [
+            (each.index, 1 << each.path, (*self.inputs(each), *self._filled_with(each, mutations)))
+            for each in instructions
+            if each.op not in _INDEPENDENT
+        ]
+        # A second pass carries values round loops, and into the containers that they are put in later.
+        for _ in range(2):
+            for index, own, inputs in steps:
+                for slot in inputs:
+                    own |= slices[slot]
+                slices[index] = own
+        return slices
+
+    @staticmethod
+    def _filled_with(each: Instruction, mutations: dict[int, list[Instruction]]) -> list[int]:
+        if each.index not in mutations or each.op not in (Op.RECORD, Op.ITEMS, Op.CALL):
+            return []
+        return [slot for mutation in mutations[each.index] for slot in mutation.args[1:]]
+
+    @cached_property
+    def later(self) -> list[int]:
+        """For each instruction, those that can follow it without going round a loop again."""
+        instructions = self.instructions
+        later = [0] * (len(instructions) + 1)
+        for each in reversed(instructions):
+            index = each.index
+            mask = 0 if each.op in _LEAVES else later[index + 1] | 1 << (index + 1)
+            for other in (each.target, each.handler):
+                if other > index:
+                    mask |= later[other] | 1 << other
+            if each.op is Op.LATCH:  # what follows the loop follows its last pass
+                mask = -1 << (index + 1) & ((1 << len(instructions)) - 1) & self._after_loop(each, later)
+            later[index] = mask
+        return later
+
+    def _after_loop(self, latch: Instruction, later: list[int]) -> int:
+        mask = 0
+        for each in self.instructions[latch.target : latch.index]:
+            if each.target > latch.index:
+                mask |= later[each.target] | 1 << each.target
+        return mask
+
+    def precedes(self, first: int, second: int) -> bool:
+        return bool(self.later[first] >> second & 1)
+
+    def dominates(self, first: int, second: int) -> bool:
+        """Whether `first` runs on every way to `second`, if nothing raises. Judged by their guards."""
+        if not self.precedes(first, second):
+            return False
+        guard = self.instructions[first].guards
+        return guard is None or any(guard is other for other in self.instructions[second].each_guard())
+
+    def blocking_side(self, branch: Instruction, index: int) -> bool | None:
+        """The result of a test that keeps an instruction from running in this pass, or None if neither does."""
+        if_true = index == branch.index + 1 or self._leads(branch.index + 1, index)
+        if_false = index == branch.target or self._leads(branch.target, index)
+        return None if if_true == if_false else if_false
+
+    def _leads(self, start: int, index: int) -> bool:
+        return start >= 0 and self.precedes(start, index)
+
+    @cached_property
+    def is_stub(self) -> bool:
+        """Whether it does nothing, or only raises, as an abstract method does."""
+        body = [each for each in self.function.body if not isinstance(each, ir.Evaluate | ir.Return)]
+        if body:
+            return len(self.function.body) == 1 and isinstance(body[0], ir.Raise)
+        return all(each.op in (Op.PARAM, Op.THIS, Op.CONST, Op.RETURN) for each in self.instructions) and all(
+            self.instructions[each.args[0]].op is Op.CONST and self.instructions[each.args[0]].constant is None
+            for each in self.returns
+        )
+
+    @cached_property
+    def is_factory(self) -> bool:
+        """Whether it may return a function that it defines, alone or in a record."""
+        if not self.function.encloses:
+            return False
+        returned = [self.bare(each.args[0]) for each in self.returns]
+        parts = [self.bare(slot) for each in returned if each.op in (Op.RECORD, Op.CALL, Op.CHOICE) for slot in each.args]
+        wrapped = [each for each in returned if each.op is not Op.CALL or each.form == "@"]
+        return bool(wrapped) and any(each.op is Op.FUNCTION for each in (*returned, *parts))
