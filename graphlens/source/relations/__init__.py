@@ -1,0 +1,1 @@
+"""The facts that rules share, each worked out once from the call graph."""

@@ -1,0 +1,352 @@
+"""Follows a value back to the literals that it is made of, on demand and along one chain of calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import islice, product
+from typing import NamedTuple
+
+from graphlens.source import ir
+from graphlens.source.linking.atoms import CALLS, Cell, Edge, External, Frame, Record
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.ssa.code import COMPUTED, POSITIONAL, SPREAD, SPREAD_NAMED
+
+#: The calls that lead to a frame, outermost first.
+Stack = tuple[Edge, ...]
+#: How many alternatives of a value are kept. A value with more is as good as unknown.
+MOST_ALTERNATIVES = 12
+#: How deep the records inside a request are opened.
+DEEPEST_FIELD = 6
+_TRANSPARENT = frozenset({"same", "number", "truth", "copy", "validated", "resolved"})
+
+
+class Ref(NamedTuple):
+    """A slot, as reached through a stack of calls."""
+
+    frame: Frame
+    slot: int
+    stack: Stack = ()
+
+    @property
+    def instruction(self) -> Instruction:
+        return self.frame.code.instructions[self.slot]
+
+    def at(self, slot: int) -> Ref:
+        return Ref(self.frame, slot, self.stack)
+
+
+class Field(NamedTuple):
+    name: str
+    value: Ref
+
+
+class Constants:
+    """A parameter that no call of the stack binds stays a PARAM, so that a caller can be tried."""
+
+    def __init__(self) -> None:
+        self._resolved: dict[Ref, tuple[Ref, ...]] = {}
+        self._texts: dict[Ref, tuple[str, ...]] = {}
+
+    def resolve(self, ref: Ref) -> tuple[Ref, ...]:
+        """The instructions that may make a value: literals, operators, calls of libraries, and unknowns."""
+        found = self._resolved.get(ref)
+        if found is None:
+            self._resolved[ref] = ()  # ends a cycle
+            earlier = self._earlier(ref)
+            if earlier is None:
+                found = (ref,)
+            else:
+                found = tuple(dict.fromkeys(each for other in earlier for each in self.resolve(other)))
+            found = self._resolved[ref] = found if 0 < len(found) <= MOST_ALTERNATIVES else (ref,)
+        return found
+
+    def _earlier(self, ref: Ref) -> list[Ref] | None:
+        each = ref.instruction
+        op = each.op
+        if op is Op.TYPED or op is Op.AWAIT or op is Op.PHI:
+            return [ref.at(slot) for slot in each.args]
+        if op is Op.CHOICE:
+            holds = self.truth(ref.at(each.args[0]))
+            return [ref.at(slot) for slot, side in zip(each.args[1:], (True, False), strict=True) if holds in (None, side)]
+        if op is Op.OPERATOR:
+            return self._either(ref) if each.name in ("or", "??") else None
+        if op is Op.PARAM:
+            return self._argument(ref)
+        if op is Op.VARIABLE:
+            return [value for cell in ref.frame.cells.get(ref.slot, ()) for value in self._held(cell, ref)] or None
+        if op is Op.LOAD:
+            return self._returned(ref) or self._member(ref, each.args[0], each.name)
+        if op is Op.INDEX:
+            return self._element(ref)
+        return self._result(ref) if op is Op.CALL else None
+
+    def _either(self, ref: Ref) -> list[Ref]:
+        left, right = (ref.at(slot) for slot in ref.instruction.args[:2])
+        holds = self.truth(left)
+        return [left] if holds else [right] if holds is False else [left, right]
+
+    def _argument(self, ref: Ref) -> list[Ref] | None:
+        frame, each = ref.frame, ref.instruction
+        edge, outer = calling_edge(frame, ref.stack)
+        if edge is None or each.form or edge.kind not in (*CALLS, "emit", "thread"):
+            return None
+        positional, named, is_complete = self.arguments(edge, outer)
+        position = frame.code.params.index(ref.slot)
+        given = named.get(each.name) or (positional[position] if position < len(positional) else None)
+        if given:
+            return [given]
+        return [ref.at(each.args[0])] if each.args and is_complete else None
+
+    def arguments(self, edge: Edge, outer: Stack) -> tuple[list[Ref | None], dict[str, Ref], bool]:
+        """What a call passes by position and by name, with spreads opened, and whether that is all of it."""
+        return self._opened(Ref(edge.caller, 0, outer), edge.slots, edge.keys)
+
+    def _opened(
+        self, base: Ref, slots: tuple[int, ...], keys: tuple[str, ...]
+    ) -> tuple[list[Ref | None], dict[str, Ref], bool]:
+        positional: list[Ref | None] = []
+        named: dict[str, Ref] = {}
+        is_complete = True
+        for slot, key in zip(slots, keys, strict=True):
+            if key == POSITIONAL:
+                positional += [base.at(slot) if slot >= 0 else None] * is_complete
+            elif key in (SPREAD, SPREAD_NAMED):
+                more, more_named, is_all = self._spread(self.resolve(base.at(slot))[0], key)
+                positional += more if is_complete else []
+                named.update(more_named)
+                is_complete = is_complete and is_all
+            else:
+                named[key] = base.at(slot)
+        return positional, named, is_complete
+
+    def _spread(self, ref: Ref, key: str) -> tuple[list[Ref | None], dict[str, Ref], bool]:
+        each = ref.instruction
+        if each.op is Op.ITEMS or each.op is Op.RECORD:
+            positional, named, is_all = self._opened(ref, each.args, each.keys)
+            for store in ref.frame.code.mutations.get(each.index, ()):
+                named.update({store.name: ref.at(store.args[1])} if store.op is Op.STORE else {})
+            return positional, named, is_all
+        edge, outer = calling_edge(ref.frame, ref.stack) if each.op is Op.PARAM and each.form else (None, ())
+        if edge is None:
+            return [], {}, False
+        positional, named, is_all = self.arguments(edge, outer)
+        own = [param.name for param in ref.frame.code.function.params if not param.gathers]
+        wants_named = each.form == "record" or ref.frame.module is None
+        rest = positional[ref.frame.code.params.index(ref.slot) :] if each.form == "items" else []
+        return rest, {name: value for name, value in named.items() if wants_named and name not in own}, is_all
+
+    @staticmethod
+    def _held(cell: Cell, reader: Ref) -> list[Ref]:
+        """The values that a shared variable or a field is given."""
+        owner = cell.owner
+        found = [Ref(frame, store.args[1]) for frame, store in cell.stores]
+        if isinstance(owner, Frame):
+            stack = stack_within(owner, reader.stack)
+            found += [Ref(owner, slot, stack) for slot in owner.code.definitions.get(cell.name, ())]
+        elif isinstance(owner, Record):
+            frame, made = owner.site
+            found += [Ref(frame, slot) for slot, key in zip(made.args, made.keys, strict=False) if key == cell.name]
+        return found if owner else []
+
+    def _member(self, ref: Ref, owner: int, name: str) -> list[Ref] | None:
+        found: list[Ref] = []
+        for holder in self.resolve(ref.at(owner)):
+            if holder.instruction.op in (Op.RECORD, Op.CALL, Op.PARAM):
+                found += [each.value for each in self.own_fields(holder) if each.name == name][-1:]
+        if not found and name == "value":  # of an enum's member
+            return [each for each in self.resolve(ref.at(owner)) if each.instruction.op is Op.CONST] or None
+        cells = ref.frame.cells.get(ref.slot, ())
+        return found or [value for cell in cells for value in self._held(cell, ref)] or None
+
+    def _element(self, ref: Ref) -> list[Ref] | None:
+        owner, key = ref.instruction.args
+        constant = self.constant(ref.at(key))
+        if constant and isinstance(constant[0], str):
+            return self._member(ref, owner, constant[0])
+        holder = self.resolve(ref.at(owner))[0]
+        items = holder.instruction
+        is_position = constant and type(constant[0]) is int and items.op is Op.ITEMS and SPREAD not in items.keys
+        if constant and is_position and isinstance(constant[0], int) and 0 <= constant[0] < len(items.args):
+            return [holder.at(items.args[constant[0]])]
+        return None
+
+    def _result(self, ref: Ref) -> list[Ref] | None:
+        frame, call = ref.frame, ref.instruction
+        behaviour, receiver = frame.builtins.get(ref.slot), frame.code.receiver(call)
+        if behaviour == "get" and len(call.args) > 1 and (key := self.constant(ref.at(call.args[1]))):
+            return self._member(ref, receiver, str(key[0]))
+        if behaviour in _TRANSPARENT:
+            is_function = len(call.args) > 1 and (receiver < 0 or _is_library(frame, receiver))
+            return [ref.at(call.args[1])] if is_function else [ref.at(receiver)] if receiver >= 0 else None
+        return None if ref.slot in frame.library else self._returned(ref)
+
+    @staticmethod
+    def _returned(ref: Ref) -> list[Ref] | None:
+        edges = [edge for edge in ref.frame.edges.get(ref.slot, ()) if edge.kind == "call" and edge not in ref.stack]
+        stack = ref.stack
+        return [
+            Ref(edge.callee, each.args[0], (*stack, edge)) for edge in edges for each in edge.callee.code.returns
+        ] or None
+
+    def constant(self, ref: Ref) -> tuple[ir.Constant] | None:
+        """The one constant that a value is, in a tuple, or None."""
+        found = [each.instruction for each in self.resolve(ref)]
+        is_one = all(each.op is Op.CONST and each.constant == found[0].constant for each in found)
+        return (found[0].constant,) if is_one else None
+
+    def truth(self, ref: Ref) -> bool | None:
+        """Whether a value is surely true or surely false."""
+        results = {self._truth(each) for each in self.resolve(ref)}
+        return results.pop() if len(results) == 1 else None
+
+    def _truth(self, ref: Ref) -> bool | None:
+        each = ref.instruction
+        if each.op is Op.CONST:
+            return bool(each.constant)
+        if each.op is Op.OPERATOR and each.name == "not":
+            inner = self.truth(ref.at(each.args[0]))
+            return None if inner is None else not inner
+        if each.op is Op.OPERATOR and each.name == "==":
+            left, right = (self.constant(ref.at(slot)) for slot in each.args[:2])
+            return left == right if left and right else None
+        return None
+
+    def texts(self, ref: Ref) -> tuple[str, ...]:
+        """The texts that a value may be, with `{}` for each unknown part. A library's constant gives its name."""
+        found = self._texts.get(ref)
+        if found is None:
+            self._texts[ref] = ()
+            texts = dict.fromkeys(text for each in self.resolve(ref) for text in self._spelled(each))
+            found = self._texts[ref] = tuple(islice(texts, MOST_ALTERNATIVES))
+        return found
+
+    def _spelled(self, ref: Ref) -> Iterator[str]:
+        each = ref.instruction
+        if each.op is Op.CONST:
+            yield from (each.constant,) if isinstance(each.constant, str) else ()
+        elif each.op is Op.LOAD or each.op is Op.VARIABLE:
+            is_member = each.op is Op.LOAD and ref.frame.code.name_of(each.args[0])[:1].isupper()
+            yield from (each.name,) if (each.name.isupper() or is_member) and not self._is_setting(ref) else ()
+        elif parts := self.parts(ref):
+            options = [self.texts(part) or ("{}",) for part in parts]
+            joined = ("".join(option) for option in islice(product(*options), MOST_ALTERNATIVES))
+            yield from (text for text in joined if text.strip("{}"))
+
+    @staticmethod
+    def _is_setting(ref: Ref) -> bool:
+        path = ref.frame.code.access_path(ref.slot)
+        return any(name.lower() in ("env", "environ", "config", "settings") for name in path[:-1])
+
+    @staticmethod
+    def parts(ref: Ref) -> list[Ref]:
+        """What a text is put together from, in order."""
+        each = ref.instruction
+        if each.op is Op.OPERATOR and each.name in ("text", "+", "other"):
+            return [ref.at(slot) for slot in each.args]
+        if each.op is Op.CALL and each.name in ("format", "replace"):
+            return [ref.at(slot) for slot in (ref.frame.code.receiver(each),) if slot >= 0]
+        if each.op is Op.CALL and each.name in ("urljoin", "URL", "sql", "text", "raw"):
+            slots = each.args[:0:-1] if each.name == "URL" else each.args[1:]
+            return [ref.at(slot) for slot in slots]
+        return []
+
+    def is_open(self, ref: Ref, seen: set[Ref] | None = None) -> bool:
+        """Whether a caller that the stack does not name could tell more of a text."""
+        seen = set() if seen is None else seen
+        fresh = [each for each in self.resolve(ref) if each not in seen]
+        seen.update(fresh)
+        for each in fresh:
+            made = each.instruction
+            if made.op is Op.PARAM and calling_edge(each.frame, each.stack)[0] is None:
+                return True
+            inner = [each.at(slot) for slot in each.frame.code.inputs(made)] if made.op is not Op.PARAM else []
+            if any(self.is_open(part, seen) for part in inner):
+                return True
+        return False
+
+    def own_fields(self, ref: Ref) -> list[Field]:
+        """The named parts of a record or of an object that a call builds, with what is stored in it afterwards."""
+        frame, each = ref.frame, ref.instruction
+        found: list[Field] = []
+        if each.op is Op.RECORD or (each.op is Op.CALL and ref.slot not in frame.library):
+            slots = each.args if each.op is Op.RECORD else each.args[1:]
+            for slot, key in zip(slots, each.keys, strict=True):
+                if key == SPREAD_NAMED or (key == POSITIONAL and frame.builtins.get(ref.slot) in ("mapping", "merge")):
+                    spread = (inner for inner in self.resolve(ref.at(slot)) if inner.slot != ref.slot or inner.frame != frame)
+                    found += [field for inner in spread for field in self.own_fields(inner)]
+                elif key not in (POSITIONAL, SPREAD, COMPUTED):
+                    found.append(Field(key, ref.at(slot)))
+        elif each.op is Op.PARAM and each.form:
+            found += [Field(*item) for item in self._spread(ref, SPREAD_NAMED)[1].items()]
+        for store in frame.code.mutations.get(each.path, ()):
+            if store.op is Op.STORE:
+                found.append(Field(store.name, ref.at(store.args[1])))
+            elif store.op is Op.CALL and len(store.args) == 3 and (key := self.constant(ref.at(store.args[1]))):
+                found.append(Field(str(key[0]), ref.at(store.args[2])))
+        return found
+
+    def fields(self, given: list[Field]) -> list[Field]:
+        """These fields and all that lie inside them. A value inside a list or a call keeps its holder's name."""
+        found: list[Field] = []
+        seen: set[tuple[str, Ref]] = set()
+        level = given
+        for _ in range(DEEPEST_FIELD):
+            level = [each for each in level if each not in seen]
+            seen.update(level)
+            found += level
+            level = [inner for each in level for inner in self._inside(each)]
+        return found
+
+    def _inside(self, field: Field) -> Iterator[Field]:
+        frame = field.value.frame
+        stored = frame.code.mutations.get(frame.code.bare(field.value.slot).path, ())
+        yield from (Field(each.name, field.value.at(each.args[1])) for each in stored if each.op is Op.STORE)
+        for ref in self.resolve(field.value):
+            each = ref.instruction
+            yield from self.own_fields(ref)
+            for store in ref.frame.code.mutations.get(each.path, ()) if each.op in (Op.ITEMS, Op.RECORD) else ():
+                yield from [Field(field.name, ref.at(store.args[1]))] if store.op is Op.CALL and store.args[1:] else []
+            is_holder = each.op is Op.ITEMS or (each.op is Op.OPERATOR and each.name in ("text", "+"))
+            operation = ref.frame.library[ref.slot].operation if ref.slot in ref.frame.library else None
+            is_builder = each.op is Op.CALL and (operation is None or operation.kind == "sign")
+            if is_holder or is_builder:
+                slots = ref.frame.code.inputs(each)
+                keys = each.keys[-len(slots) :] if len(each.keys) >= len(slots) else (POSITIONAL,) * len(slots)
+                unnamed = (slot for slot, key in zip(slots, keys, strict=False) if key in (POSITIONAL, SPREAD))
+                yield from (Field(field.name, ref.at(slot)) for slot in unnamed)
+
+    def given_to(self, ref: Ref, parameters: tuple[str, ...] = ()) -> list[Field]:
+        """The arguments of a call. One that no parameter names goes by the name that it is written with."""
+        call = ref.instruction
+        positional, named, is_complete = self._opened(ref, call.args[1:], call.keys)
+        found = [
+            Field(parameters[n] if n < len(parameters) else each.frame.code.name_of(each.slot), each)
+            for n, each in enumerate(positional)
+            if each
+        ]
+        spread = [slot for slot, key in zip(call.args[1:], call.keys, strict=True) if key in (SPREAD, SPREAD_NAMED)]
+        return [*found, *(Field(*item) for item in named.items()), *(Field("", ref.at(slot)) for slot in spread if not is_complete)]
+
+
+def calling_edge(frame: Frame, stack: Stack) -> tuple[Edge | None, Stack]:
+    """The call that gives a frame its arguments, and the stack above that call."""
+    if stack and stack[-1].callee is frame:
+        return stack[-1], stack[:-1]
+    if frame.context:
+        caller, call = frame.context
+        return next((edge for edge in caller.edges.get(call.index, ()) if edge.callee is frame), None), stack_within(caller, stack)
+    # All objects of a class are one, so a constructor's only call speaks for it.
+    is_sole = len(frame.callers) == 1 and frame.callers[0].kind == "new"
+    return (frame.callers[0] if is_sole else None), ()
+
+
+def stack_within(frame: Frame, stack: Stack) -> Stack:
+    """The part of a stack that leads to a frame further up."""
+    for position in range(len(stack) - 1, -1, -1):
+        if stack[position].callee is frame:
+            return stack[: position + 1]
+    return ()
+
+
+def _is_library(frame: Frame, slot: int) -> bool:
+    return any(type(atom) is External and atom.made_at is None for atom in frame.values[slot])

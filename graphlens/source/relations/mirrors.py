@@ -1,0 +1,229 @@
+"""Which state mirrors the venue, and what a write to it claims.
+
+State is a mirror by use where it takes an effect's reply or a read of the account, and later guards or sizes an effect
+or is stored. A name that speaks of orders, positions or money stands in where a use cannot be seen.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphlens.source.linking.atoms import Cell, Class, Frame, Record, Site
+from graphlens.source.linking.linker import CallGraph
+from graphlens.source.relations.constants import Constants, Ref, Stack, stack_within
+from graphlens.source.relations.lifetime import AT_ONCE, Lifetime
+from graphlens.source.relations.outside import Outside, Outsides
+from graphlens.source.relations.provenance import CLOCK, Provenance
+from graphlens.source.relations.storage import FILES
+from graphlens.source.relations.writes import Write, Writes
+from graphlens.source.ssa import Op
+from graphlens.source.words import means, quantity_of, split, status_of
+
+_QUANTITY_READ = {"order": "order", "orders": "order", "fills": "position"}
+
+
+@dataclass(eq=False)
+class Mirror:
+    """A field, variable, container or table, with the fields of the records that it holds."""
+
+    cell: Cell
+    name: str
+    site: Site
+    #: "position", "order", "balance", "payment", "book" or "price". Empty where nothing tells.
+    quantity: str
+    is_named: bool
+    writes: list[Write]
+    #: The sources by which it is read.
+    bits: int = 0
+
+
+class Mirrors:
+    def __init__(
+        self,
+        graph: CallGraph,
+        constants: Constants,
+        outsides: Outsides,
+        provenance: Provenance,
+        writes: Writes,
+        lifetime: Lifetime,
+    ) -> None:
+        self._graph = graph
+        self._constants = constants
+        self._outsides = outsides
+        self._provenance = provenance
+        self._lifetime = lifetime
+        self._above: dict[Frame, int] = {}
+        self._fed: dict[Mirror, int] = {}
+        self.of: dict[Write, Mirror] = {}
+        by_cell: dict[Cell, Mirror] = {}
+        for frame in graph.frames:
+            for write in (each for found in writes.of(frame).values() for each in found):
+                if not _is_bookkeeping(write):
+                    cell = write.cell if write.cell.owner or not write.holders else write.holders[0]
+                    mirror = by_cell.get(cell) or by_cell.setdefault(cell, self._new(cell, write))
+                    mirror.writes.append(write)
+                    mirror.bits |= provenance.aliases(cell)
+                    self.of[write] = mirror
+        #: All state that is written, whether or not it turns out to be a mirror: see `is_mirror`.
+        self.candidates = list(by_cell.values())
+
+    def _new(self, cell: Cell, write: Write) -> Mirror:
+        owner = cell.owner
+        outer = owner.name if isinstance(owner, Class | Record) else ""
+        name = ".".join(filter(None, (outer, cell.name.partition("%")[0])))
+        declared = self._graph.models.mirrors.get(name) or self._graph.models.mirrors.get(cell.name, "")
+        # A status is that of whatever holds it.
+        around = [each.name for each in write.holders] + [outer] * (not means(outer, "call.worker"))
+        is_part = cell is write.cell and (means(cell.name, "reply.status", "state.part") or bool(status_of(cell.name)))
+        names = [cell.name, *around] if is_part or cell is not write.cell else [cell.name]
+        quantity = declared or next(filter(None, map(quantity_of, [*names, write.cell.name])), "")
+        if not quantity and is_part and write.owner >= 0:
+            quantity = quantity_of(write.site.frame.code.name_of(write.owner))
+        return Mirror(cell, name, _declared_at(cell) or write.site, quantity, bool(quantity), [])
+
+    def guarding(self, site: Site) -> int:
+        """The sources of the tests that decide whether an instruction runs, in its function and in all callers."""
+        return self._provenance.bound(self._provenance.tests(site), site.frame) | self._guarding_callers(site.frame)
+
+    def _guarding_callers(self, frame: Frame) -> int:
+        mask = self._above.get(frame)
+        if mask is None:
+            mask = self._above[frame] = 0
+            for edge in frame.callers:
+                if edge.kind in (*AT_ONCE, "thread", "timer"):
+                    mask |= self.guarding(edge.site)
+            self._above[frame] = mask
+        return mask
+
+    def asked(self, outside: Outside) -> int:
+        """The sources of all that an outside call is given."""
+        frame, call = outside.site
+        slots = self._provenance.local(frame)
+        mask = 0
+        for slot in call.args[1:]:
+            mask |= slots[slot]
+        return self._provenance.bound(mask, frame, outside.stack)
+
+    @cached_property
+    def deciding(self) -> int:
+        """The sources that guard or size some effect."""
+        mask = 0
+        for each in self._outsides.all:
+            if each.is_effect:
+                mask |= self.asked(each) | self.guarding(each.anchor)
+        return mask
+
+    def given(self, write: Write, stack: Stack = ()) -> int:
+        """The sources of a write's value and key."""
+        frame, each = write.site
+        slots = self._provenance.local(frame)
+        mask = 0
+        for slot in each.args[1:]:
+            mask |= slots[slot]
+        return self._provenance.bound(mask, frame, stack)
+
+    def fed_by(self, mirror: Mirror) -> int:
+        """The sources of all that is written to it."""
+        mask = self._fed.get(mirror)
+        if mask is None:
+            mask = 0
+            for write in mirror.writes:
+                mask |= self.given(write)
+            self._fed[mirror] = mask
+        return mask
+
+    def decides(self, mirror: Mirror) -> bool:
+        return bool(mirror.bits & self.deciding)
+
+    def is_fed(self, mirror: Mirror) -> bool:
+        return bool(self.fed_by(mirror) & (self._provenance.effects | self._provenance.account))
+
+    def is_mirror(self, mirror: Mirror) -> bool:
+        """Whether it mirrors the venue, to judge without any one effect in mind."""
+        return mirror.is_named or (self.decides(mirror) and self.is_fed(mirror))
+
+    def quantity(self, mirror: Mirror) -> str:
+        """What it models: by its name, or else by what feeds it."""
+        if mirror.quantity:
+            return mirror.quantity
+        for source in self._provenance.each(self.fed_by(mirror) & (self._provenance.effects | self._provenance.account)):
+            if isinstance(source, Outside):
+                subject = source.operation.subject
+                return "order" if source.is_effect else _QUANTITY_READ.get(subject, subject)
+        return ""
+
+    def repair(self, mirror: Mirror) -> Write | None:
+        """A recurring write that sets the mirror from a read of the account, and so mends it later."""
+        for write in mirror.writes:
+            if write.how in ("set", "insert") and self._lifetime.recurs(write.site):
+                given = self._provenance.local(write.site.frame)[write.site.instruction.args[-1]]
+                if given & self._provenance.account and not given & self._provenance.effects:
+                    return write
+        return None
+
+    def claim(self, write: Write, stack: Stack = ()) -> str:
+        """What a write says: "gone", "booked", "adjusted", or a status of `words.STATUSES`. "" if it says nothing."""
+        if write.how in ("delete", "clear"):
+            return "gone"
+        if write.how == "add":
+            return "adjusted"
+        if write.literal:
+            return _claim_of_constant(write, write.literal[0])
+        if write.value is None:
+            return "booked"
+        value = Ref(write.value.frame, write.value.slot, write.value.stack or stack_within(write.value.frame, stack))
+        claims = {self._claim_of(write, each) for each in self._constants.resolve(value)}
+        return claims.pop() if len(claims) == 1 else "booked"
+
+    def _claim_of(self, write: Write, ref: Ref) -> str:
+        each = ref.instruction
+        if each.op is Op.CONST:
+            return _claim_of_constant(write, each.constant)
+        is_copy = ref.frame.builtins.get(ref.slot) in ("copy", "mapping") and len(each.args) == 1
+        if (each.op in (Op.ITEMS, Op.RECORD) and not each.args) or is_copy:
+            is_filled = ref.frame.code.mutations.get(each.index)
+            is_filtered = is_filled and self._provenance.of(ref) & self._provenance.aliases(write.cell)
+            return "gone" if write.how == "set" and (is_filtered or not is_filled) else "booked"
+        if each.op is Op.CALL and self._provenance.of(ref) & CLOCK and each.index in ref.frame.builtins:
+            return ""
+        statuses = [value for name, value in self._constants.own_fields(ref) if means(name, "reply.status")]
+        texts = [text for value in statuses or [ref] for text in self._constants.texts(value)]
+        words = {status_of(text) for text in texts}
+        if len(words) == 1 and (word := words.pop()):
+            return word
+        return "gone" if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:] else "booked"
+
+
+def _claim_of_constant(write: Write, constant: object) -> str:
+    name = write.cell.name
+    if isinstance(constant, str) and constant:
+        return status_of(constant) or "booked"
+    if write.how == "insert":
+        return "booked" if constant else "gone"
+    if isinstance(constant, bool) and means(name, "state.busy", "state.doubtful"):
+        return "doubt" if constant else ""
+    if constant is True:
+        return status_of(name) if status_of(name) in ("filled", "cancelled", "rejected") else "booked"
+    return "booked" if constant else "gone"
+
+
+def _is_bookkeeping(write: Write) -> bool:
+    """Whether its names say that it is a time, a count, a message or the like, which claims nothing of the venue."""
+    own = split(write.cell.name)
+    is_incidental = bool(own) and means(own[-1], "state.incidental") and not means(write.cell.name, "state.part")
+    is_tally = bool(own) and means(own[0], "state.tally") and means(own[-1], "state.tallied")
+    outer = write.cell.owner.name if isinstance(write.cell.owner, Class | Record) else ""
+    names = [outer, *(each.name for each in write.holders[:2])]
+    is_aside = any(means(split(name)[-1], "state.aside", "state.messages") for name in names if split(name))
+    return is_incidental or is_tally or is_aside or write.cell.name == FILES
+
+
+def _declared_at(cell: Cell) -> Site | None:
+    owner = cell.owner
+    if isinstance(owner, Record):
+        return owner.site
+    if isinstance(owner, Frame) and (slots := owner.code.definitions.get(cell.name)):
+        return owner.site(slots[0])
+    first = [site for site in cell.stores if site.instruction.op is Op.MEMBER or site.frame.name == "constructor"]
+    return next(iter(first or cell.stores), None) if owner else None

@@ -1,0 +1,121 @@
+"""What an effect asks for: its side, its kind of order, and which of its fields are its id, size and key."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from graphlens.source.models.names import plain
+from graphlens.source.relations.constants import Constants, Field, Ref, Stack
+from graphlens.source.relations.outside import Outside, Outsides
+from graphlens.source.ssa import Op
+from graphlens.source.words import kinds, means, split
+
+
+class Request:
+    """An outside call as one chain of calls makes it. `stack` ends with the outside call's own."""
+
+    def __init__(self, outside: Outside, stack: Stack, outsides: Outsides, constants: Constants) -> None:
+        self.outside = outside
+        self.stack = stack
+        self._constants = constants
+        self.fields: list[Field] = outsides.fields(outside.site, outside.operation, stack)
+
+    def named(self, *word_kinds: str) -> list[Ref]:
+        """The values of the fields whose names are of these kinds, such as `request.size`."""
+        return [value for name, value in self.fields if means(name, *word_kinds)]
+
+    def _texts(self, *word_kinds: str) -> list[str]:
+        return [text for value in self.named(*word_kinds) for text in self._constants.texts(value)]
+
+    def _is_set(self, value: Ref) -> bool:
+        """Whether a field is given for sure: one that is only set under a test, or left to a caller, is not."""
+        return all(
+            each.instruction.op is not Op.PARAM and self._constants.truth(each) is not False
+            for each in self._constants.resolve(value)
+        )
+
+    @cached_property
+    def function_names(self) -> list[str]:
+        """The functions on the way to the call, outermost first."""
+        frames = [*(edge.caller for edge in self.stack), self.outside.site.frame]
+        return [frame.name for frame in frames if frame.module]
+
+    @cached_property
+    def side(self) -> str:
+        """ "buy", "sell", or "" where it is unknown or may be either."""
+        words = {word for text in self._texts("request.side") for word in split(text)}
+        sides = {side for side, known in (("buy", ("buy", "bid")), ("sell", ("sell", "ask"))) if words & {*known}}
+        return self.outside.operation.fixed.get("side") or (sides.pop() if len(sides) == 1 else "")
+
+    @cached_property
+    def _type_words(self) -> frozenset[str]:
+        fixed = self.outside.operation.fixed
+        texts = [*self._texts("request.type"), fixed.get("type", ""), fixed.get("timeInForce", "")]
+        builders = (each.instruction for _, value in self.fields for each in self._constants.resolve(value))
+        texts += [each.name for each in builders if each.op is Op.CALL and "order" in split(each.name)]
+        found = {kind for text in texts for kind in kinds(text)}
+        return frozenset({*found, *(("market",) if any("market" in split(text) for text in texts) else ())})
+
+    @cached_property
+    def fills(self) -> str:
+        """How an accepted order ends: "whole" or not at all, in "part", at "market", or it "rests". "" if unknown."""
+        words = self._type_words
+        if "request.partial" in words:
+            return "part"
+        if "request.whole" in words:
+            return "whole"
+        if "market" in words:
+            return "" if "request.rests" in words and not self._has_only_market_type() else "market"
+        return "rests" if "request.rests" in words else ""
+
+    def _has_only_market_type(self) -> bool:
+        return not any("limit" in split(text) for text in self._texts("request.type"))
+
+    @cached_property
+    def is_protective(self) -> bool:
+        """Whether it is a stop or a take-profit order, which is meant to rest."""
+        types = [text for text in self._texts("request.type") if not means(text, "request.partial")]
+        is_typed = any(means(text, "request.protective") for text in (*types, self.outside.operation.method))
+        if is_typed and all(means(text, "request.protective", "request.lasting") for text in types):
+            return True
+        triggers = [value for name, value in self.fields if means(name, "request.trigger")]
+        if any(self._is_set(value) for value in triggers) and not any(plain(text) in ("market", "limit") for text in types):
+            return True
+        return self.fills != "market" and any(_places_cover(name) for name in self.function_names[-3:])
+
+    @cached_property
+    def closes(self) -> bool:
+        """Whether it reduces a position. Its flags say so, or else the name of the nearest function that tells."""
+        flags = [self._constants.truth(value) for value in self.named("request.closes")]
+        if self.outside.operation.fixed.get("closes") or any(flags) or self.is_protective:
+            return True
+        for name in reversed(self.function_names):
+            if means(name, "request.exit", "request.entry"):
+                return means(name, "request.exit") and not means(name, "request.opens")
+        return False
+
+    @cached_property
+    def keys(self) -> list[Ref]:
+        """The fields that make a resend harmless."""
+        wanted = {plain(key.rpartition(".")[2]).replace("-", "") for key in self.outside.operation.keys}
+        is_generic = self.outside.called.is_guessed or " " in self.outside.operation.method
+        return [
+            value
+            for name, value in self.fields
+            if plain(name).replace("-", "") in wanted or (is_generic and wanted and means(name, "request.key"))
+            if self._constants.truth(value) is not False and not self._is_left_out(value)
+        ]
+
+    def _is_left_out(self, value: Ref) -> bool:
+        """Whether it is an optional parameter that no caller gives."""
+        for each in self._constants.resolve(value):
+            code = each.frame.code
+            if each.instruction.op is not Op.PARAM or each.instruction.form or not each.frame.callers:
+                return False
+            if any(edge.bindings[code.params.index(each.slot)] for edge in each.frame.callers):
+                return False
+        return True
+
+
+def _places_cover(name: str) -> bool:
+    return means(name, "request.cover") and not means(name, "request.watches")

@@ -1,0 +1,165 @@
+"""Databases and files. A table is a cell, and so is each of its columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from graphlens.source import ir
+from graphlens.source.linking.atoms import Cell, Instance, LibraryCall, Site
+from graphlens.source.models.sql import Assignment, Statement, read_sql
+from graphlens.source.relations.constants import Constants, Field, Ref
+from graphlens.source.ssa import Op
+from graphlens.source.words import means
+
+#: The name of the table that stands for every file.
+FILES = "a file"
+_ROWS = ("value", "data", "update", "create", "values", "$set", "set")
+_STEPS = ("increment", "decrement", "$inc")
+_CONDITIONS = ("key", "where")
+
+
+@dataclass(slots=True)
+class Change:
+    """What a statement does to one column, or to whole rows where `column` is empty."""
+
+    how: str
+    column: str = ""
+    value: Ref | None = None
+    #: The value, where the SQL text itself gives it.
+    literal: tuple[ir.Constant] | None = None
+
+
+@dataclass(slots=True)
+class Access:
+    site: Site
+    table: Cell
+    changes: list[Change] = field(default_factory=list)
+    #: Whether a second row with the same key makes it fail.
+    is_unique: bool = False
+
+
+class Storage:
+    def __init__(self, constants: Constants) -> None:
+        self._constants = constants
+        self.tables: dict[str, Cell] = {}
+        self._accesses: dict[Site, Access | None] = {}
+
+    def access(self, site: Site, called: LibraryCall) -> Access | None:
+        """What a call of kind `sql`, `store` or `load` does. None where it turns out to be no statement."""
+        if site not in self._accesses:
+            self._accesses[site] = self._sql(site) if called.operation.kind == "sql" else self._orm(site, called)
+        return self._accesses[site]
+
+    def _table(self, name: str) -> Cell:
+        return self.tables.setdefault(name.lower().replace("_", "").removesuffix("s"), Cell(name, None))
+
+    def _sql(self, site: Site) -> Access | None:
+        frame, call = site
+        constants = self._constants
+        given = constants.given_to(Ref(frame, call.index))
+        prepared = [each for earlier in self._chain(site) for each in constants.given_to(earlier)[:1]]
+        for candidate in constants.fields([*given[:1], *prepared]):
+            for statement in filter(None, map(read_sql, constants.texts(candidate.value))):
+                values = given if candidate in prepared else given[1:]
+                values = values or [each for each in constants.fields(given) if each.name in ("args", "values")][:1]
+                access = Access(site, self._table(statement.table))
+                if call.name != "prepare":
+                    self._apply(access, statement, values)
+                return access
+        return None
+
+    def _apply(self, access: Access, statement: Statement, values: list[Field]) -> None:
+        has_step = any(each.operator for each in statement.assignments)
+        if statement.verb == "delete":
+            access.changes.append(Change("delete"))
+        elif statement.verb == "insert" or (statement.verb == "upsert" and not has_step):
+            status = next((each for each in statement.assignments if means(each.column, "reply.status")), None)
+            change = self._change("insert", status, values) if status else Change("insert")
+            access.changes.append(change)
+            access.is_unique = statement.verb == "insert" and not statement.ignores_conflict
+        elif statement.verb != "select":
+            access.changes += [self._change("add" if each.operator else "set", each, values) for each in statement.assignments]
+
+    def _change(self, how: str, assignment: Assignment, values: list[Field]) -> Change:
+        if assignment.is_literal:
+            return Change(how, assignment.column, None, (assignment.literal,))
+        refs = [each.value for each in values]
+        whole = self._constants.resolve(refs[0])[0] if len(refs) == 1 else None
+        if whole and whole.instruction.op is Op.ITEMS:
+            refs = [whole.at(slot) for slot in whole.instruction.args]
+        wanted = assignment.parameter
+        if isinstance(wanted, str):
+            named = [each.value for each in self._constants.fields(values) if each.name == wanted]
+            return Change(how, assignment.column, next(iter(named), None))
+        return Change(how, assignment.column, refs[wanted] if wanted is not None and wanted < len(refs) else None)
+
+    def _chain(self, site: Site) -> list[Ref]:
+        """The calls that come before this one in its chain, nearest first."""
+        found: list[Ref] = []
+        ref = Ref(site.frame, site.instruction.index)
+        while (receiver := ref.frame.code.receiver(ref.instruction)) >= 0:
+            ref = self._constants.resolve(ref.at(receiver))[0]
+            if ref.instruction.op is not Op.CALL or ref in found:
+                break
+            found.append(ref)
+        return found
+
+    def _orm(self, site: Site, called: LibraryCall) -> Access:
+        operation = called.operation
+        given = self._constants.given_to(Ref(site.frame, site.instruction.index), operation.parameters)
+        in_file, verb = operation.fixed.get("medium") == "file", operation.fixed.get("verb", "")
+        access = Access(site, self._table(FILES if in_file else self._table_name(site, given) or operation.library))
+        if operation.kind != "store" or verb == "commit":
+            return access
+        if in_file or verb == "delete":
+            value = next((each.value for each in given if each.name == "value"), None)
+            access.changes.append(Change("delete" if verb == "delete" else "insert", "", value))
+            return access
+        columns = self._columns(given, "add" if verb == "increment" else "set")
+        if verb in ("insert", "append"):
+            status = next((each for each in columns if means(each.column, "reply.status")), Change(""))
+            access.changes.append(Change("insert", status.column, status.value))
+            access.is_unique = not any(each.name == "key" for each in given)
+        else:
+            access.changes += columns or [Change("add" if verb == "increment" else "insert")]
+        return access
+
+    def _columns(self, given: list[Field], how: str) -> list[Change]:
+        found: list[Change] = []
+        for name, value in given:
+            inner = [each for ref in self._constants.resolve(value) for each in self._constants.own_fields(ref)]
+            if name in _CONDITIONS or (name in ("select", "include") and inner):
+                continue
+            if name in (*_ROWS, *_STEPS, "options"):
+                found += self._columns(inner, "add" if name in _STEPS else how)
+            elif step := next((each for each in inner if each.name in _STEPS), None):
+                found.append(Change("add", name, step.value))
+            elif name:
+                found.append(Change("add" if self._adds_to_itself(name, value) else how, name, value))
+        return found
+
+    def _adds_to_itself(self, column: str, value: Ref) -> bool:
+        """Whether a column is set to an expression of itself, as in `F("n") + 1` or an SQL template."""
+        code = value.frame.code
+        each = code.bare(value.slot)
+        if each.op is Op.OPERATOR and each.name in ("+", "-"):
+            first = code.bare(each.args[0])
+            return first.name == column or any(code.instructions[slot].constant == column for slot in first.args)
+        return each.op is Op.CALL and any("+" in text or " - " in text for text in self._constants.texts(value))
+
+    def _table_name(self, site: Site, given: list[Field]) -> str:
+        frame, call = site
+        for earlier in (*self._chain(site), Ref(frame, call.index)):
+            each = earlier.instruction
+            if len(each.args) > 1 and means(each.name, "call.table") and each is not call:
+                first = earlier.at(each.args[1])
+                return next(iter(self._constants.texts(first)), "") or earlier.frame.code.name_of(first.slot)
+        for name, value in given[:1]:
+            classes = [atom.of.name for atom in value.frame.values[value.slot] if isinstance(atom, Instance)]
+            keys = self._constants.texts(value) if name == "key" else ()
+            if classes or keys:
+                return classes[0] if classes else keys[0].replace("{}", "").strip(":")
+            if means(call.name, "call.table") and name == "key":
+                return frame.code.name_of(value.slot)
+        holders = [name for name in frame.code.access_path(call.args[0])[:-1] if not means(name, "call.query")]
+        return holders[-1] if holders else ""

@@ -1,0 +1,229 @@
+"""Writes to state that outlives a call: fields, shared variables, their containers, tables and files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from graphlens.source import ir, runtime
+from graphlens.source.linking.atoms import CALLS, Cell, Class, Frame, Site
+from graphlens.source.relations.constants import Constants, Ref
+from graphlens.source.relations.storage import Storage
+from graphlens.source.ssa import Instruction, Op
+
+_HOW = {
+    "insert": "insert",
+    "extend": "insert",
+    "set": "insert",
+    "set_default": "insert",
+    "remove": "delete",
+    "take": "delete",
+    "clear": "clear",
+}
+_THROUGH = frozenset({"get", "take", "set_default", "values", "entries", "copy", "first", "same", "find", "filter", "numbered"})
+
+
+@dataclass(slots=True, eq=False)
+class Write:
+    site: Site
+    #: "set" a field or variable, "add" to it, "insert" or "delete" an element or a row, or "clear" a container.
+    how: str
+    #: The field, variable, container or column that changes.
+    cell: Cell
+    #: The containers, objects or table that it lies in, nearest first.
+    holders: tuple[Cell, ...]
+    value: Ref | None = None
+    #: The slots of the object that is changed and of the element's key, or -1.
+    owner: int = -1
+    key: int = -1
+    #: The value, where SQL text gives it.
+    literal: tuple[ir.Constant] | None = None
+    is_stored: bool = False
+    #: Whether a second row with the same key makes it fail.
+    is_unique: bool = False
+
+    @property
+    def target(self) -> str:
+        """What is written, as the code spells it."""
+        frame, each = self.site
+        if self.is_stored:
+            return ".".join(cell.name for cell in (*self.holders, self.cell))
+        path = frame.code.access_path(self.owner) if self.owner >= 0 else ()
+        own = (each.name,) if each.op in (Op.STORE, Op.ASSIGN, Op.DELETE) and each.name else ()
+        names = [name.partition("%")[0] for name in (*path, *own) if not runtime.method(name) or name in own]
+        return ".".join(names[-2:]) or self.cell.name
+
+
+class Writes:
+    def __init__(self, constants: Constants, storage: Storage) -> None:
+        self._constants = constants
+        self._storage = storage
+        self._in_frame: dict[Frame, dict[int, list[Write]]] = {}
+        self._holders: dict[tuple[Frame, int], tuple[Cell, ...] | None] = {}
+        self._stand_ins: dict[tuple[object, str], Cell] = {}
+
+    def of(self, frame: Frame) -> dict[int, list[Write]]:
+        """A frame's own writes, by instruction. A constructor's stores in its object are first values, not writes."""
+        found = self._in_frame.get(frame)
+        if found is None:
+            found = self._in_frame[frame] = {}
+            for each in frame.code.instructions if frame.module else ():
+                if each.op in (Op.CALL, Op.STORE, Op.STORE_INDEX, Op.ASSIGN, Op.DELETE):
+                    writes = list(self._at(Site(frame, each)))
+                    if writes:
+                        found[each.index] = writes
+        return found
+
+    def _at(self, site: Site) -> Iterator[Write]:
+        frame, each = site
+        if each.op is Op.CALL:
+            yield from self._by_call(site)
+            return
+        how = "add" if each.form in ("+", "-") else "set"
+        value = Ref(frame, each.args[1]) if each.op is not Op.DELETE else None
+        if each.op is Op.ASSIGN:
+            is_first_value = frame.closure is None and each.loop is None
+            for cell in () if is_first_value else frame.cells.get(each.index, ()):
+                yield Write(site, self._how(site, how), cell, (), value)
+            return
+        owner = each.args[0]
+        holders = self.holders(frame, owner)
+        if holders is None or (frame.code.function.name == "constructor" and frame.code.is_static(owner)):
+            return
+        if each.name:
+            for cell in frame.cells.get(each.index, ())[:1]:
+                yield Write(site, "delete" if value is None else self._how(site, how), cell, holders, value, owner)
+        elif holders:
+            how = "delete" if value is None else "add" if self._how(site, how) == "add" else "insert"
+            yield Write(site, how, holders[0], holders[1:], value, owner, each.args[-1])
+
+    @staticmethod
+    def _how(site: Site, how: str) -> str:
+        """`a.n = a.n + x` adds, as `a.n += x` does."""
+        frame, each = site
+        code = frame.code
+        value = code.bare(each.args[1])
+        if value.op is not Op.OPERATOR or value.name not in ("+", "-"):
+            return how
+        read_from = each.path if each.op is not Op.STORE_INDEX else code.bare(each.args[0]).path
+        return "add" if code.slices[value.index] >> read_from & 1 else how
+
+    def _by_call(self, site: Site) -> Iterator[Write]:
+        frame, call = site
+        called = frame.library.get(call.index)
+        if called and called.operation.kind in ("sql", "store") and (access := self._storage.access(site, called)):
+            for change in access.changes:
+                is_column = bool(change.column) and change.how != "insert"
+                cell = self._stand_in(access.table, change.column) if is_column else access.table
+                holders = (access.table,) if is_column else ()
+                yield Write(site, change.how, cell, holders, change.value, -1, -1, change.literal, True, access.is_unique)
+            return
+        behaviour, receiver = frame.builtins.get(call.index, ""), frame.code.receiver(call)
+        how = _HOW.get(behaviour)
+        if behaviour == "merge" and len(call.args) > 2:
+            how, receiver = "insert", call.args[1]
+        if how and receiver >= 0 and (holders := self.holders(frame, receiver)):
+            given = call.args[1:]
+            key = given[0] if given and (how == "delete" or len(given) > 1) else -1
+            value = Ref(frame, given[-1]) if given and how == "insert" else None
+            if value and behaviour == "set" and self._adds_to_element(site, receiver):
+                how = "add"
+            yield Write(site, how, holders[0], holders[1:], value, receiver, key)
+
+    @staticmethod
+    def _adds_to_element(site: Site, receiver: int) -> bool:
+        code = site.frame.code
+        value = code.bare(site.instruction.args[-1])
+        is_sum = value.op is Op.OPERATOR and value.name in ("+", "-")
+        return is_sum and bool(code.slices[value.index] >> code.bare(receiver).path & 1)
+
+    def _stand_in(self, owner: object, name: str) -> Cell:
+        return self._stand_ins.setdefault((owner, name), Cell(name, None))
+
+    def holders(self, frame: Frame, slot: int) -> tuple[Cell, ...] | None:
+        """The cells on the way to an object, nearest first. None if the function has only just made it."""
+        key = (frame, slot)
+        if key not in self._holders:
+            self._holders[key] = ()
+            self._holders[key] = self._find_holders(frame, frame.code.bare(slot))
+        return self._holders[key]
+
+    def _find_holders(self, frame: Frame, each: Instruction) -> tuple[Cell, ...] | None:
+        op = each.op
+        if op is Op.LOAD:
+            outer = self.holders(frame, each.args[0])
+            if each.index in frame.edges:
+                return self._of_result(frame, each)
+            return None if outer is None else (*frame.cells.get(each.index, ())[:1], *outer)
+        if op is Op.VARIABLE:
+            return self._of_variable(frame, each)
+        if op is Op.INDEX or op is Op.ITERATE:
+            return self.holders(frame, each.args[0])
+        if op is Op.PARAM:
+            return self._of_parameter(frame, each)
+        if op is Op.PHI or op is Op.CHOICE or (op is Op.OPERATOR and each.name in ("or", "??")):
+            return _first(self.holders(frame, slot) for slot in each.args[op is Op.CHOICE :])
+        if op is Op.THIS:
+            return ()
+        if op is Op.CALL and (found := self._of_result(frame, each)) is not None:
+            return found
+        return self._kept(frame, each)
+
+    def _of_variable(self, frame: Frame, each: Instruction) -> tuple[Cell, ...] | None:
+        for cell in frame.cells.get(each.index, ()):
+            owner = cell.owner
+            # A callback sees its function's locals, which last only if that function is a factory or runs for good.
+            if isinstance(owner, Frame) and owner.closure and not cell.stores and not _lasts(owner):
+                return _first(self.holders(owner, slot) for slot in owner.code.definitions.get(cell.name, ()))
+            return (cell,)
+        return ()
+
+    def _of_parameter(self, frame: Frame, each: Instruction) -> tuple[Cell, ...] | None:
+        position = frame.code.params.index(each.index)
+        calls = [edge for edge in frame.callers if edge.kind in (*CALLS, "thread", "emit")]
+        given = [self.holders(edge.caller, slot) for edge in calls for slot in edge.bindings[position]]
+        if given and all(found is None for found in given):
+            return None
+        return _first(iter(given)) or (self._stand_in(frame.code, each.name),)
+
+    def _of_result(self, frame: Frame, call: Instruction) -> tuple[Cell, ...] | None:
+        if frame.builtins.get(call.index) in _THROUGH:
+            return _first(self.holders(frame, slot) for slot in frame.code.inputs(call)[:1])
+        called = frame.library.get(call.index)
+        if called and called.operation.kind in ("sql", "load", "store"):
+            access = self._storage.access(Site(frame, call), called)
+            return (access.table,) if access else None
+        callees = [edge.callee for edge in frame.edges.get(call.index, ()) if edge.kind == "call"]
+        found = _first(self.holders(callee, each.args[0]) for callee in callees for each in callee.code.returns)
+        is_loaded = call.op is Op.CALL and not callees and not called and call.index not in frame.builtins
+        is_made = call.form == "new" or any(isinstance(atom, Class) for atom in frame.values[call.args[0]])
+        return () if is_loaded and not is_made and frame.code.receiver(call) >= 0 else found
+
+    def _kept(self, frame: Frame, made: Instruction) -> tuple[Cell, ...] | None:
+        """A new object lasts if it is a module's variable, or once it is put into something that lasts."""
+        name = frame.code.names.get(made.index)
+        if name and (frame.closure is None or (name in frame.variables and _lasts(frame))):
+            return (frame.variables.setdefault(name, Cell(name, frame)),)
+        for user in frame.code.users.get(made.index, ()):
+            if user.op is Op.STORE and user.args[1] == made.index and frame.code.is_static(user.args[0]):
+                return frame.cells.get(user.index, ())[:1]
+            is_put = user.op is Op.STORE_INDEX or (user.op is Op.CALL and frame.builtins.get(user.index) in runtime.FILLING)
+            container = user.args[0] if user.op is Op.STORE_INDEX else frame.code.receiver(user) if is_put else -1
+            if is_put and container >= 0 and container != made.index and (holders := self.holders(frame, container)):
+                return holders
+        return None
+
+
+def _lasts(frame: Frame) -> bool:
+    """Whether a function's locals outlive one pass of its work."""
+    spawns = any(edge.kind in ("interval", "listener", "message", "route", "signal") for edge in frame.each_edge())
+    return frame.code.is_factory or spawns or any(each.loop and each.loop.item < 0 for each in frame.code.calls)
+
+
+def _first(options: Iterator[tuple[Cell, ...] | None]) -> tuple[Cell, ...] | None:
+    found = None
+    for option in options:
+        if option:
+            return option
+        found = found if option is None else option
+    return found
