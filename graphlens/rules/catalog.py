@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -69,7 +70,8 @@ def read_rule(path: Path, input: str) -> Rule:
 
 
 def rules_for(input: str) -> list[Rule]:
-    return [read_rule(path, input) for path in sorted((QUERIES / input).glob("*.rq"))]
+    folder = "source_next" if input == "source" and os.environ.get("GRAPHLENS_ENGINE") == "new" else input
+    return [read_rule(path, input) for path in sorted((QUERIES / folder).glob("*.rq"))]
 
 
 def all_rules(settings: Settings | None = None) -> list[Rule]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from graphlens.findings import Coverage
@@ -42,7 +43,14 @@ def _study(project: Project, modules: Modules, graph: Graph) -> None:
     from graphlens.source.relevance import relevant_modules
 
     models = load_models(project.settings)
-    if relevant := relevant_modules(modules, models):
+    relevant = relevant_modules(modules, models)
+    if relevant and os.environ.get("GRAPHLENS_ENGINE") == "new":
+        from graphlens.source.engine import linked, state_facts
+
+        program = linked(modules, relevant, models)
+        project.studied.update(modules=modules, program=program)
+        state_facts(program, graph, project.coverage, project.progress)
+    elif relevant:
         from graphlens.source.remembering import studied_once
 
         def follow(coverage: Coverage) -> None:

@@ -115,7 +115,9 @@ class Fields:
         if not atoms:
             return
         each: Instruction = frame.code.bare(container)
-        while each.op is Op.INDEX or (each.op is Op.CALL and frame.code.receiver(each) >= 0 and each.index in frame.builtins):
+        while each.op is Op.INDEX or (
+            each.op is Op.CALL and frame.code.receiver(each) >= 0 and each.index in frame.builtins
+        ):
             each = frame.code.bare(each.args[0] if each.op is Op.INDEX else frame.code.receiver(each))
         for cell in frame.cells.get(each.index, ()):
             self._heap.add(cell, atoms)

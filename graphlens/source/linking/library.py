@@ -103,7 +103,9 @@ class Library:
             wanted = operation.fixed.get("handler", "")
             for name, target in self._handlers(site):
                 is_other = wanted and name and name != wanted
-                self._spawn(site, target, "listener" if is_other else "message", name if is_other else self._topic(site))
+                self._spawn(
+                    site, target, "listener" if is_other else "message", name if is_other else self._topic(site)
+                )
         else:
             is_request = operation.kind in (*EFFECTS, "read", "http", "confirm")
             for name, target in self._handlers(site):
@@ -120,7 +122,9 @@ class Library:
         if call.form == "@":
             return self._decorated(site, handlers[0][1])
         users = frame.code.users.get(call.index, ())
-        is_awaited = any(each.op is Op.AWAIT or each.op is Op.RETURN or each.name in ("then", "catch") for each in users)
+        is_awaited = any(
+            each.op is Op.AWAIT or each.op is Op.RETURN or each.name in ("then", "catch") for each in users
+        )
         is_called = is_awaited and not means(call.name, "trigger.listens", "trigger.registers")
         result: Atoms = ()
         for name, target in handlers:
@@ -252,7 +256,11 @@ class Library:
     def _listen(self, site: Site, receiver: int, target: Closure | Bound) -> None:
         frame, topic = site.frame, self._topic(site)
         is_process = frame.code.access_path(receiver) == ("process",)
-        kind = "signal" if is_process and (topic.startswith("SIG") or not topic.islower() and not topic[:1].islower()) else "listener"
+        kind = (
+            "signal"
+            if is_process and (topic.startswith("SIG") or not topic.islower() and not topic[:1].islower())
+            else "listener"
+        )
         self._spawn(site, target, kind, topic)
         listeners = self._listeners.setdefault(topic, {})
         if target not in listeners and not is_process and not self._is_library(frame.values[receiver]):

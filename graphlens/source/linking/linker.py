@@ -315,7 +315,9 @@ def _freeze(heap: Heap) -> list[Frame]:
 
     A frame that was made before a call's arguments were known, and that no call leads to any longer, is dropped.
     """
-    called = {id(edge.callee.code) for frame in heap.frames for edge in frame.each_edge() if edge.caller is not edge.callee}
+    called = {
+        id(edge.callee.code) for frame in heap.frames for edge in frame.each_edge() if edge.caller is not edge.callee
+    }
     has_contexts = {id(frame.code) for frame in heap.frames if frame.context} & called
 
     def is_root(frame: Frame) -> bool:
@@ -346,5 +348,7 @@ def _cells_by_name(heap: Heap, frame: Frame, each: Instruction) -> tuple[Cell, .
     if each.op is Op.LOAD and frame.values[each.index]:
         return ()
     owners = frame.values[each.args[0]]
-    own = [heap.field(owner.of, each.name) for owner in owners if type(owner) is Instance and not runtime.method(each.name)]
+    own = [
+        heap.field(owner.of, each.name) for owner in owners if type(owner) is Instance and not runtime.method(each.name)
+    ]
     return tuple(own) or (heap.loose_field(each.name),)

@@ -67,7 +67,9 @@ class Constants:
             return [ref.at(slot) for slot in each.args]
         if op is Op.CHOICE:
             holds = self.truth(ref.at(each.args[0]))
-            return [ref.at(slot) for slot, side in zip(each.args[1:], (True, False), strict=True) if holds in (None, side)]
+            return [
+                ref.at(slot) for slot, side in zip(each.args[1:], (True, False), strict=True) if holds in (None, side)
+            ]
         if op is Op.OPERATOR:
             return self._either(ref) if each.name in ("or", "??") else None
         if op is Op.PARAM:
@@ -272,7 +274,9 @@ class Constants:
             slots = each.args if each.op is Op.RECORD else each.args[1:]
             for slot, key in zip(slots, each.keys, strict=True):
                 if key == SPREAD_NAMED or (key == POSITIONAL and frame.builtins.get(ref.slot) in ("mapping", "merge")):
-                    spread = (inner for inner in self.resolve(ref.at(slot)) if inner.slot != ref.slot or inner.frame != frame)
+                    spread = (
+                        inner for inner in self.resolve(ref.at(slot)) if inner.slot != ref.slot or inner.frame != frame
+                    )
                     found += [field for inner in spread for field in self.own_fields(inner)]
                 elif key not in (POSITIONAL, SPREAD, COMPUTED):
                     found.append(Field(key, ref.at(slot)))
@@ -325,7 +329,11 @@ class Constants:
             if each
         ]
         spread = [slot for slot, key in zip(call.args[1:], call.keys, strict=True) if key in (SPREAD, SPREAD_NAMED)]
-        return [*found, *(Field(*item) for item in named.items()), *(Field("", ref.at(slot)) for slot in spread if not is_complete)]
+        return [
+            *found,
+            *(Field(*item) for item in named.items()),
+            *(Field("", ref.at(slot)) for slot in spread if not is_complete),
+        ]
 
 
 def calling_edge(frame: Frame, stack: Stack) -> tuple[Edge | None, Stack]:
@@ -334,7 +342,9 @@ def calling_edge(frame: Frame, stack: Stack) -> tuple[Edge | None, Stack]:
         return stack[-1], stack[:-1]
     if frame.context:
         caller, call = frame.context
-        return next((edge for edge in caller.edges.get(call.index, ()) if edge.callee is frame), None), stack_within(caller, stack)
+        return next((edge for edge in caller.edges.get(call.index, ()) if edge.callee is frame), None), stack_within(
+            caller, stack
+        )
     # All objects of a class are one, so a constructor's only call speaks for it.
     is_sole = len(frame.callers) == 1 and frame.callers[0].kind == "new"
     return (frame.callers[0] if is_sole else None), ()

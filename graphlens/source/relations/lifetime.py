@@ -96,7 +96,8 @@ class Lifetime:
         roots = [
             frame
             for frame in self._graph.frames
-            if frame.closure is None or (not frame.callers and (frame.name in mentioned or not frame.code.function.name))
+            if frame.closure is None
+            or (not frame.callers and (frame.name in mentioned or not frame.code.function.name))
         ]
         return set(self._graph.frames) - set(self.led_to_by(roots, None))
 

@@ -147,7 +147,9 @@ class Mirrors:
         """What it models: by its name, or else by what feeds it."""
         if mirror.quantity:
             return mirror.quantity
-        for source in self._provenance.each(self.fed_by(mirror) & (self._provenance.effects | self._provenance.account)):
+        for source in self._provenance.each(
+            self.fed_by(mirror) & (self._provenance.effects | self._provenance.account)
+        ):
             if isinstance(source, Outside):
                 subject = source.operation.subject
                 return "order" if source.is_effect else _QUANTITY_READ.get(subject, subject)
@@ -192,7 +194,11 @@ class Mirrors:
         words = {status_of(text) for text in texts}
         if len(words) == 1 and (word := words.pop()):
             return word
-        return "gone" if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:] else "booked"
+        return (
+            "gone"
+            if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:]
+            else "booked"
+        )
 
 
 def _claim_of_constant(write: Write, constant: object) -> str:

@@ -138,7 +138,9 @@ class Outsides:
 
     def _may_be_request(self, fields: list[Field], urls: list[str]) -> bool:
         """A `get` or `post` of an unknown object is a request only if it is given something like a path."""
-        is_open = any(name in _URLS and means(value.frame.code.name_of(value.slot), "request.address") for name, value in fields)
+        is_open = any(
+            name in _URLS and means(value.frame.code.name_of(value.slot), "request.address") for name, value in fields
+        )
         return is_open or any("/" in url for url in urls)
 
     def _wants_caller(self, fields: list[Field], urls: list[str], is_telling: bool) -> bool:
@@ -164,7 +166,9 @@ class Outsides:
         self, site: Site, stack: Stack, transport: Operation, verb: str, urls: list[str]
     ) -> Operation | None:
         """Where the address cannot be followed, the name of the function that makes the request has to tell."""
-        is_unknown = not any("/" in url.rpartition("://")[2].strip("/{}") or url.strip("{}").startswith("/") for url in urls)
+        is_unknown = not any(
+            "/" in url.rpartition("://")[2].strip("/{}") or url.strip("{}").startswith("/") for url in urls
+        )
         language = "python" if site.frame.is_python else "typescript"
         for frame in (site.frame, *(edge.caller for edge in reversed(stack))) if is_unknown else ():
             guess = self._models.guess(("client", frame.name), frozenset(), language)

@@ -179,7 +179,9 @@ class Provenance:
         """A new promise is taken to give whatever its executor reads from outside."""
         mask, waiting = 0, [edge.callee for edge in frame.edges.get(call.index, ())]
         for inner in waiting:
-            waiting += [edge.callee for edge in inner.each_edge() if edge.callee.scope in waiting and edge.callee not in waiting]
+            waiting += [
+                edge.callee for edge in inner.each_edge() if edge.callee.scope in waiting and edge.callee not in waiting
+            ]
             for slot in self.local(inner):
                 mask |= slot & (self.reads | self.effects)
         return mask

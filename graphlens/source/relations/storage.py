@@ -78,7 +78,9 @@ class Storage:
             access.changes.append(change)
             access.is_unique = statement.verb == "insert" and not statement.ignores_conflict
         elif statement.verb != "select":
-            access.changes += [self._change("add" if each.operator else "set", each, values) for each in statement.assignments]
+            access.changes += [
+                self._change("add" if each.operator else "set", each, values) for each in statement.assignments
+            ]
 
     def _change(self, how: str, assignment: Assignment, values: list[Field]) -> Change:
         if assignment.is_literal:

@@ -20,7 +20,9 @@ _HOW = {
     "take": "delete",
     "clear": "clear",
 }
-_THROUGH = frozenset({"get", "take", "set_default", "values", "entries", "copy", "first", "same", "find", "filter", "numbered"})
+_THROUGH = frozenset(
+    {"get", "take", "set_default", "values", "entries", "copy", "first", "same", "find", "filter", "numbered"}
+)
 
 
 @dataclass(slots=True, eq=False)
@@ -116,7 +118,9 @@ class Writes:
                 is_column = bool(change.column) and change.how != "insert"
                 cell = self._stand_in(access.table, change.column) if is_column else access.table
                 holders = (access.table,) if is_column else ()
-                yield Write(site, change.how, cell, holders, change.value, -1, -1, change.literal, True, access.is_unique)
+                yield Write(
+                    site, change.how, cell, holders, change.value, -1, -1, change.literal, True, access.is_unique
+                )
             return
         behaviour, receiver = frame.builtins.get(call.index, ""), frame.code.receiver(call)
         how = _HOW.get(behaviour)
@@ -207,7 +211,9 @@ class Writes:
         for user in frame.code.users.get(made.index, ()):
             if user.op is Op.STORE and user.args[1] == made.index and frame.code.is_static(user.args[0]):
                 return frame.cells.get(user.index, ())[:1]
-            is_put = user.op is Op.STORE_INDEX or (user.op is Op.CALL and frame.builtins.get(user.index) in runtime.FILLING)
+            is_put = user.op is Op.STORE_INDEX or (
+                user.op is Op.CALL and frame.builtins.get(user.index) in runtime.FILLING
+            )
             container = user.args[0] if user.op is Op.STORE_INDEX else frame.code.receiver(user) if is_put else -1
             if is_put and container >= 0 and container != made.index and (holders := self.holders(frame, container)):
                 return holders

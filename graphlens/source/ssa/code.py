@@ -314,6 +314,8 @@ class Code:
         if not self.function.encloses:
             return False
         returned = [self.bare(each.args[0]) for each in self.returns]
-        parts = [self.bare(slot) for each in returned if each.op in (Op.RECORD, Op.CALL, Op.CHOICE) for slot in each.args]
+        parts = [
+            self.bare(slot) for each in returned if each.op in (Op.RECORD, Op.CALL, Op.CHOICE) for slot in each.args
+        ]
         wrapped = [each for each in returned if each.op is not Op.CALL or each.form == "@"]
         return bool(wrapped) and any(each.op is Op.FUNCTION for each in (*returned, *parts))

@@ -57,7 +57,9 @@ class Nodes:
         key = f"source/{frame.module.name}:{function.line}-{function.end}/function"
         if key not in self.graph:
             self.graph.node(key, "Function", Place(frame.module.name, max(function.line, 1)), endLine=function.end)
-            self.graph.add(Node(key), name=function_name(frame), scope=frame.qualified_name, component=self.component(frame))
+            self.graph.add(
+                Node(key), name=function_name(frame), scope=frame.qualified_name, component=self.component(frame)
+            )
         return Node(key)
 
     def site(self, site: Site, text: str, line: int = 0, /, **facts: Values) -> Node:
@@ -103,10 +105,16 @@ class Nodes:
         if key not in self.graph:
             graph, kind = self.graph, _CLASSES.get(outside.kind, "Read" if outside.kind == "read" else "Stream")
             component = self.component(site.frame)
-            venue = graph.node(f"source/venue/{operation.library}", "Resource", place, name=operation.library, input="source")
-            node = graph.node(key, kind, place, name=outside.label, scope=site.frame.qualified_name, component=component)
+            venue = graph.node(
+                f"source/venue/{operation.library}", "Resource", place, name=operation.library, input="source"
+            )
+            node = graph.node(
+                key, kind, place, name=outside.label, scope=site.frame.qualified_name, component=component
+            )
             graph.add(node, resource=venue, subject=operation.subject or None, guessed=outside.called.is_guessed)
-            graph.add(node, noun=_NOUNS.get(outside.kind, "read"), type=Term("Effect") if outside.kind in _CLASSES else None)
+            graph.add(
+                node, noun=_NOUNS.get(outside.kind, "read"), type=Term("Effect") if outside.kind in _CLASSES else None
+            )
             graph.edge(component, "uses", venue, place)
         return Node(key)
 

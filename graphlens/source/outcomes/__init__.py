@@ -1,0 +1,1 @@
+"""What the program does after each way in which an outside call can end."""
