@@ -1,0 +1,1 @@
+"""Measures graphlens on labelled faults in public repositories. README.md in this folder says how."""
