@@ -19,7 +19,9 @@ from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
 from graphlens.review.applying import apply_review
-from graphlens.review.file import Review, find_review
+from graphlens.review.chains import with_second_reader
+from graphlens.review.file import Review, find_review, open_review
+from graphlens.review.standing import Standing
 from graphlens.rules.catalog import ANY_INPUT, Rule, chain_rules
 from graphlens.rules.fingerprints import fingerprinted
 from graphlens.rules.ignores import Ignored, IgnoreProblem, apply_ignores
@@ -78,44 +80,57 @@ def analyze(
     paths: PathLike | Iterable[PathLike] = ".",
     *,
     settings: Settings | None = None,
+    review: PathLike | None = None,
     cache: bool = True,
     progress: Callable[[str, int, int], None] | None = None,
 ) -> Analysis:
-    """Find the chains in the source, documents and ledgers under the paths."""
+    """Find the chains in the source, documents and ledgers under the paths.
+
+    `review` names the file of marks and answers to use, in place of the nearest `graphlens-review.json`.
+    """
     roots = [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
     settings = settings or load_settings(roots)
     rules = chain_rules(settings)
     project = find_project(roots, settings)
-    review = find_review(roots, settings)
+    kept = find_review(roots, settings) if review is None else open_review(Path(review))
     project.use_cache = cache
     project.progress = progress or project.progress
     graph, lines = Graph(), Lines(project.quoters)
-    for reader in (source, ledgers, documents):
-        reader.read(project, graph)
+    standing = Standing(kept, project, lines)
+    project.settings = standing.declared(settings)
+    source.read(project, graph)
+    ledgers.read(project, graph)
+    documents.read(project, graph, standing.readings())
     _account_for_the_rest(project)
     if not project.coverage.files:
         raise _nothing_to_analyse(roots, project.coverage)
     if settings.extensions is not None:
         _note_misspellings(rules, graph, project.coverage)
-    findings, ignored, problems = _find(rules, project, graph, lines)
-    findings = apply_review(review, findings, project, graph, lines)
+    findings, ignored, problems = _find(rules, standing, project, graph, lines)
+    findings = apply_review(standing, findings, project, graph, lines)
     _settle(project, lines)
     _note_settings(rules, settings, project.coverage)
-    return Analysis(findings, graph, project, lines, review, rules, ignored, problems)
+    return Analysis(findings, graph, project, lines, kept, rules, ignored, problems)
 
 
 def _find(
-    rules: list[Rule], project: Project, graph: Graph, lines: Lines
+    rules: list[Rule], standing: Standing, project: Project, graph: Graph, lines: Lines
 ) -> tuple[list[Finding], list[Ignored], list[IgnoreProblem]]:
     followed, names = project.coverage.followed, {rule.name for rule in rules}
     to_run = [rule for rule in rules if rule.input in {*followed, ANY_INPUT}]
     found = run_rules(to_run, graph, lines, project.settings.severities)
+    if standing.fresh:
+        found = with_second_reader(found, standing, rules, project.settings.severities, graph, lines)
     if followed > {"source"}:
         from graphlens.joins import join
 
-        # What a comment sets aside joins with nothing, and a comment may in turn set a joined finding aside.
+        # A chain in the code takes in the document's account of it even if a comment sets it aside, or that account
+        # would come back as a new finding. A comment in a document must not hide the code's chain in the same way.
         kept, ignored, _ = apply_ignores(found, project, lines, names)
-        found = [*join(kept, rules, project, graph, lines), *(each.finding for each in ignored)]
+        aside = [each.finding for each in ignored if each.finding.input == "source"]
+        apart = [each.finding for each in ignored if each.finding.input != "source"]
+        joined = join(sorted([*kept, *aside], key=Finding.rank), rules, project, graph, lines)
+        found = [*(each for each in joined if not any(map(each.follows_from, aside))), *apart]
     return apply_ignores(found, project, lines, names)
 
 

@@ -47,6 +47,15 @@ class Mark:
         return self.status != "real" and not self.is_stale
 
 
+@dataclass(frozen=True, slots=True)
+class Opinion:
+    """A second reader's verdict on a finding."""
+
+    reader: str
+    is_real: bool
+    reason: str
+
+
 @dataclass(slots=True)
 class Finding:
     rule: str
@@ -83,6 +92,7 @@ class Finding:
     #: A digest of the text that it rests on. A mark holds for as long as this stays the same.
     pin: str = ""
     mark: Mark | None = None
+    opinion: Opinion | None = None
     #: Its severity before a mark or a second reader changed it. Empty if neither did.
     found_severity: str = ""
 
@@ -103,6 +113,10 @@ class Finding:
     def step(self, role: str) -> Step:
         """The first step in a role, or else the first of all."""
         return next((step for step in self.steps if step.role == role), self.steps[0])
+
+    def follows_from(self, chain: Finding) -> bool:
+        """Whether this is a join's finding that starts where the chain falls silent, as a broken promise does."""
+        return self.input == "joins" and self.step("origin").node == chain.step("silence").node
 
     def rank(self) -> tuple[int, bool, bool, int, int, str, int, str]:
         """Sorts the best first."""
@@ -178,6 +192,8 @@ class Coverage:
     rules_off: list[str] = field(default_factory=list)
     #: Sentences for the user, such as why there was nothing to follow.
     notes: list[str] = field(default_factory=list)
+    #: Those of the notes that say what the review file changed. A picture shows them too.
+    review_notes: list[str] = field(default_factory=list)
     #: The kinds of input in which there was something to follow. Only their queries run.
     followed: set[str] = field(default_factory=set)
     #: Whether an analysis stopped before its end. A note says why.

@@ -65,7 +65,7 @@ def plant(monkeypatch, suffix=""):
     """Stand in for the readers. `suffix` is added to every name and sentence."""
     monkeypatch.setattr(source, "read", lambda project, graph: Planter(project, graph, suffix).plant())
     for reader in (documents, ledgers):
-        monkeypatch.setattr(reader, "read", lambda project, graph: None)
+        monkeypatch.setattr(reader, "read", lambda *_: None)
     monkeypatch.setattr("graphlens.joins.join", lambda findings, *_: findings)
 
 

@@ -117,6 +117,9 @@ def _home(finding: Finding, graph: Graph, checks: list[Check]) -> Check:
 def _of_finding(finding: Finding) -> Observation:
     steps = (finding.step(role) for role in ("silence", "impact", "origin"))
     places = tuple(dict.fromkeys(Place(step.file, step.line) for step in steps))
+    if finding.is_lowered and (not finding.mark or finding.mark.is_stale):  # a model's word alone earns no pass
+        question = f"A second reader calls this chain false: {finding.title} ({finding.rule}). Is it?"
+        return Observation("REVIEW", question, places)
     return Observation(_STATUS_OF[finding.severity], f"{finding.title} ({finding.rule})", places, finding)
 
 

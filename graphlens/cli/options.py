@@ -25,6 +25,12 @@ Config = Annotated[
         "--config", metavar="FILE", readable=False, help="Use these settings, not the nearest graphlens.toml."
     ),
 ]
+ReviewFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--review", metavar="FILE", readable=False, help="Use these marks and answers, not graphlens-review.json."
+    ),
+]
 Rules = Annotated[
     list[str] | None,
     typer.Option("--rule", metavar="RULE", help="Only the findings of this rule. Repeat it, or use commas."),

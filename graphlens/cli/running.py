@@ -21,16 +21,21 @@ SHORTEST_FINGERPRINT = 7
 
 
 def run_analysis(
-    paths: Sequence[Path] | None, config: Path | None = None, no_cache: bool = False, output: Path | None = None
+    paths: Sequence[Path] | None,
+    config: Path | None = None,
+    no_cache: bool = False,
+    output: Path | None = None,
+    review: Path | None = None,
 ) -> Analysis:
     """`output` is refused if it turns out to be one of the files that were analysed."""
     roots = paths or [Path()]
+    settings = load_settings(roots, config)
     with progress_bar() as progress:
-        analysis = analyze(roots, settings=load_settings(roots, config), cache=not no_cache, progress=progress)
+        analysis = analyze(roots, settings=settings, review=review, cache=not no_cache, progress=progress)
     if output:
         project = analysis.project
         inputs = [*project.taken, *(each.file for each in analysis.coverage.unread if each.file)]
-        check_target(output, [*map(Path, inputs), *_own_files(project.settings)])
+        check_target(output, [*map(Path, inputs), *_own_files(project.settings), analysis.review.path])
     return analysis
 
 
@@ -51,6 +56,7 @@ def run_report(
     baseline_file: Path | None,
     update_baseline: bool = False,
     accept: Sequence[str] | None = None,
+    review: Path | None = None,
 ) -> Report:
     """The findings that the options choose. Every option is checked before the analysis starts."""
     floor = check_severity(min_severity, "--min-severity")
@@ -63,11 +69,11 @@ def run_report(
         raise GraphlensError(f"--{'accept' if accept else 'update-baseline'}: name the file with --baseline FILE")
     baseline = Baseline(baseline_file, may_be_new=update_baseline or bool(accept)) if baseline_file else None
 
-    analysis = run_analysis(paths, config, no_cache, output)
+    analysis = run_analysis(paths, config, no_cache, output, review)
     if baseline and (update_baseline or accept):
         findings, gaps = report_on(analysis, names, floor).findings, analysis.coverage.gaps
         if accept:
-            chosen = {_named_by(each, findings, gaps) for each in accept}
+            chosen = {named_by(each, findings, gaps, "--accept") for each in accept}
             findings = [each for each in findings if each.fingerprint in chosen]
             gaps = [each for each in gaps if each.fingerprint in chosen]
         baseline.update(findings, gaps, acceptance(baseline, analysis), prune=update_baseline)
@@ -78,7 +84,7 @@ def run_report(
     return report_on(analysis, names, floor, baseline)
 
 
-def _named_by(name: str, findings: Sequence[Finding], gaps: Sequence[Gap]) -> str:
+def named_by(name: str, findings: Sequence[Finding], gaps: Sequence[Gap], where: str) -> str:
     """The fingerprint of the one finding or gap that cites `FILE:LINE`, or whose fingerprint starts with `name`."""
     places = {each.fingerprint: [f"{step.file}:{step.line}" for step in each.steps] for each in findings}
     places |= {each.fingerprint: [each.file, f"{each.file}:{each.line}"] for each in gaps}
@@ -87,10 +93,12 @@ def _named_by(name: str, findings: Sequence[Finding], gaps: Sequence[Gap]) -> st
         for fingerprint, cited in places.items()
         if name.removeprefix("./") in cited or (len(name) >= SHORTEST_FINGERPRINT and fingerprint.startswith(name))
     ]
+    silenced = [each.fingerprint for each in findings if f"{(step := each.step('silence')).file}:{step.line}" == name]
+    found = silenced or found  # many chains share an origin, and few a silence
     if not found:
-        raise GraphlensError(f"--accept: '{name}' is not the fingerprint or the FILE:LINE of any finding or gap")
+        raise GraphlensError(f"{where}: '{name}' is not the fingerprint or the FILE:LINE of any finding or gap")
     if len(found) > 1:
-        raise GraphlensError(f"--accept: '{name}' names {len(found)}; give another line, or one of {', '.join(found)}")
+        raise GraphlensError(f"{where}: '{name}' names {len(found)}; give another line, or one of {', '.join(found)}")
     return found[0]
 
 

@@ -45,13 +45,13 @@ class Lines:
     def line(self, file: str, number: int) -> str:
         return "".join(self.span(file, number, number))
 
-    def excerpt(self, file: str, number: int, context: int = 0) -> dict[int, str]:
+    def excerpt(self, file: str, number: int, context: int = 0, longest: int = LONGEST_SHOWN) -> dict[int, str]:
         """A line and its neighbours by number, as a report may show them: of bounded length, and masked."""
         first = max(number - context, 1)
         shown = {}
         for at, line in enumerate(self._shown(file, first, number + context), first):
-            masked = mask(line[: 2 * LONGEST_SHOWN]).rstrip()  # cut afterwards, or half a key would pass for a word
-            shown[at] = masked if len(line) <= LONGEST_SHOWN else masked[:LONGEST_SHOWN] + "…"
+            masked = mask(line[: 2 * longest]).rstrip()  # cut afterwards, or half a key would pass for a word
+            shown[at] = masked if len(line) <= longest else masked[:longest] + "…"
         return shown
 
     def _shown(self, file: str, first: int, last: int) -> list[str]:

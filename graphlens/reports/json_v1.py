@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from graphlens.findings import Coverage, Finding, Gap, Mark
+from graphlens.findings import Coverage, Finding, Gap, Mark, Opinion
 from graphlens.graph.overview import Overview, Part
 from graphlens.reports.report import Report
 
@@ -58,6 +58,7 @@ def finding_json(finding: Finding) -> Json:
         "readers": finding.readers,
         "pin": finding.pin,
         "mark": finding.mark and mark_json(finding.mark),
+        "opinion": finding.opinion and opinion_json(finding.opinion),
         "found_severity": finding.found_severity or finding.severity,
     }
 
@@ -70,6 +71,10 @@ def mark_json(mark: Mark) -> Json:
         "severity": mark.severity or None,
         "stale": mark.is_stale,
     }
+
+
+def opinion_json(opinion: Opinion) -> Json:
+    return {"reader": opinion.reader, "real": opinion.is_real, "reason": opinion.reason}
 
 
 def gap_json(gap: Gap, accepted: bool) -> Json:

@@ -87,7 +87,7 @@ class Report:
         coverage = self.analysis.coverage
         gaps = [f"Gap: {shorten(str(gap), 160)}." for gap in coverage.gaps[:MOST_NAMED]]
         off = [f"The settings turn off {', '.join(coverage.rules_off)}."] if coverage.rules_off else []
-        return [*self.asides, *gaps, *off]
+        return [*self.asides, *gaps, *off, *coverage.review_notes]
 
     def fails(self, floor: str) -> bool:
         return bool(self.open_gaps) or any(at_least(finding.severity, floor) for finding in self.judged)
@@ -197,8 +197,16 @@ def marked(finding: Finding) -> str:
     return f"Stale and not used, since the text has changed. {said}" if mark.is_stale else said
 
 
+def judged(finding: Finding) -> str:
+    """What a second reader says of a finding, if one was asked."""
+    if not (opinion := finding.opinion):
+        return ""
+    was = f" (found as {finding.found_severity})" if finding.found_severity else ""
+    return f"{'Real' if opinion.is_real else 'False'}, says {opinion.reader}{was}: {opinion.reason}"
+
+
 def afterwords(finding: Finding) -> list[tuple[str, str]]:
     """The labelled sentences that follow a finding's steps."""
-    labelled = [("mark", marked(finding))]
+    labelled = [("mark", marked(finding)), ("reader", judged(finding))]
     labelled += [("note", each) for each in finding.remarks] + [("doubt", each) for each in finding.doubts]
     return [(label, text) for label, text in [*labelled, ("fix", finding.fix), ("ask", finding.question)] if text]

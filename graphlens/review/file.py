@@ -5,17 +5,20 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
 import msgspec
 
+from graphlens.documents.asking import Answer as DocumentAnswer
 from graphlens.errors import GraphlensError
 from graphlens.findings import Status
 from graphlens.project.files import display_name
 from graphlens.project.writing import write_atomically
+from graphlens.review.replies import Call, Chain, Verdict
 from graphlens.settings import Settings
 
 FILE_NAME = "graphlens-review.json"
@@ -23,6 +26,8 @@ VERSION = 1
 Severity = Literal["critical", "warning", "note"]
 Role = Literal["origin", "silence", "via", "impact", "witness"]
 Words = Annotated[str, msgspec.Meta(pattern=r"\S")]
+#: Each is `FIRST-LAST PIN`.
+Passages = tuple[Annotated[str, msgspec.Meta(pattern=r"^[1-9]\d{0,8}-[1-9]\d{0,8} \w+$")], ...]
 
 
 class Record(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -64,11 +69,45 @@ class OwnFinding(Record, frozen=True):
     rule: str = ""
 
 
+class Claim(Record, frozen=True):
+    """A finding that a reader is asked to judge, known by its rule and its silence."""
+
+    rule: str
+    file: str
+    line: int
+
+
+class Asked(Record, frozen=True):
+    """What a question showed. Lines are numbered as they were then, here and in its answer."""
+
+    kind: Literal["document", "source", "gap"]
+    #: For each file, the passages that the question was about.
+    text: Annotated[dict[str, Passages], msgspec.Meta(min_length=1)]
+    #: Those that were shown so that calls could be followed.
+    context: dict[str, Passages] = {}
+    claims: tuple[Claim, ...] = ()
+
+
+class Answered(Record, frozen=True):
+    """The part of an answer that passed the checks."""
+
+    asked: Asked
+    reader: Words
+    #: How many of its statements failed a check.
+    dropped: int = 0
+    chains: tuple[Chain, ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+    calls: tuple[Call, ...] = ()
+    document: DocumentAnswer | None = None
+
+
 class Content(msgspec.Struct, forbid_unknown_fields=True):
     version: int
     #: By the finding's fingerprint.
     marks: dict[str, Marked] = {}
     findings: list[OwnFinding] = []
+    #: By the question's name.
+    answers: dict[str, Answered] = {}
 
 
 @dataclass(slots=True)
@@ -94,7 +133,11 @@ class Review:
         """The reverse of `stored`."""
         return display_name(self.path.parent / stored)
 
-    def save(self) -> None:
+    @contextmanager
+    def changing(self) -> Iterator[Content]:
+        """Gives the content to change, and saves it. It is read again first: a review may run for hours."""
+        self.content = open_review(self.path).content
+        yield self.content
         write_atomically(self.path, self.text.encode())
 
 
@@ -116,6 +159,7 @@ def find_review(roots: Sequence[Path], settings: Settings) -> Review:
 
 
 def open_review(path: Path) -> Review:
+    path = path.parent.resolve() / path.name
     name = display_name(path)
     if not os.path.lexists(path):
         return Review(path, Content(VERSION))

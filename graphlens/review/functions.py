@@ -15,8 +15,10 @@ class Function:
     name: str
     node: Node
 
-    def holds(self, file: str, line: int) -> bool:
-        return file == self.file and self.first <= line <= self.last
+    @property
+    def is_module(self) -> bool:
+        """Whether it is the top level of a file."""
+        return self.name.startswith("<module")
 
 
 class Functions:
@@ -30,7 +32,10 @@ class Functions:
                 function = self.by_node[node] = Function(*place, int(last), name, node)
                 self._by_file.setdefault(place.file, []).append(function)
 
+    def in_file(self, file: str) -> list[Function]:
+        return [each for each in self._by_file.get(file, ()) if not each.is_module]
+
     def around(self, file: str, line: int) -> list[Function]:
         """The functions that hold a line, outermost first."""
-        holding = (each for each in self._by_file.get(file, ()) if each.holds(file, line))
+        holding = (each for each in self.in_file(file) if each.first <= line <= each.last)
         return sorted(holding, key=lambda each: (each.first, -each.last))

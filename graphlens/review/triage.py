@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from graphlens.findings import ROLES, Finding, Mark, Step
 from graphlens.graph.store import Graph, Place
 from graphlens.project.files import Project
-from graphlens.project.lines import SMALL_FILE, Lines
+from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
 from graphlens.review.file import Cited, Marked, OwnFinding, Review
 from graphlens.rules.fingerprints import digest, marks_of
@@ -15,6 +15,8 @@ from graphlens.rules.fingerprints import digest, marks_of
 #: The rule of a person's finding that names none.
 OWN_RULE = "own-finding"
 SOMEONE = "a person"
+#: A cited line is looked for so many lines above and below where it was.
+FURTHEST_MOVE = 2000
 
 
 def own_findings(review: Review, project: Project, graph: Graph, lines: Lines) -> Iterator[Finding]:
@@ -30,7 +32,7 @@ def fingerprint_of(own: OwnFinding) -> str:
 
 
 def _finding(own: OwnFinding, review: Review, names: set[str], graph: Graph, lines: Lines) -> Finding:
-    fingerprint, steps, doubts = fingerprint_of(own), [], []
+    fingerprint, steps, doubts = fingerprint_of(own), list[Step](), list[str]()
     for cited in sorted(own.steps, key=lambda each: ROLES.index(each.role)):
         file = review.shown(cited.file)
         if file not in names:  # a report would show the line, and the review may name any file on this machine
@@ -40,7 +42,7 @@ def _finding(own: OwnFinding, review: Review, names: set[str], graph: Graph, lin
         if line is None:
             doubts.append(f"Stale: {file}:{cited.line} has changed since this finding was written. Check it again.")
         place = Place(file, line or cited.line)
-        text = mask(cited.text or cited.quote or lines.line(*place).strip())
+        text = mask(cited.text or cited.quote or lines.excerpt(*place).get(place.line, "").strip())
         steps.append(Step(cited.role, *place, text, graph.node(f"own:{fingerprint}:{len(steps)}", "Site", place)))
     finding = Finding(
         own.rule or OWN_RULE, own.severity, "high", mask(own.title), fingerprint, [], steps, mask(own.fix)
@@ -54,9 +56,9 @@ def _finding(own: OwnFinding, review: Review, names: set[str], graph: Graph, lin
 def _line_now(cited: Cited, file: str, lines: Lines) -> int | None:
     """The nearest line that reads as the quote does. A quote may have been cut short."""
     quote = cited.quote.strip().removesuffix("…")
-    if quote in mask(lines.line(file, cited.line)):
+    if quote in lines.excerpt(file, cited.line).get(cited.line, ""):
         return cited.line
-    same = (number for number, line in enumerate(lines.span(file, 1, SMALL_FILE), 1) if quote in mask(line))
+    same = (number for number, line in lines.excerpt(file, cited.line, FURTHEST_MOVE).items() if quote in line)
     return min(same, key=lambda number: abs(number - cited.line), default=None)
 
 
@@ -67,8 +69,12 @@ def apply_marks(findings: list[Finding], review: Review) -> list[str]:
     for finding in findings:
         if marked := marks.get(finding.fingerprint):
             _apply(finding, marked, is_stale=marked.pin != finding.pin)
-        elif earlier := next((key for key, each in unused.items() if each.title == finding.title), None):
-            _apply(finding, unused.pop(earlier), is_stale=True)  # an edit of a cited line changes the fingerprint
+    # A fingerprint changes when a file is moved, and when a cited line is edited. Only then does the pin change too.
+    for is_stale in (False, True):
+        for finding in (each for each in findings if not each.mark):
+            same = (key for key, each in unused.items() if each.title == finding.title)
+            if earlier := next((key for key in same if is_stale or unused[key].pin == finding.pin), None):
+                _apply(finding, unused.pop(earlier), is_stale=is_stale)
     return list(unused)
 
 

@@ -305,11 +305,11 @@ def test_the_names_that_a_component_can_go_by(analyze, name):
     assert analysis.query("SELECT ?name { [] gl:implementedBy/gl:name ?name }") == [{"name": "OrderGateway"}]
 
 
-def test_an_ignored_chain_neither_breaks_a_claim_nor_hides_the_documents(analyze):
+def test_an_ignored_chain_neither_breaks_a_claim_nor_comes_back_from_the_document(analyze):
     code = UNKEYED_RETRY.replace("RequestTimeout:", "RequestTimeout:  # graphlens: ignore[unsafe-retry] a test venue")
     assert rules(analyze({"bot.py": code, DOCUMENT: overview(GATEWAY_RETRIES, SAME_KEY)})) == []
     analysis = analyze({"bot.py": code, DOCUMENT: overview(GATEWAY_RETRIES)})
-    assert (rules(analysis), len(analysis.ignored), analysis.ignore_problems) == (["documents/unsafe-retry"], 1, [])
+    assert (rules(analysis), len(analysis.ignored), analysis.ignore_problems) == ([], 1, [])
 
 
 def test_a_comment_in_the_document_sets_a_broken_claim_aside(analyze):

@@ -28,7 +28,7 @@ def test_a_false_alarm_stays_as_a_note_and_is_counted(planted, cli):
     assert (found["severity"], found["found_severity"], found["mark"]["stale"]) == ("note", "critical", False)
     text = cli("chains").out
     assert "False alarm, says Ana (found as critical): the caller checks" in text
-    assert "CONCERNS" in text and "Findings that persons lowered, in graphlens-review.json: 1." in text
+    assert "CONCERNS" in text and "findings lowered by a person: 1" in text
 
 
 def test_a_mark_holds_when_its_code_moves(planted, cli):

@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from graphlens.cli.metric_options import Capital, Currency, Hurdle, Seed, with_options
-from graphlens.cli.options import Config, NoCache, Output, format_option
+from graphlens.cli.options import Config, NoCache, Output, ReviewFile, format_option
 
 FORMATS = ("text", "json", "markdown")
 
@@ -31,6 +31,7 @@ def command(
     seed: Seed = None,
     format: Annotated[str | None, format_option(*FORMATS)] = None,
     output: Output = None,
+    review: ReviewFile = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -58,7 +59,7 @@ def command(
     options = {"capital": capital, "hurdle": hurdle, "currency": currency, "seed": seed}
     with_options(MetricSettings(), **options)
 
-    analysis = run_analysis([executor], config, no_cache, output)
+    analysis = run_analysis([executor], config, no_cache, output, review)
     settings = analysis.project.settings
     settings.metrics = with_options(settings.metrics, **options)
     result, sign_offs = audit(analysis, moment(as_of))

@@ -2,7 +2,17 @@ from typing import Annotated
 
 import typer
 
-from graphlens.cli.options import BaselineFile, Config, MinSeverity, NoCache, Output, Paths, Rules, format_option
+from graphlens.cli.options import (
+    BaselineFile,
+    Config,
+    MinSeverity,
+    NoCache,
+    Output,
+    Paths,
+    ReviewFile,
+    Rules,
+    format_option,
+)
 
 FORMATS = ("text", "json", "markdown", "sarif", "html", "dot", "svg", "png", "mermaid")
 
@@ -24,6 +34,7 @@ def command(
         list[str] | None,
         typer.Option(metavar="FINDING", help="Accept only this finding or gap: its FILE:LINE or its fingerprint."),
     ] = None,
+    review: ReviewFile = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -34,7 +45,7 @@ def command(
 
     format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline, config])])
     floor = fail_on and check_severity(fail_on, "--fail-on")
-    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline, accept)
+    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, update_baseline, accept, review)
     emit(render_chains(report, format, folder_of(output)), output)
     if floor and report.fails(floor):
         raise typer.Exit(1)

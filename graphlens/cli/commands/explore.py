@@ -3,7 +3,17 @@ from typing import Annotated
 
 import typer
 
-from graphlens.cli.options import BaselineFile, Config, MinSeverity, NoCache, Output, Paths, Rules, format_option
+from graphlens.cli.options import (
+    BaselineFile,
+    Config,
+    MinSeverity,
+    NoCache,
+    Output,
+    Paths,
+    ReviewFile,
+    Rules,
+    format_option,
+)
 
 FORMATS = ("html", "json", "text")
 
@@ -16,6 +26,7 @@ def command(
     rule: Rules = None,
     min_severity: MinSeverity = "note",
     baseline: BaselineFile = None,
+    review: ReviewFile = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -34,7 +45,7 @@ def command(
     from graphlens.reports.formats import render_chains
 
     format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [baseline])])
-    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline)
+    report = run_report(paths, config, no_cache, output, rule, min_severity, baseline, review=review)
     if format != "html":
         emit(render_chains(report, format), output)
         return
