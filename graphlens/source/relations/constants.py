@@ -228,14 +228,14 @@ class Constants:
             yield from (each.constant,) if isinstance(each.constant, str) else ()
         elif each.op is Op.LOAD or each.op is Op.VARIABLE:
             is_member = each.op is Op.LOAD and ref.frame.code.name_of(each.args[0])[:1].isupper()
-            yield from (each.name,) if (each.name.isupper() or is_member) and not self._is_setting(ref) else ()
+            yield from (each.name,) if (each.name.isupper() or is_member) and not self.is_setting(ref) else ()
         elif parts := self.parts(ref):
             options = [self.texts(part) or ("{}",) for part in parts]
             joined = ("".join(option) for option in islice(product(*options), MOST_ALTERNATIVES))
             yield from (text for text in joined if text.strip("{}"))
 
     @staticmethod
-    def _is_setting(ref: Ref) -> bool:
+    def is_setting(ref: Ref) -> bool:
         path = ref.frame.code.access_path(ref.slot)
         return any(name.lower() in ("env", "environ", "config", "settings") for name in path[:-1])
 

@@ -47,6 +47,10 @@ class Lifetime:
         return self.leading_to(each.anchor.frame for each in self._outsides.all if wanted(each))
 
     @cached_property
+    def outgoing(self) -> set[Frame]:
+        return self.making(lambda each: True)
+
+    @cached_property
     def trading(self) -> set[Frame]:
         return self.making(lambda each: each.kind in ("submit", "transfer"))
 

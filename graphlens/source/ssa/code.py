@@ -158,6 +158,32 @@ class Code:
     def returns(self) -> list[Instruction]:
         return self.of(Op.RETURN, Op.YIELD)
 
+    @cached_property
+    def variables(self) -> list[Instruction]:
+        return self.of(Op.VARIABLE)
+
+    @cached_property
+    def callees(self) -> set[int]:
+        """The slots that are called."""
+        return {each.args[0] for each in self.calls}
+
+    @cached_property
+    def results(self) -> set[int]:
+        """The slots that are returned or raised, through casts, awaits and joins."""
+        waiting = [each.args[0] for each in self.of(Op.RETURN, Op.RAISE)]
+        found = set(waiting)
+        for slot in waiting:
+            each = self.instructions[slot]
+            if each.op in (Op.TYPED, Op.AWAIT, Op.PHI, Op.CHOICE):
+                waiting += (new := [other for other in each.args if other not in found])
+                found.update(new)
+        return found
+
+    def is_used(self, slot: int) -> bool:
+        """Whether anything is done with a value, other than to wait for it."""
+        users = self.users.get(slot, ())
+        return any(each.op not in (Op.AWAIT, Op.TYPED) or self.is_used(each.index) for each in users)
+
     def receiver(self, call: Instruction) -> int:
         """The slot that a method is called on, or -1."""
         callee = self.instructions[call.args[0]]

@@ -1,0 +1,192 @@
+"""Evaluates a call that is given something which depends on the outcome."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import Class, Edge, External, Settler
+from graphlens.source.outcomes import operators, timers
+from graphlens.source.outcomes.builtins import BEHAVIOURS, Arguments, crash, promise
+from graphlens.source.outcomes.evaluation import Evaluation, Given
+from graphlens.source.outcomes.retries import tries_again
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.values import (
+    NULL,
+    UNKNOWN,
+    Fields,
+    Items,
+    Outcome,
+    Reply,
+    Value,
+    constant,
+    derived,
+    is_null,
+    join,
+    of,
+    parts,
+    shallow,
+    tells,
+)
+from graphlens.source.relations.constants import Ref
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.words import means
+
+_ERRORS = ("Error", "Exception", "BaseException")
+
+
+class Calling(Evaluation):
+    def call(self, call: Instruction) -> Outcome:
+        frame, index = self.frame, call.index
+        receiver = self.code.receiver(call)
+        if receiver in self.values and is_null(owner := self.values[receiver]):
+            is_optional = self.instructions[call.args[0]].form == "?"
+            return Outcome(owner) if is_optional else Outcome(None, crash(owner, self.is_python))
+        targets = frame.values[call.args[0]]
+        for settler in (atom for atom in targets if type(atom) is Settler):
+            self.summary.settled.append((settler, self.get(call.args[1]) if call.args[1:] else NULL))
+        if made := self._made(call):
+            return Outcome(made)
+        edges = [edge for edge in frame.edges.get(index, ()) if edge.kind in ("call", "emit")]
+        if edges and index not in frame.library:
+            return self._through(call, edges)
+        return self._builtin(call, frame.builtins.get(index, ""), receiver)
+
+    def _arguments(self, call: Instruction, receiver: int) -> Arguments:
+        positional = [self.get(receiver)] if receiver >= 0 else []
+        named = {}
+        for slot, key in zip(call.args[1:], call.keys, strict=True):
+            if key == POSITIONAL:
+                positional.append(self.get(slot))
+            elif key == SPREAD:
+                positional += filter(None, (operators.item(self.get(slot)),))
+            else:
+                named[key] = self.get(slot)
+        return Arguments(positional, named, self.is_python)
+
+    def _builtin(self, call: Instruction, behaviour: str, receiver: int) -> Outcome:
+        is_function = receiver < 0 or (
+            receiver not in self.values and any(type(atom) is External for atom in self.frame.values[receiver])
+        )
+        is_function = is_function or call.name in ("create_task", "run_until_complete", "parse")
+        given = self._arguments(call, -1 if is_function else receiver)
+        if behaviour == "$retries":
+            return Outcome(operators.verdict(tries_again(self.summaries, self.frame, given.at(0), self.kind), given.at(0)))
+        if behaviour in timers.DEADLINES and (ended := timers.expire(self, call, behaviour, given)):
+            return ended
+        if behaviour in ("insert", "extend") and receiver >= 0:
+            self._append(receiver, given, behaviour)
+        if behaviour in ("get", "field") and len(given.positional) > 2 and self.kind in ("read", "lacking"):
+            given.positional[2] = given.positional[2].instead(None)
+            found = BEHAVIOURS[behaviour](given)
+            is_default = found.value is not None and found.value.content == given.positional[2].content
+            return Outcome(found.value.instead(self.site(call))) if found.value and is_default else found
+        if behaviour in BEHAVIOURS:
+            return BEHAVIOURS[behaviour](given)
+        return Outcome(derived(part for each in (*given.positional, *given.named.values()) for part in (each, *parts(each))))
+
+    def _append(self, receiver: int, given: Arguments, behaviour: str) -> None:
+        holder, added = given.at(0).content, given.at(1)
+        element = operators.item(added) if behaviour == "extend" else added
+        if type(holder) is Items and element and self.code.bare(receiver).op is Op.ITEMS:
+            items = tuple(dict.fromkeys((*holder.items, shallow(element))))
+            self.values[receiver] = self.values[self.code.bare(receiver).index] = of(Items(items, False))
+
+    def _through(self, call: Instruction, edges: list[Edge]) -> Outcome:
+        outcomes, inner = [], []
+        for edge in edges:
+            summary = self.summaries.entering(edge.callee, self.passed(edge), self.kind)
+            outcome = summary.outcome() if summary else Outcome(derived(map(self.get, call.args[1:])))
+            if summary:
+                inner.append((edge, summary))
+                outcome = self._absorb(summary, outcome)
+            if edge.kind == "emit":
+                outcome = Outcome(UNKNOWN)
+            outcomes.append(Outcome(promise(outcome)) if edge.callee.code.function.is_async else outcome)
+        self.summary.inner[call.index] = inner
+        values = [each.value for each in outcomes if each.value]
+        errors = [each.error for each in outcomes if each.error]
+        return Outcome(join(values) if values else None, join(errors) if errors else None)
+
+    def _absorb(self, inner: Summary, outcome: Outcome) -> Outcome:
+        """Take over what a callee did with the outcome. An error that has nothing to do with it is another story."""
+        own = self.summary
+        own.settled += inner.settled
+        own.handler = inner.handler or own.handler
+        own.timer = inner.timer or own.timer
+        own.hangs = own.hangs or inner.hangs
+        if inner.tested and outcome.value:
+            checks = any(each.is_error and each.is_verified for each in inner.exits)
+            self.has_verified = self.has_verified or checks
+            if any(each.is_verified for each in inner.exits) and not inner.frame.module is None:
+                outcome = outcome._replace(value=outcome.value.instead(None))
+        return outcome if outcome.error is None or tells(outcome.error) or not outcome.value else Outcome(outcome.value)
+
+    has_verified = False
+
+    def passed(self, edge: Edge) -> Given:
+        """What a callee is given: its arguments, and the captured variables that depend on the outcome."""
+        code, given = edge.callee.code, []
+        has_spread = SPREAD in edge.keys or SPREAD_NAMED in edge.keys
+        for slot, param, slots in zip(code.params, code.function.params, edge.bindings, strict=True):
+            values = [self.get(each) for each in slots]
+            if param.gathers or (has_spread and values) or len(values) > 1:
+                value = derived(values)
+            elif values or code.instructions[slot].op is not Op.PARAM or has_spread:
+                value = values[0] if values else UNKNOWN
+            else:
+                value = self._left_out(edge, slot)
+            if value != UNKNOWN:
+                given.append((slot, shallow(value)))
+        return (*given, *self._captured(edge))
+
+    def _left_out(self, edge: Edge, slot: int) -> Value:
+        default = edge.callee.code.instructions[slot].args
+        found = self.summaries.program.constants.constant(Ref(edge.callee, default[0])) if default else (None,)
+        return constant(found[0]) if found else UNKNOWN
+
+    def _captured(self, edge: Edge) -> Given:
+        if edge.callee.scope is not self.frame:
+            return ()
+        names = (each.name for each in edge.callee.code.variables)
+        held = ((name, slot) for name in names for slot in self.code.definitions.get(name, ()) if slot in self.values)
+        return tuple((name, shallow(self.values[slot])) for name, slot in held)
+
+    def _made(self, call: Instruction) -> Value | None:
+        """The object that a call of a class makes, with the fields that its constructor is given."""
+        atoms = self.frame.values[call.args[0]]
+        is_own = self.instructions[call.args[0]].op is Op.THIS
+        cls = self.frame.home if is_own else next((atom for atom in atoms if isinstance(atom, Class | External)), None)
+        if not isinstance(cls, Class) and not (isinstance(cls, External) and means(call.name, "error.class")):
+            return None
+        classes = self.summaries.literals.lineage(cls, self.is_python)
+        is_error = isinstance(cls, External) or any(name.endswith(_ERRORS) for name in classes)
+        given = self._arguments(call, -1)
+        items = self._constructed(call, cls, given) if isinstance(cls, Class) else []
+        inputs = [*given.positional, *given.named.values()]
+        if not is_error:
+            spread = given.named.get(SPREAD_NAMED)
+            return of(Fields(tuple(items), spread or UNKNOWN, classes))
+        causes = (each for value in inputs for each in (value, *parts(value)) if type(each.content) is Reply)
+        message = next((operators.field(each, "message") for each in causes if operators.classes_of(each)), None)
+        texts = [each for each in inputs if type(each.content) is Reply and each.content.is_error]
+        rest = message or next(iter(texts), None)
+        return derived(inputs, of(Fields(tuple(items), rest or (None if items else UNKNOWN), (*classes, *_ERRORS[:2]), True)))
+
+    def _constructed(self, call: Instruction, cls: Class, given: Arguments) -> list[tuple[str, Value]]:
+        for edge in self.frame.edges.get(call.index, ()):
+            summary = self.summaries.entering(edge.callee, self.passed(edge), self.kind) if edge.kind == "new" else None
+            if summary:
+                stores = (each for each in edge.callee.code.of(Op.STORE) if edge.callee.code.bare(each.args[0]).op is Op.THIS)
+                return [(each.name, summary.stored.get(each.path, UNKNOWN)) for each in stores]
+        names = [name for each in reversed(cls.lineage()) for name in each.fields]
+        passed = {**dict(zip(names, given.positional, strict=False)), **given.named}
+        passed.pop(SPREAD_NAMED, None)
+        left_out = [name for name in names if name not in passed and SPREAD_NAMED not in given.named]
+        return [*((name, self._field_default(cls, name)) for name in left_out), *passed.items()]
+
+    def _field_default(self, cls: Class, name: str) -> Value:
+        cell = next((each.cells[name] for each in cls.lineage() if name in each.cells), None)
+        for frame, store in cell.stores if cell else ():
+            if store.op is Op.MEMBER:
+                found = self.summaries.program.constants.constant(Ref(frame, store.args[1]))
+                return constant(found[0]) if found else UNKNOWN
+        return UNKNOWN

@@ -1,0 +1,177 @@
+"""Evaluates the instructions that only compute, under what is known of an outcome."""
+
+from __future__ import annotations
+
+from typing import Protocol
+
+from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.outcomes import operators
+from graphlens.source.outcomes.literals import Literals
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.values import (
+    PRESENT_VALUE,
+    UNKNOWN,
+    Fields,
+    Items,
+    Value,
+    constant,
+    derived,
+    is_null,
+    join,
+    of,
+    options,
+)
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.program import Program
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.ssa.code import COMPUTED, SPREAD, SPREAD_NAMED
+
+#: Values by parameter slot, or by the name of a variable that a closure captures.
+Given = tuple[tuple[int | str, Value], ...]
+
+
+class Summaries(Protocol):
+    program: Program
+    literals: Literals
+
+    def entering(self, frame: Frame, given: Given, kind: str) -> Summary | None: ...
+
+    def looks_up(self, site: Site, kind: str) -> bool: ...
+
+    def never_returns(self, edge: Edge) -> bool: ...
+
+
+class Evaluation:
+    def __init__(self, summaries: Summaries, summary: Summary, kind: str) -> None:
+        self.summaries = summaries
+        self.summary = summary
+        #: The kind of the outside call whose outcome is followed.
+        self.kind = kind
+        self.frame = summary.frame
+        self.code = summary.frame.code
+        self.instructions = self.code.instructions
+        self.values = summary.values
+        self.is_python = summary.frame.is_python
+
+    def site(self, each: Instruction) -> Site:
+        return Site(self.frame, each)
+
+    def truth(self, value: Value) -> bool | None:
+        return operators.truth(value, self.is_python)
+
+    def get(self, slot: int) -> Value:
+        """A slot's value. One that the outcome has not touched is worked out only now."""
+        value = self.values.get(slot)
+        if value is not None:
+            return value
+        each = self.instructions[slot]
+        op = each.op
+        if op is Op.CONST:
+            return constant(each.constant)
+        if op is Op.VARIABLE or op is Op.LOAD:
+            stored = self.summary.stored.get(each.path)
+            return stored or self.summaries.literals.named(self.frame, slot)
+        if op is Op.FUNCTION:
+            return PRESENT_VALUE
+        if op is Op.RECORD or op is Op.ITEMS:
+            return self._literal(each)
+        return self.compute(each) if op is Op.OPERATOR or op is Op.TYPED or op is Op.CHOICE else UNKNOWN
+
+    def _literal(self, each: Instruction) -> Value:
+        """A record or list that the function fills as it goes is what it was at the start, until it is filled."""
+        changes = self.code.mutations.get(each.index, ())
+        value = self.compute(each)
+        earlier = [change for change in changes if change.index < self.summary.start or change.loop is not each.loop and self._encloses_start(change)]
+        if any(change.op is not Op.STORE for change in earlier):
+            return UNKNOWN
+        if earlier and type(value.content) is Fields:
+            unknown = tuple((change.name, UNKNOWN) for change in earlier)
+            return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))
+        has_missed = self.summary.decided and any(self.code.slices[slot] >> self.summary.start & 1 for change in changes for slot in change.args[1:] if self.summary.start >= 0)
+        return self.replacing(value, each) if has_missed else value
+
+    def _encloses_start(self, change: Instruction) -> bool:
+        return any(self.summary.start in loop and loop.item < 0 for loop in change.each_loop())
+
+    def replacing(self, value: Value, each: Instruction) -> Value:
+        """A value that stands here only because of how the call ended."""
+        if value.is_told or value == UNKNOWN:
+            return value
+        site = self.summary.handler or next(iter(self.summary.on_defaults.values()), None) or self.site(each)
+        return value.instead(site if self.kind == "read" else None)
+
+    def compute(self, each: Instruction) -> Value:
+        op, args, get = each.op, each.args, self.get
+        if op is Op.LOAD:
+            return self.summary.stored.get(each.path) or operators.field(get(args[0]), each.name)
+        if op is Op.OPERATOR:
+            return self._operator(each)
+        if op is Op.TYPED:
+            return get(args[0])
+        if op is Op.CHOICE:
+            test = get(args[0])
+            holds = self.truth(test)
+            if holds is None:
+                return derived((test,), join((get(args[1]), get(args[2]))))
+            return self._chosen(get(args[1] if holds else args[2]), test, each)
+        if op is Op.INDEX:
+            owner = get(args[0])
+            return operators.item(owner, get(args[1])) or constant(None).like(owner)
+        if op is Op.RECORD:
+            return self._record(each)
+        if op is Op.ITEMS:
+            items = [self._spread(get(slot)) if key == SPREAD else get(slot) for slot, key in zip(args, each.keys, strict=True)]
+            return of(Items(tuple(filter(None, items)), SPREAD not in each.keys))
+        return UNKNOWN
+
+    @staticmethod
+    def _spread(value: Value) -> Value | None:
+        return operators.item(value)
+
+    def _record(self, each: Instruction) -> Value:
+        items: list[tuple[str, Value]] = []
+        rest: Value | None = None
+        for slot, key in zip(each.args, each.keys, strict=True):
+            value = self.get(slot)
+            if key == SPREAD_NAMED and type(value.content) is Fields and not value.content.rest:
+                items += [(name, inner.like(value)) for name, inner in value.content.items]
+            elif key in (SPREAD_NAMED, COMPUTED):
+                rest = rest if rest and rest.is_told else value if key == SPREAD_NAMED else derived((value,))
+            else:
+                items.append((key, value))
+        return of(Fields(tuple(items), rest))
+
+    def _chosen(self, value: Value, test: Value, each: Instruction) -> Value:
+        """What a test picks. If an answer's absence settled the test, the value stands in for that answer."""
+        if not test.is_told or value.is_told:
+            return value
+        if self.kind == "read" or self.kind == "lacking":
+            return value.instead(test.default or self.site(each))
+        return value if value == UNKNOWN else value.like(test)
+
+    def _operator(self, each: Instruction) -> Value:
+        sign, left = each.name, self.get(each.args[0]) if each.args else UNKNOWN
+        if sign in ("and", "or", "??"):
+            return join(self._short_circuit(each, option) for option in options(left))
+        if sign == "instance":
+            names = self.summaries.literals.class_names(Ref(self.frame, each.args[1]))
+            return operators.verdict(operators.is_instance(left, names) if names else None, left)
+        return operators.compute(sign, [left, *map(self.get, each.args[1:])], self.is_python)
+
+    def _short_circuit(self, each: Instruction, left: Value) -> Value:
+        sign, holds = each.name, self.truth(left)
+        if sign == "??":
+            keeps = False if is_null(left) else True if holds is not None else None
+        else:
+            keeps = None if holds is None else holds == (sign == "or")
+        if keeps:
+            return left
+        right = self.get(each.args[1])
+        if keeps is False:
+            return self._chosen(right, left, each) if sign != "and" else right
+        # Either side may be the result, and a right side that settles the truth settles it for both.
+        settled = self.truth(right)
+        if sign != "??" and settled == (sign == "or"):
+            return right if sign == "and" or not left.is_told else PRESENT_VALUE.like(left)
+        # A right side that merely lets the left one decide has tested nothing.
+        return left if settled is not None and sign != "??" and left == UNKNOWN else derived((left, right))

@@ -1,0 +1,325 @@
+"""Conditional constant propagation through one function, from its entry or from just after one call.
+
+Only one call misbehaves at a time: every other is taken to return. A test that the known values settle has one side
+followed, and any other test has both. A loop is gone round at most once more.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+
+from graphlens.source.linking.atoms import Class, Settler
+from graphlens.source.outcomes import operators, timers
+from graphlens.source.outcomes.builtins import TIMEOUT, crash, settle
+from graphlens.source.outcomes.calling import Calling
+from graphlens.source.outcomes.summary import Exit
+from graphlens.source.outcomes.values import (
+    TOLD,
+    UNKNOWN,
+    Fields,
+    Items,
+    Outcome,
+    Value,
+    default_of,
+    is_null,
+    join,
+    options,
+    shallow,
+)
+from graphlens.source.ssa import Instruction, Loop, Op
+
+#: How control reaches an instruction: not at all, with the outcome unverified, or only after it was verified.
+_UNREACHED, _UNVERIFIED, _VERIFIED = 0, 1, 2
+_PURE = frozenset({Op.OPERATOR, Op.TYPED, Op.CHOICE, Op.INDEX, Op.RECORD, Op.ITEMS})
+
+
+class Propagation(Calling):
+    def run(self, outcome: Outcome | None) -> None:
+        """Fill in the summary. `outcome` is that of the call that it starts after."""
+        #: By target: the instructions that lead to it, and how control arrives.
+        self._arrivals: dict[int, list[int]] = {}
+        self._states: dict[int, int] = {}
+        self._errors: dict[int, list[Value]] = {}
+        self._repeated: set[int] = set()
+        #: The loop around the start whose next pass is being followed. What happens there concerns another order.
+        self._next_pass: Loop | None = None
+        self._join = self.instructions[0]
+        self._sources: list[int] = []
+        start = self.summary.start
+        state = self._come_back(self.instructions[start], outcome, _UNVERIFIED) if outcome else _UNVERIFIED
+        self._follow(start + 1, state)
+
+    def _follow(self, index: int, state: int) -> None:
+        instructions, values, summary, states = self.instructions, self.values, self.summary, self._states
+        count, steps, reached, unverified = len(instructions), _STEPS, 0, 0
+        while index < count:
+            if index in states:
+                arriving = states.pop(index)
+                state = min(state, arriving) if state else arriving
+            elif not state:
+                index = min(states, default=count)
+                continue
+            each = instructions[index]
+            if self._next_pass is None or index > self._next_pass.latch:
+                self._next_pass = None
+                reached |= 1 << index
+                if state == _UNVERIFIED and not each.controls & summary.tested:
+                    unverified |= 1 << index
+            op = each.op
+            if op in _PURE:
+                for slot in each.args:
+                    if slot in values:
+                        self._set(index, self.compute(each))
+                        break
+            elif step := steps.get(op):
+                state = step(self, each, state)
+            index += 1
+        summary.reached, summary.unverified = reached, unverified
+
+    def _set(self, index: int, value: Value) -> None:
+        if value == UNKNOWN:
+            self.values.pop(index, None)
+        else:
+            self.values[index] = value
+
+    def _go(self, each: Instruction, target: int, state: int) -> None:
+        self._arrivals.setdefault(target, []).append(each.index)
+        self._states[target] = min(state, self._states.get(target, state))
+
+    def _exit(self, each: Instruction, value: Value, is_error: bool, state: int) -> None:
+        if self._next_pass is None:
+            is_verified = state == _VERIFIED or bool(each.controls & self.summary.tested)
+            self.summary.exits.append(Exit(each, shallow(value), is_error, is_verified))
+
+    def _raise(self, each: Instruction, error: Value, state: int) -> None:
+        handler = each.handler if each.op in (Op.CALL, Op.AWAIT, Op.RAISE, Op.ITERATE) else self._handler_near(each)
+        state = _VERIFIED if each.controls & self.summary.tested else state
+        if handler < 0:
+            self._exit(each, error, True, state)
+        else:
+            self._errors.setdefault(handler, []).append(error)
+            self._go(each, handler, state)
+
+    def _handler_near(self, each: Instruction) -> int:
+        """A load has no edge to a handler, so it shares that of the last call before it in the same `try`."""
+        for earlier in reversed(self.instructions[: each.index]):
+            if earlier.op in (Op.CALL, Op.AWAIT):
+                skips = (other for other in self.instructions[each.index : max(earlier.handler, 0)] if other.op is Op.JUMP)
+                return earlier.handler if earlier.handler > each.index or any(skips) else -1
+        return -1
+
+    def _come_back(self, each: Instruction, outcome: Outcome, state: int) -> int:
+        if outcome.error:
+            self._raise(each, outcome.error, state)
+        if outcome.value:
+            self._set(each.index, outcome.value)
+            return state
+        self.summary.hangs = self.summary.hangs or not outcome.error
+        return _UNREACHED
+
+    def _load(self, each: Instruction, state: int) -> int:
+        owner = self.values.get(each.args[0])
+        if owner is None:
+            if each.path in self.summary.stored:
+                self._set(each.index, self.summary.stored[each.path])
+            return state
+        if each.index in self.code.callees:
+            return state
+        if is_null(owner) and owner.is_told and each.form != "?":
+            self._raise(each, crash(owner, self.is_python), state)
+            return _UNREACHED
+        self._set(each.index, self.compute(each))
+        return state
+
+    def _call(self, each: Instruction, state: int) -> int:
+        index, summary, frame = each.index, self.summary, self.frame
+        if index == summary.start:
+            summary.repeats = self._next_pass
+            return _UNREACHED
+        if frame.builtins.get(index) in ("exit", "leave"):
+            return _UNREACHED
+        edges = frame.edges.get(index, ())
+        if edges and all(map(self.summaries.never_returns, edges)) and not self._is_given_outcome(each):
+            return _UNREACHED
+        if self.summaries.looks_up(self.site(each), self.kind) and self._next_pass is None:
+            return self._look_up(each, state)
+        if self._is_given_outcome(each) or self._builds_result(each):
+            self.has_verified = False
+            state = self._come_back(each, self.call(each), state)
+            state = _VERIFIED if state and self.has_verified else state
+        if state and each.controls & summary.decided and self._is_second_try(each):
+            self._set(index, TOLD)
+            return _VERIFIED
+        return state
+
+    def _is_given_outcome(self, call: Instruction) -> bool:
+        values, stored = self.values, self.summary.stored
+        slots = (*call.args[1:], self.code.receiver(call))
+        if any(slot in values or (stored and self.instructions[slot].path in stored) for slot in slots):
+            return True
+        return any(edge.callee.scope is self.frame and self.passed(edge) for edge in self.frame.edges.get(call.index, ()))
+
+    def _builds_result(self, call: Instruction) -> bool:
+        """Whether a call only builds what the function returns or raises, so that its value is worth knowing."""
+        frame = self.frame
+        if any(type(atom) is Settler for atom in frame.values[call.args[0]]):
+            return True
+        if call.index not in self.code.results or call.index in frame.library:
+            return False
+        edges = frame.edges.get(call.index, ())
+        if any(type(atom) is Class for atom in frame.values[call.args[0]]) or not edges:
+            return True
+        return not any(edge.callee in self.summaries.program.lifetime.outgoing for edge in edges)
+
+    def _look_up(self, each: Instruction, state: int) -> int:
+        """What the venue now says is told. A helper that can raise on it has checked it."""
+        self.summary.lookups |= 1 << each.index
+        self._set(each.index, TOLD)
+        callees = [edge.callee for edge in self.frame.edges.get(each.index, ())]
+        is_dropped = not self.code.is_used(each.index)
+        checks = is_dropped and any(other.form != "implicit" for callee in callees for other in callee.code.of(Op.RAISE))
+        return _VERIFIED if checks else state
+
+    def _is_second_try(self, call: Instruction) -> bool:
+        """Whether a call does the same kind of thing again, so that what follows rests on that call."""
+        lifetime, frame = self.summaries.program.lifetime, self.frame
+        within = lifetime.cancelling if self.kind == "cancel" else lifetime.outgoing if self.kind == "read" else lifetime.trading
+        if not any(edge.callee in within for edge in frame.edges.get(call.index, ())) and call.index not in frame.library:
+            return False
+        is_failure_only = any(self.instructions[guard.branch].op is Op.CATCH for guard in call.each_guard() if guard.branch > self.summary.start)
+        found = lifetime.outsides_at(self.site(call), within)
+        return is_failure_only and any(each.kind == self.kind for each, _ in found)
+
+    def _await(self, each: Instruction, state: int) -> int:
+        value = self.values.get(each.args[0])
+        if value is None:
+            return state
+        outcome = settle(value)
+        if outcome == Outcome(None) and (deadline := timers.deadline_around(self.frame, each.index)):
+            self.summary.timer, outcome = self.site(deadline), Outcome(None, TIMEOUT)
+        return self._come_back(each, outcome, state)
+
+    def _branch(self, each: Instruction, state: int) -> int:
+        test, summary = self.get(each.args[0]), self.summary
+        holds = self.truth(test)
+        if test is not UNKNOWN:
+            self._note_test(each, test, holds)
+        if each.form == "except" and holds is not False:
+            summary.handler = self.site(each)
+        if holds is not True:
+            self._go(each, each.target, state)
+        return _UNREACHED if holds is False else state
+
+    def _note_test(self, each: Instruction, test: Value, holds: bool | None) -> None:
+        summary, alternatives = self.summary, options(test)
+        if not any(option.is_told for option in alternatives):
+            return
+        default = default_of(test)
+        if default:
+            summary.on_defaults[each.index] = default
+        # Where the call may have left any of several values, each of them settles the test.
+        is_settled = all(self.truth(option) is not None for option in alternatives)
+        if holds is not None or default or is_settled or each.form == "except":
+            summary.decided |= 1 << each.index
+        else:
+            summary.tested |= 1 << each.index
+
+    def _iterate(self, each: Instruction, state: int) -> int:
+        source = self.get(each.args[0])
+        element = operators.item(source)
+        if source.is_told:
+            self._note_test(each, source, False if element is None else None if source.kind is not Items else True)
+        is_first_pass = each.loop is not None and each.loop.latch not in self._repeated
+        has_items = source.kind is Items and element is not None and is_first_pass
+        if not has_items:
+            self._go(each, each.target, state)
+        if element is None:
+            return _UNREACHED
+        self._set(each.index, element)
+        return state
+
+    def _jump(self, each: Instruction, state: int) -> int:
+        self._go(each, each.target, state)
+        return _UNREACHED
+
+    def _latch(self, each: Instruction, state: int) -> int:
+        if each.index not in self._repeated and each.loop:
+            self._repeated.add(each.index)
+            if self.summary.start in each.loop and self._next_pass is None:
+                self._next_pass = each.loop
+            self._arrivals.pop(each.target, None)
+            self._go(each, each.target, state)
+        return _UNREACHED
+
+    def _arrive(self, each: Instruction, state: int) -> int:
+        self._join, self._sources = each, self._arrivals.pop(each.index, [])
+        if each.op is Op.CATCH:
+            self.values[each.index] = error = join(self._errors.pop(each.index, []))
+            self.summary.decided |= 1 << each.index
+            if each.form != "finally" and (error.is_told or self.summary.handler is None):
+                self.summary.handler = self.site(each)
+        return state
+
+    def _phi(self, each: Instruction, state: int) -> int:
+        sources, summary = self._join.sources, self.summary
+        taken = {each.args[max(bisect_right(sources, source) - 1, 0)] for source in self._sources}
+        value = join(map(self.get, sorted(taken)))
+        if len(taken) < len(set(each.args)) and summary.decided and self._join.op is not Op.HEAD:
+            is_steered = any(self.instructions[source].controls & summary.decided for source in self._sources)
+            skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
+            if is_steered or skips_answer:
+                value = self.replacing(value, each)
+        elif any(self.instructions[source].controls & summary.tested for source in self._sources) and len(taken) > 1:
+            value = TOLD
+        self._set(each.index, value)
+        return state
+
+    def _store(self, each: Instruction, state: int) -> int:
+        value, summary = self.get(each.args[1]), self.summary
+        if each.controls & summary.decided:
+            value = self.replacing(value, each)
+        value = TOLD if each.controls & summary.tested else value
+        made = self.code.bare(each.args[0])
+        owner = self.get(made.index) if made.op is Op.RECORD or made.index in self.values else UNKNOWN
+        if each.op is Op.STORE and type(owner.content) is Fields:
+            items = (*(item for item in owner.content.items if item[0] != each.name), (each.name, value))
+            changed = owner._replace(content=owner.content._replace(items=items))
+            self.values[each.args[0]] = self.values[made.index] = changed
+        elif each.form or not (value.is_told or summary.start < 0):
+            summary.stored.pop(each.path, None)
+        else:
+            summary.stored[each.path] = value
+            if each.op is Op.ASSIGN:
+                self._set(each.path, value)
+        return state
+
+    def _return(self, each: Instruction, state: int) -> int:
+        value = self.get(each.args[0])
+        if each.controls & self.summary.decided:
+            value = self.replacing(value, each)
+        self._exit(each, value, False, state)
+        return _UNREACHED
+
+    def _throw(self, each: Instruction, state: int) -> int:
+        error = self.get(each.args[0])
+        self._raise(each, error.instead(None) if each.controls & self.summary.decided else error, state)
+        return _UNREACHED
+
+
+_STEPS = {
+    Op.LOAD: Propagation._load,
+    Op.CALL: Propagation._call,
+    Op.AWAIT: Propagation._await,
+    Op.BRANCH: Propagation._branch,
+    Op.ITERATE: Propagation._iterate,
+    Op.JUMP: Propagation._jump,
+    Op.LATCH: Propagation._latch,
+    Op.JOIN: Propagation._arrive,
+    Op.CATCH: Propagation._arrive,
+    Op.HEAD: Propagation._arrive,
+    Op.PHI: Propagation._phi,
+    Op.STORE: Propagation._store,
+    Op.ASSIGN: Propagation._store,
+    Op.RETURN: Propagation._return,
+    Op.RAISE: Propagation._throw,
+}

@@ -1,0 +1,81 @@
+"""Makes each summary once. A summary depends on what a function is given, never on who asks."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.outcomes.evaluation import Given
+from graphlens.source.outcomes.literals import Literals
+from graphlens.source.outcomes.propagation import Propagation
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.values import Outcome
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.program import Program
+from graphlens.source.ssa import Op
+
+#: By kind of effect, the subjects of the reads that can tell what became of it.
+_TELLING = {
+    "cancel": ("order", "orders", "fills"),
+    "submit": ("order", "orders", "fills", "position", "balance"),
+    "transfer": ("order", "fills", "position", "balance"),
+    "confirm": ("order", "fills", "position", "balance"),
+}
+
+
+class Solver:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.literals = Literals(program)
+        self._entered: dict[tuple[Frame, Given, str], Summary] = {}
+        self._resumed: dict[tuple[Site, Outcome, Given, str], Summary] = {}
+        self._running: set[Frame] = set()
+        self._looking: dict[str, set[Frame]] = {}
+        self._ending: dict[Frame, bool] = {}
+
+    def entering(self, frame: Frame, given: Given, kind: str) -> Summary | None:
+        """What a function does when it is given these values. None for a recursive call."""
+        summary = self._entered.get((frame, given, kind))
+        if summary is None and frame not in self._running:
+            self._running.add(frame)
+            summary = self._entered[frame, given, kind] = self._run(Summary(frame, -1), None, given, kind)
+            self._running.discard(frame)
+        return summary
+
+    def after(self, site: Site, outcome: Outcome, given: Given, kind: str) -> Summary:
+        """What a function does once one of its calls has come back in this way."""
+        key = (site, outcome, given, kind)
+        summary = self._resumed.get(key)
+        if summary is None:
+            summary = self._resumed[key] = self._run(Summary(site.frame, site.instruction.index), outcome, given, kind)
+        return summary
+
+    def _run(self, summary: Summary, outcome: Outcome | None, given: Given, kind: str) -> Summary:
+        variables = {each.name: each.index for each in summary.frame.code.variables} if given else {}
+        for slot, value in given:
+            summary.values[variables[slot] if isinstance(slot, str) else slot] = value
+        Propagation(self, summary, kind).run(outcome)
+        return summary
+
+    def looks_up(self, site: Site, kind: str) -> bool:
+        """Whether a call asks the venue what became of an effect of this kind, and does not itself act."""
+        subjects = _TELLING.get(kind)
+        if subjects is None:
+            return False
+
+        def tells(each: Outside) -> bool:
+            return each.kind == "confirm" or (not each.is_effect and each.operation.subject in subjects)
+
+        frame, index = site.frame, site.instruction.index
+        if anchored := self.program.outsides.at.get(frame, {}).get(index):
+            return any(map(tells, anchored))
+        if kind not in self._looking:
+            lifetime = self.program.lifetime
+            self._looking[kind] = lifetime.making(tells) - lifetime.trading
+        return any(edge.callee in self._looking[kind] and edge.kind == "call" for edge in frame.edges.get(index, ()))
+
+    def never_returns(self, edge: Edge) -> bool:
+        """Whether a callee ends the process, whatever it is given."""
+        callee = edge.callee
+        if callee not in self._ending:
+            exits = [callee.code.instructions[index] for index, each in callee.builtins.items() if each in ("exit", "leave")]
+            self._ending[callee] = any(each.controls == 0 and each.op is Op.CALL for each in exits)
+        return edge.kind == "call" and self._ending[callee]

@@ -1,0 +1,72 @@
+"""Local deadlines: what a wait gives when its timer fires before the request is answered."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import Frame, Settler, Site
+from graphlens.source.outcomes.builtins import TIMEOUT, Arguments, settle
+from graphlens.source.outcomes.evaluation import Evaluation
+from graphlens.source.outcomes.values import NULL, Fields, Outcome, Promise, Value, constant, of, parts
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.program import Program
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.words import means
+
+#: The behaviours that stop waiting after a time.
+DEADLINES = ("race", "wait_for", "result", "wait")
+
+
+def expire(evaluation: Evaluation, call: Instruction, behaviour: str, given: Arguments) -> Outcome | None:
+    """The outcome of a deadline that waits for a promise which is never settled. None if it waits for no such thing."""
+    waited = given.at(0)
+    is_stalled = any(settle(each) == Outcome(None) for each in (waited, *parts(waited)))
+    has_limit = behaviour in ("race", "wait_for") or "timeout" in given.named or len(given.positional) > 1
+    if not (is_stalled and has_limit):
+        return None
+    site = evaluation.summary.timer = evaluation.site(call)
+    if behaviour == "result":
+        return Outcome(None, TIMEOUT)
+    if behaviour == "race":
+        program = evaluation.summaries.program
+        for rival in program.constants.fields(program.constants.given_to(Ref(site.frame, call.index))):
+            for each in program.constants.resolve(rival.value):
+                if fired := timer_result(program, each.frame.site(each.slot)):
+                    return Outcome(fired[1])
+    return Outcome(of(Promise(None, TIMEOUT)))
+
+
+def timer_result(program: Program, made: Site) -> tuple[Site, Value] | None:
+    """Where a timer settles the promise that `new Promise` makes here, and the promise as it leaves it."""
+    executors = [edge.callee for edge in made.frame.edges.get(made.instruction.index, ()) if edge.kind == "executor"]
+    for executor in executors:
+        for call in executor.code.calls:
+            if executor.builtins.get(call.index) == "timer":
+                frames = [edge.callee for edge in executor.edges.get(call.index, ())]
+                uses = [(executor, slot, -1) for slot in call.args[1:2]]
+                uses += [(frame, each.args[0], (*each.args, -1)[1]) for frame in frames for each in frame.code.calls]
+                for frame, slot, argument in uses:
+                    if value := _settles(program, frame, slot, argument, made):
+                        return Site(executor, call), value
+    return None
+
+
+def _settles(program: Program, frame: Frame, slot: int, argument: int, made: Site) -> Value | None:
+    for atom in frame.values[slot]:
+        if isinstance(atom, Settler) and atom.site == made:
+            if atom.rejects:
+                return of(Promise(None, _own_error(frame, argument)))
+            found = program.constants.constant(Ref(frame, argument)) if argument >= 0 else None
+            return of(Promise((constant(found[0]) if found else NULL).instead(None)))
+    return None
+
+
+def _own_error(frame: Frame, slot: int) -> Value:
+    made = frame.code.bare(slot) if slot >= 0 else None
+    name = made.name if made and made.op is Op.CALL else "Error"
+    return of(Fields((), TIMEOUT, (name, "Error"), True), True)
+
+
+def deadline_around(frame: Frame, index: int) -> Instruction | None:
+    """The `async with timeout(...)` that an instruction stands in."""
+    code = frame.code
+    entered = (code.bare(start) for start, end in code.scopes if start < index <= end)
+    return next((each for each in entered if means(each.name, "call.deadline")), None)
