@@ -4,8 +4,7 @@
   entry: graphlens chains
   args: [--fail-on, critical]
   language: python
-  # The interpreter must be Python 3.11 or later. Set language_version where `python3` is older.
-  language_version: python3
+  language_version: ">=3.11"
   # A chain crosses files, so the whole project is read whichever of them changed.
   pass_filenames: false
   always_run: true

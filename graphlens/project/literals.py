@@ -22,7 +22,7 @@ _LOOKS_UP = re.compile(r"get|env|read|load|require|header|pop|input|prompt", re.
 _TELLS = re.compile(r"print|log(?!in)|debug|info|warn|error|exception", re.IGNORECASE)
 #: An address with no password in it, a path, a template, the name of a variable, or of an encoding or a digest.
 _PUBLIC = re.compile(
-    r"\w+://\S*|[./~][\w./{}$-]*|.*\$?\{[^\"']*\}.*|[A-Z]+(?:_[A-Z\d]+)+|(?i:utf-?8|ascii|hex|base\d\d|(?:sha|md|hs|rs)-?\d+)",
+    r"\w+://\S*|[./~][\w./{}$-]*|[a-z_]+(?:/[a-z\d_.-]+)+|.*\$?\{[^\"']*\}.*|[A-Z]+(?:_[A-Z\d]+)+|(?i:utf-?8|ascii|hex|base\d\d|(?:sha|md|hs|rs)-?\d+)",
     re.DOTALL,
 )
 _KEY = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{8,}")
@@ -95,10 +95,8 @@ class _Scan:
             level.target = "" if is_body else level.target
         elif mark in ")]}" and len(levels) > 1:
             self._close(levels.pop())
-        elif mark in ("=", ":"):
-            level.target = (
-                level.target if self._is_secret(level.target) else last if mark == "=" else level.target or last
-            )
+        elif mark in ("=", ":") and (not level.target or self._is_secret(last)):  # a type may stand between the two
+            level.target = last
         elif mark in (",", ";"):
             level.target, level.index = "", level.index + 1
         elif mark == "\n" and level.bracket in ("", "{") and not self._goes_on(token.start(), level):
@@ -107,8 +105,11 @@ class _Scan:
     def _goes_on(self, at: int, level: _Level) -> bool:
         """Whether a value may follow on the next line. In Python's own blocks a colon opens a body instead."""
         before, after = self._text[max(at - 80, 0) : at].rstrip(), self._text[at : at + 80].lstrip()
-        opens_block = before.endswith(":") and not level.bracket and not after.startswith(("'", '"'))
+        opens_block = before.endswith(":") and not level.bracket and not self._is_quoted_value(level, after)
         return (before.endswith(_CONTINUES) and not opens_block) or after.startswith(("+", "||", "??", "?", ":"))
+
+    def _is_quoted_value(self, level: _Level, text: str) -> bool:
+        return self._is_secret(level.target) and text.startswith(("'", '"')) and text[:3] != text[0] * 3
 
     def _in_secret(self, level: _Level) -> bool:
         return self._is_secret(level.target) or (level.is_secret and not level.target)

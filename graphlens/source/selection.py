@@ -27,7 +27,7 @@ _TEST_NAME = re.compile(r"^(?:tests?|conftest)$|^test[-_.]|[-_.]tests?$|\.(?:spe
 _SOURCE_FOLDER = re.compile(r"(?:^|/)src(?:/|$)")
 _BUILD_FOLDER = re.compile(r"(?:(?:^|/)(?:dist|build|out|lib|_?esm|_?cjs))+(?:/|$)")
 _SURE_BUILD_FOLDER = re.compile(r"(?:^|/)(?:dist|build)(?:/|$)")
-_BUNDLE_NAME = re.compile(r"[.-](?:min|bundle|umd|chunk)$")
+_BUNDLE_NAME = re.compile(r"\.min$|[.-](?:bundle|umd|chunk)$")
 _COMPILED = re.compile(r"__esModule|sourceMappingURL=|__awaiter|__importDefault")
 #: Long enough to leave out most keywords, which a compiler does add.
 _OWN_NAME = re.compile(

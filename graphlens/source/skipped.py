@@ -99,7 +99,10 @@ def account_for(project: Project, modules: Modules) -> None:
         else:
             project.unread(file, reason, line)
     for file in modules.unused_tests:
-        if _is_program(file, path.text(file.path)) and (why := path.why(file)):
+        text = path.text(file.path)
+        # A trial that only reads from a venue imports the same modules, so its imports say little.
+        is_trial = is_named_like_test(file, by_folder_only=True) or file.path.name.lower().startswith("test")
+        if _is_program(file, text) and (signs.first_sign(text) or not is_trial) and (why := path.why(file)):
             project.gap(file, f"named like a test, but it is a program, and {why}. {_TO_HAVE_IT_READ}")
     originals = {module.path.name: module.path for module in modules.all}
     for file in modules.unused_hidden:
@@ -112,7 +115,11 @@ def account_for(project: Project, modules: Modules) -> None:
 
 def _is_program(file: File, text: str) -> bool:
     """Helpers of tests lie in their folder and are imported. A program is started, and tests nothing."""
-    if signs.has(text, "test") or file.path.stem == "conftest" or ".stories." in file.path.name:
+    if (
+        signs.has(text, "test")
+        or file.path.stem == "conftest"
+        or re.search(r"\.(?:test|spec|stories)\.", file.path.name)
+    ):
         return False
     is_script = file.suffix != ".py" and not re.search(r"\bexports?\b", text)
     return is_script or signs.has(text, "program") or not is_named_like_test(file, by_folder_only=True)

@@ -92,6 +92,8 @@ def test_a_literal_is_masked_by_where_it_goes(source):
         'if not api_key:\n    status = "disabled"',
         'def sign(secret):\n    return hmac.new(secret.encode("utf-8"), body, "sha256")',
         'const auth = () => {\n  order.status = "cancelled";\n};',
+        'def send(api_key: str) -> str:\n    """Sends it."""\nsource: str = "unknown"',
+        'folder = Path("data/phase2/markets")',
         'order = Order("BTC-USD", "limit")',
         "The gateway's retry doesn't check the order's state.",
     ],
