@@ -67,6 +67,7 @@ READ = {
     "generic.py": PYTHON + "def first[\n    T: (int, str) = int,\n](items: list[T]) -> T:\n    return items[0]\n",
     "fills.csv.gz": gzip.compress(FILLS.encode()),
     "log.jsonl.2.gz": gzip.compress(f"{json.dumps(RECORD)}\n".encode() * 2),
+    "events.json": json.dumps([{"time": RECORD["time"], "event": "beat"}] * 3000 + [RECORD] * 2, indent=1).encode(),
     "events.csv": "time,event,fill_id,market,side,quantity\n"
     + "2026-01-01T10:00:00Z,heartbeat,,,,\n" * 3000
     + "2026-01-02T10:00:00Z,fill,f1,X,buy,1\n" * 2,
@@ -117,6 +118,8 @@ GAPS = {
     "fills.csv.gz": {"fills.csv.gz": gzip.compress(FILLS.encode())[:-20]},
     "trades.xlsx": {"trades.xlsx": b"PK\x03\x04 torn"},
     "fills.csv": {"fills.csv": HEADER + "2026-01-01T10:00:00Z,f1,BTC-USD,buy,1,100\n2026-01-02T10:00:00Z,f2,BT"},
+    "orders.log": {"orders.log": "10:00 BUY 1 BTC at 100\n10:01 SELL 1 BTC at 101\n"},
+    "trades.feather": {"trades.feather": b"ARROW1\0\0"},
     "odd.csv": {"odd.csv": "aa,bb,cc\nx,buy,y\nx,sell,y\n"},
     "ARCHITECTURE.md": {"ARCHITECTURE.md": "# Architecture\n".encode("utf-16")},
 }
@@ -184,6 +187,12 @@ def test_every_format_shows_gaps_and_rules_that_are_off(format, project, cli):
     assert "venue.go" in out
     assert "turn off overfill" in " ".join(out.split())
     assert "Nothing was skipped" not in out
+
+
+def test_impact_and_query_warn_of_a_gap(project, cli):
+    project({"hedge.py": SOUND, "venue.go": GO})
+    assert "venue.go" in cli("impact", "./hedge.py").err
+    assert "venue.go" in cli("query", "ASK {}").err
 
 
 def test_an_audit_withholds_what_a_gap_could_change_until_it_is_signed_off(project, cli):

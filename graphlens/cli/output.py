@@ -29,6 +29,7 @@ ENDINGS = {
     ".ttl": "turtle",
     ".jsonld": "json-ld",
 }
+NEVER_A_REPORT = (".toml", ".yaml", ".yml", ".rq", ".py", ".ts", ".js", ".ipynb")
 KEPT_BY_HAND = {"graphlens.toml": "settings", "audit-signoffs.json": "sign-offs", "graphlens-review.json": "marks"}
 
 
@@ -60,6 +61,8 @@ def check_target(output: Path, inputs: Iterable[Path]) -> None:
         raise GraphlensError(f"{output}: is a folder; --output takes a file")
     if output.name in KEPT_BY_HAND:
         raise GraphlensError(f"{output}: is where {KEPT_BY_HAND[output.name]} are kept; --output takes another name")
+    if output.is_file() and output.suffix.lower() in NEVER_A_REPORT:
+        raise GraphlensError(f"{output}: is an input, and would be overwritten")
     if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
         raise GraphlensError(f"{output}: is an input, and would be overwritten")
 

@@ -39,6 +39,12 @@ def run_analysis(
     return analysis
 
 
+def warn_of_gaps(analysis: Analysis) -> None:
+    """For a command whose result has no section on coverage."""
+    if gaps := analysis.coverage.gaps:
+        tell(f"{count(len(gaps), 'gap')} may leave this incomplete, which `graphlens chains` lists. First: {gaps[0]}")
+
+
 def _own_files(settings: Settings) -> list[Path]:
     """The settings, and the rules and models that they name."""
     folder = settings.folder / (settings.extensions or "")

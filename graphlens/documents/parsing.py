@@ -23,7 +23,11 @@ def parse(chosen: Chosen, project: Project) -> Document | None:
     project.take(file)
     for line, text in zip(lines, texts, strict=True):
         if line.text != text:
-            project.unread(file, f"a line of more than {LONGEST_LINE:,} characters", line.number)
+            reason = f"a line of more than {LONGEST_LINE:,} characters"
+            if ";base64," in text:  # an embedded picture
+                project.unread(file, reason, line.number)
+            else:
+                project.gap(file, reason, line.number, input="documents")
     document = Document(file.name) if is_diagram else read_markdown(file.name, "\n".join(text for _, text in lines))
     if is_diagram and (sketch := read_diagram(lines)):
         document.draw(sketch, Section("", 0), 1)

@@ -17,7 +17,7 @@ from graphlens.documents.statements import Statement, read_statements
 from graphlens.documents.stating import state
 from graphlens.documents.ties import Ties
 from graphlens.documents.vocabulary import OFFLINE, Reading
-from graphlens.findings import Unread
+from graphlens.findings import Gap, Unread
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 
@@ -81,7 +81,7 @@ def _read(document: Document, components: Components, project: Project) -> tuple
     statements += list(structure.of_consumers(statements, flows))
     statements += structure.of_brokers(flows, reader.everywhere)
     reason = f"a sentence was read as far as its first {LONGEST_SENTENCE} words"
-    project.coverage.unread += [Unread(document.file, line, reason) for line in reader.cut]
+    project.coverage.gaps += [Gap(document.file, line, reason, input="documents") for line in reader.cut]
     return flows, statements
 
 

@@ -26,9 +26,13 @@ from graphlens.settings.ledgers import Reading
 
 #: Endings under which a ledger is sometimes kept, and those of files that get advice instead.
 TEXT_SUFFIXES = (".log", ".txt", ".dat")
-REFUSED_SUFFIXES = (".xml", ".zip", ".gz", ".fix")
+OTHER_TABLES = (".fix", ".feather", ".arrow", ".avro", ".orc", ".pkl", ".pickle", ".h5", ".duckdb", ".numbers")
+REFUSED_SUFFIXES = (".xml", ".zip", ".gz", *OTHER_TABLES)
 #: Under these, a file that is named like a ledger is expected to be one.
-TABLE_SUFFIXES = (*(each for each in DATA_SUFFIXES if each not in (".json", ".sqlite", ".sqlite3", ".db")), ".fix")
+TABLE_SUFFIXES = (
+    *(each for each in DATA_SUFFIXES if each not in (".json", ".sqlite", ".sqlite3", ".db")),
+    *OTHER_TABLES,
+)
 NOT_RECORDS = re.compile(
     r"(?:^|/)(?:_*(?:tests?|specs?|fixtures?|mocks?|stubs?|snapshots_+|cassettes|test[-_]?data)_*|abis?|idls?|locales?|"
     r"i18n|schemas?|artifacts|typechain|dist|build|target|coverage)/"
@@ -42,6 +46,7 @@ MOST_HIDDEN_TRIED = 100
 #: A name of a lower rank than this says its role outright, as `side` does and `type` does not.
 SURE_RANK = 3
 BLOCK = 1 << 20
+_SIDE_WORD = re.compile(r"\b(?:buy|sell|bought|sold)\b")
 _SIDE_CELL = re.compile(r'(?:^|[,;\t|])\s*"?(?:buy|sell|bought|sold)"?\s*(?:$|[,;\t|])')
 NEEDS = (
     "no ledger was recognised in it: that takes columns such as a time, a market, a side and a quantity. "
@@ -82,7 +87,7 @@ def _reported_layouts(file: File, project: Project, *, certain: bool) -> list[La
     except OSError as error:
         gap(error.strerror or str(error))
     else:
-        if not layouts and (expected or (_suffix(file) in (".csv", ".tsv") and _lists_sides(file))):
+        if not layouts and (expected or _lists_sides(file)):
             gap(NEEDS, declaration=_declaration(file, project.settings))
         return layouts
     return []
@@ -115,13 +120,16 @@ def _shows_trades(file: File) -> bool:
     text = _start(file)
     names = list(dict.fromkeys(re.findall(r"[A-Za-z][\w/]{1,30}", text[:8000])))
     roles = {role for name in names for role, rank in roles_named(name).items() if rank < SURE_RANK}
-    return "8=FIX" in text[:200] or ({"side", "price"} <= roles and not roles.isdisjoint(AMOUNTS))
+    return "8=FIX" in text[:200] or all(roles.intersection(each) for each in (["side"], ["price", "market"], AMOUNTS))
 
 
 def _lists_sides(file: File) -> bool:
-    """Whether most rows have a cell that says buy or sell, in a table that is not one of plans."""
-    rows = _start(file).lower().splitlines()[1:]
-    sided = sum(bool(_SIDE_CELL.search(row)) for row in rows)
+    """Whether most lines say buy or sell: in a cell of a table, or anywhere in a file that is named like a ledger."""
+    is_table = _suffix(file) in (".csv", ".tsv")
+    if not (is_table or _named_like_ledger(file)):
+        return False
+    rows = _start(file).lower().splitlines()
+    sided = sum(bool((_SIDE_CELL if is_table else _SIDE_WORD).search(row)) for row in rows)
     return 2 * sided > len(rows) and not says(words().files["plans"], spaced(file.path.stem))
 
 
@@ -157,7 +165,7 @@ def _layouts(file: File, settings: Settings) -> list[Layout]:
     head = read_head(file.path)
     own = _own_readings(file, settings)
     is_asked = file.named or own or settings.ledgers.columns or _promising(file, head)
-    is_log = len(head) == HEAD and re.match(rb"\{.*\}\r?\n\{", head)
+    is_log = len(head) == HEAD and re.match(rb"\{.*\}\r?\n\{|\[\s*\{", head)
     if not (is_asked or is_log):
         return []
     content = content_of(file.path)
@@ -208,7 +216,7 @@ def _has_ledger_keys(head: bytes) -> bool:
 
 
 def _turns_promising(path: Path) -> bool:
-    """Whether a log of JSON lines tells of trades further on than its start."""
+    """Whether a log in JSON tells of trades further on than its start."""
     with path.open("rb") as stream:
         while block := stream.read(BLOCK).lower() + stream.readline(BLOCK).lower():
             hits = (at for word in (b"buy", b"sell", b"fill", b"qty", b"quantity") if (at := block.find(word)) >= 0)

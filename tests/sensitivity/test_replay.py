@@ -6,6 +6,7 @@ import pytest
 
 from graphlens.project.files import find_project
 from graphlens.sensitivity.discovery import sweeps_in
+from graphlens.sensitivity.facts import plot_of
 from graphlens.settings import Settings
 from tests.sensitivity.labs import BASELINE, PROPOSAL, column, fills, plan, rules
 
@@ -89,6 +90,21 @@ def test_the_sharpe_of_random_misses_is_that_of_a_simulation(sweep):
     draws = (exits - 101) * (chance.random((200, len(exits))) < 0.5)
     assert column(curve)[0.3] == pytest.approx(np.mean(draws.mean(1) / draws.std(1)) * 365**0.5, rel=0.02)
     assert column(curve)[0.9] == pytest.approx(column(curve)[0.6] * 1.5**0.5)
+
+
+def test_crossings_between_two_rows_are_found_and_drawn(cli):
+    arguments = ("sensitivity", SAMPLE, "--hurdle", "0.05")
+    (curve,) = cli(*arguments, "--format", "json").json["checks"][-1]["curves"]
+    assert all(row["metric"] < 0 for row in curve["rows"])
+    assert [100 < each["value"] < 500 for each in curve["zero_crossings"]] == [True, True]
+    assert "after a hurdle of 5% a year" in " ".join(cli(*arguments).out.split())
+
+
+def test_a_plot_crosses_zero_where_the_sentence_says():
+    (result,), _ = sweeps_in(find_project([SAMPLE.parent], Settings()).files, Settings())
+    points = plot_of(result.sweeps[-1])["series"][0]["points"]
+    (crossing,) = result.sweeps[-1].curves[0][0].crossings
+    assert np.interp(crossing.value, *zip(*points, strict=True)) == pytest.approx(0, abs=1e-6)
 
 
 def test_size_needs_depth_or_an_impact_model(sweep):

@@ -18,8 +18,10 @@ def command(
 ) -> None:
     """Show what a component's failure reaches, and which hops are silent."""
     from graphlens.cli.output import choose_format, emit
-    from graphlens.cli.running import run_analysis
+    from graphlens.cli.running import run_analysis, warn_of_gaps
     from graphlens.reports.formats import render_impact
 
     format = choose_format(format, output, FORMATS, paths)
-    emit(render_impact(run_analysis(paths, config, no_cache, output), name, format, max_boxes), output)
+    analysis = run_analysis(paths, config, no_cache, output)
+    emit(render_impact(analysis, name, format, max_boxes), output)
+    warn_of_gaps(analysis)

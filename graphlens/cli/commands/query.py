@@ -29,7 +29,7 @@ def command(
     A query cannot change the graph or reach the network.
     """
     from graphlens.cli.output import choose_format, emit, tell
-    from graphlens.cli.running import run_analysis
+    from graphlens.cli.running import run_analysis, warn_of_gaps
     from graphlens.graph.answers import ask
     from graphlens.graph.sandbox import check_query
     from graphlens.graph.vocabulary import misspellings
@@ -39,7 +39,9 @@ def command(
     format = choose_format(format, output, FORMATS, [Path(source), *(paths or ())])
     with _interruptible():
         check_query(text, source)  # before the analysis, so that a slip costs no time
-    graph = run_analysis(paths, config, no_cache, output).graph
+    analysis = run_analysis(paths, config, no_cache, output)
+    graph = analysis.graph
+    warn_of_gaps(analysis)
     for warning in misspellings(text, graph):
         tell(f"{source}: {warning}")
     with _interruptible():
