@@ -10,6 +10,7 @@ import polars as pl
 
 from graphlens.ledgers.book import IS_FILL, Book
 from graphlens.ledgers.reading import Ledgers
+from graphlens.ledgers.recognition import SIDES
 from graphlens.ledgers.spelling import plain
 from graphlens.ledgers.trips import NAMED, all_fees
 
@@ -100,6 +101,9 @@ def _notes(ledgers: Ledgers) -> list[str]:
             notes.append(f"The fills that the statuses in {book.name} imply are not counted again.")
         elif repeats := book.events["repeats"].count():
             notes.append(f"{book.name} books {repeats:,} of its fills a second time. They are counted as booked.")
+        is_sideless = book.records("trades") and not book.layout.has(*SIDES)
+        if is_sideless and book.has("change") and not (book.events["change"] < 0).any():
+            notes.append(f"No column of {book.name} gives the side, and nothing shows a sale, so every fill is a buy.")
     for each in ledgers.comparisons:
         if each.first in ledgers.counted and each.second in ledgers.counted:
             differ = f" They differ in {each.unmatched.height:,}: see `graphlens chains`." * bool(each.unmatched.height)

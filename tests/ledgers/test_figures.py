@@ -103,3 +103,8 @@ def test_rounded_ids_are_a_gap_and_no_duplicates(rounded, project, cli):
     report = cli("chains", "-f", "json").json
     assert report["findings"] == []
     assert "rounded" in report["coverage"]["gaps"][0]["reason"]
+
+
+def test_fills_with_no_side_are_said_to_be_taken_as_buys(project, cli):
+    project({"fills.csv": "time,fill_id,market,quantity,price\n2026-01-05T10:00:00Z,f1,BTC-USD,1,100\n"})
+    assert "every fill is a buy" in cli("ledger", "fills.csv", "-f", "json").json["notes"][0]
