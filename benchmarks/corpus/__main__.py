@@ -8,8 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.corpus import reporting
+from benchmarks.corpus import invariance, judging, reporting
 from benchmarks.corpus.labels import HALVES, HOME, CorpusError, Target, load_targets
+from benchmarks.corpus.rewrites import REWRITES
 from benchmarks.corpus.running import Job, Run, read_run, run_all, write_run
 from benchmarks.corpus.trees import export
 
@@ -17,7 +18,7 @@ from benchmarks.corpus.trees import export
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.corpus", description=__doc__)
     add = parser.add_argument
-    add("--repos", type=Path, required=True, metavar="DIR", help="holds each clone at owner+name or owner+name/repo")
+    add("--repos", type=Path, metavar="DIR", help="holds each clone at owner+name or owner+name/repo")
     add("--trees", type=Path, metavar="DIR", help="keep the exported files here, and use them again")
     add("--keep", type=Path, metavar="DIR", help="keep each run's findings here, as JSON")
     add("--reuse", action="store_true", help="analyse only what --keep does not hold yet")
@@ -33,6 +34,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--limit", type=int, default=60, metavar="SECONDS", help="processor time for each run (default: 60)")
     add("--misses", action="store_true", help="list the open half's misses and flagged look-alikes")
     add("--unlabelled", action="store_true", help="list the open half's findings that match no label")
+    add("--draw", type=int, metavar="N", help="the precision of N findings drawn from each half")
+    add("--seed", default="1", help="for --draw and --rewrites (default: 1)")
+    add("--judge", type=Path, metavar="DIR", help="write drawn findings that need a verdict here, and keep those given")
+    add("--rewrites", nargs="*", choices=REWRITES, metavar="NAME", help=f"default: all of {', '.join(REWRITES)}")
+    add("--pairs", type=Path, nargs="+", metavar="DIR", help="apply --rewrites to these pairs, not to repositories")
+    add("--sample", type=int, metavar="N", help="apply each rewrite to N projects of each half only")
     return parser
 
 
@@ -86,6 +93,15 @@ def _measure(options: argparse.Namespace) -> Iterator[str]:
     if options.unlabelled:
         yield from reporting.unlabelled(results, options.trees, options.rule)
     yield from reporting.totals(results, options.rule)
+    if options.draw:
+        yield from judging.precision(results, options)
+    if options.rewrites is not None:
+        projects = [
+            invariance.Project(target.name, target.half, export(target, options.repos, options.trees), target.root, run)
+            for target, run in results
+            if target.is_main and not target.is_document and not run.failure
+        ]
+        yield from invariance.report(projects, options)
 
 
 def main(arguments: list[str] | None = None) -> int:
@@ -95,15 +111,20 @@ def main(arguments: list[str] | None = None) -> int:
         parser.error("--misses, --unlabelled and --repo are for the open half only")
     if (options.reuse or options.kept_only) and not options.keep:
         parser.error("--reuse and --kept-only need --keep")
-    if not options.repos.is_dir():
-        parser.error(f"{options.repos}: no such folder")
+    if options.pairs and options.rewrites is None:
+        parser.error("--pairs needs --rewrites")
+    if options.judge and not options.draw:
+        parser.error("--judge needs --draw")
+    for folder in options.pairs or [options.repos]:
+        if not folder or not folder.is_dir():
+            parser.error(f"{folder}: no such folder" if folder else "--repos is required")
     with tempfile.TemporaryDirectory() as scratch:
         options.trees = options.trees or Path(scratch, "trees")
         options.keep = options.keep or Path(scratch, "runs")
         try:
-            for line in _measure(options):
+            for line in invariance.report_on_pairs(options, Path(scratch)) if options.pairs else _measure(options):
                 print(reporting.printable(line))
-        except CorpusError as error:
+        except (CorpusError, FileNotFoundError) as error:
             print(error, file=sys.stderr)
             return 2
     return 0
