@@ -40,7 +40,7 @@ class Component:
 
     @property
     def is_check(self) -> bool:
-        return self.is_a("GUARD") or (" " in self.name and lexicon().ends_with(self.name, "CHECK_NAME"))
+        return names_a_check(self.name)
 
     @property
     def is_resource(self) -> bool:
@@ -50,6 +50,10 @@ class Component:
 class Mention(NamedTuple):
     span: Span
     component: Component
+
+
+def names_a_check(name: str) -> bool:
+    return "GUARD" in lexicon().concepts_in(name) or (" " in name and lexicon().ends_with(name, "CHECK_NAME"))
 
 
 def stems(name: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise, product
@@ -17,12 +16,12 @@ from graphlens.graph.store import Place
 
 #: How many boxes that are no components a flow is followed through.
 MOST_STEPS_BRIDGED = 12
-LONGEST_ROUTE = 4
-MOST_REACHED = 40
 
 
 @dataclass(slots=True, eq=False)
-class Flow:
+class Link:
+    """A flow, with how the document shows it."""
+
     start: Component
     end: Component
     place: Place
@@ -33,7 +32,7 @@ class Flow:
     depends: bool = False
 
 
-def drawn_flows(file: str, sketch: Sketch, components: Components) -> Iterator[Flow]:
+def drawn_flows(file: str, sketch: Sketch, components: Components) -> Iterator[Link]:
     """The arrows of a diagram. One that ends at a mere step is followed on to the next component."""
     if sketch.kind == "states":
         return
@@ -46,24 +45,24 @@ def drawn_flows(file: str, sketch: Sketch, components: Components) -> Iterator[F
         while start and waiting:
             key = waiting.pop()
             if end := found[key]:
-                yield Flow(start, end, Place(file, arrow.line), arrow.label, "reply" if arrow.reply else sketch.kind)
+                yield Link(start, end, Place(file, arrow.line), arrow.label, "reply" if arrow.reply else sketch.kind)
             elif len(seen) < MOST_STEPS_BRIDGED:
                 onward = [each.end for each in leaving.get(key, ()) if each.end not in seen]
                 seen.update(onward)
                 waiting += onward
 
 
-def chained_flows(sentence: Sentence, components: Components) -> Iterator[Flow]:
-    for chain in chains(sentence.text) if "ARROW" in sentence.reading.chart else ():
-        place = sentence.place(sentence.reading.chart["ARROW"][0])
+def chained_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
+    for chain in chains(sentence.text) if "ARROW" in sentence.concepts.chart else ():
+        place = sentence.place(sentence.concepts.chart["ARROW"][0])
         found = [(index, components.find(chain[index], sentence.file)) for index in range(0, len(chain), 2)]
         for (index, start), (_, end) in pairwise((index, each) for index, each in found if each):
-            yield Flow(start, end, place, shown="flow")
+            yield Link(start, end, place, shown="flow")
             if chain[index + 1][0] in "<↔⇄":
-                yield Flow(end, start, place, shown="flow")
+                yield Link(end, start, place, shown="flow")
 
 
-def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Flow]:
+def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
     """The flows of a table whose columns name what feeds each row and what it feeds."""
     ends: dict[str, list[Component]] = {"UPSTREAM": [], "DOWNSTREAM": []}
     cells = sentence.passage.cells
@@ -75,12 +74,12 @@ def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Flow]:
     own = components.find(split_name(cells[0][1])[0], sentence.file) if cells else None
     before, after = ends.values()
     pairs = [*product(before, [own]), *product([own], after)] if own and own not in before else product(before, after)
-    yield from (Flow(start, end, Place(sentence.file, sentence.line)) for start, end in pairs)
+    yield from (Link(start, end, Place(sentence.file, sentence.line)) for start, end in pairs)
 
 
-def told_flows(sentence: Sentence) -> Iterator[Flow]:
+def told_flows(sentence: Sentence) -> Iterator[Link]:
     """Each name that a verb of sending, fetching or using leads to, with its preposition giving the direction."""
-    chart, clauses = sentence.reading.chart, sentence.reading.clauses
+    chart, clauses = sentence.concepts.chart, sentence.concepts.clauses
     if sentence.passage.form in ("code", "heading") or "ARROW" in chart:
         return
     verbs = sorted(
@@ -97,7 +96,7 @@ def told_flows(sentence: Sentence) -> Iterator[Flow]:
         lead = _lead(sentence, mention)
         way = way if lead in ("and", ",", "or") and last else lead
         if not verb and lead == "from" and sentence.passage.term and sentence.subject:
-            yield Flow(mention.component, sentence.subject, sentence.place(mention.span))  # "Scorer: prices from X"
+            yield Link(mention.component, sentence.subject, sentence.place(mention.span))  # "Scorer: prices from X"
         if not verb or clauses.denies(verb) or clauses.planned[start] or (sentence.is_subject(mention) and not last):
             source = mention.component if way == "from" else None
             continue
@@ -115,7 +114,7 @@ def told_flows(sentence: Sentence) -> Iterator[Flow]:
             pairs.append((other, actor))
         for first, second in pairs:
             if first and second:
-                yield Flow(
+                yield Link(
                     first, second, sentence.place(mention.span), depends=concept == "DEPENDS_ON" and first is actor
                 )
         last = other if pairs else None
@@ -133,7 +132,7 @@ def _lead(sentence: Sentence, mention: Mention) -> str:
     while index >= 0 and sentence.words[index].text in ("the", "a", "an", "its", "each", "every", "all", ":"):
         index -= 1
     for way in ("from", "by", "via", "to"):
-        if any(span.start == index for span in sentence.reading.chart.get(f"WAY_{way.upper()}", ())):
+        if any(span.start == index for span in sentence.concepts.chart.get(f"WAY_{way.upper()}", ())):
             return way
     return sentence.words[index].text if index >= 0 else ""
 
@@ -141,32 +140,26 @@ def _lead(sentence: Sentence, mention: Mention) -> str:
 class Network:
     """All flows, one for each pair of components. A drawn flow is preferred to one that is told."""
 
-    def __init__(self, flows: Iterable[Flow]) -> None:
-        self.leaving: dict[Component, dict[Component, Flow]] = {}
-        self.entering: dict[Component, dict[Component, Flow]] = {}
+    def __init__(self, flows: Iterable[Link]) -> None:
+        self.leaving: dict[Component, dict[Component, Link]] = {}
+        self.entering: dict[Component, dict[Component, Link]] = {}
         #: Every label on the flows from one component to another.
         self.labels: dict[tuple[Component, Component], list[str]] = {}
-        self._routes: dict[Component, dict[Component, list[Flow]]] = {}
         for flow in sorted(flows, key=lambda each: each.shown in ("text", "reply")):
             if flow.start is not flow.end:
                 self.labels.setdefault((flow.start, flow.end), []).append(flow.label)
                 self.leaving.setdefault(flow.start, {}).setdefault(flow.end, flow)
                 self.entering.setdefault(flow.end, {}).setdefault(flow.start, flow)
 
-    def __iter__(self) -> Iterator[Flow]:
+    def __iter__(self) -> Iterator[Link]:
         return (flow for flows in self.leaving.values() for flow in flows.values())
 
-    def routes(self, start: Component) -> dict[Component, list[Flow]]:
-        """The components a little way downstream, nearest first, each with the flows that lead to it."""
-        if start not in self._routes:
-            routes = self._routes[start] = {start: []}
-            waiting = deque([start])
-            while waiting:
-                here = waiting.popleft()
-                for end, flow in self.leaving.get(here, {}).items():
-                    if len(routes) > MOST_REACHED or len(routes[here]) == LONGEST_ROUTE:
-                        break
-                    if end not in routes and flow.shown != "reply":
-                        routes[end] = [*routes[here], flow]
-                        waiting.append(end)
-        return self._routes[start]
+    def downstream(self, start: Component) -> set[Component]:
+        """The components that flows lead to from this one, replies apart."""
+        found, waiting = set(), [start]
+        while waiting:
+            for end, flow in self.leaving.get(waiting.pop(), {}).items():
+                if end not in found and flow.shown != "reply":
+                    found.add(end)
+                    waiting.append(end)
+        return found

@@ -120,7 +120,7 @@ class Sketch:
         self.unread.append(Line(line.number, f"a {notation} line that was not understood"))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Document:
     file: str
     passages: list[Passage] = field(default_factory=list)

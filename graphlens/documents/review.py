@@ -1,94 +1,98 @@
-"""From documents to facts: components, then sentences, then flows and statements, then the ties between them."""
+"""From documents to facts: components, then each document's flows and signs, then its readings."""
 
 from __future__ import annotations
 
-from graphlens.documents import structure
 from graphlens.documents.combining import combine
-from graphlens.documents.components import Components
+from graphlens.documents.components import Component, Components
 from graphlens.documents.corrections import Corrections
-from graphlens.documents.facts import Facts
-from graphlens.documents.flows import Flow, Network, chained_flows, drawn_flows, tabled_flows, told_flows
 from graphlens.documents.model import Document
 from graphlens.documents.naming import name_components
+from graphlens.documents.offline import Survey, reading_of, survey
 from graphlens.documents.parsing import parse
 from graphlens.documents.selection import Chosen
-from graphlens.documents.sentences import LONGEST_SENTENCE, SentenceReader
-from graphlens.documents.statements import Statement, read_statements
+from graphlens.documents.sentences import LONGEST_SENTENCE
 from graphlens.documents.stating import state
-from graphlens.documents.ties import Ties
-from graphlens.documents.vocabulary import OFFLINE, Reading
-from graphlens.findings import Gap, Unread
+from graphlens.documents.vocabulary import Reading
+from graphlens.documents.weighing import Manner, Signs
+from graphlens.findings import Coverage, Gap, Unread
 from graphlens.graph.store import Graph
 from graphlens.project.files import Project
+
+_ADVICE = "the offline reader misses many faults: run `graphlens review`"
 
 
 def review(chosen: list[Chosen], second: dict[str, Reading], project: Project, graph: Graph) -> None:
     documents = [document for each in chosen if (document := parse(each, project))]
     if not documents:
         return
-    coverage = project.coverage
-    corrections = Corrections(project)
+    coverage, corrections = project.coverage, Corrections(project)
     components = Components(project.settings.aliases, project.settings.documents.not_components)
     for document in documents:
         name_components(document, components)
     corrections.name_components(components)
     components.settle()
+    corrections.note_strangers(components)
 
-    flows, statements = corrections.flows(components), []
+    is_alone, unreviewed, readings = not coverage.followed, [], []
+    for document, offline in _read_offline(documents, components, corrections, project):
+        own = [offline]
+        if answer := second.get(document.file):
+            offline, answer, lowered = combine(offline, answer, components)
+            own = [offline, corrections.amend(answer, components)]
+            if lowered:
+                coverage.counts["lowered"] = coverage.counts.get("lowered", 0) + lowered
+        for reading in own:
+            state(reading, document, graph)
+        readings += own
+        if any(each.flows or each.steps or each.promises for each in own):
+            coverage.followed.add("documents")
+            unreviewed += [] if answer or document not in documents else [document.file]
+        elif document in documents:
+            _explain_emptiness(document, coverage, is_all=is_alone and len(documents) == 1)
+    _own_up(unreviewed, coverage, is_alone=is_alone)
+    coverage.counts.update(
+        documents=len(documents),
+        components=len({part.name for reading in readings for part in reading.parts}),
+        statements=sum(len(reading.steps) + len(reading.promises) for reading in readings),
+    )
+
+
+def _read_offline(
+    documents: list[Document], components: Components, corrections: Corrections, project: Project
+) -> list[tuple[Document, Reading]]:
+    """The reading of each document, and last that of the settings, which may add flows and steps."""
+    given, surveys = corrections.flows(components), []
+    reason = f"a sentence was read as far as its first {LONGEST_SENTENCE} words"
     for done, document in enumerate(documents):
         project.progress("documents", done, len(documents))
-        found_flows, found_statements = _read(document, components, project)
-        flows += found_flows
-        statements += [] if document.file in second else found_statements
-        if not found_flows and not any(map(_is_substantial, found_statements)):
-            _explain_emptiness(document, project, len(documents))
-    statements = corrections.apply(statements, components)
-
-    network = Network(flows)
-    ties = Ties(statements, network)
-    ties.make()
-    facts = Facts(graph, network, ties, components.all())
-    facts.write()
-    for document in documents:
-        if reading := second.get(document.file):
-            state(combine(Reading(document.file, OFFLINE), reading, components).second, document, graph)
-            coverage.followed.add("documents")
-    coverage.counts.update(documents=len(documents), components=len(facts.components), statements=len(statements))
-    if network.leaving or any(map(_is_substantial, statements)):
-        coverage.followed.add("documents")
+        surveys.append(survey(document, components, given))
+        project.coverage.gaps += [Gap(document.file, line, reason, input="documents") for line in surveys[-1].cut]
+    corrected = corrections.apply([sign for each in surveys for sign in each.signs], components)
+    added = [sign for sign in corrected if sign.is_given]
+    surveys.append(Survey(corrections.file, given, added, Manner(is_plain=True, is_short=True, moves_money=True), []))
+    named: dict[str, list[Component]] = {}
+    for component in components.all():
+        for file in component.files:
+            named.setdefault(file, []).append(component)
+    signs = Signs(corrected)
+    readings = [reading_of(each, signs, named.get(each.file, [])) for each in surveys]
+    return list(zip([*documents, Document(corrections.file)], readings, strict=True))
 
 
-def _is_substantial(statement: Statement) -> bool:
-    return statement.frame.role != "step" and not statement.is_hint
+def _own_up(unreviewed: list[str], coverage: Coverage, *, is_alone: bool) -> None:
+    """Where documents are all that there is, the offline reader's silence must not pass for a clean result."""
+    if is_alone:
+        reason = f"no second reader has read it, and {_ADVICE}"
+        coverage.gaps += [Gap(file, 0, reason, input="documents") for file in unreviewed]
+    elif unreviewed:
+        others = f" and {len(unreviewed) - 1} more" if len(unreviewed) > 1 else ""
+        coverage.notes.append(f"No second reader has read {unreviewed[0]}{others}, and {_ADVICE}.")
 
 
-def _read(document: Document, components: Components, project: Project) -> tuple[list[Flow], list[Statement]]:
-    flows: list[Flow] = []
-    statements = list(structure.of_tables(document))
-    for sketch, section in document.sketches:
-        drawn = list(drawn_flows(document.file, sketch, components))
-        flows += drawn
-        statements += structure.of_restarts(document.file, sketch, section)
-        if sketch.kind == "states":
-            statements += structure.of_states(document.file, sketch, section)
-        elif sketch.kind == "flow":
-            statements += [*structure.of_fans(drawn, section), *structure.of_rivals(drawn, section)]
-            statements += structure.of_steps(document.file, sketch, section)
-    reader = SentenceReader(document, components)
-    for sentence in reader.read():
-        flows += [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
-        statements += read_statements(sentence)
-    statements += list(structure.of_consumers(statements, flows))
-    statements += structure.of_brokers(flows, reader.everywhere)
-    reason = f"a sentence was read as far as its first {LONGEST_SENTENCE} words"
-    project.coverage.gaps += [Gap(document.file, line, reason, input="documents") for line in reader.cut]
-    return flows, statements
-
-
-def _explain_emptiness(document: Document, project: Project, among: int) -> None:
+def _explain_emptiness(document: Document, coverage: Coverage, *, is_all: bool) -> None:
     if document.images:
-        project.coverage.unread.append(Unread(document.file, document.images[0], "an image, which is not read"))
-    if among == 1 and not project.coverage.followed:
+        coverage.unread.append(Unread(document.file, document.images[0], "an image, which is not read"))
+    if is_all:
         why = "shows its design only as an image" if document.images else "names no components and no flows"
         advice = "Describe them in sentences, or in Mermaid, PlantUML or box art."
-        project.coverage.notes.append(f"{document.file} {why}, so there was nothing to follow. {advice}")
+        coverage.notes.append(f"{document.file} {why}, so there was nothing to follow. {advice}")

@@ -6,26 +6,27 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 
 from graphlens.documents.components import Component, Components, Mention
 from graphlens.documents.language.clauses import read_clauses
-from graphlens.documents.language.frames import Reading
 from graphlens.documents.language.lexicon import Span, lexicon
+from graphlens.documents.language.patterns import Concepts
 from graphlens.documents.language.words import Word
 from graphlens.documents.model import Document, Passage, Section
 from graphlens.graph.store import Place
 
 LONGEST_SENTENCE = 400
-#: A document with this many sentences and arrows is thorough enough for a missing safeguard to mean something.
+#: A document with this many sentences and arrows is long.
 LONG_DOCUMENT = 70
-FEW_FRAGMENTS = 50
-SKETCHY_SHARE = 0.75
-FEW_CODE_NAMES = 8
-TECHNICAL_SHARE = 0.2
+#: A long document is still plain if no more than these shares of its sentences are fragments, or hold names from code.
+FRAGMENT_SHARE, CODE_SHARE = 0.5, 0.1
 _CODE = re.compile(r"\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/")
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )
+#: What holds on from one numbered step or message to the next.
+_CARRIED = ("FAILURE", "AMBIGUOUS", "RESTART", "AT_START", "RECONNECT")
 _LINE_END = re.compile(r"\n")
 _LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
 
@@ -34,14 +35,12 @@ _LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
 class Sentence:
     file: str
     passage: Passage
-    #: Its position in the document.
-    number: int
     #: The line that it starts on, and the text that the offsets of its words refer to.
     line: int
     text: str
     words: list[Word]
     mentions: list[Mention]
-    reading: Reading
+    concepts: Concepts
     previous: Sentence | None
     #: The component that it speaks of: its own subject, or the one that a pronoun or a heading stands for.
     subject: Component | None = None
@@ -60,9 +59,15 @@ class Sentence:
         """Whole sentences have articles, where the entries of a feature list have none."""
         return any(word.text in ("the", "a", "an", "its", "it") for word in self.words)
 
+    def terms(self) -> dict[int, str]:
+        """By their places, the stems of its nouns and verbs, less those that any sentence about a system may have."""
+        spans = (span for name in ("FUNCTION_WORD", "ANYTHING") for span in self.concepts.chart.get(name, ()))
+        fillers = {index for span in spans for index in range(*span)}
+        return {at: word.stem for at, word in enumerate(self.words) if at not in fillers and len(word.stem) > 2}
+
     @property
     def refers_back(self) -> bool:
-        chart = self.reading.chart
+        chart = self.concepts.chart
         is_early = any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ()))
         return is_early or "THAT_THING" in chart
 
@@ -80,9 +85,9 @@ class Sentence:
 
     def is_subject(self, mention: Mention) -> bool:
         """Whether a name opens its clause, give or take an article. After "and" it needs a verb to follow."""
-        clauses, start = self.reading.clauses, mention.span.start
+        clauses, start = self.concepts.clauses, mention.span.start
         lead = [index for index in range(max(0, start - 4), start) if clauses.number[index] == clauses.number[start]]
-        fillers = {span.start for name in ("JOINT", "SUBJECT") for span in self.reading.chart.get(name, ())}
+        fillers = {span.start for name in ("JOINT", "SUBJECT") for span in self.concepts.chart.get(name, ())}
         if not all(index in fillers or self.words[index].text == "," for index in lead):
             return self._precedes_verb(mention)
         return start < 2 or self.words[mention.span.end].text.isalpha()
@@ -136,8 +141,6 @@ class SentenceReader:
         self.everywhere: set[str] = set()
         #: The line of each sentence that was cut short.
         self.cut: list[int] = []
-        self._stated_before: set[str] = set()
-        self._scenes: dict[tuple[int, tuple[str, ...]], set[str]] = {}
         self._named_in: dict[str, Component | None] = {}
 
     def read(self) -> list[Sentence]:
@@ -149,19 +152,42 @@ class SentenceReader:
                 if words := lexicon().stemmer.words(text):
                     previous = self._sentence(passage, line, text, words, previous)
                     self.sentences.append(previous)
+        self._share_context()
         boxes = (box for sketch, _ in self.document.sketches for box in sketch.boxes.values())
-        self.everywhere.update(self._manner(), *(lexicon().concepts_in(box.name) for box in boxes))
+        self.everywhere.update(*(lexicon().concepts_in(box.name) for box in boxes))
+        if self._is_long():
+            self.everywhere.add("LONG")
         return self.sentences
 
-    def _manner(self) -> Iterator[str]:
-        """Among hundreds of fragments some will fit a frame by chance, which a few lines or plain prose seldom do."""
-        told = [each for each in self.sentences if each.passage.form != "code" and not each.passage.aside]
-        if len(told) + sum(len(sketch.arrows) for sketch, _ in self.document.sketches) >= LONG_DOCUMENT:
-            yield "LONG"
-        if sum(not each.is_whole for each in told) > max(FEW_FRAGMENTS, len(told) * SKETCHY_SHARE):
-            yield "SKETCHY"
-        elif sum(bool(_CODE.search(each.text)) for each in told) <= max(FEW_CODE_NAMES, len(told) * TECHNICAL_SHARE):
-            yield "PLAIN"
+    def _told(self) -> list[Sentence]:
+        return [each for each in self.sentences if each.passage.form != "code" and not each.passage.aside]
+
+    def _is_long(self) -> bool:
+        return len(self._told()) + sum(len(sketch.arrows) for sketch, _ in self.document.sketches) >= LONG_DOCUMENT
+
+    def is_plain(self) -> bool:
+        """Whether the document is short, or in whole sentences with little code."""
+        told = [each for each in self._told() if each.passage.form in ("prose", "item")]
+        is_prose = sum(not each.is_whole for each in told) <= len(told) * FRAGMENT_SHARE
+        is_technical = sum(bool(_CODE.search(each.text)) for each in told) > len(told) * CODE_SHARE
+        return not self._is_long() or (bool(told) and is_prose and not is_technical)
+
+    def _share_context(self) -> None:
+        """A sentence is read in the light of its paragraph, and a numbered step or a message in that of the last."""
+        before: tuple[Passage, set[str]] | None = None
+        for _, group in groupby(self.sentences, key=lambda each: id(each.passage)):
+            sentences = list(group)
+            passage, stated = sentences[0].passage, {name for each in sentences for name in each.concepts.stated()}
+            self.everywhere |= stated
+            goes_on = (
+                passage.step is not None
+                and before
+                and (before[0].block, before[0].leads) == (passage.block, passage.leads)
+            )
+            carried = before[1].intersection(_CARRIED) if before and goes_on else set()
+            for sentence in sentences:
+                sentence.concepts.context.update(carried, stated if len(sentences) > 1 else ())
+            before = passage, stated | (carried & {"RESTART"})
 
     def _sentence(self, passage: Passage, line: int, text: str, words: list[Word], before: Sentence | None) -> Sentence:
         if len(words) > LONGEST_SENTENCE:
@@ -178,27 +204,12 @@ class SentenceReader:
         clauses = read_clauses(words, chart)
         if self._is_later_work(passage):
             clauses.planned = [True] * len(words)
-        reading = Reading(chart, clauses, context, self.everywhere)
-        stated = reading.stated()
-        self.everywhere.update(stated)
-        sentence = Sentence(file, passage, len(self.sentences), line, text, words, mentions, reading, before)
+        concepts = Concepts(chart, clauses, context, self.everywhere)
+        sentence = Sentence(file, passage, line, text, words, mentions, concepts, before)
         sentence.ends = tuple(filter(None, (self.components.find(end, file) for end in passage.ends)))
         sentence.subject = self._subject(sentence)
         for component in filter(None, (sentence.subject, *sentence.ends)):
-            context.update(lexicon().concepts_in(component.name))
-        last = self.sentences[-1].passage if self.sentences else passage
-        if passage.form == "label" and passage.step and (last.block, last.leads) == (passage.block, passage.leads):
-            context.update(self._stated_before.intersection(lexicon().families["outcome"]))
-        if before and before.passage is passage:
-            context.update(self._stated_before)
-            if sentence.refers_back:
-                before.reading.context.update(stated)
-        self._stated_before = stated
-        if passage.form in ("prose", "label"):
-            # "On restart" sets the scene for the rest of its paragraph, or of its branch of a diagram.
-            scene = self._scenes.setdefault((passage.block, passage.leads), set())
-            scene.update(stated.intersection(lexicon().families["scene"]))
-            context.update(scene if passage.form == "prose" or passage.step is not None else ())
+            context.update(lexicon().concepts_in(component.name), ["COMPONENT"])
         if passage.step is not None:
             context.add("STEP")
         if passage.form == "label" and passage.leads:
@@ -218,7 +229,7 @@ class SentenceReader:
             return sentence.ends[0]
         end = next((index for index, word in enumerate(sentence.words) if word.text == ";"), len(sentence.words))
         own = next((each for each in sentence.mentions if each.span.start < end and sentence.is_subject(each)), None)
-        pronoun = next(iter(sentence.reading.chart.get("PRONOUN", ())), None)
+        pronoun = next(iter(sentence.concepts.chart.get("PRONOUN", ())), None)
         before = sentence.previous
         if before and before.subject and pronoun and (not own or pronoun.start < own.span.start):
             return (

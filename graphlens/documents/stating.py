@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import pairwise
 
-from graphlens.documents.components import key_of
+from graphlens.documents.components import key_of, names_a_check
 from graphlens.documents.language.lexicon import lexicon
 from graphlens.documents.model import Document, Passage, Section
-from graphlens.documents.vocabulary import Cite, Flow, Guard, Part, Reading, Step
+from graphlens.documents.vocabulary import OFFLINE, Cite, Flow, Guard, Part, Reading, Step
 from graphlens.documents.wording import term
 from graphlens.graph.store import Graph, Node, Place
 
@@ -40,6 +41,10 @@ def _short(text: str) -> str:
     return text if len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…"
 
 
+def _named(step: Step, cite: Cite) -> tuple[str, ...]:
+    return tuple(sorted((name for name in step.parts if name in cite.quote), key=cite.quote.index))
+
+
 class _Writer:
     def __init__(self, reading: Reading, document: Document, graph: Graph) -> None:
         self.reading, self.graph, self.file = reading, graph, reading.file
@@ -50,23 +55,24 @@ class _Writer:
             self.leaving.setdefault(flow.start, {}).setdefault(flow.end, flow)
 
     def write(self) -> None:
+        reader = "offline" if self.reading.reader == OFFLINE else "second"
         for part in self.reading.parts:
             self._part(part)
         for flow in self.reading.flows:
             self._edge(flow, silent=False)
-        for number, promise in enumerate(self.reading.promises):
-            self._statement(f"promise:{number}", "Safeguard", promise)
         for number, step in enumerate(self.reading.steps):
-            self._step(self._statement(f"step:{number}", "Step", step), step)
+            self._step(self._statement(f"document:{self.file}:{reader}:step:{number}", "Step", step), step)
+        for number, promise in enumerate(self.reading.promises):
+            self._statement(f"document:{self.file}:{reader}:promise:{number}", "Safeguard", promise)
 
     def _id(self, name: str) -> Node:
         return Node(f"document:{key_of(name)}")
 
     def _part(self, part: Part) -> None:
         if self._id(part.name) not in self.graph:
-            kind = "Resource" if part.is_resource else "Component"
-            self.graph.node(self._id(part.name), kind, Place(self.file, part.line), name=part.name, input="documents")
-        self.graph.add(self._id(part.name), alias=list(part.aliases))
+            kind, place = "Resource" if part.is_resource else "Component", Place(part.file or self.file, part.line)
+            self.graph.node(self._id(part.name), kind, place, name=part.name, input="documents")
+        self.graph.add(self._id(part.name), alias=list(part.aliases), isCheck=names_a_check(part.name) or None)
 
     def _edge(self, flow: Flow, *, silent: bool) -> None:
         start, end, place = self._id(flow.start), self._id(flow.end), Place(self.file, flow.line)
@@ -98,7 +104,7 @@ class _Writer:
         )
 
     def _statement(self, key: str, kind: str, said: Step | Guard) -> Node:
-        node = self._cited(f"document:{self.file}:{key}", kind, said.at, said.parts)
+        node = self._cited(key, kind, said.at, said.parts)
         # That the Position Keeper retries something does not make that thing a position.
         text = said.at.quote
         for name in said.parts:
@@ -111,9 +117,9 @@ class _Writer:
         gaps = [guard for guard in step.guards if guard.covers in ("absent", "planned")]
         held = [guard for guard in step.guards if guard.covers == "this"]
         is_unsure = any(guard.covers == "unsure" for guard in step.guards)
-        lines = [*step.also_at, *(guard.at for guard in gaps)]
-        evidence = [self._cited(f"{node}:evidence:{index}", "Passage", cite) for index, cite in enumerate(lines)]
-        named = tuple(name for name in step.parts if step.suffers and name in step.suffers.quote)
+        also = [self._also(f"{node}:also:{index}", step, cite) for index, cite in enumerate(step.also_at)]
+        admitted = [self._cited(f"{node}:gap:{index}", "Passage", guard.at) for index, guard in enumerate(gaps)]
+        suffers = step.suffers and self._cited(f"{node}:suffers", "Passage", step.suffers, _named(step, step.suffers))
         doubts = list(self._doubts(step))
         route = self._route(step)
         self.graph.add(
@@ -121,12 +127,12 @@ class _Writer:
             harm=step.harm,
             guardedBy=[term(guard.kind) for guard in held],
             lacks=[term(guard.kind) for guard in gaps],
-            evidence=self.graph.node(f"{node}:evidence", "Trail", step=[node, *evidence]),
-            suffers=self._cited(f"{node}:suffers", "Passage", step.suffers, named) if step.suffers else node,
+            evidence=self.graph.node(f"{node}:evidence", "Trail", step=[node, *admitted, *also]),
+            suffers=suffers or node,
             confidence="low" if is_unsure else "high" if gaps and not doubts else "medium",
             doubt=doubts,
             remark=[
-                f"The document describes a safeguard for something else, at {self._quote(guard.at)}"
+                f"The document describes a safeguard for something else, at {self._quote(guard)}"
                 for guard in step.guards
                 if guard.covers == "other"
             ][:1],
@@ -139,8 +145,14 @@ class _Writer:
             for flow in self.leaving.get(first, {}).values() if self.parts[first].is_resource else route[:1]:
                 self._edge(flow, silent=True)
 
-    def _quote(self, cite: Cite) -> str:
-        return f"{self.file}:{cite.line}: “{_short(cite.quote)}”"
+    def _also(self, key: str, step: Step, cite: Cite) -> Node:
+        """A further line that names a component tells of the step as that component takes it."""
+        if named := _named(step, cite):
+            return self._statement(key, "Passage", replace(step, at=cite, parts=named))
+        return self._cited(key, "Passage", cite)
+
+    def _quote(self, guard: Guard) -> str:
+        return f"{guard.file or self.file}:{guard.at.line}: “{_short(guard.at.quote)}”"
 
     def _doubts(self, step: Step) -> Iterator[str]:
         if step.doubt:
@@ -151,7 +163,7 @@ class _Writer:
             yield "The document does not say what would suffer."
         for guard in step.guards:
             if guard.covers == "unsure":
-                yield f"This safeguard may cover it: {self._quote(guard.at)}"
+                yield f"This safeguard may cover it: {self._quote(guard)}"
 
     def _route(self, step: Step) -> list[Flow]:
         """The flows from each of a step's components to the next."""

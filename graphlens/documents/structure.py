@@ -1,169 +1,122 @@
-"""Statements that a document makes by its shape: in charts, in a table's columns and in how boxes are joined."""
+"""Signs that a document gives by its shape: in charts, in a table's columns and in how boxes are joined."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
 from itertools import groupby, islice
 
-from graphlens.documents.components import Component
+from graphlens.documents.components import Component, key_of
 from graphlens.documents.diagrams.states import OUTSIDE
-from graphlens.documents.flows import Flow
-from graphlens.documents.language.frames import frames
+from graphlens.documents.flows import Link, Network
 from graphlens.documents.language.lexicon import lexicon
 from graphlens.documents.model import Document, Passage, Section, Sketch
-from graphlens.documents.statements import Statement
-from graphlens.graph.store import Place
+from graphlens.documents.signs import Role, Sign, Strength, all_topics
+from graphlens.documents.vocabulary import Cite
 
 #: Producers that can stand in for each other, by the concepts in their names.
 ALTERNATIVES = (("PRIMARY_PRODUCER", "STANDBY_NAME"), ("LIVE_PRODUCER", "REPLAYING_NAME"), ("PUSHED", "POLLED"))
 
 
-def make_statement(
-    kind: str, place: Place, text: str, section: Section, *named: Component, about: str = "", traits: Iterable[str] = ()
-) -> Statement:
-    """A statement that no one sentence makes. Its quantities and terms are those of the words in `about`."""
-    frame, concepts = frames()[kind], lexicon().concepts_in(about)
-    return Statement(
-        frame,
-        place,
-        text,
-        Passage(text, place.line, "label", section, place.line),
-        component=named[0] if named else None,
-        named=list(named),
-        quantities=[name.lower() for name in frame.about if name in concepts],
-        traits=set(traits),
-        terms=frozenset(word.stem for word in lexicon().stemmer.words(about)),
-    )
+def _has(text: str, *concepts: str) -> bool:
+    return not lexicon().concepts_in(text).keys().isdisjoint(concepts)
 
 
-def of_states(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
-    """Entering a state that blocks work sets a latch, and leaving it for one that does not clears it."""
-    told = {remark.text.split(":")[0] for remark in sketch.remarks if "BLOCKS" in lexicon().concepts_in(remark.text)}
-    blocking = {key for key, box in sketch.boxes.items() if key in told or "BLOCKED" in lexicon().concepts_in(box.name)}
-    onward: dict[str, set[str]] = {}
+@dataclass(frozen=True, slots=True)
+class Maker:
+    """Makes signs that no one sentence gives, in one section of one file."""
+
+    file: str
+    section: Section
+
+    def sign(
+        self, role: Role, kind: str, line: int, text: str, *named: Component, strength: Strength = Strength.SHOWN
+    ) -> Sign:
+        topics = [topic for topic in all_topics() if _has(text, topic)]
+        terms = frozenset(word.stem for word in lexicon().stemmer.words(text) if len(word.stem) > 3)
+        passage = Passage(text, line, "label", self.section, line)
+        return Sign(role, kind, strength, self.file, Cite(line, text), passage, list(named), topics, terms)
+
+
+def of_states(make: Maker, sketch: Sketch) -> Iterator[Sign]:
+    """Entering a state that blocks work sets a flag, and leaving it for one that does not lifts it."""
+    told = {remark.text.split(":")[0] for remark in sketch.remarks if _has(remark.text, "BLOCKS")}
+    blocking = {key for key, box in sketch.boxes.items() if key in told or _has(box.name, "BLOCKED")}
+    free = {key for key, box in sketch.boxes.items() if not _has(box.name, "FINAL")} - blocking - {OUTSIDE}
+    freeing = free | {arrow.start for arrow in sketch.arrows if arrow.end in free}
+    escaped = {arrow.start for arrow in sketch.arrows if arrow.end in freeing and arrow.end != arrow.start}
     for arrow in sketch.arrows:
-        onward.setdefault(arrow.start, set()).add(arrow.end)
-    free = sketch.boxes.keys() - blocking - {OUTSIDE}
-    free -= {key for key in free if "FINAL" in lexicon().concepts_in(sketch.boxes[key].name)}
-    for arrow in sketch.arrows:
-        place, start, end = Place(file, arrow.line), sketch.boxes[arrow.start], sketch.boxes[arrow.end]
+        start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
         text = f"{start.name} → {end.name}: {arrow.label}".removesuffix(": ")
-        if arrow.end in blocking and arrow.start not in (OUTSIDE, arrow.end):
-            cause = "Deliberate" if "DELIBERATE" in lexicon().concepts_in(f"{arrow.label}, {end.name}") else "Passing"
-            yield make_statement("Latches", place, text, section, about=end.name, traits=[cause, "StopsWork"])
-        if "RECONCILE" in lexicon().concepts_in(end.name) and arrow.start != arrow.end:
-            is_first = arrow.start == OUTSIDE or "STARTING" in lexicon().concepts_in(start.name)
-            timing = "AtStart" if is_first else "Recurring"
-            yield make_statement("Reconciles", place, text, section, about=arrow.label, traits=[timing])
-        if arrow.start in blocking and (arrow.end in free or free & onward.get(arrow.end, set())):
-            yield make_statement("Clears", place, text, section, about=start.name)
-
-
-def of_steps(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
-    """In a chart of steps, a failure may lead back to the step that sent, or on to one that records success."""
-    concepts = {key: lexicon().concepts_in(box.name) for key, box in sketch.boxes.items()}
-    recording = {key for key, found in concepts.items() if "MARK" in found and "FAILED_STATE" not in found}
-    sending = {
-        (each.start, each.end) for each in sketch.arrows if {"SUBMIT", "EFFECTFUL"} <= concepts[each.start].keys()
-    }
-    about = ", ".join(box.name for box in list(sketch.boxes.values())[:8])
-    traits = ["GoesOn", "Effectful"] if "EFFECTFUL" in lexicon().concepts_in(about) else ["GoesOn"]
-    for arrow in sketch.arrows:
-        start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
-        is_logged = "LOG" in concepts[arrow.start] and "FAILURE" in concepts[arrow.start]
-        is_failure = is_logged or lexicon().is_all(arrow.label, "FAILURE")
-        is_refusal = start.name.endswith("?") and lexicon().is_all(arrow.label, "NONE")
-        if (is_failure or is_refusal) and (arrow.end, arrow.start) in sending:
-            text = f"{start.name} {arrow.label} → {end.name}"
-            yield make_statement(
-                "Retries", Place(file, arrow.line), text, section, about=end.name, traits=["Effectful"]
-            )
-        if is_failure and arrow.end in recording and "DOUBT" not in concepts[arrow.end]:
-            text = f"{start.name} → {end.name}"
-            yield make_statement("Absorbs", Place(file, arrow.line), text, section, about=about, traits=traits)
-
-
-def of_restarts(file: str, sketch: Sketch, section: Section) -> Iterator[Statement]:
-    """In a chart of states or steps, an arrow may lead from taking work to rebuilding what that work rests on."""
-    for arrow in sketch.arrows:
-        start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
-        before, after = lexicon().concepts_in(start.name), lexicon().concepts_in(end.name)
-        if "RESUME" in before and {"DERIVING", "DERIVED"} <= after.keys():
-            place, text = Place(file, arrow.line), f"{start.name} → {end.name}"
-            yield make_statement("Rebuilds", place, text, section, about=end.name, traits=["Unawaited"])
-            yield make_statement("Resumes", place, text, section)
-
-
-def of_consumers(statements: list[Statement], flows: list[Flow]) -> Iterator[Statement]:
-    """A component that a queue feeds, and that adds to a total, can be handed the same message twice."""
-    queues = {flow.end: flow for flow in reversed(flows) if flow.start.is_a("BROKERED") and flow.shown != "reply"}
-    for each in statements:
-        flow = queues.get(each.component) if each.component else None
-        if flow and each.kind == "Accumulates" and each.stance == "says" and "Counting" in each.traits:
-            text = f"{flow.start.name} feeds {flow.end.name}: {each.text}"
-            yield make_statement("ReceivesPushes", each.place, text, each.passage.section, flow.end, flow.start)
-
-
-def _is_broker(component: Component) -> bool:
-    return component.is_a("MESSAGE_BROKER") or (component.is_resource and component.is_a("BROKERED"))
-
-
-def of_brokers(flows: list[Flow], everywhere: Set[str]) -> Iterator[Statement]:
-    """A service that keeps orders, money or stock is handed repeats by its broker, and can fail to reach it."""
-    if not {"LONG", "MESSAGE_BROKER", "DATABASE_PRODUCT"} <= everywhere:
-        return
-    section = Section("", 0)
-    for flow in flows:
-        start, end = flow.start, flow.end
-        if flow.depends or flow.shown == "reply" or _is_broker(start) == _is_broker(end):
+        if arrow.start == arrow.end:
             continue
-        if _is_broker(start) and end.is_a("BOOKS_VALUE"):
-            yield make_statement("ReceivesPushes", flow.place, f"{start.name} feeds {end.name}", section, end, start)
-        is_keeper = start.is_a("VALUABLE") and start.is_a("SERVICE_NAME") and "EVENT_SOURCED" not in everywhere
-        if is_keeper and _is_broker(end) and "CONSUMING" not in lexicon().concepts_in(flow.label):
-            stores = (each.end for each in flows if each.start is start and each.end.is_a("DATABASE"))
-            text = f"{start.name} publishes to {end.name}"
-            yield make_statement("Announces", flow.place, text, section, start, end, *islice(stores, 1))
+        if arrow.end in blocking - escaped and arrow.start != OUTSIDE and not _has(text, "DELIBERATE"):
+            yield make.sign("step", "blocking_flag", arrow.line, text)
+        if arrow.start in blocking and arrow.end in freeing:
+            yield make.sign("guard", "lifted", arrow.line, text)
+        if _has(end.name, "RECONCILE") and (arrow.start == OUTSIDE or _has(start.name, "STARTING")):
+            yield make.sign("step", "startup_sync", arrow.line, text)
+        elif _has(end.name, "RECONCILE"):
+            yield make.sign("guard", "recurring_reconcile", arrow.line, text)
 
 
-def of_tables(document: Document) -> Iterator[Statement]:
+def of_charts(make: Maker, sketch: Sketch) -> Iterator[Sign]:
+    """An arrow may lead from a failure back to sending or on to recording success, or from working to rebuilding."""
+    names = {key: box.name for key, box in sketch.boxes.items()}
+    sending = {
+        (each.start, each.end)
+        for each in sketch.arrows
+        if _has(names[each.start], "SUBMIT") and _has(names[each.start], "EFFECTFUL")
+    }
+    for arrow in sketch.arrows:
+        start, end = names[arrow.start], names[arrow.end]
+        text = f"{start} → {end}: {arrow.label}".removesuffix(": ")
+        is_failure = lexicon().is_all(arrow.label, "FAILURE") or (_has(start, "LOG") and _has(start, "FAILURE"))
+        is_refusal = start.endswith("?") and lexicon().is_all(arrow.label, "NONE")
+        if (is_failure or is_refusal) and (arrow.end, arrow.start) in sending:
+            yield make.sign("step", "effect_retry", arrow.line, text)
+        if is_failure and _has(end, "MARK") and not _has(end, "DOUBT", "FAILED_STATE"):
+            yield make.sign("step", "absorbed_failure", arrow.line, text)
+        if _has(start, "RESUME") and _has(end, "DERIVING") and _has(end, "DERIVED"):
+            yield make.sign("step", "early_resume", arrow.line, text)
+
+
+def of_tables(document: Document) -> Iterator[Sign]:
     """Where each row is an owner, a column of resources is shared if two rows name the same one."""
     for _, group in groupby((each for each in document.passages if each.cells), key=lambda each: each.block):
         rows = list(group)
         if len(rows) < 2 or not lexicon().ends_with(rows[0].cells[0][0], "OWNER"):
             continue
+        make = Maker(document.file, rows[0].section)
         for column, (header, first) in enumerate(rows[0].cells[1:], 1):
             cells = [row.cells[column][1] for row in rows]
-            about = first if "RESOURCE" in lexicon().concepts_in(first) else header
-            if "RESOURCE" not in lexicon().concepts_in(about) or not all(cells):
-                continue
-            is_own = len(set(cells)) == len(cells) or "OWN" in lexicon().concepts_in(first)
-            for row in rows[:3]:
-                kind, place = "Partitions" if is_own else "Shares", Place(document.file, row.line)
-                yield make_statement(kind, place, row.text, row.section, about=about, traits={"ByAll", "Contended"})
+            is_shared = all(cells) and len(set(cells)) < len(cells) and not _has(first, "OWN")
+            if is_shared and _has(f"{header}, {first}", "RESOURCE"):
+                yield from (make.sign("step", "shared_use", row.line, row.text) for row in rows[:3])
 
 
 def _is_owned(component: Component) -> bool:
     """Whether each user, tenant or strategy has one of these."""
-    framed = any("EACH_OWNER" in lexicon().concepts_in(group) for group in component.groups)
+    framed = any(_has(group, "EACH_OWNER") for group in component.groups)
     return framed or (component.is_a("OWNER") and len(component.instances) > 1) or component.is_a("EACH_OWNER")
 
 
-def of_fans(flows: list[Flow], section: Section) -> Iterator[Statement]:
+def of_fans(make: Maker, flows: list[Link]) -> Iterator[Sign]:
     """One resource that every owner's box is joined to is shared."""
     seen: set[Component] = set()
-    for owned, other in (ends for flow in flows for ends in ((flow.start, flow.end), (flow.end, flow.start))):
-        is_resource = any(map(other.is_a, ("BUS", "CONTENDED", "LINK", "CACHE_STORE")))
-        if is_resource and other not in seen and _is_owned(owned) and not _is_owned(other) and not other.instances:
-            seen.add(other)
-            text = f"every {owned.name} is joined to the one {other.name}"
-            traits = {"ByAll", "Contended"} if other.is_a("CONTENDED") else {"ByAll"}
-            yield make_statement("Shares", other.place, text, section, other, owned, about=other.name, traits=traits)
+    for flow in flows:
+        for owned, other in ((flow.start, flow.end), (flow.end, flow.start)):
+            is_one = other not in seen and not _is_owned(other) and not other.instances
+            if is_one and _is_owned(owned) and _has(other.name, "BUS", "CONTENDED", "LINK", "CACHE_STORE"):
+                seen.add(other)
+                text = f"every {owned.name} is joined to the one {other.name}"
+                strength = Strength.TOLD if other.is_a("CONTENDED") else Strength.HINTED
+                yield make.sign("step", "shared_use", flow.place.line, text, other, owned, strength=strength)
 
 
-def of_rivals(flows: list[Flow], section: Section) -> Iterator[Statement]:
+def of_rivals(make: Maker, flows: list[Link]) -> Iterator[Sign]:
     """Two producers of one consumer alternate where their names say that one stands in for the other."""
-    feeding: dict[Component, list[Flow]] = {}
+    feeding: dict[Component, list[Link]] = {}
     for flow in flows:
         if not flow.start.is_resource and not flow.start.is_a("BYSTANDER"):
             feeding.setdefault(flow.end, []).append(flow)
@@ -173,4 +126,84 @@ def of_rivals(flows: list[Flow], section: Section) -> Iterator[Statement]:
             one = next((flow for flow in incoming if flow.start.is_a(usual) and not flow.start.is_a(stand_in)), None)
             if one and other:
                 text = f"{one.start.name} and {other.start.name} both feed {consumer.name}"
-                yield make_statement("Alternates", other.place, text, section, other.start, one.start, consumer)
+                parts = (other.start, consumer, one.start)
+                yield make.sign("step", "twin_producers", other.place.line, text, *parts, strength=Strength.TOLD)
+
+
+def _is_broker(component: Component) -> bool:
+    return component.is_a("MESSAGE_BROKER") or (component.is_resource and component.is_a("BROKERED"))
+
+
+def of_brokers(make: Maker, network: Network, everywhere: Set[str]) -> Iterator[Sign]:
+    """A broker can hand its consumers a message twice, and a service with a database can fail to reach it."""
+    is_thorough = {"LONG", "MESSAGE_BROKER", "DATABASE_PRODUCT"} <= everywhere
+    for flow in network:
+        start, end, line = flow.start, flow.end, flow.place.line
+        if flow.depends or flow.shown == "reply" or _is_broker(start) == _is_broker(end):
+            continue
+        if _is_broker(start) and not end.is_a("BYSTANDER"):
+            strength = Strength.TOLD if is_thorough and end.is_a("BOOKS_VALUE") else Strength.HINTED
+            yield make.sign("step", "redelivery", line, f"{start.name} feeds {end.name}", end, start, strength=strength)
+        elif _is_broker(end) and "DATABASE_PRODUCT" in everywhere and not _has(flow.label, "CONSUMING"):
+            stores = islice((each for each in network.leaving[start] if each.is_a("DATABASE")), 1)
+            is_keeper = start.is_a("VALUABLE") and start.is_a("SERVICE_NAME") and "EVENT_SOURCED" not in everywhere
+            strength = Strength.TOLD if is_thorough and is_keeper else Strength.HINTED
+            text = f"{start.name} publishes to {end.name}"
+            yield make.sign("step", "dual_write", line, text, start, end, *stores, strength=strength)
+
+
+def of_rejections(make: Maker, flows: list[Link]) -> Iterator[Sign]:
+    """An arrow that carries refusals tells its end of them, and that may be the consumer unless it only keeps them."""
+    for flow in flows:
+        if _has(flow.label, "REJECTED") and not flow.end.is_resource and not flow.end.is_a("BYSTANDER"):
+            strength = Strength.SHOWN if flow.end.is_a("AGGREGATOR") else Strength.LOOSE
+            ends = flow.start, flow.end
+            yield make.sign("guard", "consumer_told", flow.place.line, _told(flow), *ends, strength=strength)
+
+
+def _told(flow: Link) -> str:
+    return f"{flow.start.name} → {flow.end.name}: {flow.label}".removesuffix(": ")
+
+
+def of_checks(make: Maker, network: Network) -> Iterator[Sign]:
+    """A check stands in the way of some arrows, and another arrow reaches the action without it."""
+    for check in (each for each in network.entering if each.is_check):
+        for checked, flow in (*_behind(check, network), *_without_asking(check, network)):
+            start = flow.start
+            is_checked = check in network.leaving.get(start, ()) or any(
+                each.is_check for each in network.entering.get(start, ())
+            )
+            is_exempt = start.is_check or start.is_a("CLOSING") or _has(flow.label, "REDUCING", "REPLY")
+            if not is_checked and not is_exempt and flow.end is not check and not flow.end.is_a("BYSTANDER"):
+                yield make.sign("step", "side_path", flow.place.line, _told(flow), start, flow.end, check)
+                yield make.sign("suffers", "side_path", checked.place.line, _told(checked), check)
+
+
+def _behind(check: Component, network: Network) -> Iterator[tuple[Link, Link]]:
+    """Each arrow out of a check, with the arrows that come in behind it and carry the same kind of thing."""
+    labels = {key_of(flow.label) for flow in network.entering[check].values()} - {""}
+    for checked in network.leaving.get(check, {}).values():
+        if checked.shown not in ("flow", "sequence") or _has(checked.label, "REJECTED"):
+            continue
+        downstream = network.downstream(checked.end)
+        onward = [each for each in network.leaving.get(checked.end, ()) if each.is_a("EXECUTING")]
+        for flow in (each for end in (checked.end, *onward) for each in network.entering[end].values()):
+            is_direct = flow.end is checked.end and flow.end.is_a("EXECUTING") and flow.shown == "flow"
+            is_bare = not flow.label and not _has(flow.start.name, "BYSTANDER", "SUPPLYING")
+            acts = _has(flow.label, "EFFECTFUL") and flow.shown in ("flow", "sequence")
+            is_alike = acts or (is_direct and (is_bare or key_of(flow.label) in labels))
+            if is_alike and flow.start is not checked.end and flow.start not in downstream:
+                yield checked, flow
+
+
+def _without_asking(check: Component, network: Network) -> Iterator[tuple[Link, Link]]:
+    """Each arrow to a check from a caller that then acts, with the arrows of others who act in the same way."""
+    callers = network.entering[check]
+    for caller, asking in callers.items():
+        for act in network.leaving[caller].values():
+            moved = [name for name in ("ORDER", "PAYMENT", "SHIPMENT") if _has(act.label, name)]
+            if not moved or act.end.is_resource or act.end in network.leaving.get(check, ()):
+                continue
+            for flow in network.entering[act.end].values():
+                if _has(flow.label, *moved) and callers.keys().isdisjoint(network.entering.get(flow.start, ())):
+                    yield asking, flow

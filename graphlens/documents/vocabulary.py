@@ -61,6 +61,8 @@ class Part:
     aliases: tuple[str, ...] = ()
     #: A store, queue or cache, on which other components depend.
     is_resource: bool = False
+    #: The file of that line, where another document may have named it first.
+    file: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +86,8 @@ class Guard:
     covers: Covers = "this"
     #: The names of the components that it is said of.
     parts: tuple[str, ...] = ()
+    #: The file that describes it, where that may be another than the step's.
+    file: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,17 +93,16 @@ class Chains:
                 finding.severity = "note"
 
     def _is_all_told(self, finding: Finding, rows: list[Row]) -> bool:
-        """A document's finding can tell of several components, and of more than it cites. The rows must reach all."""
+        """A document's finding can tell of several components. The rows must reach all."""
         text = self._graph.text
 
         def subjects(node: str) -> list[str]:
             return [*filter(None, [text(node, "component")]), f"{text(node, 'file')} {text(node, 'scope')}"]
 
         silences = [step.node for step in finding.steps if step.role == "silence"]
-        told = {subjects(node)[0] for node in silences if not (text(node, "denies") or text(node, "plans"))}
+        told = {subjects(node)[0] for node in silences if text(node, "says")}
         reached = {subject for row in rows for subject in subjects(str(row["statement"]))}
-        is_whole = len(silences) < MOST_STEPS_A_ROLE or len(told) < 2 or finding.rule == "uncapped-cluster"
-        return is_whole and told <= reached
+        return finding.rule == "uncapped-cluster" or told <= reached
 
     def witness(self) -> None:
         """Both findings stay: the rows may have another cause, and they must be put right in any case."""

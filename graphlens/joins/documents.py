@@ -5,17 +5,19 @@ from __future__ import annotations
 from functools import cache
 
 from graphlens.graph.store import Graph, Node, Place
+from graphlens.joins.absences import Spoken, state_absences
 from graphlens.joins.code import Code
 from graphlens.joins.names import Match, Names, code_names, some
 from graphlens.project.files import Project
 from graphlens.project.lines import SMALL_FILE, Lines
 
 #: These statements can be about a helper of the component that they name.
-ABOUT_RESENDS = ("Retries", "KeysRequests", "LooksUpFirst", "ClaimsOnce")
+ABOUT_RESENDS = ("EffectRetry", "StableKey", "LookupFirst")
 
 
 def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> None:
-    names_near = cache(Names)
+    names_near, spoken_near = cache(Names), cache(Spoken)
+    is_whole = all(gap.input != "source" for gap in project.coverage.gaps)
     matched: set[Node] = set()
     strangers = []
     for file, nodes in _by_file(graph).items():
@@ -24,16 +26,18 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
         parts = dict.fromkeys(part for node in nodes for part in _parts_named(node, graph))
         matches: dict[str, Match | None] = {part: _match(part, names, graph, project) for part in parts}
         spelled = {name: names.match(name) for name in code_names("\n".join(lines.span(file, 1, SMALL_FILE)))}
-        statements = [node for node in nodes if "Statement" in graph.values(node, "type")]
+        statements = [node for node in nodes if "Component" not in graph.values(node, "type")]
         if not describes(list(matches.values()), list(spelled.values())):
-            strangers += [file] if statements else []
+            strangers += [file] if any(graph.values(node, "says") for node in statements) else []
             continue
         document = graph.node(f"document:file:{file}", "Document", Place(file, 1), covers=code.covering(modules))
         for part in filter(matches.get, parts):
             graph.add(part, implementedBy=_components(matches[part], code))
             matched.add(part)
-        hops = [node for node in nodes if "Hop" in graph.values(node, "type")]
-        _state_subjects(statements + hops, document, {**spelled, **matches}, code, graph)
+        unmatched = [part for part in parts if not matches[part]]
+        state_absences(unmatched, document, spoken_near(modules), graph, is_whole=is_whole)
+        statements.sort(key=lambda node: graph.place(node) or Place(file, 0))
+        _state_subjects(statements, document, {**spelled, **matches}, code, graph)
     trails = (trail for entry in graph.nodes("Entry") for trail in graph.links(entry, "silence"))
     for site in (site for trail in trails for site in graph.links(trail, "step") or [trail]):
         if place := graph.place(site):
@@ -53,9 +57,9 @@ def _state_subjects(
     """A sentence that names nothing goes on about what its paragraph last named."""
     last_named: dict[str, list[str]] = {}
     for statement in statements:
-        spelled = code_names(f"{graph.text(statement, 'text')} {graph.text(statement, 'scope')}")
-        named: list[str] = [*graph.links(statement, "component"), *_parts_named(statement, graph)]
-        named += filter(matches.get, spelled)
+        text = f"{graph.text(statement, 'text')} {graph.text(statement, 'scope')}"
+        named: list[str] = [*graph.links(statement, "component"), *filter(matches.get, code_names(text))]
+        named += (part for part in _parts_named(statement, graph) if any(name in text for name in _names(part, graph)))
         paragraph = graph.text(statement, "procedure")
         named = last_named[paragraph] = named or last_named.get(paragraph, [])
         concerned = list(dict.fromkeys(each for name in named for each in _components(matches.get(name), code)))
@@ -83,14 +87,14 @@ def _are_enough(matches: list[Match | None]) -> bool:
 def _by_file(graph: Graph) -> dict[str, list[Node]]:
     found: dict[str, list[Node]] = {}
     parts = (node for node in graph.nodes("Component") if graph.text(node, "input") == "documents")
-    for node in (*parts, *graph.nodes("Statement", "Hop")):
+    for node in (*parts, *graph.nodes("Step", "Safeguard", "Passage")):
         found.setdefault(graph.text(node, "file"), []).append(node)
     return dict(sorted(found.items()))
 
 
 def _parts_named(node: Node, graph: Graph) -> list[Node]:
     """The components that a node is or speaks of. A database or a queue is seldom the project's own code."""
-    named = [node, *(part for link in ("mentions", "hopFrom", "hopTo") for part in graph.links(node, link))]
+    named = [node, *graph.links(node, "mentions")]
     return [part for part in named if "Component" in graph.values(part, "type")]
 
 
@@ -106,9 +110,13 @@ def _without_names(statement: Node, graph: Graph) -> str:
     """That the `Position Tracker` reconciles something does not make that thing a position."""
     text = graph.text(statement, "text")
     for part in _parts_named(statement, graph):
-        for name in (graph.text(part, "name"), *graph.values(part, "alias")):
-            text = text.replace(str(name), " ")
+        for name in _names(part, graph):
+            text = text.replace(name, " ")
     return text
+
+
+def _names(part: Node, graph: Graph) -> list[str]:
+    return [graph.text(part, "name"), *map(str, graph.values(part, "alias"))]
 
 
 def _match(part: Node, names: Names, graph: Graph, project: Project) -> Match | None:
@@ -116,7 +124,7 @@ def _match(part: Node, names: Names, graph: Graph, project: Project) -> Match | 
     for alias in project.settings.aliases.get(name, ()):
         if match := names.match(alias):
             return match._replace(is_distinctive=True)
-    found = [match for each in (name, *graph.values(part, "alias")) if (match := names.match(str(each)))]
+    found = [match for each in _names(part, graph) if (match := names.match(each))]
     return max(found, key=lambda match: match.is_distinctive, default=None)
 
 

@@ -11,16 +11,34 @@ def fact(says, **more):
     return f'[[documents.facts]]\nsays = "{says}"\n' + "".join(f"{key} = {value}\n" for key, value in more.items())
 
 
-def test_an_added_safeguard_answers_its_component_only(rules):
+@pytest.mark.parametrize("key", ["stable_key", "KeysRequests"])
+def test_an_added_safeguard_answers_its_component_only(key, rules):
     assert rules(RETRY) == {"unsafe-retry"}
-    assert rules(RETRY, fact("KeysRequests", component='"Payout Worker"')) == set()
+    assert rules(RETRY, fact(key, component='"Payout Worker"')) == set()
     other = RETRY + "\n## Mail\n\nThe Mail Service reads the Mail Queue.\n"
-    assert rules(other, fact("KeysRequests", component='"Mail Service"')) == {"unsafe-retry"}
+    assert rules(other, fact(key, component='"Mail Service"')) == {"unsafe-retry"}
 
 
 def test_a_misread_sentence_can_be_taken_back(rules):
     assert rules(RETRY, fact("Retries", holds="false", quote='"on a timeout"')) == set()
     assert rules(RETRY, fact("Retries", holds="false", quote='"other words"')) == {"unsafe-retry"}
+
+
+def test_an_added_step_is_cited_in_the_settings(review):
+    [finding] = review(
+        "# Desk\n\nSizer → Broker\n", fact("twin_state", component='"Sizer"', quantity='"balance"')
+    ).findings
+    assert (finding.rule, finding.severity, finding.step("silence").file) == (
+        "parallel-model",
+        "critical",
+        "graphlens.toml",
+    )
+
+
+def test_a_misread_safeguard_can_be_taken_back(rules):
+    text = RETRY + "Each transfer carries an idempotency key.\n"
+    assert rules(text) == set()
+    assert rules(text, fact("KeysRequests", holds="false")) == {"unsafe-retry"}
 
 
 def test_aliases_flows_and_exclusions_change_the_graph(flows):

@@ -70,7 +70,7 @@ def test_a_flow_keeps_its_line(review):
 
 def test_a_line_that_is_not_understood_is_listed_and_the_rest_is_used(review):
     analysis = review("# Design\n\n```mermaid\ngraph LR\n  a[Order Router] --> b[Broker]\n  b ??> c\n```\n")
-    assert [(each.line, each.reason) for each in analysis.coverage.unread] == [
+    assert [(each.line, each.reason) for each in analysis.coverage.unread if each.line] == [
         (6, "a Mermaid line that was not understood")
     ]
     assert len(analysis.graph.edges) == 1

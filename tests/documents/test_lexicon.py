@@ -1,30 +1,39 @@
-"""The lexicon and the vocabulary agree with each other."""
+"""The lexicon, the vocabulary and the settings' former names agree with each other."""
 
 import re
+from pathlib import Path
 
-from graphlens.documents.language.frames import frames
+import graphlens.documents
 from graphlens.documents.language.lexicon import tables
-from graphlens.resources import ONTOLOGIES
+from graphlens.documents.signs import table
+from graphlens.documents.vocabulary import GUARDS
+from graphlens.documents.wording import meaning
 
 #: What the reader of sentences supplies by itself.
-SUPPLIED = {"COMPONENT", "NAMED_AGGREGATOR", "PROSE", "ITEM", "ROW", "LABEL", "CODE", "STEP", "BRANCH"}
-SUPPLIED |= {"LONG", "SKETCHY", "PLAIN"}
+SUPPLIED = {"COMPONENT", "NAMED_AGGREGATOR", "PROSE", "ITEM", "ROW", "LABEL", "CODE", "STEP", "BRANCH", "LONG"}
+PARTS = [each.get(part, {}) for each in tables("concepts/*") for part in ("words", "verbs")]
+ENTRIES = [entry for name in ("steps", "guards") for entry in tables(name)[0].values()]
+DEFINED = [concept for part in PARTS for concept in part]
+USED = set(re.findall(r"\b[A-Z][A-Z_]+\b", " ".join(str(text) for each in PARTS + ENTRIES for text in each.values())))
 
 
 def test_every_concept_that_is_used_is_defined_once():
-    parts = [table.get(part, {}) for table in tables("concepts/*") for part in ("words", "verbs")]
-    defined = [concept for part in parts for concept in part]
-    used = {name for part in parts for text in part.values() for name in re.findall(r"\b[A-Z][A-Z_]+\b", text)}
-    for frame in frames().values():
-        groups = [*frame.patterns.values(), frame.unless, *frame.traits.values()]
-        used.update(name for patterns in groups for pattern in patterns for need in pattern for name in need.concepts)
-    assert len(defined) == len(set(defined))
-    assert used - SUPPLIED - set(defined) == set()
+    assert len(DEFINED) == len(set(DEFINED))
+    assert USED - SUPPLIED - set(DEFINED) == set()
 
 
-def test_every_kind_of_statement_and_every_trait_is_described():
-    described = set(
-        re.findall(r"^gl:(\w+)", (ONTOLOGIES / "vocabulary/documents.ttl").read_text("utf-8"), re.MULTILINE)
-    )
-    named = {name for frame in frames().values() for name in (frame.kind, *frame.traits, *frame.ties)}
-    assert named - described == set()
+def test_every_concept_is_used():
+    code = "".join(path.read_text("utf-8") for path in Path(graphlens.documents.__file__).parent.rglob("*.py"))
+    built = {name for name in DEFINED if name.startswith("WAY_") or name.endswith("_ALONE")}
+    assert set(DEFINED) - USED - built - set(re.findall(r'"([A-Z_]+)"', code)) == set()
+
+
+def test_every_kind_has_signs_and_a_meaning():
+    kinds = {kind for step, guards in GUARDS.items() for kind in (step, *guards)}
+    assert set(table()) == kinds
+    assert all(table()[kind].wordings and meaning(kind) for kind in kinds)
+
+
+def test_every_former_name_stands_for_kinds_that_exist():
+    [former] = tables("former-names")
+    assert set(" ".join([*former["kinds"].values(), *former["sufferers"].values()]).split()) <= set(table())

@@ -27,10 +27,23 @@ flowchart LR
         ("parallel-model", TRADER + "- Position tracking\n", "- Position reconciliation every minute\n"),
     ],
 )
-def test_a_thorough_document_implies_what_a_short_one_does_not(rule, document, safeguard, rules):
-    assert rule in rules(document + FEATURES)
-    assert rule not in rules(document + FEATURES + "\n## Reliability\n\n" + safeguard)
-    assert rule not in rules(document)
+def test_a_thorough_document_is_asked_about_what_it_leaves_out(rule, document, safeguard, review):
+    def doubts(text):
+        return [each.confidence for each in review(text).findings if each.rule == rule]
+
+    assert doubts(document + FEATURES) == ["medium"]
+    assert "medium" not in doubts(document + FEATURES + "\n## Reliability\n\n" + safeguard)
+
+
+def test_the_questions_are_few_and_the_likeliest_come_first(review):
+    things = ("price", "balance", "position", "stock level", "symbol mapping", "credit limit", "config")
+    entries = [f"- {each} {thing}" for thing in things for each in ("Cached", "In-memory", "Shared queue of")]
+    entries += [
+        f"- {verb} {thing}" for thing in ("order", "payment", "label") for verb in ("Webhook for", "Log error of")
+    ]
+    notes = [each for each in review(TRADER + "\n".join(entries) + FEATURES).findings if each.severity == "note"]
+    assert 6 <= len(notes) <= 12
+    assert [each.confidence for each in notes] == sorted((each.confidence for each in notes), reverse=True)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +75,7 @@ def test_a_safeguard_stated_once_may_cover_a_hazard_named_in_passing(rules):
         "If the depth feed fails, the Scanner continues without it and orders go ahead.",
         "The Projector replays raw capture files into tables.",
         "A lock is taken to prevent two workers from running the same retry of a delivery.",
-        "The Circuit Breaker halts trading when losses pass the threshold. Breakers never reset automatically.",
+        "The Circuit Breaker halts trading when losses pass the threshold. An operator resets the breaker.",
         "Every order passes the Risk Check.\n\n- Duplicate Check: No pending order for the same symbol",
         "Any telemetry error is swallowed, so that orders are not held up.",
         "The Order Manager books a cancel only when the Venue has confirmed it.",

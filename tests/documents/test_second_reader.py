@@ -13,7 +13,7 @@ from graphlens.project.files import find_project
 from graphlens.project.lines import Lines
 from graphlens.rules.catalog import rules_for
 from graphlens.rules.runner import run_rules
-from graphlens.settings import Settings
+from graphlens.settings import load_settings
 
 TEXT = """# Payouts
 
@@ -37,11 +37,12 @@ def guard(kind, covers):
 def findings(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def find(given, text=TEXT):
+    def find(given, text=TEXT, settings=""):
         Path("design.md").write_text(text, encoding="utf-8")
-        graph = Graph()
+        Path("graphlens.toml").write_text(settings, encoding="utf-8")
+        graph, roots = Graph(), [Path("design.md")]
         reading = check(given, "design.md", text, "a model").reading
-        documents.read(find_project([Path("design.md")], Settings()), graph, [reading])
+        documents.read(find_project(roots, load_settings(roots)), graph, [reading])
         return run_rules(rules_for("documents"), graph, Lines())
 
     return find
@@ -93,6 +94,25 @@ def test_invented_components_flows_kinds_and_guards_are_dropped():
     assert ([part.name for part in reading.parts], reading.flows, dropped) == (["Payer"], (), 4)
     assert (reading.steps[0].parts, reading.steps[0].guards) == (("Payer",), ())
     assert check(answer("mishap"), "design.md", TEXT, "a model").reading.steps == ()
+
+
+PLAINLY = TEXT.replace("has another go at the Bank", "has another go: on a timeout it resends the transfer to the Bank")
+PLAINLY = PLAINLY.replace("one and the same ticket", "a date")
+
+
+def test_a_finding_of_both_readers_is_one(findings):
+    assert [each.severity for each in findings(answer(), PLAINLY)] == ["critical"]
+
+
+@pytest.mark.parametrize("given", [answer(harm="minor"), Answer((), (), ())], ids=["played down", "left out"])
+def test_a_second_reader_can_lower_an_offline_finding_and_never_erase_it(given, findings):
+    [finding] = findings(given, PLAINLY)
+    assert (finding.severity, finding.doubts) == ("note", ["The second reader, a model, does not report this."])
+
+
+@pytest.mark.parametrize("fact", ['says = "stable_key"\ncomponent = "Payer"', 'says = "effect_retry"\nholds = false'])
+def test_the_settings_outrank_a_second_reader(fact, findings):
+    assert findings(answer(), settings=f"[[documents.facts]]\n{fact}\n") == []
 
 
 def test_the_question_names_every_kind_and_its_example_is_an_answer():

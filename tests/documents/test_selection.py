@@ -30,9 +30,18 @@ def test_only_the_architecture_section_of_a_readme_gives_findings(analyze):
     assert analyze({"README.md": readme.format("Tips") + "\n## Architecture\n\nA → B\n", **CODE}).findings == []
 
 
+def test_a_document_alone_is_never_clean_until_a_second_reader_has_read_it(analyze):
+    sound = {"design.md": "# Design\n\nOrder Router → Broker\n"}
+    analysis = analyze(sound)
+    assert (analysis.verdict, [gap.file for gap in analysis.coverage.gaps]) == ("INCONCLUSIVE", ["design.md"])
+    beside = analyze({**sound, "bot.py": "import ccxt\n\nccxt.binance().create_order('BTC/USD', 'market', 'buy', 1)\n"})
+    assert beside.verdict == "CLEAN"
+    assert any("No second reader has read design.md" in note for note in beside.coverage.notes)
+
+
 def test_a_safeguard_counts_wherever_the_readme_mentions_it(analyze):
     readme = f"# Payouts\n\n## Architecture\n\n{FAULT}\n## FAQ\n\nEvery transfer carries an idempotency key.\n"
-    assert analyze({"README.md": readme, **CODE}).findings == []
+    assert {each.severity for each in analyze({"README.md": readme, **CODE}).findings} <= {"note"}
 
 
 def test_a_named_diagram_is_recognised_by_its_content(project):
@@ -57,11 +66,11 @@ def test_a_document_with_nothing_to_follow_is_inconclusive_and_says_why(text, wh
 )
 def test_a_document_that_cannot_be_read_is_reported_and_the_rest_is_analysed(content, reason, analyze):
     analysis = analyze({"design.md": content, "overview.md": f"# Payouts\n\n{FAULT}"})
-    [unread] = analysis.coverage.unread
+    [unread] = (each for each in analysis.coverage.unread if "second reader" not in each.reason)
     assert (unread.file, reason in unread.reason, len(analysis.findings)) == ("design.md", True, 1)
 
 
 def test_an_endless_line_is_reported_and_moves_no_other(review):
     analysis = review(f"# Payouts\n\n{'word ' * 5000}\n\n{FAULT}")
-    assert [each.line for each in analysis.coverage.unread] == [3]
+    assert [each.line for each in analysis.coverage.unread if each.line] == [3]
     assert analysis.findings[0].step("silence").line == 5

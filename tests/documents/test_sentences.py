@@ -11,8 +11,6 @@ RETRY = "# Payouts\n\n## Transfers\n\nOn a timeout the Payout Worker sends the t
         "Each transfer carries an idempotency key.",
         "A transfer is never sent without an idempotency key.",
         "\n## Elsewhere\n\nThe Payout Worker uses an idempotency key.",
-        "\n## Principles\n\nAll requests are idempotent.",
-        "\n## Roadmap\n\n- [x] Idempotency keys for transfers",
     ],
 )
 def test_a_safeguard_for_this_step_answers_it(text, review):
@@ -40,6 +38,15 @@ def test_a_safeguard_that_is_denied_put_off_or_for_another_step_does_not(text, c
 def test_the_finding_cites_the_safeguard_that_does_not_apply(review):
     [finding] = review(RETRY + "\n## Orders\n\nThe Order Service sends each order with an idempotency key.").findings
     assert "for something else, at ARCHITECTURE.md:9" in finding.remarks[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["\n## Principles\n\nAll requests are idempotent.", "\n## Roadmap\n\n- [x] Idempotency keys for transfers"]
+)
+def test_a_safeguard_that_stands_far_off_makes_a_question_that_shows_it(text, review):
+    [question] = review(RETRY + text).findings
+    assert (question.severity, question.confidence) == ("note", "low")
+    assert "ARCHITECTURE.md:9" in question.doubts[0]
 
 
 def test_a_precaution_in_unknown_words_makes_a_note_that_cites_it(review):
@@ -82,14 +89,14 @@ def test_a_wrapped_sentence_is_cited_at_the_line_of_its_verb(review):
     assert finding.step("silence").line == 5
 
 
-def test_a_promise_is_a_fact_with_its_component_hop_and_quantity(review):
+def test_a_promise_is_a_fact_with_its_components_and_quantity(review):
     analysis = review(
         "# Desk\n\nBroker → Position Keeper\n\nThe Position Keeper reconciles positions with the Broker hourly."
     )
     rows = analysis.query(
         """SELECT ?keeper ?source ?quantity {
-          [] gl:says gl:Reconciles ; gl:trait gl:Recurring ; gl:quantity ?quantity ;
-             gl:component/gl:name ?keeper ; gl:hop/gl:hopFrom/gl:name ?source }"""
+          [] a gl:Safeguard ; gl:says gl:RecurringReconcile ; gl:quantity ?quantity ;
+             gl:component/gl:name ?keeper ; gl:mentions/gl:name ?source FILTER (?source != ?keeper) }"""
     )
     assert rows == [{"keeper": "Position Keeper", "source": "Broker", "quantity": "position"}]
 

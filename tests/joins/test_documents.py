@@ -310,6 +310,8 @@ def test_an_ignored_chain_neither_breaks_a_claim_nor_comes_back_from_the_documen
     assert rules(analyze({"bot.py": code, DOCUMENT: overview(GATEWAY_RETRIES, SAME_KEY)})) == []
     analysis = analyze({"bot.py": code, DOCUMENT: overview(GATEWAY_RETRIES)})
     assert (rules(analysis), len(analysis.ignored), analysis.ignore_problems) == ([], 1, [])
+    other = overview(RETRIES.format("Hedge Worker"), "See `OrderGateway`.")
+    assert rules(analyze({"bot.py": code, DOCUMENT: other})) == ["documents/unsafe-retry"]
 
 
 def test_a_comment_in_the_document_sets_a_broken_claim_aside(analyze):
@@ -327,3 +329,41 @@ SELECT * { ?chain gl:foundIn "source" ; gl:firstSilence ?silence FILTER NOT EXIS
     files = {"bot.py": UNKEYED_RETRY, "basket.py": BASKET, DOCUMENT: overview(GATEWAY_RETRIES)}
     analysis = analyze({**files, "rules/undocumented.rq": rule, "graphlens.toml": 'extensions = "rules"\n'})
     assert found(analysis, "undocumented", "joins").step("silence").file == "basket.py"
+
+
+UNGATED = """\
+import ccxt
+
+
+class OrderGateway:
+    def place(self, symbol, amount):
+        return ccxt.binance().create_order(symbol, "market", "buy", amount)
+
+
+class SignalReader:
+    def run(self):
+        OrderGateway().place("ETH/USDT", 1)
+
+
+SignalReader().run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "more", "expected"),
+    [
+        ("Signal Reader → Risk Gate → Order Gateway → Exchange", "", [("Risk Gate", "warning")]),
+        ("Signal Reader → Order Gateway → Exchange\nSignal Reader → Risk Gate", "", [("Risk Gate", "warning")]),
+        ("Signal Reader → Risk Gate → Order Gateway", "def check_size(): ...", [("Risk Gate", "note")]),
+        ("Signal Reader → Netting Worker → Order Gateway", "", [("Netting Worker", "note")]),
+        ("Signal Reader → Risk Gate → Order Gateway", "def within_risk(): ...", []),
+        ("Signal Reader → Order Gateway → Broker → Signal Reader", "", []),
+        ("Signal Reader → Order Gateway\nUpload Service → Virus Check", "", []),
+    ],
+    ids=["passed", "asked", "perhaps renamed", "no check", "there", "the venue", "off the path"],
+)
+def test_a_component_on_the_order_path_that_the_code_lacks(analyze, path, more, expected):
+    findings = analyze({"bot.py": UNGATED + more, DOCUMENT: overview(path)}).findings
+    missing = [each for each in findings if each.rule == "missing-component"]
+    assert [(each.components[0], each.severity) for each in missing] == expected
+    assert all(cited(each, "impact") == ["bot.py:6"] for each in missing)

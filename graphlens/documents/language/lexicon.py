@@ -66,13 +66,10 @@ class Lexicon:
         #: Every stem that some phrase uses, and those that open a verb's phrase.
         self.known: set[str] = set()
         self.verbs: set[str] = set()
-        #: The quantities that each kind of statement can be about.
-        self.families: dict[str, tuple[str, ...]] = {}
         self._choices = cache(self._read_choices)
         self._implied = lru_cache(maxsize=50_000)(self._find_implied)
         self._read = lru_cache(maxsize=50_000)(self._read_name)
         for table in tables(f"concepts/{files}"):
-            self.families |= {name: tuple(entries(members)) for name, members in table.get("families", {}).items()}
             for part in ("words", "verbs"):
                 for concept, phrases in table.get(part, {}).items():
                     for entry in entries(phrases):
