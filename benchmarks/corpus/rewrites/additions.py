@@ -8,7 +8,6 @@ from random import Random
 
 from benchmarks.corpus.rewrites.editing import (
     CALLS,
-    CLASSES,
     FUNCTIONS,
     Edit,
     Source,
@@ -72,12 +71,9 @@ def add_callers(sources: list[Source], random: Random) -> Iterator[Edit]:
 
 
 def add_adapters(sources: list[Source], random: Random) -> Iterator[Edit]:
-    """Beside each file's first class, add an unused one with the same method names, whose calls fail in silence."""
+    """Beside each file's classes, add an unused one with the same method names, whose calls fail in silence."""
     for source in sources:
-        holder = next(iter(source.find(*CLASSES)), None)
-        methods = {
-            text(part(each, "name")): each for each in source.find(*_NAMED) if holder and class_of(each) == holder
-        }
+        methods = {text(part(each, "name")): each for each in source.find(*_NAMED) if class_of(each)}
         method = _PYTHON_METHOD if source.is_python else _SCRIPT_METHOD
         body = "".join(
             method.format(name=name, start="async " if has_child(each, "async") else "")
