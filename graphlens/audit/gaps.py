@@ -23,8 +23,7 @@ def withhold(results: Sequence[Result], coverage: Coverage, rules: Sequence[Rule
             result.observations, result.withheld = result.withheld, []
         if result.reviews or result.status not in ("PASS", "N/A"):
             continue
-        own = {name.partition("/")[0] for name in result.check.rules}
-        asked = [rule for rule in rules if rule.name in own or (THE_REST in own and rule.name not in named)]
+        asked = _rules_of(result.check, rules, named)
         bearing = [gap for gap in gaps if _could_change(gap, result.check, asked, coverage)]
         if bearing:
             more = f" and {len(bearing) - 1:,} more" if len(bearing) > 1 else ""
@@ -33,6 +32,12 @@ def withhold(results: Sequence[Result], coverage: Coverage, rules: Sequence[Rule
             result.observations, result.withheld = [Observation("REVIEW", why)], result.observations
         elif off := sorted({rule.name for rule in asked}.intersection(coverage.rules_off)):
             result.observations = [Observation("REVIEW", f"Not known, because the settings turn off {', '.join(off)}")]
+
+
+def _rules_of(check: Check, rules: Sequence[Rule], named: set[str]) -> list[Rule]:
+    """The rules whose findings count against a check. `named` are those that any check names."""
+    own = {name.partition("/")[0] for name in check.rules}
+    return [rule for rule in rules if rule.name in own or (THE_REST in own and rule.name not in named)]
 
 
 def _could_change(gap: Gap, check: Check, rules: Sequence[Rule], coverage: Coverage) -> bool:

@@ -25,9 +25,7 @@ def further_costs(found: Sample) -> Costs:
         if name in taken or not says(f"{known['cost']}|{known['signed']}", said) or says(known["other"], said):
             continue
         numbers = [parse_number(cell) for cell in cells if cell]
-        if not numbers or None in numbers or any(found.sample[fee] == cells for fee in fees):
-            continue
-        if any(says(known["total"], spaced(fee)) for fee in fees) and not says(known["signed"], said):
+        if not numbers or None in numbers or any(_is_part_of(fee, name, found) for fee in fees):
             continue
         is_unsure = says(f"{known['signed']}|{known['total']}", said) or found.has("fee_currency")
         if not (is_unsure or any(_unit(fee) != _unit(name) for fee in fees)):
@@ -35,6 +33,12 @@ def further_costs(found: Sample) -> Costs:
         elif any(numbers):
             costs.left_out.append(name)
     return costs
+
+
+def _is_part_of(fee: str, name: str, found: Sample) -> bool:
+    """Whether the column of the fee repeats this one, or is a total that takes it in."""
+    is_in_total = says(words().costs["total"], spaced(fee)) and not says(words().costs["signed"], spaced(name))
+    return is_in_total or found.sample[fee] == found.sample[name]
 
 
 def _unit(name: str) -> set[str]:

@@ -33,10 +33,7 @@ def dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
     text = events[waiting[0]]
     days = pl.concat([events[role].str.extract(r"\d+\D+\d+\D+\d+", 0) for role in waiting]).unique(maintain_order=True)
     readings = {order: cells.times(days, order) for order in DATE_ORDERS}
-    fewest = min(each.null_count() for each in readings.values())
-    orders = [order for order, each in readings.items() if each.null_count() == fewest]
-    if len(orders) > 1 and days.str.contains(r"\d\.\d").any():
-        orders = orders[:1]  # no country writes the month first with dots
+    orders = _best_fitting(days, readings)
     parsed = {order: cells.times(text, order) for order in orders}
     sorting = [order for order, each in parsed.items() if _is_monotonic(each.drop_nulls())]
     orders = sorting or orders
@@ -59,6 +56,13 @@ def dated(events: pl.DataFrame, part: Part) -> tuple[pl.DataFrame, bool]:
     directions = {is_newest_first(parsed[order]) for order in orders}
     events = events.drop(waiting)
     return events.reverse() if directions == {True} else events, bool(sorting) and len(directions) == 1
+
+
+def _best_fitting(days: pl.Series, readings: dict[str, pl.Series]) -> list[str]:
+    """The orders in which the most days can be read."""
+    fewest = min(each.null_count() for each in readings.values())
+    orders = [order for order, each in readings.items() if each.null_count() == fewest]
+    return orders[:1] if days.str.contains(r"\d\.\d").any() else orders  # no country puts the month first with dots
 
 
 def _mixed_orders(text: pl.Series, *, is_sorted: bool) -> int | None:

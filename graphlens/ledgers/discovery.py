@@ -15,7 +15,7 @@ import msgspec
 
 from graphlens.errors import GraphlensError, nearest
 from graphlens.ledgers.containers import DATA_SUFFIXES, HEAD, content_of, open_sheets, read_head
-from graphlens.ledgers.containers.sheet import EmptyError, UnreadableError
+from graphlens.ledgers.containers.sheet import EmptyError, Sheet, UnreadableError
 from graphlens.ledgers.lexicon import columns, formats, roles_named, says, spaced, words
 from graphlens.ledgers.recognition import Layout, check_columns, recognise
 from graphlens.ledgers.roles import AMOUNTS
@@ -161,10 +161,9 @@ def _own_readings(file: File, settings: Settings) -> list[Reading]:
     return [reading for pattern, reading in settings.ledgers.files.items() if Patterns([pattern]).match(path)]
 
 
-def _layouts(file: File, settings: Settings) -> list[Layout]:
+def _sheets(file: File, *, is_asked: bool) -> list[Sheet]:
     head = read_head(file.path)
-    own = _own_readings(file, settings)
-    is_asked = file.named or own or settings.ledgers.columns or _promising(file, head)
+    is_asked = is_asked or _promising(file, head)
     is_log = len(head) == HEAD and re.match(rb"\{.*\}\r?\n\{|\[\s*\{", head)
     if not (is_asked or is_log):
         return []
@@ -174,6 +173,12 @@ def _layouts(file: File, settings: Settings) -> list[Layout]:
     sheets = open_sheets(content, head)
     if sheets and not any(cells for sheet in sheets for cells in sheet.sample.values()):
         raise EmptyError("it has no rows")
+    return sheets
+
+
+def _layouts(file: File, settings: Settings) -> list[Layout]:
+    own = _own_readings(file, settings)
+    sheets = _sheets(file, is_asked=bool(file.named or own or settings.ledgers.columns))
     reading: Reading = settings.ledgers
     for each in own:
         check_columns(sheets, each)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import msgspec
 
@@ -49,35 +50,45 @@ def recognise(sheet: Sheet, reading: Reading, name: str, *, named: bool) -> Layo
     """The table's layout, or None where it is no ledger. Less evidence is asked of a file that the user named."""
     sheet = with_nested_fields(sheet)
     format = next((each for each in formats() if all(find_column(c, sheet.sample) for c in each.has)), Format())
-    fixed = declared_roles(sheet, format)
-    chosen = {role: find_column(column, sheet.sample) for role, column in reading.columns.items()}
-    for role, column in chosen.items():
-        if column:
-            fixed = {other: [each for each in names if each != column] for other, names in fixed.items()}
-        if column or not reading.columns[role]:
-            fixed[role] = [column] if column else []
+    fixed = _fixed_roles(sheet, format, reading)
     own_words = {value.lower(): word for value, word in reading.words.items()}
     matcher = Matcher(sheet, format, fixed, own_words)
-    title, of_file = spaced(sheet.table), spaced(name.rpartition("/")[2])
-    if not title or (_is_titled("orders", of_file) and not _is_titled("ledger", title)):
-        title = f"{of_file} {title}".strip()
+    title = _title(sheet, name)
     roles = matcher.match(named_for_orders=_is_titled("orders", title))
     if _tells_only_cash(matcher) and (phrased := with_phrases(sheet)):
         sheet, spelled = phrased
         matcher = Matcher(sheet, format, spelled | fixed, own_words)
         roles = matcher.match(named_for_orders=False)
-    told = bool(format.name) or any(chosen.values())
+    told = bool(format.name) or any(find_column(column, sheet.sample) for column in reading.columns.values())
     if _is_titled("plans", title) and not (told or matcher.has("order_id", "client_id") or (named and not sheet.table)):
         return None
     kinds = _kinds(matcher, title, trusted=named or told)
     if not kinds:
         return None
-    if kinds == ["positions"] and "position" not in roles and "venue_position" not in roles:
+    if kinds == ["positions"] and roles.keys().isdisjoint({"position", "venue_position"}):
         roles["position"] = roles.pop("quantity")
     costs = further_costs(matcher) if {"trades", "round trips"}.intersection(kinds) else Costs([], [])
     marks, in_doubt = _marks(sheet, roles | {"charge": [*roles.get("charge", ()), *costs.added]}, reading.decimal)
     format = msgspec.structs.replace(format, values=matcher.codes)
     return Layout(sheet, format, roles, kinds, own_words, marks, reading.dates or format.dates, costs, in_doubt)
+
+
+def _fixed_roles(sheet: Sheet, format: Format, reading: Reading) -> Roles:
+    """The roles that the format gives, less and plus those that the settings give."""
+    fixed = declared_roles(sheet, format)
+    for role, name in reading.columns.items():
+        if column := find_column(name, sheet.sample):
+            fixed = {other: [each for each in names if each != column] for other, names in fixed.items()}
+        if column or not name:
+            fixed[role] = [column] if column else []
+    return fixed
+
+
+def _title(sheet: Sheet, name: str) -> str:
+    title, of_file = spaced(sheet.table), spaced(name.rpartition("/")[2])
+    if not title or (_is_titled("orders", of_file) and not _is_titled("ledger", title)):
+        return f"{of_file} {title}".strip()
+    return title
 
 
 def check_columns(sheets: list[Sheet], reading: Reading) -> None:
@@ -178,15 +189,21 @@ def _marks(sheet: Sheet, roles: Roles, declared: str | None) -> tuple[dict[str, 
     numeric = [name for role, names in roles.items() if columns().roles[role].holds == "number" for name in names]
     if declared or not sheet.separator:
         return dict.fromkeys(numeric, "." if sheet.is_typed else declared or "."), False
-    cells = {name: [cell for cell in dict.fromkeys(column) if cell][:200] for name, column in sheet.sample.items()}
-    has_comma = any("," in cell for name in numeric for cell in cells[name])
-    dotted_dates = any(
-        re.match(r"\d\d?\.\d\d?\.\d\d", cell) for r in TIMES for n in roles.get(r, ()) for cell in cells[n]
-    )
-    may_be_comma = sheet.separator == ";" or (has_comma and sheet.separator != ",") or dotted_dates
+    return _shown_marks(sheet, roles, numeric)
+
+
+def _shown_marks(sheet: Sheet, roles: Roles, numeric: list[str]) -> tuple[dict[str, str], bool]:
+    cells = {name: list(filter(None, dict.fromkeys(column)))[:200] for name, column in sheet.sample.items()}
+    numbers = [cell for name in numeric for cell in cells[name]]
+    has_comma = "," in "".join(numbers)
+    may_be_comma = _is_continental(sheet, roles) or (has_comma and sheet.separator != ",")
     if not has_comma and (sheet.is_typed or not may_be_comma):
         return dict.fromkeys(numeric, "."), False
-    of_file = usual_mark(cell for name in numeric for cell in cells[name]) or usual_mark(
-        cell for column in cells.values() for cell in column if cell.count(".") < 2
-    )
+    of_file = usual_mark(numbers) or usual_mark(cell for cell in chain(*cells.values()) if cell.count(".") < 2)
     return {name: usual_mark(cells[name]) or of_file or "." for name in numeric}, may_be_comma and not of_file
+
+
+def _is_continental(sheet: Sheet, roles: Roles) -> bool:
+    """Whether it has the semicolons or the dotted dates of the countries whose decimal mark is a comma."""
+    dates = (cell for role in TIMES for name in roles.get(role, ()) for cell in sheet.sample[name] if cell)
+    return sheet.separator == ";" or any(re.match(r"\d\d?\.\d\d?\.\d\d", cell) for cell in dates)

@@ -104,13 +104,17 @@ def account_for(project: Project, modules: Modules) -> None:
         is_trial = is_named_like_test(file, by_folder_only=True) or file.path.name.lower().startswith("test")
         if _is_program(file, text) and (signs.first_sign(text) or not is_trial) and (why := path.why(file)):
             project.gap(file, f"named like a test, but it is a program, and {why}. {_TO_HAVE_IT_READ}")
+    _account_for_hidden(project, modules, path)
+    _account_for_other_languages(project)
+
+
+def _account_for_hidden(project: Project, modules: Modules, path: _OrderPath) -> None:
     originals = {module.path.name: module.path for module in modules.all}
     for file in modules.unused_hidden:
         original = originals.get(file.path.name)
         is_copy = original is not None and path.text(original) == path.text(file.path)
         if not (is_copy or is_generated(file) or is_named_like_test(file)) and (why := path.why(file)):
             project.gap(file, f"{project.hidden[file]}, and {why}. {_TO_HAVE_IT_READ}")
-    _account_for_other_languages(project)
 
 
 def _is_program(file: File, text: str) -> bool:
