@@ -134,15 +134,15 @@ class Propagation(Calling):
     def _call(self, each: Instruction, state: int) -> int:
         index, summary, frame = each.index, self.summary, self.frame
         if index == summary.start:
-            summary.repeats = self._next_pass
+            summary.repeats = self._next_pass if state == _UNVERIFIED else None
             return _UNREACHED
         if frame.builtins.get(index) in ("exit", "leave"):
             return _UNREACHED
         edges = frame.edges.get(index, ())
         if edges and all(map(self.summaries.never_returns, edges)) and not self._is_given_outcome(each):
             return _UNREACHED
-        if self.summaries.looks_up(self.site(each), self.kind) and self._next_pass is None:
-            return self._look_up(each, state)
+        if self.summaries.looks_up(self.site(each), self.kind):
+            return _VERIFIED if self._next_pass else self._look_up(each, state)
         if self._is_given_outcome(each) or self._builds_result(each):
             self.has_verified = False
             state = self._come_back(each, self.call(each), state)
@@ -248,7 +248,8 @@ class Propagation(Calling):
             if self.summary.start in each.loop and self._next_pass is None:
                 self._next_pass = each.loop
             self._arrivals.pop(each.target, None)
-            self._go(each, each.target, state)
+            is_tested = self._next_pass is each.loop and each.controls & self.summary.tested
+            self._go(each, each.target, _VERIFIED if is_tested else state)
         return _UNREACHED
 
     def _arrive(self, each: Instruction, state: int) -> int:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.evaluation import Given
 from graphlens.source.outcomes.literals import Literals
+from graphlens.source.outcomes.operators import field
 from graphlens.source.outcomes.propagation import Propagation
 from graphlens.source.outcomes.summary import Summary
-from graphlens.source.outcomes.values import Outcome
+from graphlens.source.outcomes.values import NULL, Outcome, Reply
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Op
@@ -46,6 +48,18 @@ class Solver:
         summary = self._resumed.get(key)
         if summary is None:
             summary = self._resumed[key] = self._run(Summary(site.frame, site.instruction.index), outcome, given, kind)
+        return summary
+
+    def replying(self, site: Site, edge: Edge, outcome: Outcome, kind: str) -> Summary:
+        """What a function does when a library answers through a callback of the form `(error, reply, body)`."""
+        value, error = settle(outcome.value) if outcome.value else outcome
+        body = value and (field(value, "body") if type(value.content) is Reply and value.content.is_response else value)
+        arguments = (error or NULL, value or NULL, body or NULL)
+        given = tuple((slot, each.instead(None)) for slot, each in zip(edge.callee.code.params, arguments, strict=False))
+        summary = Summary(site.frame, site.instruction.index)
+        if (value or error) and (inner := self.entering(edge.callee, given, kind)):
+            summary.reached = summary.unverified = 1 << site.instruction.index
+            summary.inner[site.instruction.index], summary.settled = [(edge, inner)], inner.settled
         return summary
 
     def _run(self, summary: Summary, outcome: Outcome | None, given: Given, kind: str) -> Summary:

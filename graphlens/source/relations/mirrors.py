@@ -96,6 +96,13 @@ class Mirrors:
             self._above[frame] = mask
         return mask
 
+    def guarding_within(self, outside: Outside, stack: Stack) -> int:
+        """The sources of the tests that an outside call passes on one chain of calls."""
+        provenance, mask = self._provenance, 0
+        for position, site in enumerate((*(edge.site for edge in stack), outside.site)):
+            mask |= provenance.bound(provenance.tests(site), site.frame, stack[:position])
+        return mask
+
     def asked(self, outside: Outside) -> int:
         """The sources of all that an outside call is given."""
         frame, call = outside.site

@@ -179,6 +179,16 @@ class Code:
                 found.update(new)
         return found
 
+    @cached_property
+    def tested_params(self) -> list[int]:
+        """The parameters that a test rests on directly."""
+        waiting = [each.args[0] for each in self.of(Op.BRANCH, Op.CHOICE)]
+        for slot in waiting:
+            each = self.instructions[slot]
+            is_conversion = each.op is Op.CALL and runtime.method(each.name) in ("same", "has")
+            waiting += each.args if each.op is Op.OPERATOR else self.inputs(each) if is_conversion else ()
+        return sorted({slot for slot in waiting if self.instructions[slot].op is Op.PARAM})
+
     def is_used(self, slot: int) -> bool:
         """Whether anything is done with a value, other than to wait for it."""
         users = self.users.get(slot, ())

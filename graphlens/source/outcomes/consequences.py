@@ -1,0 +1,89 @@
+"""A consequence: something that a program does after one ending of an outside call, with that ending unverified."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes.events import Events, Sent, Written
+from graphlens.source.outcomes.tracing import Level, Tracer
+from graphlens.source.outcomes.values import Constant, Fields, Value, options
+from graphlens.source.relations.mirrors import Mirror
+from graphlens.source.words import means, split, status_of
+
+
+@dataclass(slots=True)
+class Consequence:
+    level: Level
+    #: What it takes to be true: a claim of `Mirrors.claim`, or one of `gl:Assertion`'s others in lower case.
+    claims: str
+    event: Written | Sent | None = None
+    #: Whether success leads to the same place, with the same claim.
+    is_as_after_success: bool = False
+    #: Whether it shares an id, a size or a record with the call, rather than only its kind.
+    is_same: bool = False
+    #: What the mirror models, if it is a write.
+    quantity: str = ""
+    #: Where a value was put in the place of the answer, and the risk check that rests on that answer.
+    default: Site | None = None
+    check: Site | None = None
+    #: Of a resend: "same", "new" or "none", and where a new key is made.
+    key: str = ""
+    key_site: Site | None = None
+    #: An earlier call that it bears on: the entry that is left uncovered, or the read that has gone out of date.
+    earlier: Site | None = None
+
+
+@dataclass(slots=True)
+class Claimed:
+    """A write to a mirror, and what it says."""
+
+    event: Written
+    claim: str
+    mirror: Mirror
+    quantity: str
+
+    @property
+    def key(self) -> tuple[Site, object, str]:
+        return self.event.first, self.event.write, self.claim
+
+
+class Follower:
+    """What the followers of each kind of call share."""
+
+    def __init__(self, tracer: Tracer, events: Events) -> None:
+        self.tracer = tracer
+        self.events = events
+        self.program = tracer.program
+        self.found: list[Consequence] = []
+
+    def claimed(self, level: Level, after_success: bool = False) -> list[Claimed]:
+        """The writes to mirrors at a level: all after success, and the unverified ones after the ending."""
+        mirrors, summary = self.program.mirrors, level.good if after_success else level.bad
+        found = []
+        for event in self.events.written(summary, level.subject, level.origin.kind, with_verified=after_success):
+            mirror = mirrors.of[event.write]
+            is_used = event.is_same and mirrors.decides(mirror)
+            claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
+            if claim and (is_used or mirrors.is_mirror(mirror) or claim == "doubt" or _halts(event, claim)):
+                found.append(Claimed(event, "doubt" if _halts(event, claim) else claim, mirror, mirrors.quantity(mirror)))
+        return found
+
+
+def _status_in(value: Value) -> str:
+    """The status that a value is known to say on this way, alone or as a record's field."""
+    content = value.content
+    if type(content) is Fields:
+        return next((_status_in(each) for name, each in content.items if means(name, "reply.status")), "")
+    words = {each.content.value if type(each.content) is Constant else None for each in options(value)}
+    word = words.pop() if len(words) == 1 else None
+    return status_of(word) if isinstance(word, str) else ""
+
+
+def _halts(event: Written, claim: str) -> bool:
+    """Whether a write stops trading, or notes the order as one to look into. Only names can tell."""
+    write = event.write
+    if write.how == "insert":
+        return means(write.cell.name, "state.doubtful")
+    is_flag = type(event.value.content) is Constant and event.value.content.is_flag
+    return is_flag and write.how == "set" and means(split(write.cell.name)[-1] if split(write.cell.name) else "", "state.halt")

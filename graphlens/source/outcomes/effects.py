@@ -1,0 +1,165 @@
+"""What follows an effect that fails or does not fill: writes that go ahead, writes that are skipped, and new orders."""
+
+from __future__ import annotations
+
+from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.builtins import settle
+from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
+from graphlens.source.outcomes.events import Events, Sent
+from graphlens.source.outcomes.resends import Resends
+from graphlens.source.outcomes.timers import DEADLINES
+from graphlens.source.outcomes.tracing import Level, Tracer
+from graphlens.source.outcomes.values import Constant, Fields, Value, options, tells
+from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.outside import Outside
+from graphlens.source.words import means
+
+_BOOKING = ("booked", "resting", "filled", "good", "adjusted")
+_UNDOING = ("gone", "cancelled", "rejected", "adjusted")
+
+
+class Effects(Follower):
+    def __init__(self, tracer: Tracer, events: Events) -> None:
+        super().__init__(tracer, events)
+        self._resends = Resends(tracer, events)
+        #: By level: the write that books the order after success, there or below, and that the ending skips.
+        self._skipped: dict[Level, Claimed | Sent | None] = {}
+        #: The levels at or below which success books something, so that those above are no mere callers of a wrapper.
+        self._booking: set[Level] = set()
+
+    def follow(self) -> list[Consequence]:
+        has_timers = any(
+            behaviour in (*DEADLINES, "promise") for frame in self.program.frames for behaviour in frame.builtins.values()
+        ) or any(frame.code.scopes and frame.code.function.is_async for frame in self.program.lifetime.trading)
+        for origin in self.program.outsides.of("submit", "cancel", "transfer", "confirm"):
+            self.found += self._resends.by_library(origin)
+            for ending in self._endings(origin, has_timers):
+                self.tracer.trace(origin, ending, self._visit)
+        return self.found
+
+    def _endings(self, origin: Outside, has_timers: bool) -> list[endings.Ending]:
+        operation = origin.operation
+        found = endings.failures(operation)
+        if origin.kind == "submit":
+            fills = self.program.request(origin).fills
+            found += endings.unfilled(operation, fills == "part") if fills != "whole" else ()
+        if "confirmed" in operation.fixed:
+            found.append(endings.like_done(operation, endings.UNCONFIRMED, "is sent, and then fails on chain"))
+        if has_timers and origin.kind in ("submit", "transfer"):
+            found.append(endings.stalled(origin.kind))
+        return found
+
+    def _visit(self, level: Level) -> bool:
+        """Note a level's consequences. Returns whether the story goes on in its callers."""
+        if level.ending.name == endings.STALLED and not level.timer:
+            return True
+        good, bad = self.claimed(level, after_success=True), self.claimed(level)
+        after_success = {each.key for each in good}
+        own = [each for each in bad if each.key not in after_success]
+        if any(each.claim == "doubt" for each in own):
+            return False
+        is_wrapper = level.below not in self._booking
+        if not is_wrapper or any(each.claim != "doubt" and each.event.is_same for each in good):
+            self._booking.add(level)
+        count = len(self.found)
+        for each in bad:
+            if each.claim != "doubt" and (each.event.is_same or is_wrapper) and not _rests_on_outcome(each):
+                self._note(level, each, each.key in after_success)
+        if level.origin.kind == "cancel":
+            self.found += self._replacements(level) if is_wrapper or not level.is_hidden else []
+        elif resends := self._resends.at(level):
+            self.found += resends
+        elif level.ending.name in (endings.AMBIGUOUS, endings.STALLED) and not self._untracked(level, good, bad):
+            return False
+        return len(self.found) == count and not (level.is_hidden and in_endless_loop(level.site))
+
+    def _note(self, level: Level, each: Claimed, is_as_after_success: bool) -> None:
+        if _fits(level, each, is_as_after_success) and self._may_stay_unfilled(level):
+            found = Consequence(level, each.claim, each.event, is_as_after_success, each.event.is_same, each.quantity)
+            self.found.append(found)
+
+    def _may_stay_unfilled(self, level: Level) -> bool:
+        if level.ending.name != endings.RESTING:
+            return True
+        request = self.program.request(level.origin, level.full_stack)
+        is_only_accepted = request.fills == "market" and level.origin.operation.fixed.get("market") == "accepted"
+        return not request.is_protective and (request.fills in ("rests", "part", "") or is_only_accepted)
+
+    def _replacements(self, level: Level) -> list[Consequence]:
+        """The orders that are sent after a cancel. A market order that closes the position replaces nothing."""
+        found = []
+        for sent in self.events.sent(level.bad):
+            request = self.program.request(sent.outside, sent.path)
+            is_exit = request.closes and not request.is_protective and request.fills != "rests"
+            if sent.outside.kind == "submit" and not is_exit:
+                is_same = level.subject.holds(sent.first.frame, sent.first.instruction.index)
+                is_usual = bool(level.good.reached >> sent.first.instruction.index & 1)
+                found.append(Consequence(level, "replaced", sent, is_usual, is_same))
+        return found[:1]
+
+    def _untracked(self, level: Level, good: list[Claimed], bad: list[Claimed]) -> bool:
+        """Note an order that may be live and is booked nowhere. Returns False if the program goes and looks for it."""
+        if level.bad.lookups & ~level.good.lookups or level.bad.exits and all(each.is_verified for each in level.bad.exits):
+            return False
+        reached = {each.event.write for each in bad}
+        bookings = [each for each in good if each.claim in _BOOKING and each.event.write not in reached]
+        bookings = [each for each in bookings if each.event.is_same or (level.below not in self._booking and each.mirror.is_named)]
+        skipped = (self._skipped.get(level.below) if level.below else None) or min(bookings, key=_booking_rank, default=None)
+        self._skipped[level] = skipped = skipped or self._skipped_cover(level)
+        raises = any(each.is_error and tells(each.value) for each in level.bad.exits)
+        goes_on = level.bad.handler or level.timer or any(not each.is_error for each in level.bad.exits)
+        if skipped and goes_on and not raises and not level.is_hidden and not _is_pending(level):
+            is_write = isinstance(skipped, Claimed)
+            event = skipped.event if isinstance(skipped, Claimed) else skipped
+            quantity = skipped.quantity if isinstance(skipped, Claimed) else "position"
+            is_same = is_write and isinstance(skipped, Claimed) and skipped.event.is_same
+            self.found.append(Consequence(level, "never placed", event, False, is_same, quantity))
+        return True
+
+    def _skipped_cover(self, level: Level) -> Sent | None:
+        for sent in self.events.sent(level.good):
+            is_skipped = not level.bad.reached >> sent.first.instruction.index & 1
+            if is_skipped and sent.outside.kind == "submit" and self.program.request(sent.outside, sent.path).is_protective:
+                return sent
+        return None
+
+
+def _is_pending(level: Level) -> bool:
+    """Whether the ending leaves the function inside a promise, as an error that a caller may still take."""
+    return any(settle(each.value).error for each in level.bad.exits if not each.is_error)
+
+
+def _booking_rank(each: Claimed) -> tuple[bool, bool]:
+    return each.quantity not in ("position", "order"), not each.event.is_same
+
+
+def _rests_on_outcome(each: Claimed) -> bool:
+    """Whether a write takes its value from what the venue said. An id alone says nothing of how the order ended."""
+    value = each.event.value
+    if type(value.content) is Fields:
+        telling = (inner for name, inner in value.content.items if means(name, "reply.status", "reply.filled", "reply.success", "request.size"))
+        return any(map(_is_from_reply, telling)) or _is_from_reply(value.content.rest)
+    return each.event.is_addressed_by_outcome or (each.claim in ("booked", "adjusted") and tells(value))
+
+
+def _is_from_reply(value: Value | None) -> bool:
+    return value is not None and any(each.is_told and not _is_word(each) for each in options(value))
+
+
+def _is_word(value: Value) -> bool:
+    return type(value.content) is Constant and isinstance(value.content.value, str)
+
+
+def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
+    """Whether a write speaks of what this kind of effect changes."""
+    kind, claim, quantity = level.origin.kind, each.claim, each.quantity
+    if quantity in ("price", "book"):
+        return False
+    if kind == "cancel":
+        is_of_order = quantity == "order" or (each.event.is_same and quantity != "balance")
+        return claim in ("gone", "cancelled", "rejected") and is_of_order
+    if level.ending.name == endings.RESTING:
+        return is_as_after_success and (claim == "filled" or (quantity in ("position", "") and claim != "rejected"))
+    if not is_as_after_success:
+        return claim in _UNDOING and (each.event.is_same or claim in ("rejected", "cancelled"))
+    return claim in _BOOKING or (claim in ("gone", "cancelled") and quantity != "order")

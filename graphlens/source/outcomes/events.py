@@ -1,0 +1,163 @@
+"""The writes and effects that a summary leads to, in its own function and in those that it calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.outcomes.calling import Calling
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.tracing import Tracer
+from graphlens.source.outcomes.values import UNKNOWN, Value, default_of
+from graphlens.source.relations.constants import Stack
+from graphlens.source.relations.identity import Subject
+from graphlens.source.relations.lifetime import AT_ONCE
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Op, bits
+
+
+class Written(NamedTuple):
+    write: Write
+    #: The calls from the summary's function down to the write.
+    path: Stack
+    #: Whether it concerns the same order as the subject.
+    is_same: bool
+    #: What is written, and whether the outcome picks the element that it is written to.
+    value: Value
+    is_addressed_by_outcome: bool
+    #: Where the default was made that lets it happen.
+    permitted_by: Site | None
+
+    @property
+    def first(self) -> Site:
+        """Its instruction in the summary's own function."""
+        return self.path[0].site if self.path else self.write.site
+
+
+class Sent(NamedTuple):
+    outside: Outside
+    first: Site
+    #: The calls from the summary's function down to the outside call.
+    path: Stack
+    #: Where the default was made that it is given, and the one that lets it happen.
+    given: Site | None
+    permitted_by: Site | None
+
+
+class Events:
+    def __init__(self, tracer: Tracer) -> None:
+        self._program = tracer.program
+        self._solver = tracer.solver
+        self._identity = tracer.identity
+        self._writing_at: dict[Frame, int] = {}
+        self._acting_at: dict[Frame, int] = {}
+        self._written: dict[tuple[Summary, Subject, bool], list[Written]] = {}
+        self._sent: dict[Summary, list[Sent]] = {}
+        self._effects: dict[Site, list[tuple[Outside, Stack]]] = {}
+
+    @cached_property
+    def _writing(self) -> set[Frame]:
+        return self._program.lifetime.leading_to(write.site.frame for write in self._program.mirrors.of)
+
+    @cached_property
+    def _acting(self) -> set[Frame]:
+        return self._program.lifetime.trading | self._program.lifetime.cancelling
+
+    def written(self, summary: Summary, subject: Subject, kind: str, with_verified: bool = False) -> list[Written]:
+        """The writes to possible mirrors. A callee that trades on its own is entered only with the subject."""
+        key = (summary, subject, with_verified)
+        if key not in self._written:
+            self._written[key] = []  # ends a cycle of calls
+            found = {(each.first, each.write): each for each in self._each_written(summary, subject, kind, with_verified)}
+            self._written[key] = list(found.values())
+        return self._written[key]
+
+    def _each_written(self, summary: Summary, subject: Subject, kind: str, with_verified: bool) -> Iterator[Written]:
+        frame, mirrors = summary.frame, self._program.mirrors
+        calling, own = Calling(self._solver, summary, kind), self._program.writes.of(frame)
+        for index in bits((summary.reached if with_verified else summary.unverified) & self._may_write(frame)):
+            permitted_by = _permitted_by(summary, index)
+            for write in (each for each in own.get(index, ()) if each in mirrors.of):
+                value = summary.values.get(index) or self._value_of(write, calling)
+                is_addressed = write.key >= 0 and calling.get(write.key).is_told
+                is_same = self._identity.concerns(subject, write)
+                yield Written(write, (), is_same, value, is_addressed and write.how == "delete", permitted_by)
+            for edge in (each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing):
+                inner_subject = self._identity.passed(subject, edge)
+                inner = self._inner(summary, edge, calling)
+                if inner and (edge.callee not in self._acting or inner_subject.within(edge.callee) or index in summary.inner):
+                    for each in self.written(inner, inner_subject, kind, with_verified):
+                        yield each._replace(path=(edge, *each.path), permitted_by=each.permitted_by or permitted_by)
+
+    @staticmethod
+    def _value_of(write: Write, calling: Calling) -> Value:
+        if write.value and write.value.frame is calling.frame:
+            return calling.get(write.value.slot)
+        given = [calling.values[slot] for slot in write.site.instruction.args[1:] if slot in calling.values]
+        return given[0] if given and not write.literal and write.how != "delete" else UNKNOWN
+
+    def _inner(self, summary: Summary, edge: Edge, calling: Calling) -> Summary | None:
+        known = next((inner for other, inner in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None)
+        return known or self._solver.entering(edge.callee, calling.passed(edge), calling.kind)
+
+    def _may_write(self, frame: Frame) -> int:
+        mask = self._writing_at.get(frame)
+        if mask is None:
+            calls = (index for index, edges in frame.edges.items() if any(each.callee in self._writing for each in edges))
+            mask = self._writing_at[frame] = sum(1 << index for index in {*self._program.writes.of(frame), *calls})
+        return mask
+
+    def acting_at(self, frame: Frame) -> int:
+        """The instructions of a frame that make an effect, or start something that does."""
+        mask = self._acting_at.get(frame)
+        if mask is None:
+            anchored = self._program.outsides.at.get(frame, {})
+            own = (index for index, found in anchored.items() if any(each.is_effect for each in found))
+            calls = (index for index, edges in frame.edges.items() if any(each.callee in self._acting for each in edges))
+            mask = self._acting_at[frame] = sum(1 << index for index in {*own, *calls})
+        return mask
+
+    def effects_at(self, site: Site) -> list[tuple[Outside, Stack]]:
+        """The effects that an instruction makes, at once or when the timer that it sets fires."""
+        if site not in self._effects:
+            lifetime = self._program.lifetime
+            found = list(lifetime.outsides_at(site, self._acting))
+            for edge in (each for each in site.frame.edges.get(site.instruction.index, ()) if each.kind == "timer"):
+                later = (edge.callee.site(index) for index in bits(self.acting_at(edge.callee)))
+                found += [(each, (edge, *stack)) for call in later for each, stack in lifetime.outsides_at(call, self._acting)]
+            self._effects[site] = [(each, stack) for each, stack in found if each.is_effect]
+        return self._effects[site]
+
+    def sent(self, summary: Summary) -> list[Sent]:
+        """The effects that are made with the outcome unverified."""
+        if summary not in self._sent:
+            self._sent[summary] = []  # ends a cycle of calls
+            self._sent[summary] = list(self._each_sent(summary))
+        return self._sent[summary]
+
+    def _each_sent(self, summary: Summary) -> Iterator[Sent]:
+        frame = summary.frame
+        for index in bits(summary.unverified & self.acting_at(frame)):
+            site, permitted_by = frame.site(index), _permitted_by(summary, index)
+            if index in summary.inner and index not in self._program.outsides.at.get(frame, {}):
+                for edge, inner in summary.inner[index]:
+                    for each in self.sent(inner):
+                        yield Sent(each.outside, site, (edge, *each.path), each.given, each.permitted_by or permitted_by)
+                continue
+            values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
+            given = next(filter(None, map(default_of, values)), None)
+            yield from (Sent(each, site, stack, given, permitted_by) for each, stack in self.effects_at(site))
+
+
+def _permitted_by(summary: Summary, index: int) -> Site | None:
+    """The default that settles a test whose other side would have kept this instruction from running."""
+    code = summary.frame.code
+    controls = code.instructions[index].controls
+    for test, default in summary.on_defaults.items():
+        branch = code.instructions[test]
+        if controls >> test & 1 and (branch.op is Op.ITERATE or code.blocking_side(branch, index) is not None):
+            return default
+    return None

@@ -1,0 +1,122 @@
+"""What follows a read that fails or a reply that lacks a field: the defaults that take its place, and what they reach."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
+from graphlens.source.outcomes.events import Sent
+from graphlens.source.outcomes.tracing import Level
+from graphlens.source.outcomes.values import Fields, default_of, is_null, tells
+from graphlens.source.relations.outside import Outside
+from graphlens.source.ssa import Op, bits
+from graphlens.source.words import means
+
+
+class Reads(Follower):
+    def follow(self) -> list[Consequence]:
+        for origin in self.program.outsides.of("read"):
+            if origin.operation.subject not in ("market", "time") and self._can_matter(origin):
+                for ending in _one_of_each_form(endings.failures(origin.operation)):
+                    self.tracer.trace(origin, ending, self._visit)
+        for origin in self.program.outsides.of("submit"):
+            lacking = endings.like_done(origin.operation, endings.LACKING, "replies without a filled size")
+            self.tracer.trace(origin, lacking, self._visit)
+        return self.found
+
+    def _can_matter(self, origin: Outside) -> bool:
+        """A read of anything but the account matters only where an effect is guarded or sized by it."""
+        return origin.reads_account or bool(self.program.provenance.bit(origin) & self.program.mirrors.deciding)
+
+    def _visit(self, level: Level) -> bool:
+        count = len(self.found)
+        if level.bad.decided or level.below or level.ending.name == endings.LACKING:
+            claimed = self.claimed(level)
+            if any(each.claim == "doubt" and each.event.first.instruction.controls & level.bad.decided for each in claimed):
+                return False
+            self.found += filter(None, (self._written(level, each) for each in claimed))
+            if level.ending.name != endings.LACKING:
+                self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
+        is_told = any(tells(each.value) for each in level.bad.exits) or not level.is_hidden
+        return len(self.found) == count and is_told
+
+    def _written(self, level: Level, each: Claimed) -> Consequence | None:
+        event, subject = each.event, level.origin.operation.subject
+        default = self._invented(each)
+        if each.claim == "doubt" or not each.quantity or not (subject or level.ending.name == endings.LACKING):
+            return None
+        if default and (level.origin.reads_account or level.origin.is_effect or self.program.mirrors.decides(each.mirror)):
+            return Consequence(level, "invented", event, False, True, each.quantity, default)
+        is_final = each.claim in ("gone", "filled", "cancelled", "rejected") and each.quantity in ("order", "position", "payment")
+        if event.permitted_by and is_final and level.origin.reads_account and not self._follows_effect(level, event.first):
+            return Consequence(level, each.claim, event, False, True, each.quantity, event.permitted_by)
+        return None
+
+    @staticmethod
+    def _invented(each: Claimed) -> Site | None:
+        """Where the default was made that a write stores. Null is kept as unknown, and so is no invention."""
+        value = each.event.value
+        if type(value.content) is Fields and not value.default:
+            amounts = (inner for name, inner in value.content.items if means(name, "request.size", "reply.filled", "reply.price", "reply.status"))
+            return next((default for inner in amounts if not is_null(inner) and (default := default_of(inner))), None)
+        is_forgotten = each.quantity in ("position", "order") and each.event.write.how == "set" and not each.event.write.holders
+        return None if is_null(value) and not is_forgotten else default_of(value)
+
+    def _follows_effect(self, level: Level, write: Site) -> bool:
+        """Whether an effect lies between the read and a write, so that the write books that effect."""
+        code = level.site.frame.code
+        between = level.bad.reached & self.events.acting_at(level.site.frame)
+        return any(code.dominates(index, write.instruction.index) and self._trades(level, index) for index in bits(between))
+
+    def _trades(self, level: Level, index: int) -> bool:
+        return any(each.kind != "cancel" for each, _ in self.events.effects_at(level.site.frame.site(index)))
+
+    def _sent(self, level: Level, sent: Sent) -> Consequence | None:
+        if sent.outside.kind == "cancel":
+            return None
+        skipped = self._skipped_test(level, sent)
+        default = sent.permitted_by or sent.given or (level.handler if skipped else None)
+        if default is None:
+            return None
+        check = self._risk_check(level, skipped) if sent.permitted_by or skipped else None
+        claims = "permitted" if sent.permitted_by or skipped else "sized"
+        return Consequence(level, claims, sent, False, True, level.origin.operation.subject, default, check)
+
+    @staticmethod
+    def _skipped_test(level: Level, sent: Sent) -> Site | None:
+        """A test of the answer that could have stopped the effect, and that the failure jumps over."""
+        frame, start = level.site.frame, level.site.instruction.index
+        code, target = frame.code, sent.first.instruction
+        for index in bits(target.controls & level.good.reached & ~level.bad.reached):
+            test = code.instructions[index]
+            if test.op is Op.BRANCH and code.slices[index] >> start & 1 and code.blocking_side(test, target.index) is not None:
+                return Site(frame, test)
+        return None
+
+    def _risk_check(self, level: Level, skipped: Site | None) -> Site | None:
+        """The test on the way that is a risk check: one that is declared or named so, or that compares with a limit."""
+        declared = self.program.graph.models.guards
+        for each in level.downwards():
+            frame = each.site.frame
+            is_named = frame.qualified_name in declared or frame.name in declared or _names_a_check(frame.name)
+            if frame.module and each is not level and is_named:
+                return each.site
+            for index in (*each.bad.on_defaults, *((skipped.instruction.index,) if skipped and each is level else ())):
+                names = (frame.code.name_of(slot) for slot in bits(frame.code.slices[index]))
+                if any(map(_names_a_check, names)):
+                    return frame.site(index)
+        return skipped
+
+
+def _names_a_check(name: str) -> bool:
+    return means(name, "call.guard", "state.risk") and not means(name, "call.not_guard")
+
+
+def _one_of_each_form(failures: list[endings.Ending]) -> list[endings.Ending]:
+    """A read's failures differ little, so one that is raised and one that is returned stand for all."""
+    found: dict[bool, endings.Ending] = {}
+    for each in sorted(failures, key=lambda each: each.name != endings.AMBIGUOUS):
+        if not each.is_guessed:
+            found.setdefault(bool(each.classes), each)
+    refused = [each for each in failures if each.classes and each.name == endings.REFUSED]
+    return [*found.values(), *refused[:1]]

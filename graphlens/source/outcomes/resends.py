@@ -1,0 +1,142 @@
+"""An effect that may have been accepted is sent again: by a loop, by a further call, or by its library."""
+
+from __future__ import annotations
+
+from graphlens.source.linking.atoms import Frame, Site
+from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.consequences import Consequence
+from graphlens.source.outcomes.events import Events, Sent
+from graphlens.source.outcomes.tracing import Level, Tracer
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.requests import Request
+from graphlens.source.ssa import Loop, Op, bits
+
+
+class Resends:
+    def __init__(self, tracer: Tracer, events: Events) -> None:
+        self._tracer = tracer
+        self._events = events
+        self._program = tracer.program
+
+    def by_library(self, origin: Outside) -> list[Consequence]:
+        """The resend that a client makes by itself, with the very same request."""
+        found: list[Consequence] = []
+
+        def note(level: Level) -> bool:
+            keys = self._program.request(origin).keys
+            sent = Sent(origin, origin.anchor, origin.stack, None, None)
+            found.append(Consequence(level, "resent", sent, False, True, key="same" if keys else "none"))
+            return False
+
+        ambiguous = [each for each in endings.failures(origin.operation) if each.name == endings.AMBIGUOUS]
+        if origin.operation.resends and ambiguous and origin.kind != "cancel":
+            self._tracer.trace(origin, ambiguous[0], note)
+        return found
+
+    def at(self, level: Level) -> list[Consequence]:
+        """The resend at a level, if the ending leads to one and success does not."""
+        if level.ending.name not in (endings.AMBIGUOUS, endings.STALLED, endings.RESTING) or level.is_hidden:
+            return []
+        if any(sent.outside.kind == "cancel" for each in level.downwards() for sent in self._events.sent(each.bad)):
+            return []
+        loop = level.bad.repeats
+        if loop and not level.good.repeats:
+            again = self._first_attempt(level)
+        else:
+            loop, again = None, next(filter(lambda sent: self._repeats(level, sent), self._events.sent(level.bad)), None)
+        if again is None or self._was_looked_up(level, again, loop):
+            return []
+        key, made_at = self._keying(level, again, loop)
+        return [Consequence(level, "resent", again, False, True, key=key, key_site=made_at)]
+
+    def _first_attempt(self, level: Level) -> Sent | None:
+        """The effect that a loop repeats. Where the origin only awaits a receipt, it is the transfer before it."""
+        origin = level.origin
+        if origin.kind != "confirm":
+            return Sent(origin, level.site, level.full_stack, None, None)
+        assert level.bad.repeats
+        for index in bits(self._events.acting_at(level.site.frame)):
+            site = level.site.frame.site(index)
+            for outside, stack in self._events.effects_at(site) if index in level.bad.repeats else ():
+                if outside.kind == "transfer":
+                    return Sent(outside, site, stack, None, None)
+        return None
+
+    def _repeats(self, level: Level, sent: Sent) -> bool:
+        """Whether a further effect asks for the same thing, and is sent only because of the ending."""
+        index = sent.first.instruction.index
+        is_same_kind = sent.outside.kind == level.origin.kind or (level.origin.kind, sent.outside.kind) == ("confirm", "transfer")
+        if not is_same_kind or level.good.unverified >> index & 1:
+            return False
+        first, second = self._program.request(level.origin, level.full_stack), self._program.request(sent.outside, sent.path)
+        if sent.path and any(edge.callee is each.site.frame for edge in sent.path[:2] for each in (level,)):
+            return True
+        is_other_way = first.side and second.side and first.side != second.side
+        if is_other_way or first.closes != second.closes or first.is_protective != second.is_protective:
+            return False
+        return self._same_sizes(first, second, level, sent)
+
+    def _same_sizes(self, first: Request, second: Request, level: Level, sent: Sent) -> bool:
+        resolve = self._program.constants.resolve
+
+        def made(request: Request, kind: str) -> set[tuple[Frame, int]]:
+            return {(each.frame, each.instruction.path) for value in request.named(kind) for each in resolve(value)}
+
+        for kind in ("request.market", "request.side"):
+            one, other = made(first, kind), made(second, kind)
+            if one and other and not any(frame is not level.site.frame for frame, _ in one | other) and not one & other:
+                return False
+        own = {sent.first.frame.code.bare(slot).path for slot in sent.first.instruction.args[1:]}
+        shared = own & {level.site.frame.code.bare(slot).path for slot in level.site.instruction.args[1:]}
+        is_data = any(level.site.frame.code.instructions[slot].op is not Op.CONST for slot in shared)
+        return bool(made(first, "request.size") & made(second, "request.size")) or (is_data and own == shared)
+
+    def _was_looked_up(self, level: Level, again: Sent, loop: Loop | None) -> bool:
+        """Whether the second request follows a look-up, or is sized by one that each attempt makes."""
+        if any(each.bad.lookups & ~each.good.lookups for each in level.downwards()):
+            return True
+        provenance, request = self._program.provenance, self._program.request(again.outside, again.path)
+        sources = self._program.mirrors.guarding_within(again.outside, again.path)
+        for size in request.named("request.size"):
+            sources |= provenance.of(size)
+        reads = [each for each in provenance.each(sources & provenance.account) if isinstance(each, Outside)]
+        inside = self._repeated(level, again, loop)
+        return request.closes and any(self._is_in(each.anchor, level, loop, inside) for each in reads)
+
+    def _repeated(self, level: Level, again: Sent, loop: Loop | None) -> set[Frame]:
+        """The frames that run anew for the second attempt."""
+        frame = level.site.frame
+        edges = [edge for edge in frame.each_edge() if edge.site.instruction.index in loop] if loop else again.path[:1]
+        return set(self._program.lifetime.led_to_by([edge.callee for edge in edges], None))
+
+    @staticmethod
+    def _is_in(site: Site, level: Level, loop: Loop | None, inside: set[Frame]) -> bool:
+        index = site.instruction.index
+        is_own = site.frame is level.site.frame and (index in loop if loop else index > level.site.instruction.index)
+        return is_own or site.frame in inside
+
+    def _keying(self, level: Level, again: Sent, loop: Loop | None) -> tuple[str, Site | None]:
+        keys = self._program.request(again.outside, again.path).keys
+        inside = self._repeated(level, again, loop)
+        made = [self._made_anew(level, key, loop, inside) for key in keys]
+        if not keys:
+            return "none", None
+        return ("new", made[0]) if all(made) else ("same", None)
+
+    def _made_anew(self, level: Level, key: Ref, loop: Loop | None, inside: set[Frame]) -> Site | None:
+        """Where a key gets something that differs between attempts: a random id, a signature, the attempt's number."""
+        provenance = self._program.provenance
+        for each in self._program.constants.resolve(key):
+            site = each.frame.site(each.slot)
+            if not self._is_in(site, level, loop, inside) or each.instruction.op in (Op.PARAM, Op.CONST, Op.LOAD):
+                continue
+            for source in provenance.each(provenance.of(each) & provenance.fresh):
+                made = source.anchor if isinstance(source, Outside) else source
+                if isinstance(made, Site) and self._is_in(made, level, loop, inside):
+                    return site if isinstance(source, Site) else made
+            counters = (index for index in bits(each.frame.code.slices[each.slot]) if loop and index in loop)
+            ops = (each.frame.code.instructions[index].op for index in counters if each.frame is level.site.frame)
+            if any(op is Op.ITERATE or op is Op.PHI for op in ops):
+                return site
+        return None

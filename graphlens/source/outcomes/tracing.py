@@ -1,0 +1,219 @@
+"""Follows one ending of an outside call up the call graph, a level at a time, beside what success would do."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from graphlens.source.linking.atoms import Class, Edge, Frame, Instance, Site
+from graphlens.source.outcomes import timers
+from graphlens.source.outcomes.builtins import promise
+from graphlens.source.outcomes.endings import STALLED, Ending, like_done
+from graphlens.source.outcomes.evaluation import Given
+from graphlens.source.outcomes.replies import outcome_of
+from graphlens.source.outcomes.solver import Solver
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.values import (
+    UNKNOWN,
+    Fields,
+    Items,
+    Outcome,
+    Promise,
+    Reply,
+    Value,
+    constant,
+    join,
+    of,
+    options,
+    tells,
+)
+from graphlens.source.relations.constants import Ref, Stack
+from graphlens.source.relations.identity import Identity, Subject
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.program import Program
+from graphlens.source.ssa import Op
+
+_DEFERRING = ("gather", "wait_for", "same", "wait", "finish")
+
+
+@dataclass(slots=True, eq=False)
+class Level:
+    """One function on the way up from an outside call."""
+
+    origin: Outside
+    ending: Ending
+    #: The call through which the ending arrives, and the calls from there down to the origin.
+    site: Site
+    stack: Stack
+    #: What the function does after the ending, and after success.
+    bad: Summary
+    good: Summary
+    subject: Subject
+    below: Level | None
+    #: Whether the ending and success arrive here looking the same.
+    is_hidden: bool
+    #: The last handler that took the error, and the timer that ended the wait, here or below.
+    handler: Site | None
+    timer: Site | None
+
+    def downwards(self) -> Iterator[Level]:
+        level: Level | None = self
+        while level:
+            yield level
+            level = level.below
+
+    @property
+    def silence(self) -> Level:
+        """The highest level at which the ending could still be told from success."""
+        return next(level for level in self.downwards() if not level.is_hidden)
+
+    @property
+    def full_stack(self) -> Stack:
+        return self.stack if len(self.stack) >= len(self.origin.stack) else self.origin.stack
+
+
+class Tracer:
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.solver = Solver(program)
+        self.identity = Identity(program)
+        self._given: dict[tuple[Edge, Stack], Given] = {}
+
+    def trace(self, origin: Outside, ending: Ending, visit: Callable[[Level], bool]) -> None:
+        """Call `visit` at each level, from the origin upwards, for as long as it returns True."""
+        site = origin.site
+        bad, good = (self._delivered(site, outcome_of(each)) for each in (ending, like_done(origin.operation)))
+        subject = self.identity.of_call(site)
+        waiting: list[tuple[Site, Stack, Outcome, Outcome, Subject, Level | None]] = [(site, (), bad, good, subject, None)]
+        seen: set[tuple[Site, Outcome, Outcome]] = set()
+        for site, stack, bad, good, subject, below in waiting:
+            for given, edges in self._callers(origin, site.frame, stack):
+                level = self._level(origin, ending, site, stack, (bad, good), given, subject, below)
+                for edge in edges if visit(level) else ():
+                    outcomes = self._returned(level, edge)
+                    if outcomes and (edge.site, *outcomes) not in seen:
+                        seen.add((edge.site, *outcomes))
+                        waiting.append((edge.site, (edge, *stack), *outcomes, self.identity.lifted(subject, edge), level))
+
+    def _level(
+        self,
+        origin: Outside,
+        ending: Ending,
+        site: Site,
+        stack: Stack,
+        outcomes: tuple[Outcome, Outcome],
+        given: Given,
+        subject: Subject,
+        below: Level | None,
+    ) -> Level:
+        kind = "lacking" if ending.name == "lacking" else origin.kind
+        bad, good = (self._after(site, each, given, kind) for each in outcomes)
+        is_hidden = below is not None and (below.is_hidden or _looks_like(*outcomes))
+        handler = bad.handler or (below.handler if below else None)
+        timer = bad.timer or (below.timer if below else None)
+        return Level(origin, ending, site, stack, bad, good, subject, below, is_hidden, handler, timer)
+
+    def _after(self, site: Site, outcome: Outcome, given: Given, kind: str) -> Summary:
+        replied = [edge for edge in site.frame.edges.get(site.instruction.index, ()) if edge.kind == "reply"]
+        if not replied or site.instruction.index not in site.frame.library:
+            return self.solver.after(site, outcome, given, kind)
+        return self.solver.replying(site, replied[0], outcome, kind)
+
+    @staticmethod
+    def _delivered(site: Site, outcome: Outcome) -> Outcome:
+        """A library's call gives a promise in JavaScript, and in Python wherever it is used as one."""
+        frame, call = site
+        users = frame.code.users.get(call.index, ())
+        is_deferred = not frame.is_python or any(
+            each.op is Op.AWAIT
+            or frame.builtins.get(each.index) in _DEFERRING
+            or (frame.code.function.is_async and each.name == "append")
+            for each in users
+        )
+        return Outcome(promise(outcome)) if is_deferred and frame.module else outcome
+
+    def _callers(self, origin: Outside, frame: Frame, stack: Stack) -> list[tuple[Given, list[Edge]]]:
+        """The calls of a frame, grouped by the constants that they pass for the parameters which it tests."""
+        pinned = origin.stack[: max(len(origin.stack) - len(stack), 0)]
+        edges = [pinned[-1]] if pinned else [edge for edge in frame.callers if _carries(edge, stack)]
+        groups: dict[Given, list[Edge]] = {}
+        for edge in edges:
+            groups.setdefault(self._constants(edge, pinned or (edge,)), []).append(edge)
+        return list(groups.items()) or [((), [])]
+
+    def _constants(self, edge: Edge, stack: Stack) -> Given:
+        if (edge, stack) not in self._given:
+            found = ((slot, self.program.constants.constant(Ref(edge.callee, slot, stack))) for slot in edge.callee.code.tested_params)
+            self._given[edge, stack] = tuple((slot, constant(known[0])) for slot, known in found if known)
+        return self._given[edge, stack]
+
+    def _returned(self, level: Level, edge: Edge) -> tuple[Outcome, Outcome] | None:
+        """How the ending and success come back along an edge. None if the ending does not."""
+        if edge.kind not in ("call", "new"):
+            return self._settled(level, edge)
+        bad, good = level.bad.outcome(with_verified=False), level.good.outcome()
+        if bad.error and not tells(bad.error):
+            bad = Outcome(bad.value)
+        if bad == Outcome(None) and not (level.bad.hangs and level.ending.name == STALLED):
+            return None
+        good = Outcome(good.value or UNKNOWN)
+        if bad.value and not _looks_like(Outcome(bad.value), good):
+            bad = bad._replace(value=self._standing_in(level, bad.value))
+        if edge.callee.code.function.is_async:
+            return Outcome(promise(bad)), Outcome(promise(good))
+        return bad, good
+
+    @staticmethod
+    def _standing_in(level: Level, value: Value) -> Value:
+        """What a function returns only after a failure stands for that failure."""
+        site = (level.handler or level.site) if level.origin.kind == "read" else None
+        return join(each if each == UNKNOWN or tells(each) else each.instead(site) for each in options(value))
+
+    def _settled(self, level: Level, edge: Edge) -> tuple[Outcome, Outcome] | None:
+        """What an executor's promise becomes."""
+        if edge.kind != "executor":
+            return None
+        fired = timers.timer_result(self.program, edge.site) if level.ending.name == STALLED else None
+        if fired:
+            level.timer = fired[0]
+        bad = fired[1] if fired else _as_promise(level.bad, edge.site)
+        good = _as_promise(level.good, edge.site)
+        return (Outcome(bad), Outcome(good or of(Promise(UNKNOWN)))) if bad else None
+
+
+def _as_promise(summary: Summary, site: Site) -> Value | None:
+    own = [(settler.rejects, value) for settler, value in summary.settled if settler.site == site]
+    values, errors = ([value for rejects, value in own if rejects == side] for side in (False, True))
+    return promise(Outcome(join(values) if values else None, join(errors) if errors else None)) if own else None
+
+
+def _carries(edge: Edge, stack: Stack) -> bool:
+    """Whether an outcome comes back along an edge. One adapter's failure does not come back to a call of another."""
+    if edge.kind not in ("call", "new", "executor") or edge in stack:
+        return False
+    receiver = edge.caller.code.receiver(edge.site.instruction) if edge.site.instruction.op is Op.CALL else -1
+    owners = [atom for atom in edge.caller.values[receiver] if isinstance(atom, Instance)] if receiver >= 0 else []
+    home = edge.callee.home
+    # The subclass whose method the callee reached through `this`.
+    heirs = (each.callee.home for each in stack[:1] if each.caller.code.is_static(each.site.instruction.args[0]))
+    heir = next((each for each in heirs if isinstance(each, Class) and each is not home and home in each.lineage()), None)
+    return not (heir and owners) or any(heir in each.of.lineage() or each.of in heir.lineage() for each in owners)
+
+
+def _looks_like(bad: Outcome, good: Outcome) -> bool:
+    """Whether a caller could not tell the one from the other."""
+    if bad.error or not bad.value:
+        return False
+    return {*map(_form, options(bad.value))} <= {*map(_form, options(good.value or UNKNOWN))}
+
+
+def _form(value: Value) -> object:
+    """A value without the marks of where it came from."""
+    content = value.content
+    if type(content) is Promise:
+        return tuple(each and frozenset(map(_form, options(each))) for each in content)
+    if type(content) is Fields:
+        return (*((name, _form(each)) for name, each in content.items), content.rest and _form(content.rest))
+    if type(content) is Items:
+        return tuple(map(_form, content.items))
+    return content if type(content) is Reply or not value.is_told or value.kind is not type(UNKNOWN.content) else value

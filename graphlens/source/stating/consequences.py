@@ -1,0 +1,193 @@
+"""States what follows each ending of an outside call as `gl:Consequence` nodes."""
+
+from __future__ import annotations
+
+from graphlens.graph.store import Node, Term
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.builtins import settle
+from graphlens.source.outcomes.consequences import Consequence
+from graphlens.source.outcomes.effects import Effects
+from graphlens.source.outcomes.events import Sent, Written
+from graphlens.source.outcomes.reads import Reads
+from graphlens.source.outcomes.tracing import Level
+from graphlens.source.ssa import Op
+from graphlens.source.stating.nodes import Nodes, callee_name, describe, function_name
+
+_SENT = {
+    "replaced": "a new order is sent in its place",
+    "resent": "it is sent again",
+    "permitted": "the order goes ahead",
+    "sized": "the order is sent with that value",
+    "never placed": "no stop is placed for it",
+}
+
+
+def state_consequences(nodes: Nodes) -> None:
+    stated: set[tuple[object, ...]] = set()
+    for follower in (Effects, Reads):
+        for each in follower(nodes.tracer, nodes.events).follow():
+            level = each.level
+            impact = each.event.first if each.event else None
+            write = each.event.write if isinstance(each.event, Written) else None
+            key = (level.origin.site, level.origin.label, level.ending.name, level.handler, level.site, impact, write, each.claims)
+            if key not in stated:
+                stated.add(key)
+                state_consequence(nodes, each)
+
+
+def state_consequence(nodes: Nodes, each: Consequence) -> Node:
+    level, origin, program = each.level, each.level.origin, nodes.program
+    hidden_by, silence = _silence(nodes, each)
+    request = program.request(origin, level.full_stack) if origin.kind == "submit" else None
+    sent = program.request(each.event.outside, each.event.path) if isinstance(each.event, Sent) else None
+    impact = _impact(nodes, each)
+    return nodes.fact(
+        "Consequence",
+        after=nodes.outside(origin),
+        ending=_term(level.ending.name),
+        failure=level.ending.text,
+        guessedEnding=level.ending.is_guessed,
+        hiddenBy=Term(hidden_by),
+        silence=silence,
+        fault="{}:{}".format(*(nodes.graph.place(silence or "") or ("", 0))),
+        callee=callee_name(level.silence.site),
+        via=nodes.route(reversed(level.stack[: len(level.stack) - len(level.silence.stack)])),
+        impact=impact,
+        loss=_loss(each),
+        claims=_term(each.claims),
+        asAfterSuccess=each.is_as_after_success,
+        sameSubject=each.is_same,
+        quantity=each.quantity,
+        mirror=next(iter(nodes.graph.links(impact or "", "mirror")), None),
+        closes=bool(request and request.closes),
+        fills=request.fills if request else None,
+        sendsExit=bool(sent and sent.closes),
+        linkedByName=origin.called.is_guessed or any(edge.is_by_name for edge in level.stack),
+        unused=level.site.frame in program.lifetime.unused,
+        key=Term({"same": "Same", "new": "NewEachTime", "none": "NoKey"}[each.key]) if each.key else None,
+        check=nodes.site(each.check, "the check has no answer to go by") if each.check else None,
+    )
+
+
+def _term(words: str) -> Term:
+    return Term(words.title().replace(" ", ""))
+
+
+def _silence(nodes: Nodes, each: Consequence) -> tuple[str, Node | None]:
+    """What hides the ending, and the lines where it does, the most telling first."""
+    level = each.level
+    top = level.silence
+    handler = _handler(nodes, level)
+    call = nodes.site(top.site, _ignored(top))
+    if level.timer:
+        timer = nodes.site(level.timer, "a timer ends the wait, and the request runs on")
+        return "Timer", nodes.trail((timer, handler, call))
+    if each.default:
+        made = handler if each.default == level.handler else nodes.site(each.default, "a default takes the answer's place")
+        return "Default", nodes.trail((made, *_returns(nodes, level), handler, _test(nodes, level), call))
+    if each.claims == "resent":
+        return "Handler", nodes.trail((*_repetition(nodes, each, handler), _test(nodes, level)))
+    if each.claims == "never placed" or not each.is_as_after_success:
+        return "Handler" if handler else "DroppedValue", nodes.trail((handler, *_returns(nodes, level), _test(nodes, level), call))
+    if top.bad.handler and top.bad.handler == level.handler:
+        return "Handler", nodes.trail((handler, call if level is not top else None, _call_above(nodes, level)))
+    is_floating = not top.bad.decided and top.bad.values.get(top.site.instruction.index) and settle(top.bad.values[top.site.instruction.index]).error
+    if is_floating and not top.bad.handler and not any(user.op is Op.CALL for user in top.site.frame.code.users.get(top.site.instruction.index, ())):
+        return "NoWait", nodes.site(top.site, f"nothing waits for {callee_name(top.site)}, or takes its error")
+    if is_floating:
+        return "Handler", nodes.trail((nodes.site(top.site, f"the error of {callee_name(top.site)} is collected, and stops nothing"), handler))
+    return "DroppedValue", nodes.trail((call, _test(nodes, top), handler, _call_above(nodes, level)))
+
+
+def _ignored(level: Level) -> str:
+    callee = callee_name(level.site)
+    if level.ending.name == endings.RESTING:
+        return f"nothing asks how much of the order from {callee} has filled"
+    if level.site.frame.code.is_used(level.site.instruction.index):
+        return f"what {callee} returns does not stop what follows"
+    return f"what {callee} returns is dropped"
+
+
+def _handler(nodes: Nodes, level: Level) -> Node | None:
+    handler = level.handler
+    if handler is None:
+        return None
+    if handler.frame.module is None:
+        return nodes.site(handler, f"{callee_name(handler)} takes the error")
+    return nodes.site(handler, f"the handler in {function_name(handler.frame)} takes the error")
+
+
+def _call_above(nodes: Nodes, level: Level) -> Node | None:
+    if level is level.silence:
+        return None
+    return nodes.site(level.site, f"{callee_name(level.site)} comes back as it does after success")
+
+
+def _test(nodes: Nodes, level: Level) -> Node | None:
+    """The last test of the outcome that it passes at this level."""
+    code = level.site.frame.code
+    tests = [each for each in code.of(Op.BRANCH) if level.bad.decided >> each.index & 1 and each.form != "except"]
+    return nodes.site(Site(level.site.frame, tests[0]), "this test does not tell the ending apart") if tests and level.site.frame.module else None
+
+
+def _returns(nodes: Nodes, level: Level) -> list[Node]:
+    """The line at which the handler's function answers in the failure's place."""
+    for each in level.downwards():
+        if each.bad.handler and each.site.frame.module and each is not level:
+            exits = [out for out in each.bad.exits if not out.is_error and out.instruction.form != "implicit"]
+            return [nodes.site(Site(each.site.frame, out.instruction), f"{function_name(each.site.frame)} answers all the same") for out in exits[:1]]
+    return []
+
+
+def _repetition(nodes: Nodes, each: Consequence, handler: Node | None) -> list[Node | None]:
+    level = each.level
+    loop, frame = level.bad.repeats, level.site.frame
+    steps = [handler]
+    if level.origin.operation.resends and not (loop or handler):
+        return [nodes.site(level.origin.called.site, "the client sends it again by itself")]
+    if loop and frame.module:
+        steps.append(nodes.site(level.site, "the loop goes round again", loop.line))
+    if each.key_site:
+        steps.append(nodes.site(each.key_site, "each attempt makes a new key"))
+    if frame.context:
+        steps.append(nodes.site(frame.context, f"{callee_name(frame.context)} repeats it"))
+    elif frame.scope and frame.scope.context:
+        steps.append(nodes.site(frame.scope.context, f"{callee_name(frame.scope.context)} repeats it"))
+    return [*steps, nodes.site(level.site, f"{callee_name(level.site)} may have been accepted")]
+
+
+def _impact(nodes: Nodes, each: Consequence) -> Node | None:
+    event = each.event
+    if isinstance(event, Written):
+        claim = nodes.program.mirrors.claim(event.write, event.path) if each.claims in ("invented", "never placed") else each.claims
+        if each.claims == "never placed":
+            own = nodes.site(event.write.site, f"only after success: {describe(event.write, claim)}", mirror=nodes.mirror(nodes.program.mirrors.of[event.write]))
+        else:
+            own = nodes.write(event.write, claim)
+        calls = [edge.site for edge in event.path[:1] if edge.callee.module and edge.callee.code.function.name]
+        return nodes.trail((own, *(nodes.site(call, f"{function_name(call.frame)} calls {callee_name(call)}") for call in calls)))
+    if isinstance(event, Sent):
+        text = _SENT.get(each.claims, "the order is sent")
+        sites = [event.first, *(edge.site for edge in event.path[1:] if edge.caller.module)][:4]
+        steps = [nodes.site(site, text if site is event.first else f"it goes through {callee_name(site)}") for site in sites]
+        return nodes.trail((*steps, nodes.site(event.outside.called.site, f"{event.outside.label} reaches the venue")))
+    return None
+
+
+def _loss(each: Consequence) -> str:
+    """What is wrong afterwards, as part of a title."""
+    event = each.event
+    if not isinstance(event, Written):
+        return _SENT.get(each.claims, "")
+    target = f"`{event.write.target}`"
+    told = {
+        "gone": f"{target} forgets it",
+        "never placed": f"{target} never learns of it",
+        "invented": f"{target} takes a made-up value",
+        "adjusted": f"{target} counts it",
+        "booked": f"{target} books it",
+        "resting": f"{target} books it as open",
+        "good": f"{target} books it as done",
+    }
+    return told.get(each.claims, f"{target} says that it is {each.claims}")
