@@ -14,11 +14,12 @@ from graphlens.source.linking.linker import link
 from graphlens.source.models import Models
 from graphlens.source.modules import Module, Modules
 from graphlens.source.relations.program import Program
+from graphlens.source.stating.consequences import state_consequences
 from graphlens.source.stating.nodes import Nodes
 from graphlens.source.stating.structure import state_structure
 
 #: Each states one family of facts.
-STAGES: tuple[Callable[[Nodes], None], ...] = ()
+STAGES: tuple[Callable[[Nodes], None], ...] = (state_consequences,)
 #: Summaries are made on demand, so Python's stack grows with the project's longest chain of calls.
 STACK_FRAMES = 50_000
 

@@ -69,7 +69,9 @@ class Calling(Evaluation):
         is_function = is_function or call.name in ("create_task", "run_until_complete", "parse")
         given = self._arguments(call, -1 if is_function else receiver)
         if behaviour == "$retries":
-            return Outcome(operators.verdict(tries_again(self.summaries, self.frame, given.at(0), self.kind), given.at(0)))
+            return Outcome(
+                operators.verdict(tries_again(self.summaries, self.frame, given.at(0), self.kind), given.at(0))
+            )
         if behaviour in timers.DEADLINES and (ended := timers.expire(self, call, behaviour, given)):
             return ended
         if behaviour in ("insert", "extend") and receiver >= 0:
@@ -81,7 +83,9 @@ class Calling(Evaluation):
             return Outcome(found.value.instead(self.site(call))) if found.value and is_default else found
         if behaviour in BEHAVIOURS:
             return BEHAVIOURS[behaviour](given)
-        return Outcome(derived(part for each in (*given.positional, *given.named.values()) for part in (each, *parts(each))))
+        return Outcome(
+            derived(part for each in (*given.positional, *given.named.values()) for part in (each, *parts(each)))
+        )
 
     def _append(self, receiver: int, given: Arguments, behaviour: str) -> None:
         holder, added = given.at(0).content, given.at(1)
@@ -169,13 +173,17 @@ class Calling(Evaluation):
         message = next((operators.field(each, "message") for each in causes if operators.classes_of(each)), None)
         texts = [each for each in inputs if type(each.content) is Reply and each.content.is_error]
         rest = message or next(iter(texts), None)
-        return derived(inputs, of(Fields(tuple(items), rest or (None if items else UNKNOWN), (*classes, *_ERRORS[:2]), True)))
+        return derived(
+            inputs, of(Fields(tuple(items), rest or (None if items else UNKNOWN), (*classes, *_ERRORS[:2]), True))
+        )
 
     def _constructed(self, call: Instruction, cls: Class, given: Arguments) -> list[tuple[str, Value]]:
         for edge in self.frame.edges.get(call.index, ()):
             summary = self.summaries.entering(edge.callee, self.passed(edge), self.kind) if edge.kind == "new" else None
             if summary:
-                stores = (each for each in edge.callee.code.of(Op.STORE) if edge.callee.code.bare(each.args[0]).op is Op.THIS)
+                stores = (
+                    each for each in edge.callee.code.of(Op.STORE) if edge.callee.code.bare(each.args[0]).op is Op.THIS
+                )
                 return [(each.name, summary.stored.get(each.path, UNKNOWN)) for each in stores]
         names = [name for each in reversed(cls.lineage()) for name in each.fields]
         passed = {**dict(zip(names, given.positional, strict=False)), **given.named}

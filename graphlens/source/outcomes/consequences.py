@@ -66,7 +66,9 @@ class Follower:
             is_used = event.is_same and mirrors.decides(mirror)
             claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
             if claim and (is_used or mirrors.is_mirror(mirror) or claim == "doubt" or _halts(event, claim)):
-                found.append(Claimed(event, "doubt" if _halts(event, claim) else claim, mirror, mirrors.quantity(mirror)))
+                found.append(
+                    Claimed(event, "doubt" if _halts(event, claim) else claim, mirror, mirrors.quantity(mirror))
+                )
         return found
 
 
@@ -86,4 +88,8 @@ def _halts(event: Written, claim: str) -> bool:
     if write.how == "insert":
         return means(write.cell.name, "state.doubtful")
     is_flag = type(event.value.content) is Constant and event.value.content.is_flag
-    return is_flag and write.how == "set" and means(split(write.cell.name)[-1] if split(write.cell.name) else "", "state.halt")
+    return (
+        is_flag
+        and write.how == "set"
+        and means(split(write.cell.name)[-1] if split(write.cell.name) else "", "state.halt")
+    )

@@ -29,7 +29,9 @@ class Effects(Follower):
 
     def follow(self) -> list[Consequence]:
         has_timers = any(
-            behaviour in (*DEADLINES, "promise") for frame in self.program.frames for behaviour in frame.builtins.values()
+            behaviour in (*DEADLINES, "promise")
+            for frame in self.program.frames
+            for behaviour in frame.builtins.values()
         ) or any(frame.code.scopes and frame.code.function.is_async for frame in self.program.lifetime.trading)
         for origin in self.program.outsides.of("submit", "cancel", "transfer", "confirm"):
             self.found += self._resends.by_library(origin)
@@ -99,12 +101,22 @@ class Effects(Follower):
 
     def _untracked(self, level: Level, good: list[Claimed], bad: list[Claimed]) -> bool:
         """Note an order that may be live and is booked nowhere. Returns False if the program goes and looks for it."""
-        if level.bad.lookups & ~level.good.lookups or level.bad.exits and all(each.is_verified for each in level.bad.exits):
+        if (
+            level.bad.lookups & ~level.good.lookups
+            or level.bad.exits
+            and all(each.is_verified for each in level.bad.exits)
+        ):
             return False
         reached = {each.event.write for each in bad}
         bookings = [each for each in good if each.claim in _BOOKING and each.event.write not in reached]
-        bookings = [each for each in bookings if each.event.is_same or (level.below not in self._booking and each.mirror.is_named)]
-        skipped = (self._skipped.get(level.below) if level.below else None) or min(bookings, key=_booking_rank, default=None)
+        bookings = [
+            each
+            for each in bookings
+            if each.event.is_same or (level.below not in self._booking and each.mirror.is_named)
+        ]
+        skipped = (self._skipped.get(level.below) if level.below else None) or min(
+            bookings, key=_booking_rank, default=None
+        )
         self._skipped[level] = skipped = skipped or self._skipped_cover(level)
         raises = any(each.is_error and tells(each.value) for each in level.bad.exits)
         goes_on = level.bad.handler or level.timer or any(not each.is_error for each in level.bad.exits)
@@ -119,7 +131,11 @@ class Effects(Follower):
     def _skipped_cover(self, level: Level) -> Sent | None:
         for sent in self.events.sent(level.good):
             is_skipped = not level.bad.reached >> sent.first.instruction.index & 1
-            if is_skipped and sent.outside.kind == "submit" and self.program.request(sent.outside, sent.path).is_protective:
+            if (
+                is_skipped
+                and sent.outside.kind == "submit"
+                and self.program.request(sent.outside, sent.path).is_protective
+            ):
                 return sent
         return None
 
@@ -137,7 +153,11 @@ def _rests_on_outcome(each: Claimed) -> bool:
     """Whether a write takes its value from what the venue said. An id alone says nothing of how the order ended."""
     value = each.event.value
     if type(value.content) is Fields:
-        telling = (inner for name, inner in value.content.items if means(name, "reply.status", "reply.filled", "reply.success", "request.size"))
+        telling = (
+            inner
+            for name, inner in value.content.items
+            if means(name, "reply.status", "reply.filled", "reply.success", "request.size")
+        )
         return any(map(_is_from_reply, telling)) or _is_from_reply(value.content.rest)
     return each.event.is_addressed_by_outcome or (each.claim in ("booked", "adjusted") and tells(value))
 

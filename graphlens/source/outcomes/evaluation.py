@@ -81,13 +81,22 @@ class Evaluation:
         """A record or list that the function fills as it goes is what it was at the start, until it is filled."""
         changes = self.code.mutations.get(each.index, ())
         value = self.compute(each)
-        earlier = [change for change in changes if change.index < self.summary.start or change.loop is not each.loop and self._encloses_start(change)]
+        earlier = [
+            change
+            for change in changes
+            if change.index < self.summary.start or change.loop is not each.loop and self._encloses_start(change)
+        ]
         if any(change.op is not Op.STORE for change in earlier):
             return UNKNOWN
         if earlier and type(value.content) is Fields:
             unknown = tuple((change.name, UNKNOWN) for change in earlier)
             return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))
-        has_missed = self.summary.decided and any(self.code.slices[slot] >> self.summary.start & 1 for change in changes for slot in change.args[1:] if self.summary.start >= 0)
+        has_missed = self.summary.decided and any(
+            self.code.slices[slot] >> self.summary.start & 1
+            for change in changes
+            for slot in change.args[1:]
+            if self.summary.start >= 0
+        )
         return self.replacing(value, each) if has_missed else value
 
     def _encloses_start(self, change: Instruction) -> bool:
@@ -120,7 +129,10 @@ class Evaluation:
         if op is Op.RECORD:
             return self._record(each)
         if op is Op.ITEMS:
-            items = [self._spread(get(slot)) if key == SPREAD else get(slot) for slot, key in zip(args, each.keys, strict=True)]
+            items = [
+                self._spread(get(slot)) if key == SPREAD else get(slot)
+                for slot, key in zip(args, each.keys, strict=True)
+            ]
             return of(Items(tuple(filter(None, items)), SPREAD not in each.keys))
         return UNKNOWN
 

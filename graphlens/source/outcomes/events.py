@@ -71,7 +71,9 @@ class Events:
         key = (summary, subject, with_verified)
         if key not in self._written:
             self._written[key] = []  # ends a cycle of calls
-            found = {(each.first, each.write): each for each in self._each_written(summary, subject, kind, with_verified)}
+            found = {
+                (each.first, each.write): each for each in self._each_written(summary, subject, kind, with_verified)
+            }
             self._written[key] = list(found.values())
         return self._written[key]
 
@@ -85,10 +87,14 @@ class Events:
                 is_addressed = write.key >= 0 and calling.get(write.key).is_told
                 is_same = self._identity.concerns(subject, write)
                 yield Written(write, (), is_same, value, is_addressed and write.how == "delete", permitted_by)
-            for edge in (each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing):
+            for edge in (
+                each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing
+            ):
                 inner_subject = self._identity.passed(subject, edge)
                 inner = self._inner(summary, edge, calling)
-                if inner and (edge.callee not in self._acting or inner_subject.within(edge.callee) or index in summary.inner):
+                if inner and (
+                    edge.callee not in self._acting or inner_subject.within(edge.callee) or index in summary.inner
+                ):
                     for each in self.written(inner, inner_subject, kind, with_verified):
                         yield each._replace(path=(edge, *each.path), permitted_by=each.permitted_by or permitted_by)
 
@@ -100,13 +106,17 @@ class Events:
         return given[0] if given and not write.literal and write.how != "delete" else UNKNOWN
 
     def _inner(self, summary: Summary, edge: Edge, calling: Calling) -> Summary | None:
-        known = next((inner for other, inner in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None)
+        known = next(
+            (inner for other, inner in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None
+        )
         return known or self._solver.entering(edge.callee, calling.passed(edge), calling.kind)
 
     def _may_write(self, frame: Frame) -> int:
         mask = self._writing_at.get(frame)
         if mask is None:
-            calls = (index for index, edges in frame.edges.items() if any(each.callee in self._writing for each in edges))
+            calls = (
+                index for index, edges in frame.edges.items() if any(each.callee in self._writing for each in edges)
+            )
             mask = self._writing_at[frame] = sum(1 << index for index in {*self._program.writes.of(frame), *calls})
         return mask
 
@@ -116,7 +126,9 @@ class Events:
         if mask is None:
             anchored = self._program.outsides.at.get(frame, {})
             own = (index for index, found in anchored.items() if any(each.is_effect for each in found))
-            calls = (index for index, edges in frame.edges.items() if any(each.callee in self._acting for each in edges))
+            calls = (
+                index for index, edges in frame.edges.items() if any(each.callee in self._acting for each in edges)
+            )
             mask = self._acting_at[frame] = sum(1 << index for index in {*own, *calls})
         return mask
 
@@ -127,7 +139,9 @@ class Events:
             found = list(lifetime.outsides_at(site, self._acting))
             for edge in (each for each in site.frame.edges.get(site.instruction.index, ()) if each.kind == "timer"):
                 later = (edge.callee.site(index) for index in bits(self.acting_at(edge.callee)))
-                found += [(each, (edge, *stack)) for call in later for each, stack in lifetime.outsides_at(call, self._acting)]
+                found += [
+                    (each, (edge, *stack)) for call in later for each, stack in lifetime.outsides_at(call, self._acting)
+                ]
             self._effects[site] = [(each, stack) for each, stack in found if each.is_effect]
         return self._effects[site]
 
@@ -145,7 +159,9 @@ class Events:
             if index in summary.inner and index not in self._program.outsides.at.get(frame, {}):
                 for edge, inner in summary.inner[index]:
                     for each in self.sent(inner):
-                        yield Sent(each.outside, site, (edge, *each.path), each.given, each.permitted_by or permitted_by)
+                        yield Sent(
+                            each.outside, site, (edge, *each.path), each.given, each.permitted_by or permitted_by
+                        )
                 continue
             values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
             given = next(filter(None, map(default_of, values)), None)

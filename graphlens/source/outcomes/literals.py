@@ -41,7 +41,9 @@ class Literals:
         if made.op is Op.CONST and made.constant is None:
             return UNKNOWN  # a placeholder that something unseen fills
         if made.op is Op.CONST:
-            is_numbered_status = not isinstance(made.constant, str) and status_of(ref.instruction.name) and ref.instruction.op is Op.LOAD
+            is_numbered_status = (
+                not isinstance(made.constant, str) and status_of(ref.instruction.name) and ref.instruction.op is Op.LOAD
+            )
             return constant(ref.instruction.name if is_numbered_status else made.constant)
         if made.op is Op.ITEMS and made.args and (ref.instruction.name.isupper() or found[0].frame.closure is None):
             return of(Items(tuple(self._fixed(found[0].at(slot)) for slot in made.args)))

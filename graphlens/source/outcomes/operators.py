@@ -90,7 +90,9 @@ def field(owner: Value, name: str) -> Value:
 def length(value: Value) -> Value:
     content = value.content
     if type(content) is Items:
-        return (of(Opaque(True)) if content.items and not content.is_exact else constant(len(content.items))).like(value)
+        return (of(Opaque(True)) if content.items and not content.is_exact else constant(len(content.items))).like(
+            value
+        )
     if type(content) is Options:
         return join(length(each) for each in options(value))
     return constant(0).like(value) if truth(value, True) is False else derived((value,))
@@ -229,7 +231,13 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     if type(content) is Fields:
         return bool({*(content.classes or ("dict", "Object"))} & {*names})
     if type(content) is Reply and isinstance(content.shape, dict) and content.ending.kind != "read":
-        return True if "dict" in names else False if any("Error" in name or "Exception" in name for name in names) else None
+        return (
+            True
+            if "dict" in names
+            else False
+            if any("Error" in name or "Exception" in name for name in names)
+            else None
+        )
     return None
 
 
@@ -239,7 +247,11 @@ def _resembles(error: Value, names: list[str]) -> bool:
     if type(content) is not Reply or content.ending.classes[0] not in ("TimeoutError", "Error", "Exception"):
         return False
     is_ambiguous = content.ending.name == "ambiguous"
-    return any(means(name, "error.transient", "error.transport") == is_ambiguous for name in names if means(name, "error.of_client"))
+    return any(
+        means(name, "error.transient", "error.transport") == is_ambiguous
+        for name in names
+        if means(name, "error.of_client")
+    )
 
 
 def type_of(value: Value) -> Value:
@@ -249,7 +261,9 @@ def type_of(value: Value) -> Value:
         return constant(name).like(value)
     if is_null(value):
         return join((constant("undefined"), constant("object"))).like(value)
-    is_object = type(content) in (Fields, Items, Promise) or (type(content) is Reply and isinstance(content.shape, dict))
+    is_object = type(content) in (Fields, Items, Promise) or (
+        type(content) is Reply and isinstance(content.shape, dict)
+    )
     return constant("object").like(value) if is_object else derived((value,))
 
 

@@ -104,7 +104,9 @@ class Propagation(Calling):
         """A load has no edge to a handler, so it shares that of the last call before it in the same `try`."""
         for earlier in reversed(self.instructions[: each.index]):
             if earlier.op in (Op.CALL, Op.AWAIT):
-                skips = (other for other in self.instructions[each.index : max(earlier.handler, 0)] if other.op is Op.JUMP)
+                skips = (
+                    other for other in self.instructions[each.index : max(earlier.handler, 0)] if other.op is Op.JUMP
+                )
                 return earlier.handler if earlier.handler > each.index or any(skips) else -1
         return -1
 
@@ -157,7 +159,9 @@ class Propagation(Calling):
         slots = (*call.args[1:], self.code.receiver(call))
         if any(slot in values or (stored and self.instructions[slot].path in stored) for slot in slots):
             return True
-        return any(edge.callee.scope is self.frame and self.passed(edge) for edge in self.frame.edges.get(call.index, ()))
+        return any(
+            edge.callee.scope is self.frame and self.passed(edge) for edge in self.frame.edges.get(call.index, ())
+        )
 
     def _builds_result(self, call: Instruction) -> bool:
         """Whether a call only builds what the function returns or raises, so that its value is worth knowing."""
@@ -177,16 +181,31 @@ class Propagation(Calling):
         self._set(each.index, TOLD)
         callees = [edge.callee for edge in self.frame.edges.get(each.index, ())]
         is_dropped = not self.code.is_used(each.index)
-        checks = is_dropped and any(other.form != "implicit" for callee in callees for other in callee.code.of(Op.RAISE))
+        checks = is_dropped and any(
+            other.form != "implicit" for callee in callees for other in callee.code.of(Op.RAISE)
+        )
         return _VERIFIED if checks else state
 
     def _is_second_try(self, call: Instruction) -> bool:
         """Whether a call does the same kind of thing again, so that what follows rests on that call."""
         lifetime, frame = self.summaries.program.lifetime, self.frame
-        within = lifetime.cancelling if self.kind == "cancel" else lifetime.outgoing if self.kind == "read" else lifetime.trading
-        if not any(edge.callee in within for edge in frame.edges.get(call.index, ())) and call.index not in frame.library:
+        within = (
+            lifetime.cancelling
+            if self.kind == "cancel"
+            else lifetime.outgoing
+            if self.kind == "read"
+            else lifetime.trading
+        )
+        if (
+            not any(edge.callee in within for edge in frame.edges.get(call.index, ()))
+            and call.index not in frame.library
+        ):
             return False
-        is_failure_only = any(self.instructions[guard.branch].op is Op.CATCH for guard in call.each_guard() if guard.branch > self.summary.start)
+        is_failure_only = any(
+            self.instructions[guard.branch].op is Op.CATCH
+            for guard in call.each_guard()
+            if guard.branch > self.summary.start
+        )
         found = lifetime.outsides_at(self.site(call), within)
         return is_failure_only and any(each.kind == self.kind for each, _ in found)
 

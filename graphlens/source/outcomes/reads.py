@@ -32,7 +32,9 @@ class Reads(Follower):
         count = len(self.found)
         if level.bad.decided or level.below or level.ending.name == endings.LACKING:
             claimed = self.claimed(level)
-            if any(each.claim == "doubt" and each.event.first.instruction.controls & level.bad.decided for each in claimed):
+            if any(
+                each.claim == "doubt" and each.event.first.instruction.controls & level.bad.decided for each in claimed
+            ):
                 return False
             self.found += filter(None, (self._written(level, each) for each in claimed))
             if level.ending.name != endings.LACKING:
@@ -45,10 +47,21 @@ class Reads(Follower):
         default = self._invented(each)
         if each.claim == "doubt" or not each.quantity or not (subject or level.ending.name == endings.LACKING):
             return None
-        if default and (level.origin.reads_account or level.origin.is_effect or self.program.mirrors.decides(each.mirror)):
+        if default and (
+            level.origin.reads_account or level.origin.is_effect or self.program.mirrors.decides(each.mirror)
+        ):
             return Consequence(level, "invented", event, False, True, each.quantity, default)
-        is_final = each.claim in ("gone", "filled", "cancelled", "rejected") and each.quantity in ("order", "position", "payment")
-        if event.permitted_by and is_final and level.origin.reads_account and not self._follows_effect(level, event.first):
+        is_final = each.claim in ("gone", "filled", "cancelled", "rejected") and each.quantity in (
+            "order",
+            "position",
+            "payment",
+        )
+        if (
+            event.permitted_by
+            and is_final
+            and level.origin.reads_account
+            and not self._follows_effect(level, event.first)
+        ):
             return Consequence(level, each.claim, event, False, True, each.quantity, event.permitted_by)
         return None
 
@@ -57,16 +70,24 @@ class Reads(Follower):
         """Where the default was made that a write stores. Null is kept as unknown, and so is no invention."""
         value = each.event.value
         if type(value.content) is Fields and not value.default:
-            amounts = (inner for name, inner in value.content.items if means(name, "request.size", "reply.filled", "reply.price", "reply.status"))
+            amounts = (
+                inner
+                for name, inner in value.content.items
+                if means(name, "request.size", "reply.filled", "reply.price", "reply.status")
+            )
             return next((default for inner in amounts if not is_null(inner) and (default := default_of(inner))), None)
-        is_forgotten = each.quantity in ("position", "order") and each.event.write.how == "set" and not each.event.write.holders
+        is_forgotten = (
+            each.quantity in ("position", "order") and each.event.write.how == "set" and not each.event.write.holders
+        )
         return None if is_null(value) and not is_forgotten else default_of(value)
 
     def _follows_effect(self, level: Level, write: Site) -> bool:
         """Whether an effect lies between the read and a write, so that the write books that effect."""
         code = level.site.frame.code
         between = level.bad.reached & self.events.acting_at(level.site.frame)
-        return any(code.dominates(index, write.instruction.index) and self._trades(level, index) for index in bits(between))
+        return any(
+            code.dominates(index, write.instruction.index) and self._trades(level, index) for index in bits(between)
+        )
 
     def _trades(self, level: Level, index: int) -> bool:
         return any(each.kind != "cancel" for each, _ in self.events.effects_at(level.site.frame.site(index)))
@@ -89,7 +110,11 @@ class Reads(Follower):
         code, target = frame.code, sent.first.instruction
         for index in bits(target.controls & level.good.reached & ~level.bad.reached):
             test = code.instructions[index]
-            if test.op is Op.BRANCH and code.slices[index] >> start & 1 and code.blocking_side(test, target.index) is not None:
+            if (
+                test.op is Op.BRANCH
+                and code.slices[index] >> start & 1
+                and code.blocking_side(test, target.index) is not None
+            ):
                 return Site(frame, test)
         return None
 

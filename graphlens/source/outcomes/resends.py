@@ -44,7 +44,10 @@ class Resends:
         if loop and not level.good.repeats:
             again = self._first_attempt(level)
         else:
-            loop, again = None, next(filter(lambda sent: self._repeats(level, sent), self._events.sent(level.bad)), None)
+            loop, again = (
+                None,
+                next(filter(lambda sent: self._repeats(level, sent), self._events.sent(level.bad)), None),
+            )
         if again is None or self._was_looked_up(level, again, loop):
             return []
         key, made_at = self._keying(level, again, loop)
@@ -66,10 +69,16 @@ class Resends:
     def _repeats(self, level: Level, sent: Sent) -> bool:
         """Whether a further effect asks for the same thing, and is sent only because of the ending."""
         index = sent.first.instruction.index
-        is_same_kind = sent.outside.kind == level.origin.kind or (level.origin.kind, sent.outside.kind) == ("confirm", "transfer")
+        is_same_kind = sent.outside.kind == level.origin.kind or (level.origin.kind, sent.outside.kind) == (
+            "confirm",
+            "transfer",
+        )
         if not is_same_kind or level.good.unverified >> index & 1:
             return False
-        first, second = self._program.request(level.origin, level.full_stack), self._program.request(sent.outside, sent.path)
+        first, second = (
+            self._program.request(level.origin, level.full_stack),
+            self._program.request(sent.outside, sent.path),
+        )
         if sent.path and any(edge.callee is each.site.frame for edge in sent.path[:2] for each in (level,)):
             return True
         is_other_way = first.side and second.side and first.side != second.side

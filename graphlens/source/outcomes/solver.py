@@ -55,7 +55,9 @@ class Solver:
         value, error = settle(outcome.value) if outcome.value else outcome
         body = value and (field(value, "body") if type(value.content) is Reply and value.content.is_response else value)
         arguments = (error or NULL, value or NULL, body or NULL)
-        given = tuple((slot, each.instead(None)) for slot, each in zip(edge.callee.code.params, arguments, strict=False))
+        given = tuple(
+            (slot, each.instead(None)) for slot, each in zip(edge.callee.code.params, arguments, strict=False)
+        )
         summary = Summary(site.frame, site.instruction.index)
         if (value or error) and (inner := self.entering(edge.callee, given, kind)):
             summary.reached = summary.unverified = 1 << site.instruction.index
@@ -90,6 +92,8 @@ class Solver:
         """Whether a callee ends the process, whatever it is given."""
         callee = edge.callee
         if callee not in self._ending:
-            exits = [callee.code.instructions[index] for index, each in callee.builtins.items() if each in ("exit", "leave")]
+            exits = [
+                callee.code.instructions[index] for index, each in callee.builtins.items() if each in ("exit", "leave")
+            ]
             self._ending[callee] = any(each.controls == 0 and each.op is Op.CALL for each in exits)
         return edge.kind == "call" and self._ending[callee]

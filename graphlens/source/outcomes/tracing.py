@@ -84,7 +84,9 @@ class Tracer:
         site = origin.site
         bad, good = (self._delivered(site, outcome_of(each)) for each in (ending, like_done(origin.operation)))
         subject = self.identity.of_call(site)
-        waiting: list[tuple[Site, Stack, Outcome, Outcome, Subject, Level | None]] = [(site, (), bad, good, subject, None)]
+        waiting: list[tuple[Site, Stack, Outcome, Outcome, Subject, Level | None]] = [
+            (site, (), bad, good, subject, None)
+        ]
         seen: set[tuple[Site, Outcome, Outcome]] = set()
         for site, stack, bad, good, subject, below in waiting:
             for given, edges in self._callers(origin, site.frame, stack):
@@ -93,7 +95,9 @@ class Tracer:
                     outcomes = self._returned(level, edge)
                     if outcomes and (edge.site, *outcomes) not in seen:
                         seen.add((edge.site, *outcomes))
-                        waiting.append((edge.site, (edge, *stack), *outcomes, self.identity.lifted(subject, edge), level))
+                        waiting.append(
+                            (edge.site, (edge, *stack), *outcomes, self.identity.lifted(subject, edge), level)
+                        )
 
     def _level(
         self,
@@ -143,7 +147,10 @@ class Tracer:
 
     def _constants(self, edge: Edge, stack: Stack) -> Given:
         if (edge, stack) not in self._given:
-            found = ((slot, self.program.constants.constant(Ref(edge.callee, slot, stack))) for slot in edge.callee.code.tested_params)
+            found = (
+                (slot, self.program.constants.constant(Ref(edge.callee, slot, stack)))
+                for slot in edge.callee.code.tested_params
+            )
             self._given[edge, stack] = tuple((slot, constant(known[0])) for slot, known in found if known)
         return self._given[edge, stack]
 
@@ -196,7 +203,9 @@ def _carries(edge: Edge, stack: Stack) -> bool:
     home = edge.callee.home
     # The subclass whose method the callee reached through `this`.
     heirs = (each.callee.home for each in stack[:1] if each.caller.code.is_static(each.site.instruction.args[0]))
-    heir = next((each for each in heirs if isinstance(each, Class) and each is not home and home in each.lineage()), None)
+    heir = next(
+        (each for each in heirs if isinstance(each, Class) and each is not home and home in each.lineage()), None
+    )
     return not (heir and owners) or any(heir in each.of.lineage() or each.of in heir.lineage() for each in owners)
 
 

@@ -161,9 +161,13 @@ def shallow(value: Value, depth: int = 4) -> Value:
         return derived(parts(value), PRESENT_VALUE.like(value))
     if type(content) is Fields:
         items = tuple((name, shallow(each, depth - 1)) for name, each in content.items)
-        return value._replace(content=content._replace(items=items, rest=content.rest and shallow(content.rest, depth - 1)))
+        return value._replace(
+            content=content._replace(items=items, rest=content.rest and shallow(content.rest, depth - 1))
+        )
     if type(content) is Items:
-        return value._replace(content=Items(tuple(shallow(each, depth - 1) for each in content.items), content.is_exact))
+        return value._replace(
+            content=Items(tuple(shallow(each, depth - 1) for each in content.items), content.is_exact)
+        )
     if type(content) is Promise:
         return value._replace(content=Promise(*(each and shallow(each, depth) for each in content)))
     return join(shallow(each, depth) for each in options(value))

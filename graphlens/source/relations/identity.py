@@ -86,7 +86,9 @@ class Identity:
         for each in callee.code.variables if callee.scope and callee.scope.closure else ():
             for cell in callee.cells.get(each.index, ()):
                 owner = cell.owner
-                if isinstance(owner, Frame) and any(subject.holds(owner, slot) for slot in owner.code.definitions.get(cell.name, ())):
+                if isinstance(owner, Frame) and any(
+                    subject.holds(owner, slot) for slot in owner.code.definitions.get(cell.name, ())
+                ):
                     mask |= 1 << each.index
         receiver = caller.code.receiver(call) if call.op is Op.CALL else -1
         if subject.holds(caller, receiver) and not caller.code.is_static(receiver):
@@ -98,7 +100,9 @@ class Identity:
         """Whether a write takes the subject's id, size or reply, or changes the record that it was read from."""
         frame, each = write.site
         code, own = frame.code, subject.within(frame)
-        if any(subject.holds(frame, slot) for slot in each.args[1:]) or (each.op is not Op.CALL and own >> each.path & 1):
+        if any(subject.holds(frame, slot) for slot in each.args[1:]) or (
+            each.op is not Op.CALL and own >> each.path & 1
+        ):
             return True
         if write.is_stored and subject.holds(frame, each.index):
             return True

@@ -30,7 +30,16 @@ def state_consequences(nodes: Nodes) -> None:
             level = each.level
             impact = each.event.first if each.event else None
             write = each.event.write if isinstance(each.event, Written) else None
-            key = (level.origin.site, level.origin.label, level.ending.name, level.handler, level.site, impact, write, each.claims)
+            key = (
+                level.origin.site,
+                level.origin.label,
+                level.ending.name,
+                level.handler,
+                level.site,
+                impact,
+                write,
+                each.claims,
+            )
             if key not in stated:
                 stated.add(key)
                 state_consequence(nodes, each)
@@ -84,19 +93,33 @@ def _silence(nodes: Nodes, each: Consequence) -> tuple[str, Node | None]:
         timer = nodes.site(level.timer, "a timer ends the wait, and the request runs on")
         return "Timer", nodes.trail((timer, handler, call))
     if each.default:
-        made = handler if each.default == level.handler else nodes.site(each.default, "a default takes the answer's place")
+        made = (
+            handler if each.default == level.handler else nodes.site(each.default, "a default takes the answer's place")
+        )
         return "Default", nodes.trail((made, *_returns(nodes, level), handler, _test(nodes, level), call))
     if each.claims == "resent":
         return "Handler", nodes.trail((*_repetition(nodes, each, handler), _test(nodes, level)))
     if each.claims == "never placed" or not each.is_as_after_success:
-        return "Handler" if handler else "DroppedValue", nodes.trail((handler, *_returns(nodes, level), _test(nodes, level), call))
+        return "Handler" if handler else "DroppedValue", nodes.trail(
+            (handler, *_returns(nodes, level), _test(nodes, level), call)
+        )
     if top.bad.handler and top.bad.handler == level.handler:
         return "Handler", nodes.trail((handler, call if level is not top else None, _call_above(nodes, level)))
-    is_floating = not top.bad.decided and top.bad.values.get(top.site.instruction.index) and settle(top.bad.values[top.site.instruction.index]).error
-    if is_floating and not top.bad.handler and not any(user.op is Op.CALL for user in top.site.frame.code.users.get(top.site.instruction.index, ())):
+    is_floating = (
+        not top.bad.decided
+        and top.bad.values.get(top.site.instruction.index)
+        and settle(top.bad.values[top.site.instruction.index]).error
+    )
+    if (
+        is_floating
+        and not top.bad.handler
+        and not any(user.op is Op.CALL for user in top.site.frame.code.users.get(top.site.instruction.index, ()))
+    ):
         return "NoWait", nodes.site(top.site, f"nothing waits for {callee_name(top.site)}, or takes its error")
     if is_floating:
-        return "Handler", nodes.trail((nodes.site(top.site, f"the error of {callee_name(top.site)} is collected, and stops nothing"), handler))
+        return "Handler", nodes.trail(
+            (nodes.site(top.site, f"the error of {callee_name(top.site)} is collected, and stops nothing"), handler)
+        )
     return "DroppedValue", nodes.trail((call, _test(nodes, top), handler, _call_above(nodes, level)))
 
 
@@ -128,7 +151,11 @@ def _test(nodes: Nodes, level: Level) -> Node | None:
     """The last test of the outcome that it passes at this level."""
     code = level.site.frame.code
     tests = [each for each in code.of(Op.BRANCH) if level.bad.decided >> each.index & 1 and each.form != "except"]
-    return nodes.site(Site(level.site.frame, tests[0]), "this test does not tell the ending apart") if tests and level.site.frame.module else None
+    return (
+        nodes.site(Site(level.site.frame, tests[0]), "this test does not tell the ending apart")
+        if tests and level.site.frame.module
+        else None
+    )
 
 
 def _returns(nodes: Nodes, level: Level) -> list[Node]:
@@ -136,7 +163,12 @@ def _returns(nodes: Nodes, level: Level) -> list[Node]:
     for each in level.downwards():
         if each.bad.handler and each.site.frame.module and each is not level:
             exits = [out for out in each.bad.exits if not out.is_error and out.instruction.form != "implicit"]
-            return [nodes.site(Site(each.site.frame, out.instruction), f"{function_name(each.site.frame)} answers all the same") for out in exits[:1]]
+            return [
+                nodes.site(
+                    Site(each.site.frame, out.instruction), f"{function_name(each.site.frame)} answers all the same"
+                )
+                for out in exits[:1]
+            ]
     return []
 
 
@@ -160,17 +192,29 @@ def _repetition(nodes: Nodes, each: Consequence, handler: Node | None) -> list[N
 def _impact(nodes: Nodes, each: Consequence) -> Node | None:
     event = each.event
     if isinstance(event, Written):
-        claim = nodes.program.mirrors.claim(event.write, event.path) if each.claims in ("invented", "never placed") else each.claims
+        claim = (
+            nodes.program.mirrors.claim(event.write, event.path)
+            if each.claims in ("invented", "never placed")
+            else each.claims
+        )
         if each.claims == "never placed":
-            own = nodes.site(event.write.site, f"only after success: {describe(event.write, claim)}", mirror=nodes.mirror(nodes.program.mirrors.of[event.write]))
+            own = nodes.site(
+                event.write.site,
+                f"only after success: {describe(event.write, claim)}",
+                mirror=nodes.mirror(nodes.program.mirrors.of[event.write]),
+            )
         else:
             own = nodes.write(event.write, claim)
         calls = [edge.site for edge in event.path[:1] if edge.callee.module and edge.callee.code.function.name]
-        return nodes.trail((own, *(nodes.site(call, f"{function_name(call.frame)} calls {callee_name(call)}") for call in calls)))
+        return nodes.trail(
+            (own, *(nodes.site(call, f"{function_name(call.frame)} calls {callee_name(call)}") for call in calls))
+        )
     if isinstance(event, Sent):
         text = _SENT.get(each.claims, "the order is sent")
         sites = [event.first, *(edge.site for edge in event.path[1:] if edge.caller.module)][:4]
-        steps = [nodes.site(site, text if site is event.first else f"it goes through {callee_name(site)}") for site in sites]
+        steps = [
+            nodes.site(site, text if site is event.first else f"it goes through {callee_name(site)}") for site in sites
+        ]
         return nodes.trail((*steps, nodes.site(event.outside.called.site, f"{event.outside.label} reaches the venue")))
     return None
 

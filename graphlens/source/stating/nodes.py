@@ -9,6 +9,8 @@ from pathlib import PurePosixPath
 
 from graphlens.graph.store import Graph, Node, Place, Term, Values
 from graphlens.source.linking.atoms import Class, Edge, Frame, Site
+from graphlens.source.outcomes.events import Events
+from graphlens.source.outcomes.tracing import Tracer
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
@@ -25,6 +27,14 @@ class Nodes:
         self.program = program
         self.graph = graph
         self._counts: Counter[str] = Counter()
+
+    @cached_property
+    def tracer(self) -> Tracer:
+        return Tracer(self.program)
+
+    @cached_property
+    def events(self) -> Events:
+        return Events(self.tracer)
 
     def fact(self, kind: str, /, **facts: Values) -> Node:
         """A new node that stands for no line."""
