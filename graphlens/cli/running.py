@@ -77,17 +77,21 @@ def run_report(
 
     analysis = run_analysis(paths, config, no_cache, output, review)
     if baseline and (update_baseline or accept):
-        findings, gaps = report_on(analysis, names, floor).findings, analysis.coverage.gaps
-        if accept:
-            chosen = {named_by(each, findings, gaps, "--accept") for each in accept}
-            findings = [each for each in findings if each.fingerprint in chosen]
-            gaps = [each for each in gaps if each.fingerprint in chosen]
-        baseline.update(findings, gaps, acceptance(baseline, analysis), prune=update_baseline)
-        also = f" and {count(len(gaps), 'gap')}" if gaps else ""
-        tell(f"accepted {count(len(findings), 'finding')}{also} in {baseline.path}")
+        _accept(baseline, report_on(analysis, names, floor), accept, prune=update_baseline)
     elif baseline and baseline.has_old_entries:
         tell(f"{baseline.path} has entries of version 1, in which a new fault can hide; run --update-baseline once")
     return report_on(analysis, names, floor, baseline)
+
+
+def _accept(baseline: Baseline, report: Report, only: Sequence[str] | None, *, prune: bool) -> None:
+    findings, gaps = report.findings, report.analysis.coverage.gaps
+    if only:
+        chosen = {named_by(each, findings, gaps, "--accept") for each in only}
+        findings = [each for each in findings if each.fingerprint in chosen]
+        gaps = [each for each in gaps if each.fingerprint in chosen]
+    baseline.update(findings, gaps, acceptance(baseline, report.analysis), prune=prune)
+    also = f" and {count(len(gaps), 'gap')}" if gaps else ""
+    tell(f"accepted {count(len(findings), 'finding')}{also} in {baseline.path}")
 
 
 def named_by(name: str, findings: Sequence[Finding], gaps: Sequence[Gap], where: str) -> str:

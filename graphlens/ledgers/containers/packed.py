@@ -69,7 +69,7 @@ def workbook_sheets(path: Path, read_csv: Callable[[Path], list[Sheet]]) -> list
         for name in book.sheet_names:
             copy = _new_file("sheet.csv")
             with copy.open("w", encoding="utf-8", newline="") as target:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                rows = book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
                 csv.writer(target, lineterminator="\n").writerows(map(_text, row) for row in rows)
             sheets += [replace(each, table=each.table or name, header=[], is_typed=True) for each in read_csv(copy)]
     except (CalamineError, zipfile.BadZipFile) as error:
