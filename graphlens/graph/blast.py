@@ -63,24 +63,36 @@ def _silenced(hop: Hop) -> Hop:
     return replace(hop, edge=replace(hop.edge, silent=True))
 
 
+class Spread:
+    """The ways in which failures travel, for asking about many parts."""
+
+    def __init__(self, overview: Overview, routes: Sequence[Route] = ()) -> None:
+        self._overview = overview
+        self.hops = hops_of(overview, routes)
+        self._silent = [hop for hop in self.hops if hop.edge.silent]
+        self._leaving: dict[str, list[Hop]] = {}
+        for hop in self.hops:
+            self._leaving.setdefault(hop.start, []).append(hop)
+
+    def blast(self, failing: Sequence[Part]) -> Blast:
+        """A document's part and the code that it stands for fail together."""
+        sources = self._overview.with_twins(failing)
+        depths = {part.id: 0 for part in sources}
+        queue = deque((part.id, False) for part in sources)
+        reached: dict[str, Reached] = {}
+        while queue:
+            at, unnoticed = queue.popleft()
+            for hop in self._leaving.get(at, ()):
+                if hop.end not in depths:
+                    depths[hop.end] = depths[at] + 1
+                    reached[hop.end] = Reached(hop, depths[hop.end], unnoticed or hop.edge.silent)
+                    queue.append((hop.end, unnoticed or hop.edge.silent))
+        silent = [hop for hop in self._silent if hop.start in depths and depths[hop.end] >= depths[hop.start]]
+        return Blast(sources, reached, silent)
+
+
 def blast_radius(overview: Overview, name: str, routes: Sequence[Route] = ()) -> Blast:
-    sources, hops = find_parts(overview, name), hops_of(overview, routes)
-    leaving: dict[str, list[Hop]] = {}
-    for hop in hops:
-        leaving.setdefault(hop.start, []).append(hop)
-    queue = deque((part.id, 0, False) for part in sources)
-    seen = {part.id for part in sources}
-    reached: dict[str, Reached] = {}
-    while queue:
-        at, depth, unnoticed = queue.popleft()
-        for hop in leaving.get(at, ()):
-            if hop.end not in seen:
-                seen.add(hop.end)
-                reached[hop.end] = Reached(hop, depth + 1, unnoticed or hop.edge.silent)
-                queue.append((hop.end, depth + 1, unnoticed or hop.edge.silent))
-    depths = {part.id: 0 for part in sources} | {id: each.depth for id, each in reached.items()}
-    onward = [hop for hop in hops if hop.start in depths and depths[hop.end] >= depths[hop.start]]
-    return Blast(sources, reached, [hop for hop in onward if hop.edge.silent])
+    return Spread(overview, routes).blast(find_parts(overview, name))
 
 
 def find_parts(overview: Overview, name: str) -> list[Part]:

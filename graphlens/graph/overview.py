@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,6 +47,43 @@ class Overview:
         for start, end in map(failure_ends, self.edges):
             onward[start].add(end)
         return onward
+
+    def with_twins(self, parts: Iterable[Part]) -> list[Part]:
+        """The parts, the code that they stand for, and the documents' other parts for that code. Code comes first."""
+        codes = dict.fromkeys(self._code_of(part) for part in parts)
+        return [part for code in codes for part in self._twins[code]]
+
+    def _code_of(self, part: Part) -> str:
+        return part.twin if part.twin in self.parts else part.id
+
+    @cached_property
+    def _twins(self) -> dict[str, list[Part]]:
+        twins: dict[str, list[Part]] = defaultdict(list)
+        for part in sorted(self.parts.values(), key=lambda part: self._code_of(part) != part.id):
+            twins[self._code_of(part)].append(part)
+        return twins
+
+    @cached_property
+    def qualifiers(self) -> dict[str, str]:
+        """For each part whose label another has too, the shortest end of its file's path that tells them apart."""
+        namesakes: dict[str, list[Part]] = defaultdict(list)
+        for part in self.parts.values():
+            namesakes[part.label.casefold()].append(part)
+        shared = (parts for parts in namesakes.values() if len(set(map(self._code_of, parts))) > 1)
+        return {id: text for parts in shared for id, text in _told_apart(parts).items()}
+
+
+def _told_apart(parts: list[Part]) -> dict[str, str]:
+    """Within one file it takes the line, and on one line the kind."""
+
+    def spellings(part: Part) -> list[str]:
+        pieces = part.file.split("/")
+        ends = ["/".join(pieces[start:]) for start in reversed(range(len(pieces)))]
+        return [*ends, f"{ends[0]}:{part.line}", f"{part.kind}, {part.file}:{part.line}"]
+
+    spelled = {part.id: spellings(part) for part in parts}
+    uses = Counter(text for texts in spelled.values() for text in texts)
+    return {id: next((text for text in texts if uses[text] == 1), texts[-1]) for id, texts in spelled.items()}
 
 
 def failure_ends(edge: Edge) -> tuple[str, str]:

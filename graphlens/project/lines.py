@@ -49,18 +49,18 @@ class Lines:
         """A line and its neighbours by number, as a report may show them: of bounded length, and masked."""
         first = max(number - context, 1)
         shown = {}
-        for at, line in enumerate(self._shown(file, first, number + context), first):
+        for at, line in enumerate(self._shown(file, first, number + context, longest), first):
             masked = mask(line[: 2 * longest]).rstrip()  # cut afterwards, or half a key would pass for a word
             shown[at] = masked if len(line) <= longest else masked[:longest] + "…"
         return shown
 
-    def _shown(self, file: str, first: int, last: int) -> list[str]:
+    def _shown(self, file: str, first: int, last: int, longest: int) -> list[str]:
         lines = self.span(file, first, last)
         if file in self._quoters:
             return list(map(self._quoters[file], lines))
         if file in self._large:
             above = self.span(file, first - NAME_WITHIN, first - 1) if first > 1 else []
-            return _masked([line[: 2 * LONGEST_SHOWN] for line in (*above, *lines)])[len(above) :]
+            return _masked([line[: 2 * longest] for line in (*above, *lines)])[len(above) :]
         if lines and file not in self._masked:
             self._masked[file] = _masked(self._small[file])
         return self._masked[file][first - 1 : last] if lines else []

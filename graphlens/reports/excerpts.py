@@ -10,11 +10,11 @@ from pathlib import PurePosixPath
 from graphlens.findings import Step
 from graphlens.project.lines import Lines
 from graphlens.reports.json_v1 import Json
-from graphlens.reports.wording import shorten
 
 #: Lines shown on each side of a cited one.
 CONTEXT = {"origin": 2, "silence": 3, "via": 1, "impact": 2, "witness": 1}
-LONGEST_CONTEXT = 200
+#: A paragraph on one line fits. What is longer was written by a machine, and would swell the page.
+LONGEST_LINE = 4000
 #: A table's heading is sought in this many first lines, since a title may stand above it.
 HEADING_WITHIN = 20
 SYNTAXES = {
@@ -33,10 +33,8 @@ def syntax_of(file: str) -> str:
 def excerpts(steps: Iterable[Step], lines: Lines) -> dict[str, Json]:
     """For each file, its syntax and its shown lines by number. A ledger's are lists of cells, under a heading."""
     shown: dict[str, dict[int, str]] = {}
-    cited = set()
     for step in steps:
-        shown.setdefault(step.file, {}).update(lines.excerpt(step.file, step.line, CONTEXT[step.role]))
-        cited.add((step.file, step.line))
+        shown.setdefault(step.file, {}).update(lines.excerpt(step.file, step.line, CONTEXT[step.role], LONGEST_LINE))
     files = {}
     for file, texts in shown.items():
         syntax, table = syntax_of(file), None
@@ -44,8 +42,7 @@ def excerpts(steps: Iterable[Step], lines: Lines) -> dict[str, Json]:
             table = _csv_table(texts, lines.excerpt(file, 1, HEADING_WITHIN))
         elif syntax == "json":
             table = _json_table(texts)
-        plain = {at: text if (file, at) in cited else shorten(text, LONGEST_CONTEXT) for at, text in texts.items()}
-        files[file] = table or {"syntax": syntax, "lines": plain}
+        files[file] = table or {"syntax": syntax, "lines": texts}
     return files
 
 

@@ -11,38 +11,40 @@ from typing import Any
 
 from markupsafe import Markup
 
-from graphlens.analysis import Analysis
-from graphlens.graph.blast import hops_of
-from graphlens.graph.overview import overview_of
-from graphlens.graph.routes import Route, route_of
+from graphlens.graph.blast import Spread
+from graphlens.graph.overview import Part
+from graphlens.graph.routes import Route
 from graphlens.project.files import display_name
-from graphlens.project.secrets import mask
-from graphlens.reports.excerpts import CONTEXT, excerpts, syntax_of
 from graphlens.reports.html import asset, render
 from graphlens.reports.impact import relation
-from graphlens.reports.json_v1 import Json, finding_json, gap_json, part_json
+from graphlens.reports.json_v1 import Json, gap_json, part_json
 from graphlens.reports.pictures.scene import legible_scene
 from graphlens.reports.pictures.subjects import failure_map
 from graphlens.reports.plot import MOST_POINTS, line_plot
-from graphlens.reports.report import ROLE_MARKS, Report, afterwords, covered, story
+from graphlens.reports.report import ROLE_MARKS, Report, covered
+from graphlens.reports.telling import Teller
 from graphlens.reports.terminal import printable
-from graphlens.reports.wording import shorten
+from graphlens.review.triage import fingerprint_of
 
-SCRIPTS = ("dom.js", "model.js", "stage.js", "scenes.js", "excerpt.js", "detail.js", "sidebar.js", "app.js")
+SCRIPTS = (
+    *("dom", "model", "address", "review", "filters"),
+    *("stage", "scenes", "excerpt", "triage", "detail", "sidebar", "app"),
+)
 #: For all plots together, so that the page can still be mailed.
 PLOT_POINTS = 40_000
 
 
 def explorer_page(report: Report, folder: Path) -> str:
     """`folder` is where the page will lie. Its links to the editor are relative to that."""
+    teller = Teller(report.analysis, report.findings)
     plots = {finding.fingerprint: finding.plot for finding in report.findings if finding.plot}
     points = min(MOST_POINTS, max(PLOT_POINTS // max(len(plots), 1), 24))
-    script = asset(*(f"explorer/{name}" for name in SCRIPTS))
-    data = json.dumps(_printable(_data(report, folder)), ensure_ascii=False, separators=(",", ":"))
+    script = asset(*(f"explorer/{name}.js" for name in SCRIPTS))
+    data = json.dumps(_printable(_data(report, teller, folder)), ensure_ascii=False, separators=(",", ":"))
     return render(
         "explorer/page.html",
         report=report,
-        project=shorten(", ".join(root.resolve().name for root in report.analysis.project.roots), 60),
+        paths=teller.paths,
         covered=covered(report.analysis.coverage),
         plots={id: Markup(line_plot(plot, points)) for id, plot in plots.items()},
         data=Markup(data.replace("<", "\\u003c")),
@@ -51,51 +53,66 @@ def explorer_page(report: Report, folder: Path) -> str:
     )
 
 
-def _data(report: Report, folder: Path) -> Json:
-    analysis = report.analysis
-    overview = overview_of(analysis.graph)
-    routes = [route_of(finding, analysis.graph, overview) for finding in report.findings]
+def _data(report: Report, teller: Teller, folder: Path) -> Json:
+    """Parts, hops and findings refer to each other by their index."""
+    analysis, overview, paths = report.analysis, teller.overview, teller.paths
+    routes = [teller.route(finding) for finding in report.findings]
     numbers = {id: number for number, id in enumerate(overview.parts)}
     scene = legible_scene(partial(failure_map, overview, routes))
     for box in scene["boxes"]:
         box["parts"] = [numbers[id] for id in box["parts"]]
-    summaries = {(rule.input, rule.name): rule.summary for rule in analysis.rules}
     return {
-        "root": display_name(Path.cwd(), folder.resolve()),
-        "marks": ROLE_MARKS,
-        # The file travels as text, so that the page gives back unchanged what it does not edit.
-        "review": {"file": analysis.review.name, "text": json.dumps(json.loads(analysis.review.text))},
-        "findings": [
-            _finding(route, numbers, analysis)
-            | {"summary": summaries.get((route.finding.input, route.finding.rule), "")}
-            for route in routes
-        ],
-        "code": excerpts((step for finding in report.findings for step in finding.steps), analysis.lines),
-        "parts": [part_json(part) | {"name": part.label} for part in overview.parts.values()],
-        "hops": [
-            [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), *hop.edge.place]
-            for hop in hops_of(overview, routes)
-        ],
+        "root": display_name(paths.top, folder.resolve()),
+        "roleMarks": ROLE_MARKS,
+        "review": _review(teller),
+        "findings": [teller.finding(route) | {"parts": [numbers[id] for id in route.parts]} for route in routes],
+        "unlisted": report.unlisted,
+        "code": teller.code(report.findings),
+        **_parts_and_hops(teller, [teller.route(finding) for finding in analysis.findings], numbers),
         "map": scene,
-        "gaps": [gap_json(gap, gap in report.accepted_gaps) for gap in analysis.coverage.gaps],
+        "gaps": [
+            gap_json(gap, gap in report.accepted_gaps) | {"file": paths.file(gap.file)}
+            for gap in analysis.coverage.gaps
+        ],
     }
 
 
-def _finding(route: Route, numbers: dict[str, int], analysis: Analysis) -> Json:
-    finding = route.finding
-    data = finding_json(finding)
-    for told, step, part in zip(data["steps"], finding.steps, route.step_parts, strict=True):
-        function = analysis.graph.text(step.node, "scope") if syntax_of(step.file) in ("ts", "python") else ""
-        told.update(part=numbers.get(part), context=CONTEXT[step.role], scope=mask(function))
-    beats = story(finding, analysis.lines)
-    for spelled_out in ("fix", "question", "remarks", "doubts"):
-        del data[spelled_out]
-    return data | {
-        "beats": [[finding.steps.index(step) for step in (beat.step, *beat.others)] for beat in beats],
-        "afterwords": afterwords(finding),
-        "resource": numbers.get(route.resource),
-        "mirror": numbers.get(route.mirror),
-        "parts": [numbers[id] for id in route.parts],
+def _parts_and_hops(teller: Teller, routes: list[Route], numbers: dict[str, int]) -> Json:
+    """Each part has the blast radius that `impact` gives, which rests on every finding, listed or not."""
+    overview, paths = teller.overview, teller.paths
+    spread = Spread(overview, routes)
+    hops = {id(hop): number for number, hop in enumerate(spread.hops)}
+
+    def told(part: Part) -> Json:
+        blast = spread.blast([part])
+        return part_json(part) | {
+            "name": paths.text(part.label),
+            "qualifier": overview.qualifiers.get(part.id, ""),
+            "file": paths.file(part.file),
+            "sources": [numbers[each.id] for each in blast.sources],
+            "reached": [(hops[id(each.hop)], each.depth, int(each.unnoticed)) for each in blast.reached.values()],
+            "silent": [hops[id(hop)] for hop in blast.silent],
+        }
+
+    return {
+        "parts": [told(part) for part in overview.parts.values()],
+        "hops": [
+            [numbers[hop.start], numbers[hop.end], hop.edge.silent, relation(hop), paths.file(file), line]
+            for hop in spread.hops
+            for file, line in [hop.edge.place]
+        ],
+    }
+
+
+def _review(teller: Teller) -> Json:
+    review = teller.analysis.review
+    return {
+        "file": teller.paths.file(review.name),
+        # Each file that can be cited, and its name in the review file.
+        "spellings": {teller.paths.file(name): review.stored(name) for name in sorted(teller.analysis.project.taken)},
+        # The file travels as text, so that the page gives back unchanged what it does not edit.
+        "text": json.dumps(json.loads(review.text)),
+        "own": [fingerprint_of(each) for each in review.content.findings],
     }
 
 

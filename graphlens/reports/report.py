@@ -35,12 +35,17 @@ class Report:
     judged: list[Finding]
     #: Those of them that are listed.
     findings: list[Finding]
-    #: How many findings were left out, for each reason.
-    left_out: dict[str, int] = field(default_factory=dict)
+    #: Why each other finding was left out, by its fingerprint.
+    unlisted: dict[str, str] = field(default_factory=dict)
     #: How many entries of the baseline are no longer found.
     mended: int = 0
     #: The gaps that the baseline accepts.
     accepted_gaps: frozenset[Gap] = frozenset()
+
+    @property
+    def left_out(self) -> dict[str, int]:
+        """How many findings were left out, for each reason."""
+        return dict(Counter(self.unlisted.values()))
 
     @property
     def open_gaps(self) -> list[Gap]:
@@ -104,15 +109,18 @@ def report_on(
         if not (known and each.fingerprint in known.entries)
     ]
     listed = [each for each in judged if at_least(each.severity, min_severity)]
-    left_out = {
-        "rule": len(analysis.findings) - len(chosen),
-        "baseline": len(chosen) - len(judged),
-        "ignored": len(analysis.ignored),
-        "severity": len(judged) - len(listed),
+    unlisted = {
+        **dict.fromkeys(_lacking(analysis.findings, chosen), "rule"),
+        **dict.fromkeys(_lacking(chosen, judged), "baseline"),
+        **dict.fromkeys((each.finding.fingerprint for each in analysis.ignored), "ignored"),
+        **dict.fromkeys(_lacking(judged, listed), "severity"),
     }
-    left_out = {why: number for why, number in left_out.items() if number}
     accepted = frozenset(gap for gap in analysis.coverage.gaps if known and gap.fingerprint in known.entries)
-    return Report(analysis, judged, listed, left_out, len(known.stale) if known else 0, accepted)
+    return Report(analysis, judged, listed, unlisted, len(known.stale) if known else 0, accepted)
+
+
+def _lacking(findings: list[Finding], kept: list[Finding]) -> list[str]:
+    return sorted({each.fingerprint for each in findings} - {each.fingerprint for each in kept})
 
 
 def acceptance(baseline: Baseline, analysis: Analysis) -> Acceptance:

@@ -62,6 +62,8 @@ def folded(
     for id, twin in twins.items():
         box_of[id] = box_of[twin]
         picture.boxes[box_of[id]].parts.append(id)
+    for box in picture.boxes:
+        box.name += f" ({len(box.parts):,})" if box.kind == "folder" else ""
     for index, route in enumerate(routes):
         for box in (picture.boxes[at] for at in sorted({box_of[id] for id in route.parts})):
             box.findings.append(index)
@@ -128,7 +130,7 @@ def _box(parts: list[Part], path: tuple[str, ...] = ()) -> Box:
         return Box(parts[0].kind, "", parts[0].label, parts=ids)
     is_folder = any(part.file != "/".join(path) for part in parts)
     name = "/".join(path[-2:]) + "/" * is_folder if any(path) else "elsewhere"
-    return Box("folder", "", f"{name} ({len(parts):,})", parts=ids)
+    return Box("folder", "", name, parts=ids)
 
 
 def _arrows(box_of: dict[str, int], links: Sequence[Hop], routes: Sequence[Route]) -> list[Arrow]:

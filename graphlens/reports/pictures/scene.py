@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -15,8 +16,11 @@ from graphlens.reports.pictures.model import Box, Picture
 from graphlens.reports.terminal import cells_wide
 
 BOX_COUNTS = (40, 34, 28, 24, 20)
-LEGIBLE_SCALE = 0.78
-BOX_HEIGHT = 32
+#: Of `graphviz.SCREEN`. The stage of a small laptop is a little lower, and there a name is then 10 px high.
+LEGIBLE_SCALE = 0.84
+#: In pixels, as `stage.js` sets them.
+NAME_SIZE, QUALIFIER_SIZE, LINE_HEIGHT, PADDING, NARROWEST = 13, 12, 15, 7, 76
+LETTERS_A_LINE = 34
 POINTS_AN_INCH = 72
 
 
@@ -47,8 +51,10 @@ def _scene(picture: Picture, layout: dict[str, Any]) -> dict[str, Any]:
     boxes = []
     for box, placed in zip(picture.boxes, layout.get("objects", ()), strict=True):
         x, y = point(placed["pos"])
-        size = {"x": x - _width(box) // 2, "y": y - BOX_HEIGHT // 2, "width": _width(box), "height": BOX_HEIGHT}
-        boxes.append({**size, **{key: getattr(box, key) for key in ("kind", "name", "parts", "findings")}})
+        across, down = _size(box)
+        size = {"x": x - across // 2, "y": y - down // 2, "width": across, "height": down}
+        text = {"lines": _lines(box.name), "qualifier": box.eyebrow}
+        boxes.append({**size, **text, **{key: getattr(box, key) for key in ("kind", "name", "parts", "findings")}})
     courses = {(edge["tail"], edge["head"]): edge["pos"].split() for edge in layout.get("edges", ())}
     arrows = []
     for arrow in picture.arrows:
@@ -65,10 +71,11 @@ def _skeleton(picture: Picture, rows: bool, direction: str) -> pydot.Dot:
 
     With `rows`, a plain arrow cannot move the boxes of a chain, which then reads as a row.
     """
-    graph = pydot.Dot(rankdir=direction, nodesep=0.26, ranksep=0.55 if direction == "LR" else 0.4, mclimit=4)
-    graph.set_node_defaults(shape="box", label='""', fixedsize="true", height=BOX_HEIGHT / POINTS_AN_INCH)
+    graph = pydot.Dot(rankdir=direction, nodesep=0.22, ranksep=0.55 if direction == "LR" else 0.4, mclimit=4)
+    graph.set_node_defaults(shape="box", label='""', fixedsize="true")
     for index, box in enumerate(picture.boxes):
-        graph.add_node(pydot.Node(f"n{index}", width=_width(box) / POINTS_AN_INCH))
+        width, height = (side / POINTS_AN_INCH for side in _size(box))
+        graph.add_node(pydot.Node(f"n{index}", width=width, height=height))
     arrows = [arrow for arrow in picture.arrows if arrow.weight]
     on_chains = {box for arrow in arrows if arrow.findings for box in (arrow.start, arrow.end)}
     laid = set()
@@ -81,6 +88,25 @@ def _skeleton(picture: Picture, rows: bool, direction: str) -> pydot.Dot:
     return graph
 
 
-def _width(box: Box) -> int:
-    broad = sum(map(str.isupper, box.name)) + 2 * sum(map(box.name.lower().count, "mw"))
-    return min(max(round(cells_wide(box.name) * 7.3 + broad * 2.2) + 28, 64), 232)
+def _lines(name: str) -> list[str]:
+    return textwrap.wrap(name, LETTERS_A_LINE) or [name]
+
+
+def _size(box: Box) -> tuple[int, int]:
+    """Room for the whole name."""
+    rows = [_ems(line) * NAME_SIZE for line in _lines(box.name)]
+    rows += [_ems(box.eyebrow) * QUALIFIER_SIZE] if box.eyebrow else []
+    return max(math.ceil(max(rows)) + 2 * PADDING + 8, NARROWEST), len(rows) * LINE_HEIGHT + 2 * PADDING
+
+
+def _ems(text: str) -> float:
+    """About how wide it is in DejaVu Sans, the widest of the common fonts."""
+
+    def width(letter: str) -> float:
+        if letter in "mwMW@%" or cells_wide(letter) > 1:
+            return 1
+        if letter in "fijlrtI.,:;-/() ":
+            return 0.38
+        return 0.74 if letter.isupper() else 0.63
+
+    return sum(map(width, text))

@@ -33,7 +33,7 @@ def chains_picture(report: Report) -> Picture:
     routes = [route_of(finding, graph, overview) for finding in report.findings]
     on_chains = {id for route in routes for id in route.parts}
     parts = [part for part in overview.parts.values() if part.id in on_chains]
-    picture = folded(title, parts, [], routes, MOST_CHAIN_BOXES)
+    picture = _qualified(folded(title, parts, [], routes, MOST_CHAIN_BOXES), overview)
     for box in picture.boxes:
         box.detail = f"chain{'s' * (len(box.findings) > 1)} {_numbers(box.findings)}"
     picture.legend = [
@@ -43,6 +43,13 @@ def chains_picture(report: Report) -> Picture:
     if len(routes) > MOST_LISTED:
         picture.captions.append(f"The first {MOST_LISTED} chains are listed.")
     return _with_key(picture, FAILURE_KEY)
+
+
+def _qualified(picture: Picture, overview: Overview) -> Picture:
+    """Namesakes say above their name where they lie."""
+    for box in picture.boxes:
+        box.eyebrow = "" if box.kind == "folder" else overview.qualifiers.get(box.parts[0], "")
+    return picture
 
 
 def _with_key(picture: Picture, key: str) -> Picture:
@@ -97,7 +104,7 @@ def _connected(title: str, overview: Overview, links: list[Hop], routes: Sequenc
     """Parts that touch nothing would only fill the page, unless they are all there is."""
     touched = {id for link in links for id in (link.start, link.end)} | {id for route in routes for id in route.parts}
     parts: list[Part] = [part for part in overview.parts.values() if part.id in touched or not touched]
-    picture = folded(title, parts, links, routes, most)
+    picture = _qualified(folded(title, parts, links, routes, most), overview)
     if len(parts) < len(overview.parts):
         picture.captions.append(f"{count(len(overview.parts) - len(parts), 'unconnected part')} not drawn.")
     return picture
@@ -109,7 +116,7 @@ def impact_picture(blast: Blast, overview: Overview, most: int | None = None) ->
     parts = [overview.parts[id] for id in (*sources, *blast.reached)]
     title = f"A failure of {blast.sources[0].name} reaches {count(len(blast.reached), 'part')}"
     picture = folded(title, parts, hops, most=most, pinned=[*sources, *(hop.end for hop in blast.silent)])
-    for box in picture.boxes:
+    for box in _qualified(picture, overview).boxes:
         if set(box.parts) & set(sources):
             box.tone, box.detail = "critical", "fails"
         elif blast.reached[box.parts[0]].unnoticed and box.kind != "folder":

@@ -1,53 +1,62 @@
-// The address holds what is selected, so that every view has a link and Back works.
+// Shows what the address names, and listens to the keys and the preferences.
 
-let wholeMap = false;
-
-function selection() {
-  const address = new URLSearchParams(location.hash.slice(1));
-  return {
-    finding: findings.find((each) => each.fingerprint === address.get("finding")),
-    part: parts.find((each) => each.id === address.get("part")),
-    coverage: address.has("coverage"),
-  };
-}
+const DETAILS = {
+  finding: ({ finding }) => findingDetail(finding),
+  part: ({ part }) => partDetail(part),
+  missing: missingDetail,
+  coverage: () => byId("coverage").content.cloneNode(true),
+  overview: () => [],
+};
+/** What the detail shows, so that a change of filter leaves it alone. */
+let detailed = null;
+/** In a narrow window the list scrolls with the page, and is taken up again where it was left. */
+let listScrolled = 0;
 
 /** `preview` is a finding that the pointer rests on. */
 function showStage(preview) {
-  const { finding, part } = selection();
-  const focused = Boolean(finding || part) && !wholeMap;
-  const openFolder = (name, members) => sidebar.choose("parts", { name, parts: new Set(members) });
-  if (!focused) stage.show(mapScene(sidebar.visible.findings, { finding: finding ?? preview, part }, openFolder));
-  else stage.show(finding ? pathScene(finding) : blastScene(part));
-  byId("stage").classList.toggle("focused", focused);
-  byId("stage").style.setProperty("--wanted", `${stage.scene.height + ROOM.top + ROOM.bottom + 2}px`);
-  const [own, whole] = byId("views").children;
-  own.textContent = finding ? "This chain" : "Blast radius";
-  own.setAttribute("aria-pressed", focused);
-  whole.setAttribute("aria-pressed", !focused);
+  const { finding, part, wholeMap } = selection();
+  const isBlast = Boolean(part) && !wholeMap;
+  stage.show(isBlast ? blastScene(part) : mapScene(sidebar.visible.findings, { finding: finding ?? preview, part }));
+  if (isBlast) byId("stage").style.setProperty("--wanted", `${stage.scene.height + ROOM.top + ROOM.bottom + 2}px`);
+}
+
+function showDetail() {
+  const chosen = selection();
+  replace(byId("detail"), DETAILS[chosen.showing](chosen));
 }
 
 function show() {
-  const { finding, part, coverage } = selection();
-  const showing = finding ? "finding" : part ? "part" : coverage ? "coverage" : "overview";
-  const content = {
-    finding: () => findingDetail(finding),
-    part: () => partDetail(part),
-    coverage: () => [byId("coverage").content.cloneNode(true)],
-    overview: () => [],
-  };
-  document.querySelector("main").dataset.showing = showing;
-  byId("detail").replaceChildren(...content[showing]());
+  const { finding, part, showing, wholeMap } = selection();
+  const subject = [showing, address().finding, address().part].join();
+  if (document.body.dataset.showing === "overview") listScrolled = scrollY;
+  Object.assign(document.body.dataset, { showing, view: wholeMap ? "map" : "own" });
+  const [own, whole] = byId("views").children;
+  own.textContent = finding ? "This chain" : part ? "Blast radius" : "List";
+  own.setAttribute("aria-pressed", !wholeMap);
+  whole.setAttribute("aria-pressed", wholeMap);
+  sidebar.show(finding ?? part);
+  if (subject !== detailed) {
+    detailed = subject;
+    showDetail();
+    byId("detail").scrollTop = 0;
+    scrollTo(0, showing === "overview" ? listScrolled : 0);
+    byId("detail").focus({ preventScroll: true });
+  }
   showStage();
-  stage.fit();
-  byId("detail").scrollTop = 0;
-  sidebar.mark(finding ?? part);
+  stage.restore();
 }
 
-function switchView(whole) {
-  wholeMap = whole;
+/** After a mark or an own finding. */
+function showEdit() {
+  const { finding, part } = selection();
+  sidebar.build();
+  sidebar.show(finding ?? part);
+  showDetail();
   showStage();
-  stage.fit();
+  showUnsaved();
 }
+
+const switchView = (wholeMap) => go({ view: wholeMap ? "map" : "" });
 
 function switchTheme() {
   const current = preferences.get("theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
@@ -56,27 +65,35 @@ function switchTheme() {
 }
 
 function listenToKeys() {
-  const advance = (step) => () => sidebar.advance(selection()[sidebar.list === "parts" ? "part" : "finding"], step);
+  const mark = (status) => () => selection().finding?.pin && chooseStatus(selection().finding, status);
   const keys = {
-    j: advance(1),
-    k: advance(-1),
+    j: () => sidebar.advance(1),
+    k: () => sidebar.advance(-1),
+    r: mark("real"),
+    f: mark("false-alarm"),
+    a: mark("accepted"),
     "/": () => byId("search").select(),
-    m: () => switchView(!wholeMap),
+    m: () => switchView(!selection().wholeMap),
     t: switchTheme,
     "+": () => stage.zoom(ZOOM.step),
     "=": () => stage.zoom(ZOOM.step),
     "-": () => stage.zoom(1 / ZOOM.step),
     0: () => stage.fit(),
     "?": () => byId("help").togglePopover(),
-    Escape: () => (location.hash = ""),
+    Escape: () => go(selection().showing === "overview" ? { ...NO_SELECTION, ...NO_FILTERS } : NO_SELECTION),
   };
-  const inList = { ArrowDown: keys.j, ArrowUp: keys.k };
+  const walk = (step) => () => sidebar.advance(step)?.row.firstChild.focus();
+  const inList = { ArrowDown: walk(1), ArrowUp: walk(-1) };
+  const leaveField = (field) => () => {
+    if (field.id === "search") go({ q: "" });
+    field.blur();
+    byId("detail").focus({ preventScroll: true });
+  };
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || byId("help").matches(":popover-open")) return;
-    const typing = event.target.matches("input, select");
-    if (typing && event.key === "Escape") event.target.blur();
-    const walking = event.target.matches("body, .list a, #search") && inList[event.key];
-    const action = walking || (!typing && keys[event.key]);
+    const { target, key } = event;
+    if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector(":popover-open, dialog[open]")) return;
+    const typed = target.matches("input, select, textarea") ? { Escape: leaveField(target) } : keys;
+    const action = (target.matches("body, .list a, #search") && inList[key]) || typed[key];
     if (!action) return;
     event.preventDefault();
     action();
@@ -89,18 +106,23 @@ function listenToPreferences() {
   byId("editor").append(...Object.keys(EDITORS).map((name) => html("option", {}, name)));
   byId("editor").value = chosenEditor();
   byId("folder").value = decodeURIComponent(projectFolder().pathname);
-  for (const [id, name] of [["editor", "editor"], ["folder", FOLDER_PREFERENCE]]) {
+  byId("reviewer").value = reviewer();
+  for (const [id, name] of [["editor", "editor"], ["folder", FOLDER_PREFERENCE], ["reviewer", "reviewer"]]) {
     byId(id).addEventListener("input", ({ target }) => {
       preferences.set(name, target.value);
-      show();
+      showDetail();
     });
   }
 }
 
 function previewChains() {
-  const preview = (finding) => () => document.querySelector("main").dataset.showing === "overview" && showStage(finding);
-  for (const finding of findings) finding.row.addEventListener("pointerenter", preview(finding));
-  byId("findings").addEventListener("pointerleave", preview());
+  let previewed;
+  const preview = (finding) => {
+    if (finding !== previewed && selection().showing === "overview") showStage(finding);
+    previewed = finding;
+  };
+  byId("findings").addEventListener("pointermove", ({ target }) => preview(findings.find((each) => each.row.contains(target))));
+  byId("findings").addEventListener("pointerleave", () => preview());
 }
 
 function shapeKey(kind) {
@@ -108,13 +130,17 @@ function shapeKey(kind) {
   return html("span", {}, svg("svg", { class: `box ${kind}`, viewBox: "0 0 46 28" }, shape), kind);
 }
 
-byId("shapes").append(...[...new Set(map.boxes.map((box) => box.kind))].sort().map(shapeKey), MIXED ? html("i", {}, "in a document") : "");
-byId("captions").textContent = map.captions.join(" ");
+replace(byId("shapes"), [...new Set(map.boxes.map((box) => box.kind))].sort().map(shapeKey), MIXED && html("i", {}, "in a document"));
 for (const tab of byId("views").children) tab.addEventListener("click", () => switchView(tab.dataset.view === "map"));
-window.addEventListener("hashchange", show);
-sidebar.build(showStage);
+window.addEventListener("beforeprint", () => document.querySelectorAll("#detail details").forEach((each) => (each.open = true)));
+review.load();
+sidebar.build();
+sidebar.listen();
 previewChains();
+listenToAddress();
 listenToPreferences();
 listenToKeys();
+listenToTriage();
+showUnsaved();
 show();
 listenToStage();

@@ -1,29 +1,50 @@
-// The panel under the stage: a finding's steps, or a part's blast radius and chains.
+// What is selected: a finding's picture and steps, a part's blast radius and chains, or why neither is there.
 
 const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", doubt: "Why it may be less" };
-const FIRST_SHOWN = 30;
+const UNLISTED = {
+  baseline: "The baseline accepts this finding, so the page leaves it out.",
+  ignored: "An ignore comment sets this finding aside. Coverage lists the comments.",
+  rule: "This finding is of a rule that --rule leaves out.",
+  severity: "This finding is below --min-severity.",
+};
+const FIRST_SHOWN = 100;
 
 const section = (title, ...content) => [html("h3", {}, title), content];
-const partLink = (part) => html("a", { href: part.link }, MIXED && part.input === "documents" ? html("i", {}, part.name) : part.name);
+const toneOf = (step, finding) => classes(step.role, step.role === "impact" && finding.severity);
 
-function revealStep(step) {
-  if (step.item.matches("details")) step.item.open = true;
-  step.item.scrollIntoView({ behavior: "smooth", block: "nearest" });
+function partLink(part) {
+  const name = MIXED && part.input === "documents" ? html("i", {}, part.name) : part.name;
+  return html("a", { href: part.link }, name, part.qualifier && html("span", { class: "soft" }, ` (${part.qualifier})`));
+}
+
+/** A tile for each role, from the origin on. The way past the silence is dashed. */
+function chainPicture(finding) {
+  const tile = ([step, ...others]) => {
+    const concerns = { origin: finding.resource, impact: finding.mirror }[step.role];
+    const onclick = () => step.item.scrollIntoView({ behavior: "smooth", block: "start" });
+    const content = [
+      html("span", { class: "role" }, `${roleMarks[step.role]} ${step.role}`, others.length > 0 && ` +${others.length}`),
+      step.holder && html("b", {}, step.holder),
+      html("span", { class: "place" }, `${baseName(step.file)}:${step.line}`),
+      concerns && html("span", {}, step.role === "origin" ? `with ${concerns}` : `on ${concerns}`),
+    ];
+    return html("li", { class: toneOf(step, finding) }, html("button", { class: "tile", onclick }, content));
+  };
+  return html("ol", { class: "picture", "aria-label": "The chain" }, finding.beats.map(tile));
 }
 
 /** A role's first step is told in full. Its further ones open on a click. */
 function stepItem([step, ...others], finding, before) {
   const otherItem = (other) => {
     const line = code[other.file].lines[other.line] ?? "";
-    const gist = other.text === step.text ? html("span", {}, String(line).trim()) : html("span", {}, prose(other.text));
-    other.item = html("details", {}, html("summary", {}, gist, placeLink(other, baseName(other.file))), excerpt(other));
-    return other.item;
+    const gist = html("span", {}, other.text === step.text ? String(line).trim() : prose(other.text));
+    return html("details", {}, html("summary", {}, gist, placeLink(other, baseName(other.file))), excerpt(other));
   };
   step.item = html(
     "li",
-    { class: classes("step", step.role, step.role === "impact" && finding.severity) },
-    html("span", { class: "mark", "aria-hidden": true }, marks[step.role]),
-    html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), holderOf(step), placeLink(step)),
+    { class: `step ${toneOf(step, finding)}` },
+    html("span", { class: "mark", "aria-hidden": true }, roleMarks[step.role]),
+    html("div", { class: "facts" }, html("span", { class: "severity" }, step.role), step.holder, placeLink(step)),
     html("p", {}, prose(step.text)),
     (before?.file !== step.file || before.line !== step.line) && excerpt(step),
     others.map(otherItem),
@@ -31,19 +52,25 @@ function stepItem([step, ...others], finding, before) {
   return step.item;
 }
 
-function copyLinkButton() {
+function copyLinkButton({ link }) {
   const onclick = async ({ target }) => {
-    const copied = await navigator.clipboard?.writeText(location.href).then(() => true, () => false);
+    const copied = await navigator.clipboard?.writeText(new URL(link, location.href)).then(() => true, () => false);
     target.textContent = copied ? "Copied" : "Copy it from the address bar";
   };
   return html("button", { onclick }, "Copy link");
 }
 
+/** A stretch of a note, which links to the finding or the line that it names. */
+function notePiece({ text, finding, file, line }) {
+  const href = finding ? `#finding=${finding}` : file && editorLink(file, line);
+  return href ? html("a", { href }, prose(text)) : prose(text);
+}
+
 function afterwords(finding) {
   return Object.entries(AFTERWORDS).map(([label, title]) => {
-    const texts = finding.afterwords.filter((each) => each[0] === label).map((each) => html("p", {}, prose(each[1])));
+    const texts = finding.afterwords.filter((each) => each[0] === label).map((each) => html("p", {}, each[1].map(notePiece)));
     if (!texts.length) return null;
-    return html("div", { class: label === "fix" || label === "ask" ? "remedy" : null }, section(title, texts));
+    return html("div", { class: label === "fix" || label === "ask" ? "remedy" : "remarks" }, section(title, texts));
   });
 }
 
@@ -51,21 +78,26 @@ function findingDetail(finding) {
   const plot = byId(`plot-${finding.fingerprint}`)?.content.cloneNode(true);
   const facts = [
     finding.rule,
-    `${finding.confidence} confidence`,
+    finding.confidence && `${finding.confidence} confidence`,
     finding.witnessed && "witnessed in a ledger",
     finding.also.length > 0 && `also ${finding.also.join(", ")}`,
+    String(finding.readers) !== "graphlens" && `found by ${finding.readers.join(" and ")}`,
+    !finding.isDraft && html("code", { title: "Its fingerprint" }, finding.fingerprint.slice(0, 8)),
   ];
   const involved = finding.parts.map((index) => partLink(parts[index]));
+  const steps = finding.beats.map((beat, index) => stepItem(beat, finding, finding.beats[index - 1]?.[0]));
   return [
-    html("div", { class: "facts" }, severityLabel(finding), facts.map((fact) => fact && html("span", {}, fact)), copyLinkButton()),
+    html("div", { class: "facts" }, severityLabel(finding), statusLabel(finding), facts.map((fact) => fact && html("span", {}, fact)), copyLinkButton(finding)),
     html("h2", {}, prose(finding.title)),
+    chainPicture(finding),
     html(
       "div",
       { class: "columns" },
-      html("div", {}, plot && html("figure", {}, plot), html("ol", { class: "steps" }, finding.beats.map((beat, index) => stepItem(beat, finding, finding.beats[index - 1]?.[0])))),
+      html("div", {}, plot && html("figure", { tabindex: 0 }, plot), html("ol", { class: "steps" }, steps)),
       html(
         "div",
         { class: "margin" },
+        triagePanel(finding),
         afterwords(finding),
         involved.length > 0 && section("Passes through", html("div", { class: "chips" }, involved)),
         finding.summary && section("The rule", html("p", { class: "soft" }, prose(finding.summary))),
@@ -74,14 +106,14 @@ function findingDetail(finding) {
   ];
 }
 
-function blastTable(reached) {
-  const row = ({ part, hop, unnoticed }) => [
-    partLink(part),
-    `${hop.relation} ${hop.start.name}`,
-    unnoticed && html("span", { class: "untold" }, hop.silent ? "silent hop" : "not told"),
+function hopTable(id, rows) {
+  const cells = ({ hop, unnoticed }) => [
+    partLink(hop.end),
+    [`${hop.relation} `, partLink(hop.start)],
+    (hop.silent || unnoticed) && html("span", { class: "untold" }, hop.silent ? "silent hop" : "not told"),
     placeLink(hop, baseName(hop.file)),
   ];
-  return firstOf(reached, html("table", {}), (each) => html("tr", {}, row(each).map((cell) => html("td", {}, cell))));
+  return firstOf(rows, html("table", { id, class: "hops" }), (row) => html("tr", {}, cells(row).map((cell) => html("td", {}, cell))));
 }
 
 /** A long list shows its start, and the rest on a click. */
@@ -95,22 +127,41 @@ function firstOf(items, holder, draw) {
 }
 
 function partDetail(part) {
-  const reached = blastRadius(part).slice(1);
-  const unnoticed = reached.filter((each) => each.unnoticed).length;
+  const { sources, reached, silent } = blastOf(part);
+  const others = silent.filter((hop) => !reached.some((each) => each.hop.index === hop.index)).map((hop) => ({ hop }));
   const reach = reached.length ? count(reached.length, "part") : "no other part that was recognised";
   const chain = (finding) => {
     const where = html("span", { class: "place soft" }, ` ${baseName(finding.silence.file)}:${finding.silence.line}`);
     return html("a", { class: "chain", href: finding.link }, html("div", {}, severityLabel(finding), where), prose(finding.title));
   };
   const aliases = part.aliases.length > 0 && html("span", {}, `also ${part.aliases.join(", ")}`);
+  const twins = sources.filter((each) => each !== part).map((twin) => html("span", {}, `the same as ${twin.name} in `, placeLink(twin)));
+  const partial = Object.keys(unlisted).length > 0 && html("p", { class: "soft" }, "The hops also rest on the findings that this page leaves out.");
   return [
-    html("div", { class: "facts" }, html("span", { class: "severity" }, part.kind), placeLink(part), aliases, copyLinkButton()),
+    html("div", { class: "facts" }, html("span", { class: "severity" }, part.kind), placeLink(part), aliases, twins, copyLinkButton(part)),
     html("h2", {}, part.name),
     html(
       "div",
       { class: "columns" },
-      html("div", {}, html("p", {}, `Its failure reaches ${reach}${unnoticed ? `, ${unnoticed} with nobody told` : ""}.`), blastTable(reached)),
-      html("div", { class: "margin" }, section(`${count(part.chains.length, "chain")} through it`, firstOf(part.chains, html("div", {}), chain))),
+      html(
+        "div",
+        {},
+        html("p", { id: "reach" }, `Its failure reaches ${reach}${silent.length ? `, over ${count(silent.length, "silent hop")}` : ""}.`),
+        hopTable("reached", reached),
+        others.length > 0 && section("Other silent hops on the way", hopTable("other-hops", others)),
+      ),
+      html("div", { class: "margin" }, section(`${count(part.chains.length, "chain")} through it`, partial, firstOf(part.chains, html("div", {}), chain))),
     ),
+  ];
+}
+
+function missingDetail() {
+  const { finding, part } = address();
+  const [, why] = Object.entries(unlisted).find(([fingerprint]) => finding && fingerprint.startsWith(finding)) ?? [];
+  const gone = finding ? "It was mended, or the lines that it cites have changed." : "It was renamed or removed.";
+  return [
+    html("h2", {}, finding ? "This finding is not in the report" : "This part is not in the report"),
+    html("p", { role: "status" }, UNLISTED[why] ?? `Nothing here is called ${finding || part}. ${gone} Or the link is to another project.`),
+    html("p", {}, html("a", { href: "#" }, "Go to the overview")),
   ];
 }

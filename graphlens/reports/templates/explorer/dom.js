@@ -14,6 +14,7 @@ function fill(element, attributes, children) {
 const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS(byId("canvas").namespaceURI, tag), attributes, children);
+const replace = (element, ...children) => (element.replaceChildren(), fill(element, {}, children));
 const classes = (...names) => names.filter(Boolean).join(" ");
 
 /** A sentence whose `code spans` and calls() are set as code. */
@@ -24,14 +25,9 @@ const baseName = (file) => file.slice(file.lastIndexOf("/") + 1);
 
 const ruler = document.createElement("canvas").getContext("2d");
 
-/** The text, cut in the middle to fit a width: names and places differ at their ends. */
-function fitted(text, font, width) {
+function widthOf(text, font) {
   ruler.font = font;
-  let shown = text;
-  for (let keep = Math.min(text.length, 60) - 1; keep > 2 && ruler.measureText(shown).width > width; keep--) {
-    shown = `${text.slice(0, Math.ceil(keep / 2))}…${text.slice(-Math.floor(keep / 2))}`;
-  }
-  return shown;
+  return ruler.measureText(text).width;
 }
 
 /** Choices that outlive the page, where the browser lets a file keep any. */
@@ -44,12 +40,14 @@ const preferences = {
       return null;
     }
   },
+  /** Whether it was stored. If not, it holds for this visit only. */
   set(name, value) {
     this.values[name] = value;
     try {
       localStorage.setItem(`graphlens.${name}`, value);
+      return true;
     } catch {
-      // It then holds for this visit only.
+      return false;
     }
   },
 };

@@ -33,7 +33,7 @@ function numbersAround(step, lines) {
 }
 
 function excerpt(step) {
-  const { lines, syntax, heading } = code[step.file];
+  const { lines = {}, syntax, heading } = code[step.file] ?? {};
   const numbers = numbersAround(step, lines);
   if (!numbers.length) return null;
   const cited = (number) => (number === step.line ? "cited" : null);
@@ -49,5 +49,5 @@ function excerpt(step) {
   const row = (number) =>
     html("div", { class: cited(number) }, gutter(number), html("span", {}, highlighted(lines[number].slice(indent), syntax)));
   const style = `--gutter: ${String(numbers.at(-1)).length + 5}ch`;
-  return html("div", { class: classes("code", drawn && "drawn", TOKENS[syntax] && "source"), style }, numbers.map(row));
+  return html("div", { class: classes("code", drawn && "drawn"), style, tabindex: drawn ? 0 : null }, numbers.map(row));
 }

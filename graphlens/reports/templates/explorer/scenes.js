@@ -1,8 +1,8 @@
-// What the stage shows: the whole map, one finding's path, or one part's blast radius.
+// What the stage shows: the whole map, or one part's blast radius.
 
-const GAP = { across: 28, down: 12 };
-/** With source beside them, a document's parts are set in italics: each may have a namesake in the code. */
-const MIXED = ["source", "documents"].every((input) => parts.some((part) => part.input === input));
+const GAP = { across: 40, down: 12 };
+/** No more boxes than this stand out as the worst, or none would. */
+const MOST_WORST = 3;
 
 /** A bow between two boxes that no edge joins. */
 function leap(start, end) {
@@ -15,118 +15,95 @@ function leap(start, end) {
   return `M${rim(start, from)}Q${bend.join(" ")} ${rim(end, to)}`;
 }
 
-/** The laid-out map, coloured by the findings that pass the filters. What is not selected fades. */
-function mapScene(visible, { finding, part }, openFolder) {
-  const shown = new Set((finding ? [finding] : visible).map((each) => each.index));
-  const chainsOf = (item) => item.findings.filter((index) => shown.has(index)).map((index) => findings[index]);
-  const lit = new Set(finding?.parts ?? (part ? blastRadius(part).map((each) => each.part.index) : []));
-  const boxes = map.boxes.map((box) => {
-    const chains = chainsOf(box);
-    const severity = chains[0]?.severity;
-    const members = box.parts.map((index) => parts[index]);
+function litParts({ finding, part }) {
+  if (finding) return finding.parts;
+  if (part) return [...part.sources, ...blastOf(part).reached.map((each) => each.hop.end.index)];
+  return openFolder()?.parts ?? soughtParts().map((each) => each.index);
+}
+
+/** The laid-out map, coloured by the findings that pass the filters. What is selected or sought is lit. */
+function mapScene(visible, { finding, part }) {
+  const shown = new Set(finding ? [finding] : visible);
+  const chainsOf = (item) => item.findings.map((index) => found[index]).filter((each) => shown.has(each));
+  const lit = new Set(litParts({ finding, part }));
+  const isLit = (box) => box.parts.some((index) => lit.has(index));
+  const anyLit = map.boxes.some(isLit);
+  const [worst, ...others] = map.boxes.map(chainsOf).sort(worseFirst);
+  const boxes = map.boxes.map((box, index) => {
+    const [chains, members] = [chainsOf(box), box.parts.map((each) => parts[each])];
+    const counts = tally(chains);
     return {
       ...box,
-      tone: severity,
-      badge: severity && `${SEVERITY_MARKS[severity]} ${chains.length}`,
-      hint: `${box.name} (${box.kind}): ${count(chains.length, "chain")}`,
-      faded: lit.size > 0 && !box.parts.some((index) => lit.has(index)),
+      counts,
+      tone: counts[0]?.[0],
+      heat: chains.length && Math.min(counts[0][1] / tally(worst)[0][1], 1),
+      worst: !anyLit && chains.length > 1 && worseFirst(chains, others[MOST_WORST - 1] ?? []) < 0,
+      hint: `${box.name} (${box.kind}): ${counts.map(([severity, number]) => `${number} ${severity}`).join(", ") || "no chain"}`,
+      faded: anyLit && !isLit(box),
+      chosen: part ? box.parts.includes(part.index) : !finding && isLit(box),
       described: MIXED && members.every((each) => each.input === "documents"),
-      chosen: members.includes(part),
-      ...(box.kind === "folder" ? { action: () => openFolder(box.name, members) } : { link: members[0].link }),
+      ...(box.kind === "folder" ? { action: () => go({ ...NO_SELECTION, list: "parts", folder: String(index) }) } : { link: members[0].link }),
     };
   });
   const drawn = map.arrows.filter((arrow) => arrow.path || (finding && chainsOf(arrow).length));
   const arrows = drawn.map((arrow) => {
-    const tone = chainsOf(arrow)[0]?.severity ?? (arrow.silent && !arrow.findings.length ? "silence" : null);
-    const faded = finding ? !chainsOf(arrow).length : boxes[arrow.start].faded || boxes[arrow.end].faded;
-    return { path: leap(boxes[arrow.start], boxes[arrow.end]), ...arrow, tone, faded, both: arrow.both && !finding };
+    const [[tone, number] = []] = tally(chainsOf(arrow));
+    const ends = [boxes[arrow.start], boxes[arrow.end]];
+    const faded = finding ? !tone : part ? ends.some((box) => box.faded) : ends.every((box) => box.faded);
+    const heat = tone && (finding ? 1 : Math.min(number / tally(worst)[0][1], 1));
+    const style = { tone: tone ?? (arrow.silent && !arrow.findings.length ? "silence" : null), heat, faded, both: arrow.both && !finding };
+    return { path: leap(...ends), ...arrow, ...style };
   });
-  return { ...map, boxes, arrows };
+  const undrawn = !finding && !part && lit.size > 0 && !anyLit;
+  return { ...map, boxes, arrows, captions: undrawn ? ["What was sought has no link, and is listed under Components."] : map.captions };
 }
 
-/** Places columns of boxes side by side, each centred, and joins the pairs that `links` names. */
-function columnScene(columns, links, height) {
-  const share = (canvas.clientWidth - 2 * ROOM.side + GAP.across) / columns.length - GAP.across;
-  const width = Math.min(Math.max(share, 132), 230);
+/** Places columns of boxes side by side, each as wide as its longest name, and joins the pairs that `links` names. */
+function columnScene(columns, links) {
+  const height = 2 * TEXT.line + 2 * TEXT.padding;
   const tallest = Math.max(...columns.map((column) => column.length));
-  columns.forEach((column, across) =>
-    column.forEach((box, down) => {
-      const y = (down + (tallest - column.length) / 2) * (height + GAP.down);
-      Object.assign(box, { x: across * (width + GAP.across), y, width, height });
-    }),
-  );
+  let x = 0;
+  for (const column of columns) {
+    const widths = column.flatMap((box) => [widthOf(box.lines[0], FONTS.name), widthOf(box.qualifier, FONTS.qualifier)]);
+    const width = Math.ceil(Math.max(...widths)) + 4 * TEXT.padding;
+    column.forEach((box, down) => Object.assign(box, { x, y: (down + (tallest - column.length) / 2) * (height + GAP.down), width, height }));
+    x += width + GAP.across;
+  }
   const arrows = links.map(({ start, end, ...style }) => {
     const [from, to, middle] = [start.y + height / 2, end.y + height / 2, end.x - GAP.across / 2];
-    return { path: `M${start.x + width} ${from}C${middle} ${from} ${middle - 6} ${to} ${end.x - 8} ${to}H${end.x}`, ...style };
+    return { path: `M${start.x + start.width} ${from}C${middle} ${from} ${middle - 6} ${to} ${end.x - 8} ${to}H${end.x}`, ...style };
   });
-  return {
-    boxes: columns.flat(),
-    arrows,
-    width: columns.length * (width + GAP.across) - GAP.across,
-    height: tallest * (height + GAP.down) - GAP.down,
-  };
-}
-
-const partBox = (part) => ({ kind: part.kind, eyebrow: part.kind, name: part.name, link: part.link });
-const ownName = ({ kind, input, name }) => (kind === "mirror" && input === "source" ? name.split(".").at(-1) : name);
-const moreBox = (name, action) => ({ kind: "folder", eyebrow: "listed below", name, action });
-
-function pathScene(finding) {
-  const MOST_ROWS = 2;
-  const stepBox = (step) => ({
-    kind: "step",
-    tone: step.role === "impact" ? finding.severity : step.role,
-    eyebrow: `${marks[step.role]} ${step.role}`,
-    name: (step.scope ? step.scope.split(".").at(-1) : holderOf(step)) || `line ${step.line}`,
-    place: baseName(step.file) + (holderOf(step) ? `:${step.line}` : ""),
-    hint: step.text,
-    action: () => revealStep(step),
-  });
-  // A further step gets a box of its own only where it lies in another part. The steps on the way share one.
-  const stepsIn = (role) => {
-    const steps = finding.beats.flat().filter((step) => step.role === role);
-    const apart = (step, index) =>
-      !["via", "witness"].includes(role) &&
-      parts[step.part]?.input === finding.input &&
-      steps.findIndex((each) => each.part === step.part) === index;
-    const boxes = steps.filter((step, index) => index === 0 || apart(step, index)).slice(0, MOST_ROWS).map(stepBox);
-    if (steps.length > boxes.length) boxes.at(-1).badge = `+${steps.length - boxes.length}`;
-    return boxes;
-  };
-  const end = (part) => (part ? [{ ...partBox(part), name: ownName(part), place: part.file && `${baseName(part.file)}:${part.line}` }] : []);
-  const before = [end(parts[finding.resource]), stepsIn("origin"), stepsIn("silence")].filter((each) => each.length);
-  const after = [stepsIn("via"), stepsIn("impact"), end(parts[finding.mirror]), stepsIn("witness")];
-  const columns = [...before, ...after.filter((each) => each.length)];
-  const links = columns.slice(1).flatMap((ends, index) => {
-    const style = { tone: finding.severity, silent: index + 1 >= before.length };
-    const [first, ...others] = columns[index];
-    return [...ends.map((end) => ({ start: first, end, ...style })), ...others.map((start) => ({ start, end: ends[0], ...style }))];
-  });
-  return columnScene(columns, links, 60);
+  return { boxes: columns.flat(), arrows, width: x - GAP.across, height: tallest * (height + GAP.down) - GAP.down, captions: [] };
 }
 
 function blastScene(source) {
   const [MOST_COLUMNS, MOST_ROWS] = [5, 6];
-  const reached = blastRadius(source);
-  const boxes = new Map([[source, { ...partBox(source), eyebrow: "if this fails", tone: "critical", chosen: true }]]);
-  const columns = [[boxes.get(source)]];
-  const links = [];
+  const { sources, reached } = blastOf(source);
+  const partBox = (part, state) => {
+    const qualifier = [state, part.qualifier].filter(Boolean).join(" · ") || part.kind;
+    return { kind: part.kind, name: part.name, lines: [part.name], qualifier, link: part.link, described: MIXED && part.input === "documents" };
+  };
+  const first = { ...partBox(source, "if this fails"), tone: "critical", heat: 0.4, chosen: true };
+  const boxes = new Map(sources.map((part) => [part, first]));
+  const [columns, links] = [[[first]], []];
   for (let depth = 1; depth < MOST_COLUMNS; depth++) {
     const level = reached.filter((each) => each.depth === depth);
     const drawable = level.filter((each) => boxes.has(each.hop.start));
-    const ranked = [...drawable].sort((a, b) => b.part.chains.length - a.part.chains.length || b.unnoticed - a.unnoticed);
-    const telling = new Set(ranked.slice(0, MOST_ROWS - (level.length > MOST_ROWS)));
+    const ranked = drawable.toSorted((a, b) => worseFirst(a.hop.end.chains, b.hop.end.chains) || b.unnoticed - a.unnoticed);
+    const telling = new Set(ranked.slice(0, MOST_ROWS - (level.length > MOST_ROWS ? 1 : 0)));
     if (!telling.size) break;
-    const column = drawable.filter((each) => telling.has(each)).map(({ part, hop, unnoticed }) => {
-      boxes.set(part, { ...partBox(part), ...(unnoticed && { tone: "silence", eyebrow: "not told" }) });
-      links.push({ start: boxes.get(hop.start), end: boxes.get(part), silent: hop.silent, tone: hop.silent ? "silence" : null });
-      return boxes.get(part);
+    const column = drawable.filter((each) => telling.has(each)).map(({ hop, unnoticed }) => {
+      boxes.set(hop.end, unnoticed ? { ...partBox(hop.end, "not told"), tone: "silence", heat: 0.2 } : partBox(hop.end));
+      links.push({ start: boxes.get(hop.start), end: boxes.get(hop.end), silent: hop.silent, tone: hop.silent ? "silence" : null, heat: 0.4 });
+      return boxes.get(hop.end);
     });
     columns.push(column);
   }
-  if (reached.length > boxes.size) {
-    const shortest = columns.at(-1).length < MOST_ROWS && columns.length > 1 ? columns.at(-1) : columns[columns.push([]) - 1];
-    shortest.push(moreBox(`${reached.length - boxes.size} more`, () => byId("detail").querySelector("table").scrollIntoView()));
+  const more = reached.length + sources.length - boxes.size;
+  if (more) {
+    if (columns.at(-1).length === MOST_ROWS) columns.push([]);
+    const action = () => byId("detail").querySelector("table").scrollIntoView();
+    columns.at(-1).push({ kind: "folder", name: `${more} more`, lines: [`${more} more`], qualifier: "listed below", action });
   }
-  return columnScene(columns, links, 44);
+  return columnScene(columns, links);
 }
