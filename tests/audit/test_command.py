@@ -70,8 +70,19 @@ def test_a_gate_with_nothing_to_judge_is_not_passed(cli, project):
 def test_the_report_has_its_parts_in_order(cli, project):
     project(ts_trader())
     headings = re.findall(r"^## (\w+)", cli("audit", "-f", "markdown").out, re.MULTILINE)
-    parts = "Executor Machine Error Statistical Operational Adversarial Experiment Fix Verdict"
-    assert headings[:9] == parts.split()
+    parts = "Summary Executor Machine Error Statistical Operational Adversarial Experiment Fix Verdict"
+    assert headings[:10] == parts.split()
+
+
+def test_the_report_leads_with_the_worst_and_folds_what_does_not_apply(cli):
+    report = cli("audit", SAMPLES / "executor", "-f", "markdown").out
+    checks = cli("audit", SAMPLES / "executor", "-f", "json").json["checks"]
+    shown, folded = report.split("<details>")
+    assert "| 1 | CRITICAL | A failed cancel" in shown.partition("## Executor Inventory")[0]
+    assert "| N/A |" not in shown and "**N/A**" not in shown
+    assert {each["status"] for each in checks} > {"N/A"}
+    for each in checks:
+        assert f"`{each['name']}`" in (folded if each["status"] == "N/A" else shown)
 
 
 def test_save_never_overwrites_and_its_reports_change_nothing(cli, project):

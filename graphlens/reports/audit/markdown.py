@@ -10,9 +10,10 @@ from graphlens.audit.results import SEVERITY_OF, STAGES, STATUSES, Audit, Observ
 from graphlens.graph.store import Place
 from graphlens.reports.audit.wording import MEANINGS, SIGN_OFF, inventory_rows, moment_of, sign_off_sentence, tally
 from graphlens.reports.markdown import FIRST_LINE, coverage_section, escape, finding_section, link, table
+from graphlens.reports.wording import count
 from graphlens.version import __version__
 
-MOST_PLACES, MOST_OBSERVATIONS = 8, 10
+MOST_PLACES, MOST_OBSERVATIONS, MOST_SUMMARISED = 8, 10, 10
 
 
 def audit_markdown(audit: Audit, folder: Path) -> str:
@@ -24,6 +25,11 @@ def _reference(result: Result) -> str:
     return f"§{check.error_class}, `{check.name}`" if check.error_class else f"`{check.name}`"
 
 
+def _applying(results: list[Result]) -> list[Result]:
+    """Worst first. What does not apply is folded at the report's end."""
+    return sorted((each for each in results if each.status != "N/A"), key=lambda each: STATUSES.index(each.status))
+
+
 class _Report:
     def __init__(self, audit: Audit, folder: Path) -> None:
         self.audit, self.folder = audit, folder
@@ -32,7 +38,8 @@ class _Report:
         audit = self.audit
         yield from (FIRST_LINE, f"# Trade Path Audit: {escape(audit.name)}", "")
         yield from (f"- **Audited:** {moment_of(audit)}", f"- **Auditor:** graphlens {__version__}")
-        yield from (f"- **Overall verdict:** {audit.verdict}", "", "## Executor Inventory", "")
+        yield from (f"- **Overall verdict:** {audit.verdict}", "", "## Summary", "", *self._summary())
+        yield from ("## Executor Inventory", "")
         yield from (f"- **{name}:** {escape(text)}" for name, text in inventory_rows(audit.inventory))
         yield from (
             "",
@@ -54,6 +61,25 @@ class _Report:
         yield from ("## Experiment Doc Governance", "", *self._table("Check", audit.of_section("governance")))
         yield from ("## Fix Plan", "", *self._fix_plan(), "## Verdict", "", *self._verdict())
         yield from self._appendices()
+
+    def _summary(self) -> Iterator[str]:
+        audit, fixes = self.audit, self.audit.fix_plan
+        yield from (f"**{audit.verdict}.** {MEANINGS[audit.verdict]} {tally(audit.results)}.", "")
+        passed = [stage for stage in STAGES if audit.gate(stage).passed]
+        yield f"- **Gates passed:** {', '.join(passed) or 'none'}"
+        if waiting := [each for each in audit.results if each.is_open]:
+            yield f"- **For a person to read:** {count(len(waiting), 'check')}, listed under [Verdict](#verdict)"
+        if gaps := audit.analysis.coverage.gaps:
+            yield f"- **Not covered:** {count(len(gaps), 'gap')}, listed under [Coverage](#coverage)"
+        if fixes:
+            rows = [
+                (str(number), fix.severity.upper(), escape(first.text), self._places(first.places[:1]))
+                for number, fix in enumerate(fixes[:MOST_SUMMARISED], 1)
+                for first in fix.observations[:1]
+            ]
+            yield f"- **To fix:** {count(len(fixes), 'thing')}, worst first, in the [Fix Plan](#fix-plan). It begins:"
+            yield from ("", *table(("#", "Severity", "What is wrong", "Where"), rows))
+        yield ""
 
     def _places(self, places: Iterable[Place]) -> str:
         found = list(dict.fromkeys(places))
@@ -79,9 +105,9 @@ class _Report:
     def _table(self, subject: str, results: list[Result]) -> list[str]:
         rows = [
             (f"{escape(each.check.title)} (`{each.check.name}`)", each.status, "<br>".join(self._evidence(each)))
-            for each in results
+            for each in _applying(results)
         ]
-        return [*table((subject, "Status", "Evidence"), rows), ""]
+        return [*table((subject, "Status", "Evidence"), rows), ""] if rows else ["None of these checks applies.", ""]
 
     def _gates(self) -> list[str]:
         rows = [
@@ -95,9 +121,13 @@ class _Report:
         return table(("Gate", "Result", "Blocked by"), rows)
 
     def _classes(self) -> Iterator[str]:
-        for name, each in knowledge("classes")["classes"].items():
-            results = self.audit.of_class(name)
-            yield from (f"### §{name}. {each['title']}", "", f"Status: **{worst(results)}**", "")
+        """The worst come first, and those that do not apply share a line."""
+        titles = {name: f"§{name}. {each['title']}" for name, each in knowledge("classes")["classes"].items()}
+        applying = {name: results for name in titles if (results := _applying(self.audit.of_class(name)))}
+        if idle := [title for name, title in titles.items() if name not in applying]:
+            yield from (f"These do not apply: {'; '.join(idle)}.", "")
+        for name, results in sorted(applying.items(), key=lambda each: STATUSES.index(worst(each[1]))):
+            yield from (f"### {titles[name]}", "", f"Status: **{worst(results)}**", "")
             for result in results:
                 yield f"- **{result.status}** {escape(result.check.title)} (`{result.check.name}`)"
                 yield from (f"  - {sentence}" for sentence in self._evidence(result))
@@ -166,6 +196,18 @@ class _Report:
         )
         yield ""
 
+    def _not_applicable(self) -> Iterator[str]:
+        """Checks with the same reason share a line."""
+        idle = [each for each in self.audit.results if each.status == "N/A"]
+        names: dict[str, list[str]] = {}
+        for result in idle:
+            names.setdefault("; ".join(self._evidence(result)), []).append(f"`{result.check.name}`")
+        if idle:
+            yield from ("## Checks That Do Not Apply", "", "<details>")
+            yield from (f"<summary>{count(len(idle), 'check')}, with the reasons</summary>", "")
+            yield from (f"- {', '.join(checks)}: {reason}" for reason, checks in names.items())
+            yield from ("", "</details>", "")
+
     def _appendices(self) -> Iterator[str]:
         audit, analysis = self.audit, self.audit.analysis
         if analysis.findings:
@@ -182,5 +224,6 @@ class _Report:
                 "",
             )
             yield from (*signals_markdown(scan, self.folder), "")
+        yield from self._not_applicable()
         yield from coverage_section(analysis.coverage, self.folder)
         yield from (f"- Not read: {escape(each.reason)}" for each in audit.unread)

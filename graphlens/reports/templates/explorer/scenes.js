@@ -29,6 +29,8 @@ function mapScene(visible, { finding, part }) {
   const isLit = (box) => box.parts.some((index) => lit.has(index));
   const anyLit = map.boxes.some(isLit);
   const [worst, ...others] = map.boxes.map(chainsOf).sort(worseFirst);
+  const [[worstTone, most] = []] = tally(worst ?? []);
+  const heatOf = (chains) => chains.filter((each) => each.severity === worstTone).length / most;
   const boxes = map.boxes.map((box, index) => {
     const [chains, members] = [chainsOf(box), box.parts.map((each) => parts[each])];
     const counts = tally(chains);
@@ -36,7 +38,7 @@ function mapScene(visible, { finding, part }) {
       ...box,
       counts,
       tone: counts[0]?.[0],
-      heat: chains.length && Math.min(counts[0][1] / tally(worst)[0][1], 1),
+      heat: heatOf(chains),
       worst: !anyLit && chains.length > 1 && worseFirst(chains, others[MOST_WORST - 1] ?? []) < 0,
       hint: `${box.name} (${box.kind}): ${counts.map(([severity, number]) => `${number} ${severity}`).join(", ") || "no chain"}`,
       faded: anyLit && !isLit(box),
@@ -47,10 +49,10 @@ function mapScene(visible, { finding, part }) {
   });
   const drawn = map.arrows.filter((arrow) => arrow.path || (finding && chainsOf(arrow).length));
   const arrows = drawn.map((arrow) => {
-    const [[tone, number] = []] = tally(chainsOf(arrow));
+    const [[tone] = []] = tally(chainsOf(arrow));
     const ends = [boxes[arrow.start], boxes[arrow.end]];
     const faded = finding ? !tone : part ? ends.some((box) => box.faded) : ends.every((box) => box.faded);
-    const heat = tone && (finding ? 1 : Math.min(number / tally(worst)[0][1], 1));
+    const heat = heatOf(chainsOf(arrow));
     const style = { tone: tone ?? (arrow.silent && !arrow.findings.length ? "silence" : null), heat, faded, both: arrow.both && !finding };
     return { path: leap(...ends), ...arrow, ...style };
   });
