@@ -32,14 +32,15 @@ class Mentions:
 
     def pieces(self, note: str, about: Finding) -> Iterator[Piece]:
         titles = sorted((title for title in self._titled if title in note), key=len, reverse=True)
-        places = {(self._file(each["file"], about), int(each["line"])) for each in re.finditer(_PLACE, note)}
-        done = 0
+        done, before = 0, Piece("")
         for match in re.finditer("|".join([*map(re.escape, titles), _PLACE]), note):
             yield Piece(note[done : match.start()])
             if match["file"]:
-                yield Piece(match[0], file=self._file(match["file"], about), line=int(match["line"]))
+                before = Piece(match[0], file=self._file(match["file"], about), line=int(match["line"]))
+                yield before
             else:
-                yield Piece(match[0], finding=self._finding(match[0], about, places))
+                is_placed = before.file and note[done : match.start()] == ": "
+                yield Piece(match[0], finding=self._finding(match[0], about, before if is_placed else None))
             done = match.end()
         yield Piece(note[done:])
 
@@ -50,11 +51,11 @@ class Mentions:
         cited = [step.file for step in about.steps]
         return _only(fitting) or _only([file for file in fitting if file in cited])
 
-    def _finding(self, title: str, about: Finding, named: set[tuple[str, int]]) -> str:
-        """Of the others with this title: the one at a line that the note names, or that `about` cites. Else ""."""
+    def _finding(self, title: str, about: Finding, place: Piece | None) -> str:
+        """Of the others with this title: the one at the place that is named, or at one that `about` cites. Else ""."""
         others = [each for each in self._titled[title] if each is not about]
-        if named:
-            return _only([each.fingerprint for each in others if named & _cited(each)])
+        if place:
+            return _only([each.fingerprint for each in others if (place.file, place.line) in _cited(each)])
         near = [each.fingerprint for each in others if _cited(about) & _cited(each)]
         return _only(near or [each.fingerprint for each in others])
 

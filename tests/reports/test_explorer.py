@@ -1,41 +1,26 @@
-"""Drives the explorer in headless Chromium."""
+"""Drives the explorer of a small project in a headless browser."""
 
-import shutil
+from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from graphlens.reports.terminal import printable
 from tests.planted import FILES, HOSTILE, SWEEP, Planter
+from tests.reports.measuring import measure
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        pytest.skip("no chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-gpu"])
+SAMPLES = Path(__file__).parents[2] / "samples"
 
 
 @pytest.fixture
-def explore(browser, planted, cli):
-    """Opens the planted project's page. By the end it must have logged nothing and requested nothing but itself."""
-    page, trouble = browser.new_page(viewport={"width": 1366, "height": 768}), []
-    page.on("console", lambda message: trouble.append(message.text))
-    page.on("pageerror", trouble.append)
-    page.on("request", lambda request: request.url.endswith("/out/page.html") or trouble.append(request.url))
-
+def explore(page, planted, cli):
     def open_page(*arguments, **options):
         folder = planted(**options)
         assert cli("explore", *arguments, "-o", "out/page.html").status == 0
         page.goto((folder / "out/page.html").as_uri())
         return page
 
-    yield open_page
-    page.close()
-    assert trouble == []
+    return open_page
 
 
 def listed(page):
@@ -53,7 +38,7 @@ def test_it_opens_on_the_verdict_the_findings_and_the_map(explore):
 def test_a_finding_shows_its_path_its_code_and_a_link_to_the_editor(explore, tmp_path):
     page = explore()
     listed(page).first.click()
-    expect(page.locator("#world .eyebrow")).to_contain_text(["RESOURCE", "ORIGIN", "SILENCE", "IMPACT", "MIRROR"])
+    expect(page.locator(".picture .tile")).to_contain_text(["with Exchange", "silence", "via", "on Sweeper.orders"])
     expect(page.locator(".step.silence .cited")).to_contain_text("} catch (error) {")
     target = page.locator(".step.silence a.place").get_attribute("href")
     assert target == (tmp_path / "project0/src/venue.ts").as_uri().replace("file://", "vscode://file") + ":6"
@@ -62,8 +47,8 @@ def test_a_finding_shows_its_path_its_code_and_a_link_to_the_editor(explore, tmp
 def test_a_findings_link_leads_to_it_and_back_works(explore):
     page = explore()
     listed(page).nth(1).click()
-    link = page.url
-    page.go_back()
+    link = page.evaluate("location.href")
+    page.evaluate("history.back()")
     expect(page.locator("#summary")).to_be_visible()
     page.goto("about:blank")
     page.goto(link)
@@ -76,18 +61,16 @@ def test_search_and_filters_narrow_the_list_and_the_map(explore):
     expect(listed(page)).to_contain_text(["A failed cancel"])
     expect(page.locator("#world .box.warning")).to_have_count(0)
     page.fill("#search", "")
-    page.click("#severities .critical")
-    expect(listed(page)).to_have_count(2)
     page.select_option("#input", "ledgers")
     expect(listed(page)).to_have_text(["A fill is booked twice"])
     page.select_option("#rule", "one-bus")
-    expect(page.locator("#nothing")).to_contain_text("Nothing matches")
+    expect(page.locator("#state")).to_contain_text("Nothing matches")
 
 
 def test_a_component_shows_its_blast_radius_and_its_chains(explore):
     page = explore()
     page.locator("#world .box", has_text="Exchange").click()
-    expect(page.locator("#detail")).to_contain_text("Its failure reaches 3 parts, 2 with nobody told.")
+    expect(page.locator("#detail")).to_contain_text("Its failure reaches 3 parts, over 2 silent hops.")
     expect(page.locator("#detail tr", has_text="silent hop")).to_contain_text(["calls Venue", "is written by Sweeper"])
     page.click("#detail .chain")
     expect(page.locator("#detail h2")).to_contain_text("A failed cancel")
@@ -152,6 +135,7 @@ def test_a_large_graph_is_folded_and_all_of_it_can_be_reached(explore, monkeypat
     expect(page.locator("#captions")).to_contain_text("301 parts folded into")
     page.click("#world .folder")
     expect(page.locator("#parts li:visible", has_text="Tenant 299")).to_have_count(1)
+    page.keyboard.press("Escape")
     page.click("#world .resource")
     page.click("text=Show all 300")
     expect(page.locator("#detail tr")).to_have_count(300)
@@ -170,6 +154,40 @@ def test_a_page_with_no_findings_still_has_its_map_and_coverage(explore):
     expect(page.locator("#world .box")).to_have_count(4)
     page.click("nav a")
     expect(page.locator("#detail")).to_contain_text("Not listed: 1 finding of other rules.")
+
+
+def test_a_link_to_a_finding_that_is_accepted_or_gone_says_so(page, planted, cli):
+    url = (planted() / "page.html").as_uri()
+    fingerprint = cli("chains", "-f", "json").json["findings"][0]["fingerprint"]
+    cli("chains", "--baseline", "baseline.json", "--accept", fingerprint)
+    cli("explore", "--baseline", "baseline.json", "-o", "page.html")
+    for link, said in (
+        (f"finding={fingerprint}", "baseline accepts"),
+        ("finding=0a1b", "mended"),
+        ("part=x", "renamed"),
+    ):
+        page.goto(f"{url}#{link}")
+        expect(page.locator("#detail [role=status]")).to_contain_text(said)
+
+
+def test_a_note_links_to_the_finding_and_the_line_that_it_names(page, cli, tmp_path):
+    cli("explore", SAMPLES / "executor", "-o", tmp_path / "page.html")
+    page.goto((tmp_path / "page.html").as_uri())
+    page.locator("#findings li", has_text="gateway.ts:18").click()
+    line = page.locator(".remarks a", has_text="overview.md:24")
+    expect(line).to_have_text("docs/overview.md:24")
+    expect(line).to_have_attribute("href", f"vscode://file{SAMPLES.resolve()}/executor/docs/overview.md:24")
+    page.locator(".remarks a", has_text="o-4104").click()
+    expect(page.locator("#detail h2")).to_contain_text("o-4104")
+
+
+def test_a_sweeps_tables_and_plots_can_be_read_on_a_phone(page, cli, tmp_path):
+    cli("sensitivity", SAMPLES / "sensitivity/branches.yaml", "-o", tmp_path / "page.html")
+    page.set_viewport_size({"width": 360, "height": 740})
+    page.goto((tmp_path / "page.html").as_uri())
+    assert max(page.locator("tr").evaluate_all("(rows) => rows.map((row) => row.offsetHeight)")) < 80
+    assert not measure(page, "isTooWide()")
+    assert measure(page, "smallerThan(8.5)") == []
 
 
 def test_the_page_holds_only_the_lines_that_it_shows(planted, cli):

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from graphlens.cli.options import Config, NoCache, Output, Paths, format_option
+from graphlens.cli.options import Config, NoCache, Output, Paths, ReviewFile, format_option
 
 FORMATS = ("markdown", "html", "json")
 
@@ -21,6 +21,7 @@ def command(
     ] = False,
     title: Annotated[str, typer.Option(metavar="TEXT", help="The heading.  [default: Review of FOLDER]")] = "",
     byline: Annotated[str, typer.Option(metavar="TEXT", help="Under the heading: the auditor, date and commit.")] = "",
+    review: ReviewFile = None,
     config: Config = None,
     no_cache: NoCache = False,
 ) -> None:
@@ -34,7 +35,8 @@ def command(
     from graphlens.reports.client.changes import read_earlier
     from graphlens.reports.client.content import client_report
 
-    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [since, config])])
+    format = choose_format(format, output, FORMATS, [*(paths or ()), *filter(None, [since, config, review])])
     earlier = read_earlier(since) if since else None
-    report = client_report(run_analysis(paths, config, no_cache, output), title, byline, earlier, unreviewed)
+    analysis = run_analysis(paths, config, no_cache, output, review)
+    report = client_report(analysis, title, byline, earlier, unreviewed)
     emit(render_client_report(report, format), output)

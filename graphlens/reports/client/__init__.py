@@ -5,7 +5,7 @@ from __future__ import annotations
 from markupsafe import Markup
 
 from graphlens.reports.client.changes import manifest_comment
-from graphlens.reports.client.content import ClientReport
+from graphlens.reports.client.content import LABELS, ClientReport
 from graphlens.reports.client.markdown import client_markdown
 from graphlens.reports.serial import to_json
 
@@ -21,4 +21,4 @@ def render_client_report(report: ClientReport, format: str) -> str:
 
     plots = {each.number: Markup(line_plot(each.plot)) for each in report.told if each.plot}
     manifest = Markup(manifest_comment(report.entries))
-    return render("client/page.html", report=report, plots=plots, marks=ROLE_MARKS, manifest=manifest)
+    return render("client/page.html", report=report, plots=plots, marks=ROLE_MARKS, labels=LABELS, manifest=manifest)

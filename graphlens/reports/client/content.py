@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import textwrap
+import tomllib
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -15,9 +17,9 @@ from graphlens.findings import SEVERITIES, Finding
 from graphlens.reports.client.changes import SCHEMA, Change, Entry, Standing, changes_between
 from graphlens.reports.client.scope import Scope, scope_of
 from graphlens.reports.json_v1 import Json
-from graphlens.reports.report import report_on
 from graphlens.reports.telling import Teller
 from graphlens.reports.wording import count
+from graphlens.resources import ONTOLOGIES
 from graphlens.review.triage import fingerprint_of
 
 STANDINGS: dict[str, Standing] = {"real": "confirmed", "accepted": "accepted", "false-alarm": "false alarm"}
@@ -27,6 +29,20 @@ HEADINGS: dict[Standing, str] = {
     "accepted": "Accepted risks",
     "false alarm": "False alarms",
     "ignored": "Set aside by comments in the source",
+}
+MEANINGS = {
+    "BLOCKED": "At least one open finding is critical, which means that it can lose money.",
+    "CONCERNS": "No open finding is critical, but some are warnings.",
+    "CLEAN": "No open finding is critical or a warning.",
+    "INCONCLUSIVE": "No open finding is critical or a warning, but not everything could be followed.",
+}
+#: The headings of a finding's afterwords, in their order.
+LABELS = {
+    "fix": "Fix",
+    "ask": "Ask the architect",
+    "note": "Also known",
+    "reader": "A second reader",
+    "doubt": "Doubts",
 }
 #: So many rows leave the summary on one printed page.
 MOST_SUMMARISED = 12
@@ -42,13 +58,21 @@ class Item:
     told: Json
     #: What the auditor says of it.
     reason: str
-    #: The rule's own words on the danger.
-    danger: str
+    #: What a finding of its rule can cost. Empty where it has no rule.
+    loss: str
     plot: dict[str, Any] | None
 
     @property
     def beats(self) -> list[list[Json]]:
         return [[self.told["steps"][index] for index in beat] for beat in self.told["beats"]]
+
+    @staticmethod
+    def further(beat: list[Json]) -> dict[str, list[Json]]:
+        """A beat's further steps, by what they say."""
+        alike: dict[str, list[Json]] = {}
+        for step in beat[1:]:
+            alike.setdefault(step["text"], []).append(step)
+        return alike
 
     @property
     def impact(self) -> Json:
@@ -138,12 +162,11 @@ def client_report(
     }
     entries = [item.entry for item in items]
     changes = None if earlier is None else changes_between(earlier, entries, lambda each: _was_checked(each, teller))
-    report = report_on(analysis)
     return ClientReport(
         title or f"Review of {teller.paths.top.name}",
         byline,
-        report.verdict,
-        [*_sentences(entries, report.meaning), *_caveats(len(analysis.coverage.gaps), changes)],
+        analysis.verdict,
+        [*_sentences(entries, analysis.verdict), *_caveats(len(analysis.coverage.gaps), changes)],
         scope_of(analysis, teller.paths),
         [item for item in items if item.entry.standing in in_full],
         {heading: group for heading, group in listed.items() if group},
@@ -170,13 +193,13 @@ def _item(number: int, finding: Finding, standing: Standing, reason: str, teller
     severity = told["found_severity"] if finding.mark and finding.mark.sets_aside else finding.severity
     place = (silence["file"], silence["line"], silence["holder"])
     entry = Entry(finding.fingerprint, finding.rule, told["title"], severity, standing, *place)
-    rules = (rule for rule in teller.analysis.rules if (rule.input, rule.name) == (finding.input, finding.rule))
-    return Item(number, entry, told, reason, next((_opening(rule.help) for rule in rules), ""), finding.plot)
+    return Item(number, entry, told, reason, losses().get(finding.rule, told["summary"]), finding.plot)
 
 
-def _opening(page: str) -> str:
-    """The first paragraph of a rule's help."""
-    return next((" ".join(each.split()) for each in page.split("\n\n") if not each.startswith("#")), "")
+@cache
+def losses() -> dict[str, str]:
+    """What a finding can cost, by its rule."""
+    return tomllib.loads((ONTOLOGIES / "reports" / "losses.toml").read_text(encoding="utf-8"))
 
 
 def _excerpt(step: Json, file: Json) -> Json:
@@ -197,11 +220,11 @@ def _was_checked(entry: Entry, teller: Teller) -> bool:
     return entry.file in map(paths.file, analysis.project.taken) or not (paths.top / entry.file).exists()
 
 
-def _sentences(entries: list[Entry], meaning: str) -> list[str]:
+def _sentences(entries: list[Entry], verdict: str) -> list[str]:
     def tally(standing: Standing) -> str:
         found = [each for each in entries if each.standing == standing]
         critical = sum(1 for each in found if each.severity == "critical")
-        return count(len(found), "finding") + (f", {critical:,} of them critical" if critical else "") if found else ""
+        return count(len(found), "finding") + (f" ({critical:,} critical)" if critical else "") if found else ""
 
     confirmed, waiting, accepted = tally("confirmed"), tally("not reviewed"), tally("accepted")
     said = [
@@ -209,7 +232,7 @@ def _sentences(entries: list[Entry], meaning: str) -> list[str]:
         waiting and f"Not yet reviewed by a person: {waiting}. Some may be false alarms, and all count in the verdict.",
         accepted and f"Accepted as a risk, and not counted in the verdict: {accepted}.",
     ]
-    return [*([] if confirmed or waiting or accepted else [meaning]), *filter(None, said)]
+    return [MEANINGS[verdict], *filter(None, said)]
 
 
 def _caveats(gaps: int, changes: list[Change] | None) -> list[str]:

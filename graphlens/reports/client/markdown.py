@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from graphlens.findings import SEVERITIES, Unread
 from graphlens.reports.client.changes import Entry, manifest_comment
-from graphlens.reports.client.content import ClientReport, Item
+from graphlens.reports.client.content import LABELS, ClientReport, Item
 from graphlens.reports.json_v1 import Json
 from graphlens.reports.markdown import FIRST_LINE, escape, table
 from graphlens.reports.pictures.mermaid import to_mermaid
 from graphlens.reports.pictures.model import Arrow, Box, Picture
 from graphlens.reports.terminal import printable
 from graphlens.version import __version__
-
-LABELS = {"note": "Also known", "doubt": "Why it may be less", "fix": "Fix", "ask": "Ask the architect"}
 
 
 def client_markdown(report: ClientReport) -> str:
@@ -30,12 +28,12 @@ def client_markdown(report: ClientReport) -> str:
         rows = [(str(item.number), *_cells(item.entry), escape(item.reason)) for item in items]
         blocks += [f"## {heading}", _table(("#", "Severity", "Finding", "Where", "Reason"), rows)]
     if report.scope.skipped:
-        blocks += ["## Skipped, and unable to hide a finding", _unread(report.scope.skipped)]
+        blocks += ["## Also not read or not followed", _unread(report.scope.skipped)]
     blocks += [f"Written with graphlens {__version__}.", manifest_comment(report.entries)]
     return "\n\n".join(filter(None, blocks))
 
 
-def _table(head: tuple[str, ...], rows: list[tuple[str, ...]] | list[tuple[str, str, str, str, str]]) -> str:
+def _table(head: tuple[str, ...], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(table(head, rows)) if rows else ""
 
 
@@ -59,7 +57,8 @@ def _scope(report: ClientReport) -> Iterator[str]:
 
 
 def _summary(report: ClientReport) -> Iterator[str]:
-    yield from ("## Summary", f"**{report.verdict}.** {escape(' '.join(report.summary))}")
+    yield from ("## Summary", f"**{report.verdict}.** {report.summary[0]}")
+    yield "\n".join(f"- {escape(sentence)}" for sentence in report.summary[1:])
     counts = [(standing.capitalize(), *map(str, numbers)) for standing, numbers in report.counts.items()]
     yield _table(("", *map(str.capitalize, SEVERITIES)), counts)
     rows = [(str(item.number), *_cells(item.entry), item.entry.standing) for item in report.summarised]
@@ -71,17 +70,21 @@ def _summary(report: ClientReport) -> Iterator[str]:
 def _finding(item: Item) -> Iterator[str]:
     yield f"### {item.number}. {escape(item.entry.title)}"
     yield " · ".join([f"**{item.entry.severity}**", *map(escape, item.facts)])
-    yield f"**What is lost:** {escape(item.impact['text'])}, at {_place(item.impact['file'], item.impact['line'])}."
+    here = f"At {_place(item.impact['file'], item.impact['line'])}: {escape(item.impact['text'])}"
+    yield f"**What is lost:** {escape(item.loss)} {here}"
     yield item.reason and f"**The reviewer's note:** {escape(item.reason)}"
-    yield item.danger and f"**Why it matters:** {escape(item.danger)}"
     yield _fenced(to_mermaid(_picture(item)), "mermaid")
-    for step, *others in item.beats:
+    for label, heading in LABELS.items():
+        for pieces in (pieces for each, pieces in item.told["afterwords"] if each == label):
+            yield f"**{heading}:** {escape(''.join(piece['text'] for piece in pieces))}"
+    for beat in item.beats:
+        step = beat[0]
         yield f"**{step['role'].capitalize()}**, {_place(step['file'], step['line'])}: {escape(step['text'])}"
         yield _code(step)
-        word = "Then" if step["role"] == "via" else "Also"
-        yield "\n".join(f"- {word} {_place(each['file'], each['line'])}: {escape(each['text'])}" for each in others)
-    for label, pieces in item.told["afterwords"]:
-        yield f"**{LABELS[label]}:** {escape(''.join(piece['text'] for piece in pieces))}"
+        yield "\n".join(
+            f"- Also {', '.join(_place(each['file'], each['line']) for each in steps)}: {escape(text)}"
+            for text, steps in item.further(beat).items()
+        )
 
 
 def _picture(item: Item) -> Picture:

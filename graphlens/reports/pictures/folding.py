@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from graphlens.findings import SEVERITIES
 from graphlens.graph.blast import Hop
 from graphlens.graph.overview import Part
 from graphlens.graph.routes import Route
@@ -82,12 +83,18 @@ def folded(
 
 
 def _ranked(parts: Sequence[Part], links: Sequence[Hop], routes: Sequence[Route], pinned: Iterable[str]) -> list[Part]:
-    """What most deserves a box of its own comes first: the best findings' parts, then shared and busy ones."""
-    first = dict.fromkeys([*pinned, *(id for route in routes for id in route.parts)])
-    rank = {id: index for index, id in enumerate(first)}
+    """What most deserves a box of its own comes first: parts with most critical chains, then shared and busy ones."""
+    pins = {id: index for index, id in enumerate(dict.fromkeys(pinned))}
+    chains = Counter((id, route.finding.severity) for route in routes for id in route.parts)
+    best = {id: index for index, id in enumerate(dict.fromkeys(id for route in routes for id in route.parts))}
     degree = Counter(id for link in links for id in (link.start, link.end))
     kinds = {"resource": 0, "mirror": 2}
-    return sorted(parts, key=lambda part: (rank.get(part.id, len(rank)), kinds.get(part.kind, 1), -degree[part.id]))
+
+    def rank(part: Part) -> tuple[int, ...]:
+        worst = (-chains[part.id, severity] for severity in SEVERITIES)
+        return pins.get(part.id, len(pins)), *worst, best.get(part.id, 0), kinds.get(part.kind, 1), -degree[part.id]
+
+    return sorted(parts, key=rank)
 
 
 def _boxes(parts: Sequence[Part], ranked: list[Part], most: int) -> list[Box]:

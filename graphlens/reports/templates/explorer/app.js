@@ -14,7 +14,8 @@ let listScrolled = 0;
 
 /** `preview` is a finding that the pointer rests on. */
 function showStage(preview) {
-  const { finding, part, wholeMap } = selection();
+  const { finding, part, showing, wholeMap } = selection();
+  if (!part && !wholeMap && showing !== "overview") return;
   const isBlast = Boolean(part) && !wholeMap;
   stage.show(isBlast ? blastScene(part) : mapScene(sidebar.visible.findings, { finding: finding ?? preview, part }));
   if (isBlast) byId("stage").style.setProperty("--wanted", `${stage.scene.height + ROOM.top + ROOM.bottom + 2}px`);

@@ -1,6 +1,6 @@
 // What is selected: a finding's picture and steps, a part's blast radius and chains, or why neither is there.
 
-const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", doubt: "Why it may be less" };
+const AFTERWORDS = { fix: "Fix", ask: "Ask the architect", note: "Also known", reader: "A second reader", doubt: "Why it may be less" };
 const UNLISTED = {
   baseline: "The baseline accepts this finding, so the page leaves it out.",
   ignored: "An ignore comment sets this finding aside. Coverage lists the comments.",

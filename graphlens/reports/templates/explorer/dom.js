@@ -15,6 +15,8 @@ const html = (tag, attributes, ...children) => fill(document.createElement(tag),
 const svg = (tag, attributes, ...children) =>
   fill(document.createElementNS(byId("canvas").namespaceURI, tag), attributes, children);
 const replace = (element, ...children) => (element.replaceChildren(), fill(element, {}, children));
+/** Sets only the properties that differ, so that a long list is not styled again for one row. */
+const update = (element, properties) => Object.entries(properties).forEach(([name, value]) => element[name] !== value && (element[name] = value));
 const classes = (...names) => names.filter(Boolean).join(" ");
 
 /** A sentence whose `code spans` and calls() are set as code. */

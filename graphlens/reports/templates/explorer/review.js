@@ -56,6 +56,23 @@ const review = {
     this.apply();
   },
 
+  /** A null record takes the mark off. */
+  setMark(finding, record) {
+    const earlier = this.earlierKey(finding);
+    if (earlier) this.set("marks", earlier, null);
+    this.set("marks", finding.fingerprint, record);
+  },
+
+  /** When its file was moved or a cited line edited, a finding's mark is filed under the fingerprint that it had. */
+  earlierKey(finding) {
+    const { mark } = finding.asFound;
+    if (!mark || this.filed.marks.has(finding.fingerprint)) return null;
+    const isGone = (key) => !Object.hasOwn(unlisted, key) && !found.some((each) => each.fingerprint === key);
+    const isSame = ({ title, status, reason = "", pin }) =>
+      title === finding.title && status === mark.status && (mark.stale ? reason === mark.reason : pin === finding.pin);
+    return [...this.filed.marks].find(([key, record]) => isSame(record) && isGone(key))?.[0];
+  },
+
   markSaved() {
     for (const edit of this.edits) Object.assign(edit, { saved: true, earlier: [...edit.earlier, canonical(edit.record)] });
     this.keep();
@@ -79,7 +96,7 @@ const review = {
     for (const finding of found) {
       finding.asFound ??= { mark: finding.mark, severity: finding.severity };
       const own = this.content.findings?.[reviewFile.own.indexOf(finding.fingerprint)];
-      const edit = this.editOf("marks", finding.fingerprint);
+      const edit = this.editOf("marks", finding.fingerprint) ?? this.editOf("marks", this.earlierKey(finding));
       Object.assign(finding, { ownKey: own && keyOf(own) }, edit ? marked(finding, edit.record) : finding.asFound);
     }
     const added = this.edits.filter((edit) => edit.table === "findings" && edit.record).map(({ record }) => draft(record));

@@ -56,8 +56,10 @@ function mapScene(visible, { finding, part }) {
     const style = { tone: tone ?? (arrow.silent && !arrow.findings.length ? "silence" : null), heat, faded, both: arrow.both && !finding };
     return { path: leap(...ends), ...arrow, ...style };
   });
-  const undrawn = !finding && !part && lit.size > 0 && !anyLit;
-  return { ...map, boxes, arrows, captions: undrawn ? ["What was sought has no link, and is listed under Components."] : map.captions };
+  const isSought = !finding && !part && !openFolder() && lit.size > 0;
+  const isUnseen = isSought && boxes.every((box) => !box.chosen || box.kind === "folder");
+  const where = `What was sought ${anyLit ? "is in a folded box" : "has no link to draw"}. It is listed under Components.`;
+  return { ...map, boxes, arrows, captions: isUnseen ? [where] : map.captions };
 }
 
 /** Places columns of boxes side by side, each as wide as its longest name, and joins the pairs that `links` names. */

@@ -80,9 +80,8 @@ const sidebar = {
       // A list is one stop for Tab, and the arrow keys move within it.
       const stop = shown[list].has(chosen) ? chosen : this.visible[list][0];
       for (const item of items) {
-        item.row.hidden = !shown[list].has(item);
-        item.row.firstChild.tabIndex = item === stop ? 0 : -1;
-        item.row.firstChild.setAttribute("aria-current", item === chosen);
+        update(item.row, { hidden: !shown[list].has(item) });
+        update(item.row.firstChild, { tabIndex: item === stop ? 0 : -1, ariaCurrent: String(item === chosen) });
       }
       const tab = document.querySelector(`[data-list="${list}"]`);
       tab.setAttribute("aria-pressed", list === this.list);

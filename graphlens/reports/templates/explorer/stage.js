@@ -69,7 +69,7 @@ function boundsOf(boxes) {
 }
 
 const stage = {
-  scene: null,
+  scene: { boxes: [], width: 0, height: 0 },
   view: { x: 0, y: 0, scale: 1 },
   /** Whether the reader chose the view. It then stays, and the history keeps it. */
   isSteered: false,

@@ -6,13 +6,13 @@ const reviewer = () => preferences.get("reviewer")?.trim() ?? "";
 function setMark(finding, changes) {
   const { status = "real", reason, severity } = finding.mark ?? {};
   const record = { status, reason, severity, ...changes, pin: finding.pin, title: finding.title, by: reviewer() };
-  review.set("marks", finding.fingerprint, record);
+  review.setMark(finding, record);
 }
 
 /** Choosing the status that a finding has takes the mark off. Setting it aside asks for the reason. */
 function chooseStatus(finding, status) {
   const isUndone = finding.mark?.status === status && !finding.mark.stale;
-  if (isUndone) review.set("marks", finding.fingerprint, null);
+  if (isUndone) review.setMark(finding, null);
   else setMark(finding, { status });
   showEdit();
   document.querySelector(isUndone || status === "real" ? `[data-status="${status}"]` : "#reason").focus();
@@ -32,6 +32,7 @@ function markControls(finding) {
     setMark(finding, { reason: target.value });
     showUnsaved();
   };
+  const placeholder = mark?.status === "real" ? "Optional. The client's report shows it." : "Needed, to set it aside.";
   const option = (value, name) => html("option", { value, selected: (holds && mark.severity) === value ? "" : null }, name);
   const ratings = [option("", `As found: ${finding.found_severity}`), SEVERITIES.map((each) => option(each, each))];
   const stale = mark?.stale && `It was marked “${STATUSES[mark.status]}”${mark.reason ? ` (${mark.reason})` : ""}. The code has changed since, so mark it again.`;
@@ -39,7 +40,7 @@ function markControls(finding) {
     stale && html("p", { class: "stale" }, stale),
     html("div", { class: "tabs", role: "group", "aria-label": "Your verdict" }, Object.entries(STATUSES).map(button)),
     (!holds || mark.status === "real") && html("label", {}, "Severity", html("select", { id: "rating", onchange }, ratings)),
-    holds && html("label", {}, mark.by ? `Reason, by ${mark.by}` : "Reason", html("textarea", { id: "reason", rows: 3, oninput }, mark.reason)),
+    holds && html("label", {}, mark.by ? `Reason, by ${mark.by}` : "Reason", html("textarea", { id: "reason", rows: 3, oninput, placeholder }, mark.reason)),
     holds && mark.reason && html("p", { class: "printed" }, mark.reason),
   ];
 }
@@ -100,6 +101,12 @@ function showUnsaved() {
   byId("save").classList.toggle("due", review.unsaved > 0);
 }
 
+function checkReasons() {
+  const lacks = ({ fingerprint, mark }) => review.editOf("marks", fingerprint)?.record && mark.status !== "real" && !mark.reason?.trim();
+  const numbers = findings.flatMap((finding, index) => (lacks(finding) ? [index + 1] : []));
+  if (numbers.length) throw new Error(`To set a finding aside, give a reason. It is missing for number ${numbers.join(", ")}.`);
+}
+
 function contentOf(text) {
   const content = JSON.parse(text.replace(/^\uFEFF/, ""));
   if (content?.version !== review.content.version) throw new Error(`It is not a review file of version ${review.content.version}.`);
@@ -128,6 +135,7 @@ async function download() {
 function listenToTriage() {
   const saveBy = (way) => async () => {
     try {
+      checkReasons();
       byId("saved").textContent = await way();
       review.markSaved();
       showUnsaved();
