@@ -48,7 +48,7 @@ def test_a_rule_and_an_sdk_are_added_without_python(command, printed, project, c
     "line",
     [
         line
-        for page in (README, "commands.md", "explorer.md", "source.md")
+        for page in (README, "commands.md", "explorer.md", "report.md", "source.md")
         for each in blocks(page, "sh")
         for line in each.content.splitlines()
         if line.startswith("graphlens ")

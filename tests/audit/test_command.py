@@ -82,7 +82,7 @@ def test_the_report_leads_with_the_worst_and_folds_what_does_not_apply(cli):
     assert "| N/A |" not in shown and "**N/A**" not in shown
     assert {each["status"] for each in checks} > {"N/A"}
     for each in checks:
-        assert f"`{each['name']}`" in (folded if each["status"] == "N/A" else shown)
+        assert f"`{each['check']}`" in (folded if each["status"] == "N/A" else shown)
 
 
 def test_save_never_overwrites_and_its_reports_change_nothing(cli, project):

@@ -85,7 +85,7 @@ def test_names_are_whole_and_distinct_in_a_wide_font_at_any_zoom(page, bot, tmp_
     copy.write_text(copy.read_text("utf-8").replace("--sans: Inter", f'--sans: "{font}"'), encoding="utf-8")
     page.goto(copy.as_uri())
     labels = page.locator("#world .box").evaluate_all(
-        "(boxes) => boxes.map((box) => [...box.querySelectorAll(':scope > text')].map((each) => each.textContent).join(''))"
+        "(boxes) => boxes.map((box) => [...box.querySelectorAll(':scope > text')].map((it) => it.innerHTML).join(''))"
     )
     assert len(set(labels)) == len(labels)
     assert {*DESKS[:3], "openOrdersexecutor.ts", "openOrdersmmExecutor.ts"} <= set(labels)

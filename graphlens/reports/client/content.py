@@ -127,7 +127,7 @@ class ClientReport:
     @property
     def counts(self) -> dict[str, list[int]]:
         """For each standing that occurs, how many findings are critical, warnings and notes."""
-        found = Counter((each.standing, each.severity) for each in self.entries)
+        found: Counter[tuple[str, str]] = Counter((each.standing, each.severity) for each in self.entries)
         return {standing: [found[standing, severity] for severity in SEVERITIES] for standing, _ in found}
 
     def as_json(self) -> Json:
@@ -190,10 +190,10 @@ def _item(number: int, finding: Finding, standing: Standing, reason: str, teller
         step["excerpt"] = _excerpt(step, code[step["file"]])
     silence = told["steps"][finding.steps.index(finding.step("silence"))]
     # To `chains` what is set aside is a note, but a client should see how great a risk was accepted.
-    severity = told["found_severity"] if finding.mark and finding.mark.sets_aside else finding.severity
+    severity = told["found_severity" if finding.mark and finding.mark.sets_aside else "severity"]
     place = (silence["file"], silence["line"], silence["holder"])
     entry = Entry(finding.fingerprint, finding.rule, told["title"], severity, standing, *place)
-    return Item(number, entry, told, reason, losses().get(finding.rule, told["summary"]), finding.plot)
+    return Item(number, entry, told, reason, losses().get(finding.rule) or told["summary"], finding.plot)
 
 
 @cache

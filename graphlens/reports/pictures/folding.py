@@ -65,21 +65,29 @@ def folded(
         picture.boxes[box_of[id]].parts.append(id)
     for box in picture.boxes:
         box.name += f" ({len(box.parts):,})" if box.kind == "folder" else ""
-    for index, route in enumerate(routes):
-        for box in (picture.boxes[at] for at in sorted({box_of[id] for id in route.parts})):
-            box.findings.append(index)
-            box.tone = box.tone or route.finding.severity
+    _colour(picture.boxes, box_of, routes)
     arrows = _arrows(box_of, links, routes)
-    leaps = [arrow for arrow in arrows if links and not arrow.weight]  # a map shows these for one chain at a time
-    drawn = [arrow for arrow in arrows if arrow.weight or not links]
-    if routes and len(drawn) > FEW_ARROWS:
-        drawn = _without_shortcuts(drawn)
-    picture.arrows = _most_telling(drawn, int(most * (ARROWS_A_BOX_WITH_CHAINS if routes else ARROWS_A_BOX))) + leaps
+    picture.arrows = _chosen(arrows, most, is_map=bool(links), has_chains=bool(routes))
     if len(picture.boxes) < len(parts):
         picture.captions.append(f"{count(len(parts), 'part')} folded into {count(len(picture.boxes), 'box', 'boxes')}.")
     if len(picture.arrows) < len(arrows):
         picture.captions.append(f"{count(len(arrows) - len(picture.arrows), 'lesser link')} not drawn.")
     return picture
+
+
+def _colour(boxes: list[Box], box_of: dict[str, int], routes: Sequence[Route]) -> None:
+    for index, route in enumerate(routes):
+        for box in (boxes[at] for at in sorted({box_of[id] for id in route.parts})):
+            box.findings.append(index)
+            box.tone = box.tone or route.finding.severity
+
+
+def _chosen(arrows: list[Arrow], most_boxes: int, *, is_map: bool, has_chains: bool) -> list[Arrow]:
+    leaps = [arrow for arrow in arrows if is_map and not arrow.weight]  # a map shows these for one chain at a time
+    drawn = [arrow for arrow in arrows if arrow.weight or not is_map]
+    if has_chains and len(drawn) > FEW_ARROWS:
+        drawn = _without_shortcuts(drawn)
+    return _most_telling(drawn, int(most_boxes * (ARROWS_A_BOX_WITH_CHAINS if has_chains else ARROWS_A_BOX))) + leaps
 
 
 def _ranked(parts: Sequence[Part], links: Sequence[Hop], routes: Sequence[Route], pinned: Iterable[str]) -> list[Part]:
