@@ -105,7 +105,7 @@ def _measure(options: argparse.Namespace) -> Iterator[str]:
         yield from invariance.report(projects, options)
 
 
-def main(arguments: list[str] | None = None) -> int:
+def _options(arguments: list[str] | None) -> argparse.Namespace:
     parser = _parser()
     options = parser.parse_args(arguments)
     if options.half == "sealed" and (options.misses or options.unlabelled or options.repo):
@@ -119,6 +119,11 @@ def main(arguments: list[str] | None = None) -> int:
     for folder in options.pairs or [options.repos]:
         if not folder or not folder.is_dir():
             parser.error(f"{folder}: no such folder" if folder else "--repos is required")
+    return options
+
+
+def main(arguments: list[str] | None = None) -> int:
+    options = _options(arguments)
     with tempfile.TemporaryDirectory() as scratch:
         options.trees = options.trees or Path(scratch, "trees")
         options.keep = options.keep or Path(scratch, "runs")

@@ -65,21 +65,25 @@ def extract_helpers(sources: list[Source], random: Random) -> Iterator[Edit]:
                 yield from _extract(source, call, whole, f"step{random.getrandbits(32)}")
 
 
+def _method_around(functions: list[Node]) -> Node | None:
+    """Where the outermost function starts, with its decorators, if the innermost sees its `self` or `this`."""
+    *inner, method = functions
+    is_rebound = any(each.type != "arrow_function" for each in inner)
+    if not class_of(method) or is_rebound or has_child(method, "static") or method.type == "arrow_function":
+        return None
+    start = method.parent if method.parent.type == "decorated_definition" else method
+    while start.prev_named_sibling and start.prev_named_sibling.type == "decorator":
+        start = start.prev_named_sibling
+    return start
+
+
 def _extract(source: Source, call: Node, whole: Node, name: str) -> Iterator[Edit]:
     functions = [each for each in above(call) if each.type in FUNCTIONS]
-    outermost, owner = functions[-1], "self" if source.is_python else "this"
-    used = {text(each) for each in variables(call)} & bound_within(outermost)
+    owner = "self" if source.is_python else "this"
+    used = {text(each) for each in variables(call)} & bound_within(functions[-1])
     is_method = re.search(rf"\b{owner}\b", text(call)) is not None
-    home = outermost.parent if outermost.parent.type == "decorated_definition" else outermost
-    if is_method:
-        rebinds = any(each.type != "arrow_function" for each in functions[:-1])
-        if not class_of(outermost) or rebinds or has_child(outermost, "static") or outermost.type == "arrow_function":
-            return
-        while home.prev_named_sibling and home.prev_named_sibling.type == "decorator":
-            home = home.prev_named_sibling
-    else:
-        home = [call, *above(call)][-2]
-    if (indent := source.indent(home)) is None:
+    home = _method_around(functions) if is_method else [call, *above(call)][-2]
+    if home is None or (indent := source.indent(home)) is None:
         return
     given = sorted(used - {owner})
     start, waits = "async " if whole != call else "", "await " if whole != call else ""
@@ -130,6 +134,16 @@ def _is_called_at_home(helper: Node, call: Node) -> bool:
     return callee.type == "identifier" and helper.parent.parent is None and caller is not None
 
 
+def _substituted(expression: Node, given: dict[str, str]) -> str:
+    new = expression.text
+    for node in reversed(variables(expression)):
+        if value := given.get(text(node)):
+            value = f"{text(node)}: {value}" if node.type in SHORTHANDS else value
+            start, end = node.start_byte - expression.start_byte, node.end_byte - expression.start_byte
+            new = new[:start] + value.encode() + new[end:]
+    return new.decode()
+
+
 def _inline(source: Source, helper: Node, call: Node) -> Iterator[Edit]:
     whole = call.parent if has_child(helper, "async") else call
     if not _is_called_at_home(helper, call) or (whole != call and whole.type not in _AWAITS):
@@ -142,15 +156,10 @@ def _inline(source: Source, helper: Node, call: Node) -> Iterator[Edit]:
     free = {text(each) for each in variables(expression)} - {*names, "self"}
     if re.search(r"[*{]|\.\.\.", text(part(helper, "parameters"))) or free & bound_within(around(call, FUNCTIONS)):
         return
-    given, new = dict(zip(names, map(text, arguments), strict=True)), expression.text
-    for node in reversed(variables(expression)):
-        if value := given.get(text(node)):
-            value = f"{text(node)}: {value}" if node.type in SHORTHANDS else value
-            start, end = node.start_byte - expression.start_byte, node.end_byte - expression.start_byte
-            new = new[:start] + value.encode() + new[end:]
+    new = _substituted(expression, dict(zip(names, map(text, arguments), strict=True)))
     is_bare = expression.type in CALLS or (expression.type in _AWAITS and whole.parent.type in _WHOLE)
     yield source.replace(whole, "" if is_bare else "(")
-    yield source.insert(whole.end_byte, new.decode() + ("" if is_bare else ")"), copied=expression)
+    yield source.insert(whole.end_byte, new + ("" if is_bare else ")"), copied=expression)
     yield source.replace(helper, "")
 
 

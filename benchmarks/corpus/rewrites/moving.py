@@ -77,6 +77,17 @@ def _needed(start: Node, binders: dict[str, list[Node]]) -> list[Node] | None:
     return sorted(needed, key=lambda each: each.start_byte)
 
 
+def _import_back(source: Source, moved: list[Node], names: str, new_file: PurePosixPath) -> str:
+    if source.is_python:
+        is_in_package = "/" in source.name and b"__main__" not in source.content
+        return f"from {'.' if is_in_package else ''}{new_file.stem} import {names}"
+    if source.is_commonjs:
+        return f'const {{ {names} }} = require("./{new_file.name}");'
+    path = new_file.name if new_file.suffix.endswith("js") else new_file.stem
+    public = sorted({name for each in moved if each.type == "export_statement" for name in _top_names(each)})
+    return f'import {{ {names} }} from "./{path}";' + (f" export {{ {', '.join(public)} }};" if public else "")
+
+
 def _move(source: Source, needed: list[Node], stem: str) -> Iterator[Edit]:
     moved = [each for each in needed if not _is_import(each)]
     shared = [
@@ -89,15 +100,8 @@ def _move(source: Source, needed: list[Node], stem: str) -> Iterator[Edit]:
     for statement in [*shared, *needed]:
         opener = "export " if is_module and statement in moved and statement.type != "export_statement" else ""
         yield Edit(new_file, 0, 0, f"{opener}{text(statement)}\n\n", (source.name, statement.start_point[0] + 1))
-    if source.is_python:
-        is_in_package = "/" in source.name and b"__main__" not in source.content
-        back = f"from {'.' if is_in_package else ''}{stem} import {names}"
-    elif source.is_commonjs:
+    if source.is_commonjs:
         yield Edit(new_file, 0, 0, f"module.exports = {{ {names} }};\n")
-        back = f'const {{ {names} }} = require("./{PurePosixPath(new_file).name}");'
-    else:
-        path = PurePosixPath(new_file).name if new_file.endswith("js") else stem
-        public = sorted({name for each in moved if each.type == "export_statement" for name in _top_names(each)})
-        back = f'import {{ {names} }} from "./{path}";' + (f" export {{ {', '.join(public)} }};" if public else "")
+    back = _import_back(source, moved, names, PurePosixPath(new_file))
     yield source.prepend(back + "\n") if source.is_commonjs else source.insert(moved[0].start_byte, back)
     yield from (source.replace(each, "") for each in moved)
