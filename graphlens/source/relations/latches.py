@@ -1,0 +1,334 @@
+"""The writes that shut a gate before an order: what causes each, what undoes it, and whether a restart keeps it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphlens.source.linking.atoms import Class, Frame, Record, Site
+from graphlens.source.relations.blocking import Assumption, Blocking, Filling, Gate, Value, constant_of
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.lifetime import AT_ONCE
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.provenance import CLOCK
+from graphlens.source.relations.slicing import Slicer, tests_of
+from graphlens.source.relations.variables import Variable, Variables
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Op
+from graphlens.source.words import means, quantity_of, status_of
+
+
+@dataclass(eq=False)
+class Block:
+    """A write after which some gates are shut."""
+
+    variable: Variable
+    write: Write
+    #: Where the value is chosen: the write itself, or the call of a setter.
+    site: Site
+    value: Value
+    gates: list[Gate]
+
+    @property
+    def assumed(self) -> Assumption:
+        return Assumption(self.variable, self.value)
+
+    @property
+    def words(self) -> str:
+        """The variable's name, and the word that it is set to."""
+        constant = constant_of(self.value)
+        return f"{self.variable.name}_{constant[0]}" if constant and isinstance(constant[0], str) else self.variable.name
+
+
+class Latches:
+    def __init__(self, program: Program, variables: Variables, slicer: Slicer) -> None:
+        self._program = program
+        self._variables = variables
+        self._slicer = slicer
+        self.blocking = Blocking(program, variables, slicer)
+
+    def blocks(self) -> Iterator[Block]:
+        for variable in self.blocking.gates:
+            if variable.cell.owner is None or self.blocking.first_value(variable) is None:
+                continue
+            for write in variable.writes:
+                for site, value in self._choices(variable, write):
+                    is_live = site.frame not in self._program.lifetime.unused
+                    if is_live and (gates := self.blocking.closed_by(variable, value)):
+                        yield Block(variable, write, site, value, gates)
+
+    def _choices(self, variable: Variable, write: Write) -> Iterator[tuple[Site, Value]]:
+        """What a write may leave. One that is computed may turn a flag over, or fill a variable that starts null."""
+        frame, given = write.site.frame, write.value
+        if write.how == "set" and given and frame.code.bare(given.slot).op is Op.PARAM and frame.callers:
+            values = [(edge.site, self.blocking.plain(given._replace(stack=(edge,)))) for edge in frame.callers]
+        else:
+            values = [(write.site, self.blocking.written(write))] if write.how != "add" else []
+        first = constant_of(self.blocking.first_value(variable))
+        for site, value in values:
+            if value is not None:
+                yield site, value
+            elif first and isinstance(first[0], bool):
+                yield site, (not first[0],)
+            elif first and first[0] in (None, ""):
+                yield site, Filling.SOME
+
+    def clearing(self, block: Block) -> list[Write]:
+        """The writes that the program reaches, and that may open the gates again."""
+        variable, assumed = block.variable, block.assumed
+        writes = self._variables.possible_writes(variable)
+        if block.value is Filling.FULL or isinstance(block.value, Ref):
+            writes = [*writes, *variable.inner]
+        return [
+            write
+            for write in (*writes, *self._replacing(block))
+            if write.site.frame not in self._program.lifetime.unused
+            and not _has_other_key(block.write, write)
+            and (write.cell is not variable.cell or self._opens(block, self.blocking.written(write, assumed), write))
+        ]
+
+    def _opens(self, block: Block, value: Value, write: Write) -> bool:
+        if value is Filling.FULL and block.value is Filling.FULL and write.value:
+            constant = constant_of(self.blocking.plain(write.value))
+            return bool(constant and not constant[0])
+        return not any(self.blocking.is_shut(gate, Assumption(block.variable, value)) for gate in block.gates)
+
+    def _replacing(self, block: Block) -> list[Write]:
+        """The writes that replace the object in which the variable lies."""
+        holders = (self._variables.of(cell) for cell in block.write.holders)
+        return [write for holder in holders for write in holder.writes if write.site not in dict(holder.firsts)]
+
+    def is_cleared(self, block: Block) -> bool:
+        """Whether a write that clears it can run while it is set, or its object is made anew."""
+        if any(self._program.lifetime.recurs(site) for site in block.variable.maker) and not block.variable.carried:
+            return True
+        return any(
+            self.blocking.can_run(write.site, block.assumed) or self.follows(block.site, write.site)
+            for write in self.clearing(block)
+        )
+
+    def follows(self, first: Site, second: Site) -> bool:
+        """Whether the second can run after the first, in the same pass through the first's function or a caller."""
+        leading = self._program.lifetime.leading_to([second.frame], None)
+        sites, seen = [first], {first.frame}
+        for frame, each in sites:
+            later = frame.code.later[each.index]
+            if any(later >> index & 1 for index in _leading_there(frame, second, leading)):
+                return True
+            callers = [edge for edge in frame.callers if edge.kind in AT_ONCE and edge.caller not in seen]
+            sites += [edge.site for edge in callers]
+            seen.update(edge.caller for edge in callers)
+        return False
+
+    def leak(self, block: Block) -> Site | None:
+        """A return that leaves a busy flag set, where only the pass that set it can clear it."""
+        frame, start = block.site
+        clears = [write.site for write in self.clearing(block)]
+        if not clears or any(self.blocking.can_run(site, block.assumed) for site in clears):
+            return None
+        if not any(gate.test.frame is frame for gate in block.gates):
+            return None
+        leading = self._program.lifetime.leading_to([site.frame for site in clears], None)
+        ends = {index for site in clears for index in _leading_there(frame, site, leading)}
+        reached = {start.index}
+        for each in frame.code.instructions[start.index :] if ends else ():
+            if each.index in reached and each.index not in ends:
+                if each.op is Op.RETURN:
+                    return Site(frame, each)
+                reached.add(each.target)
+                reached.add(-1 if each.op in (Op.JUMP, Op.LATCH, Op.RAISE) else each.index + 1)
+        return None
+
+    def cause(self, block: Block) -> str:
+        """Why it is set: "Deliberate", a passing "Condition", an "Order" that is sent, or "Unexplained"."""
+        sites = self._ways_to(block.site)
+        names = [block.words, *(site.frame.name for site in sites[:1])]
+        tests = [Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site)[-1:]]
+        tests += [block.write.value] if block.write.value and block.write.how == "set" else []
+        names += [name for test in tests for name in self._names_in(test)]
+        starts = [edge for site in sites for edge in site.frame.callers if edge.kind not in AT_ONCE]
+        is_commanded = any(edge.kind in ("signal", "exit", "route") for edge in starts)
+        is_pause = means(block.words, "state.blocks", "state.permits", "state.passing")
+        if not is_pause and self.order_beside(block):
+            return "Order"
+        if is_commanded or any(means(name, "state.kill", "state.loss", "call.cleanup") for name in names):
+            return "Deliberate"
+        if means(block.words, "state.setup", "state.seen") or (block.value is Filling.FULL and not is_pause):
+            return "Unexplained"
+        is_failure = any(_in_handler(site) for site in sites) or any(
+            means(edge.topic, "trigger.closed", "reply.error") for edge in starts
+        )
+        provenance, mask = self._program.provenance, 0
+        for test in tests:
+            mask |= provenance.of(test) | (CLOCK if _is_open(test) else 0)
+        is_observed = mask & (provenance.reads | provenance.effects | provenance.messages | CLOCK)
+        return "Condition" if is_failure or is_observed else "Unexplained"
+
+    def _names_in(self, test: Ref) -> list[str]:
+        code = test.frame.code
+        return [code.name_of(ref.slot) for ref in self._slicer.of(test, past_fields=False) if ref.frame is test.frame]
+
+    @staticmethod
+    def _ways_to(site: Site) -> list[Site]:
+        """A site and, while it runs under no test or handler of its own function, the calls of that function."""
+        sites, seen = [site], {site.frame}
+        for frame, each in sites:
+            if not any(guard.holds for guard in each.each_guard()) or frame.module is None:
+                callers = [edge for edge in frame.callers if edge.kind in AT_ONCE and edge.caller not in seen]
+                sites += [edge.site for edge in callers]
+                seen.update(edge.caller for edge in callers)
+        return sites
+
+    def order_beside(self, block: Block) -> Gate | None:
+        """The gate whose own order sets the variable, just before it is sent or once it has been."""
+        leading = self._program.lifetime.leading_to([block.site.frame])
+        for gate in block.gates:
+            frame, call = gate.call
+            code = frame.code
+            for index in _leading_there(frame, block.site, leading) if frame in leading else ():
+                is_behind = code.instructions[index].controls >> gate.test.instruction.index & 1
+                is_beside = index == call.index or code.dominates(index, call.index) or code.precedes(call.index, index)
+                if is_beside and is_behind and code.blocking_side(gate.test.instruction, index) is gate.blocks_if:
+                    return gate
+        return None
+
+    def is_busy_flag(self, block: Block) -> bool:
+        """Whether the pass that sets it clears it again, without waiting to hear how the order ended."""
+        provenance = self._program.provenance
+        frame, start = block.site
+        for write in self.clearing(block):
+            leading = self._program.lifetime.leading_to([write.site.frame], None)
+            is_setter = frame not in self._program.lifetime.trading
+            for owner, each in [edge.site for edge in frame.callers] if is_setter else [Site(frame, start)]:
+                for index in _leading_there(owner, write.site, leading):
+                    end = owner.code.instructions[index]
+                    extra = [test for test in tests_of(Site(owner, end)) if test.index > each.index]
+                    extra = [test for test in extra if any(guard.branch == test.index for guard in end.each_guard())]
+                    told = [provenance.local(owner)[test.args[0]] & (provenance.effects | provenance.account) for test in extra]
+                    is_final = any(owner.code.instructions[guard.branch].form == "finally" for guard in end.each_guard())
+                    if owner.code.precedes(each.index, index) and (is_final or not (any(told) or _in_handler(Site(owner, end)))):
+                        return True
+        return False
+
+    def awaits_outcome(self, block: Block) -> bool:
+        """Whether it stands for an order that is not yet resolved, and not for a position, a time or a job done."""
+        provenance, write = self._program.provenance, block.write
+        if means(block.words, "state.unresolved") or _in_handler(block.site):
+            return True
+        given = provenance.of(write.value) if write.value else 0
+        if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
+            return False
+        clears = self.clearing(block)
+        told = provenance.effects | provenance.account | provenance.messages
+        is_resolved = any(provenance.bound(provenance.tests(each.site), each.site.frame) & told for each in clears)
+        is_order = quantity_of(block.variable.name) == "order" or given & provenance.effects
+        return bool(is_resolved and (is_order or not given & CLOCK)) or bool(is_order and given & provenance.effects)
+
+    def is_reloaded(self, block: Block) -> bool:
+        """Whether it, or an object that holds it, is filled from a file or a table."""
+        variable, owner = block.variable, block.variable.cell.owner
+        holders = [self._variables.of(cell) for cell in block.write.holders]
+        for each in (variable, *holders):
+            values = [value for _, value in each.firsts]
+            values += [write.value for write in each.writes if write.value and self._may_restore(block, write)]
+            if any(self._is_loaded(value) for value in values):
+                return True
+        if isinstance(owner, Class | Record):
+            made = [Ref(frame, slot) for frame, each in variable.maker for slot in each.args[1:]]
+            return any(map(self._is_loaded, made)) and self._is_saved(variable)
+        return False
+
+    def _may_restore(self, block: Block, write: Write) -> bool:
+        frame = write.site.frame
+        is_dead = frame in self._program.lifetime.unused and any(
+            each.frame not in self._entry_points for each in (gate.test for gate in block.gates)
+        )
+        return write is not block.write and not is_dead
+
+    @cached_property
+    def _entry_points(self) -> set[Frame]:
+        return {frame for frame in self._program.frames if not frame.callers}
+
+    def _is_loaded(self, value: Ref) -> bool:
+        provenance = self._program.provenance
+        tables = self._program.storage.tables.values()
+        mask = provenance.of(value)
+        return any(mask & provenance.bit(table) for table in list(tables)) or any(
+            ref.instruction.op is Op.CALL and means(ref.instruction.name, "call.restores") for ref in self._slicer.of(value)
+        )
+
+    def _is_saved(self, variable: Variable) -> bool:
+        """Whether something that is stored holds it, or holds a whole object."""
+        stored = [write for each in list(self._variables.by_cell.values()) for write in each.writes if write.is_stored]
+        for frame, call in (write.site for write in stored):
+            for value in (Ref(frame, slot) for slot in call.args[1:]):
+                parts = self._slicer.of(value, past_fields=False)
+                if variable.cell in self._slicer.cells(value) or any(each.instruction.op in (Op.THIS, Op.PARAM) for each in parts):
+                    return True
+        return False
+
+    def is_rebuilt(self, block: Block) -> bool:
+        """Whether the venue is asked for what is open, or it is all cancelled, other than through this record."""
+        provenance, variable = self._program.provenance, block.variable
+        listing = [each for each in self._program.outsides.all if each.reads_account and each.operation.subject in ("orders", "position")]
+        mask = provenance.mask(listing)
+        values = [value for _, value in variable.firsts]
+        values += [each.value for each in variable.writes if each.value and each is not block.write]
+        if any(provenance.of(value) & mask for value in values):
+            return True
+        if any(self._program.mirrors.guarding(gate.call) & mask for gate in block.gates):
+            return True
+        return self._sweeps_at_start
+
+    @cached_property
+    def _sweeps_at_start(self) -> bool:
+        """Whether open orders are listed, or all cancelled, by code that runs before the program's work recurs."""
+        program, lifetime = self._program, self._program.lifetime
+        sweeps = [
+            each.anchor
+            for each in program.outsides.all
+            if each.operation.subject == "orders" or (each.kind == "cancel" and means(each.operation.method, "request.every"))
+        ]
+        seen: set[Frame] = set()
+        for site in sweeps:
+            frame = site.frame
+            if frame in seen or frame in lifetime.unused or means(frame.name, "call.cleanup") or _in_while(site):
+                continue
+            seen.add(frame)
+            if frame.closure is None or (not frame.callers and means(frame.name, "call.starts")):
+                return True
+            sweeps += [edge.site for edge in frame.callers if edge.kind in AT_ONCE]
+        return False
+
+
+def _leading_there(frame: Frame, site: Site, leading: set[Frame]) -> list[int]:
+    """The instructions of a frame that are a site, or that call or start one of the frames which lead to it."""
+    own = [site.instruction.index] if site.frame is frame else []
+    return own + [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
+
+
+def _has_other_key(first: Write, second: Write) -> bool:
+    """Whether an insert and a delete are of different literal keys."""
+    if first.how != "insert" or second.how != "delete" or second.key < 0 or first.value is None:
+        return False
+    added = first.site.frame.code.instructions[first.key if first.key >= 0 else first.value.slot]
+    removed = second.site.frame.code.instructions[second.key]
+    return added.op is Op.CONST and removed.op is Op.CONST and added.constant != removed.constant
+
+
+def _in_handler(site: Site) -> bool:
+    caught = (site.frame.code.instructions[guard.branch] for guard in site.instruction.each_guard())
+    return any(each.op is Op.CATCH and each.form != "finally" for each in caught)
+
+
+def _in_while(site: Site) -> bool:
+    return any(loop.item < 0 for loop in site.instruction.each_loop())
+
+
+def _is_open(test: Ref) -> bool:
+    """Whether a test compares what a function is handed, which is new on each call."""
+    code = test.frame.code
+    each = code.bare(test.slot)
+    is_ordering = each.op is Op.OPERATOR and each.name in ("<", "<=", ">", ">=")
+    return is_ordering and any(code.slices[test.slot] >> slot & 1 for slot in code.params if code.instructions[slot].op is Op.PARAM)

@@ -1,0 +1,256 @@
+"""Writes that add a message to a mirror, and what makes a second delivery of it harmless.
+
+A second delivery is told from the first only by something that the first one wrote. So a check is a test, or an amount,
+that reads state which the handling of the message itself changes.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from graphlens.source.linking.atoms import Cell, Frame, Site
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.deliveries import Arrival, Deliveries
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.slicing import Slicer, field_name, tests_of
+from graphlens.source.relations.variables import Variables
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Instruction, Op, bits
+from graphlens.source.words import means, quantity_of
+
+_TABLE = re.compile(r"create\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)", re.IGNORECASE)
+
+
+def amount_of(write: Write) -> list[int]:
+    """The slots of what a write adds to its own old value. Empty if it does not add."""
+    frame, each = write.site
+    if write.is_stored or write.value is None:
+        return list(each.args[1:]) if write.how == "add" else []
+    if each.form in ("+", "-"):
+        return [write.value.slot]
+    if write.how not in ("add", "set", "insert"):
+        return []
+    code = frame.code
+    own = code.bare(write.owner).path if write.key >= 0 else each.path
+    for operation in (code.instructions[index] for index in bits(code.slices[write.value.slot])):
+        if operation.op is Op.OPERATOR and operation.name in ("+", "-") and _is_term_of(frame, operation, write.value.slot):
+            old = [slot for slot in operation.args if _is_old(frame, slot, own)]
+            if old and len(old) < len(operation.args):
+                return [slot for slot in operation.args if slot not in old]
+    return list(each.args[1:]) if write.how == "add" and write.value.instruction.op is Op.OPERATOR else []
+
+
+def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
+    """A value, and those that it is but for a default, a bound, a rounding or a choice."""
+    code, waiting = frame.code, [slot]
+    for each in map(code.bare, waiting):
+        yield each
+        is_kept = frame.builtins.get(each.index) in ("number", "same", "least", "most", "get")
+        if is_kept or each.op in (Op.PHI, Op.CHOICE, Op.INDEX) or (each.op is Op.OPERATOR and each.name in ("or", "??")):
+            waiting += [other for other in code.inputs(each) if other not in waiting]
+
+
+def _is_term_of(frame: Frame, operation: Instruction, slot: int) -> bool:
+    return any(each is operation for each in _terms(frame, slot))
+
+
+def _is_old(frame: Frame, slot: int, path: int) -> bool:
+    return any(each.path == path for each in _terms(frame, slot))
+
+
+class Replays:
+    def __init__(self, program: Program, variables: Variables, slicer: Slicer, deliveries: Deliveries) -> None:
+        self._program = program
+        self._variables = variables
+        self._slicer = slicer
+        self._deliveries = deliveries
+
+    def accumulations(self) -> Iterator[Arrival]:
+        for delivery in self._deliveries.all:
+            if not (delivery.outside and delivery.outside.operation.subject in ("price", "book")):
+                yield from filter(self.accumulates, self._deliveries.arrivals(delivery))
+
+    def accumulates(self, arrival: Arrival) -> bool:
+        """Whether a write adds the message to a position, a balance or an order."""
+        write, mirrors = arrival.write, self._program.mirrors
+        mirror = mirrors.of.get(write)
+        if mirror is None or not (mirror.is_named or mirrors.decides(mirror)):
+            return False
+        if mirror.quantity in ("book", "price") and not means(write.cell.name, "state.cash"):
+            return False
+        if write.how == "insert" and write.key < 0 and write.value and not write.is_stored:
+            return False
+        slots = amount_of(write)
+        if arrival.delivery.kind == "Redelivery":
+            is_tick = [write.site.frame.code.instructions[slot].constant for slot in slots] == [1]
+            return bool(slots) and not is_tick
+        return any(arrival.carries(slot) for slot in slots)
+
+    def check(self, arrival: Arrival) -> tuple[str, Site | None]:
+        """The kind of check that stands before the write. Where there is none, a test that only looks like one."""
+        frame, vain = arrival.write.site.frame, None
+        tested = [(arrival.ref(site.frame, test.args[0]), Site(site.frame, test), site) for site, test in arrival.tests()]
+        tested += [(ref, ref.frame.site(ref.slot), arrival.write.site) for ref in self._raising_tests(arrival)]
+        amounts = [arrival.ref(frame, slot) for slot in amount_of(arrival.write)]
+        for ref, place, guarded in (*tested, *((each, None, arrival.write.site) for each in amounts)):
+            marks = self._marks(arrival, ref)
+            if sound := [mark for mark in marks if self._is_sound(arrival, mark)]:
+                return "Difference" if place is None else "Id" if sound[0].how == "insert" else "Status", None
+            if self._reads_own_memory(arrival, ref) or (place and not marks and self._looks_up(ref, place, guarded)):
+                return "Id", None
+            if place and (marks or any(means(cell.name, "state.seen") for cell in self._slicer.cells(ref))):
+                vain = vain or place
+        if self._has_cursor(arrival):
+            return "Cursor", None
+        return ("Unique", None) if self._is_stored_first(arrival) else ("NoCheck", vain)
+
+    def _raising_tests(self, arrival: Arrival) -> Iterator[Ref]:
+        """The tests by which an earlier call can raise."""
+        for frame, each in arrival.path:
+            for edge in frame.each_edge():
+                if edge.kind == "call" and frame.code.dominates(edge.site.instruction.index, each.index):
+                    raising = (Site(edge.callee, one) for one in edge.callee.code.of(Op.RAISE))
+                    stack = (*arrival.ref(frame, 0).stack, edge)
+                    yield from (Ref(edge.callee, test.args[0], stack) for site in raising for test in tests_of(site)[-1:])
+
+    def _marks(self, arrival: Arrival, ref: Ref) -> list[Write]:
+        """The handler's writes to state that a value reads, other than to the total and to what holds it."""
+        total, cells = arrival.write, self._slicer.cells(ref)
+        read = {field_name(each) for each in self._slicer.of(ref) if each.frame.cells.get(each.slot) or each.instruction.op is not Op.LOAD}
+        is_kept = any(cell.owner or cell in self._variables.by_cell for cell in cells)
+        found = []
+        for write in self._deliveries.writes(arrival.delivery):
+            if write.cell is total.cell and not total.is_stored:
+                is_mark = self._is_growth(arrival, ref)
+            elif write.cell in total.holders:
+                is_mark = write.how == "delete" and write.cell in cells
+            elif write.how in ("set", "add"):
+                is_mark = write.cell in cells or (is_kept and not write.cell.owner and write.cell.name in read)
+                is_mark = is_mark and (write.how == "set" or means(write.cell.name, "reply.sequence", "reply.filled"))
+            else:
+                is_mark = write.cell in cells
+            found += [write] if is_mark else []
+        return found
+
+    def _is_growth(self, arrival: Arrival, ref: Ref) -> bool:
+        """Whether the total itself is taken from a figure, as from a cumulative fill."""
+        for each in self._slicer.of(ref):
+            if each.instruction.op is Op.OPERATOR and each.instruction.name == "-" and len(each.instruction.args) == 2:
+                if arrival.write.cell in self._slicer.cells(each.at(each.instruction.args[1])):
+                    return True
+        return False
+
+    def _is_sound(self, arrival: Arrival, mark: Write) -> bool:
+        """Whether a mark is made whenever the total changes, under the message's own key, and outlasts a reconnect."""
+        if mark.how == "insert" and (not self._has_own_key(arrival, mark) or self._is_forgotten(arrival, mark.cell)):
+            return False
+        return not self._is_skipped(arrival, mark)
+
+    def _has_own_key(self, arrival: Arrival, mark: Write) -> bool:
+        frame, each = mark.site
+        visits = [visit for visit in self._deliveries.visits(arrival.delivery) if visit.frame is frame]
+        slots = [mark.key] if mark.key >= 0 else each.args[1:]
+        keys = [Ref(frame, slot, visits[0].stack if visits else ()) for slot in slots]
+        fields = {name for key in keys for name in self._slicer.fields(key)}
+        if any(not means(name, "reply.of_delivery", "reply.body") for name in fields):
+            return True
+        parts = (part for key in keys for part in self._slicer.of(key))
+        return not fields and not any(part.frame.builtins.get(part.slot) in ("fresh", "random", "clock") for part in parts)
+
+    def _is_forgotten(self, arrival: Arrival, cell: Cell) -> bool:
+        """Whether the ids are wiped as a connection opens or closes, or are kept only for one poll."""
+        owner = cell.owner
+        if isinstance(owner, Frame) and owner is arrival.delivery.frame and arrival.delivery.is_handler:
+            return True
+        wipes = [each.site.frame for each in self._variables.of(cell).writes if each.how in ("clear", "set")]
+        return any(
+            edge.kind == "listener" and means(edge.topic, "trigger.opened", "trigger.closed")
+            for frame in wipes
+            for edge in frame.callers
+        )
+
+    def _is_skipped(self, arrival: Arrival, mark: Write) -> bool:
+        """Whether a test that comes after the addition can leave the mark out."""
+        code = mark.site.frame.code
+        for site in (each for each in arrival.path if each.frame is mark.site.frame):
+            later = [test for test in tests_of(mark.site) if code.precedes(site.instruction.index, test.index)]
+            # A test of the id itself, or of the mark, only keeps the mark in order.
+            for ref in (Ref(site.frame, test.args[0]) for test in later):
+                names = [*self._slicer.fields(ref), code.name_of(ref.slot)]
+                if mark.cell not in self._slicer.cells(ref) and not any(means(name, "reply.id") for name in names):
+                    return True
+        return False
+
+    def _reads_own_memory(self, arrival: Arrival, ref: Ref) -> bool:
+        """Whether a value reads a local that the loop of passes, polls or connections keeps and changes."""
+        for each in self._slicer.of(ref):
+            frame, made = each.frame, each.instruction
+            if each.slot in self._variables.carried(frame) and not _is_tally(frame, made):
+                return True
+            stores = frame.code.mutations.get(made.index, ()) if made.op in (Op.CALL, Op.ITEMS, Op.RECORD) else ()
+            is_looped = any(loop.item < 0 or frame.code.instructions[loop.item].form for store in stores for loop in store.each_loop())
+            if is_looped and made.loop is None and frame.closure and made.index not in frame.code.results:
+                return True
+        return False
+
+    def _looks_up(self, ref: Ref, test: Site, guarded: Site) -> bool:
+        """Whether the way is barred when a call that cannot be followed finds the message's id or an end state."""
+        code, stops_if = test.frame.code, test.frame.code.blocking_side(test.instruction, guarded.instruction.index)
+        each = code.bare(ref.slot)
+        while each.op is Op.OPERATOR and (each.name == "not" or _is_null_test(test.frame, each)) and stops_if is not None:
+            each, stops_if = code.bare(each.args[0]), not stops_if
+        for part in self._slicer.of(ref):
+            frame, call = part.frame, part.instruction
+            if call.op is Op.CALL and part.slot not in frame.builtins and part.slot not in frame.edges:
+                is_keyed = any(means(name, "reply.id") for slot in call.args[1:] for name in self._slicer.fields(part.at(slot)))
+                is_found = stops_if and is_keyed and each.op is not Op.OPERATOR and part.slot not in self._program.outsides.at.get(frame, ())
+                if is_found or means(call.name, "state.seen", "call.ignores_conflict"):
+                    return True
+        return False
+
+    def _has_cursor(self, arrival: Arrival) -> bool:
+        """Whether a poll asks only for what lies past its last reply, or for the fills of one order."""
+        outside = arrival.delivery.outside
+        if outside is None or arrival.delivery.kind != "Poll":
+            return False
+        provenance, asked = self._program.provenance, self._program.mirrors.asked(outside)
+        written = [each.cell for each in self._deliveries.writes(arrival.delivery) if each.how == "set"]
+        frame, call = outside.anchor
+        if asked & (provenance.mask(written) | provenance.effects | provenance.bit(outside)):
+            return True
+        sites = [Site(frame, call), *(edge.site for edge in frame.callers if edge.kind == "call")]
+        return any(self._reads_own_memory(arrival, Ref(site.frame, slot)) for site in sites for slot in site.instruction.args[1:])
+
+    def _is_stored_first(self, arrival: Arrival) -> bool:
+        """Whether a row is inserted under the message's id, earlier or in the same transaction, where a repeat fails."""
+        lifetime = self._program.lifetime
+        for mark in self._deliveries.writes(arrival.delivery):
+            if mark.is_unique and mark.cell.name not in self._keyless and self._has_own_key(arrival, mark):
+                leading = lifetime.leading_to([mark.site.frame])
+                for frame, each in arrival.path:
+                    calls = [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
+                    own = [mark.site.instruction.index] if mark.site.frame is frame else []
+                    if any(frame.code.precedes(index, each.index) for index in (*own, *calls)):
+                        return True
+        return False
+
+    @cached_property
+    def _keyless(self) -> set[str]:
+        """The tables that the project creates with no unique key, in SQL text."""
+        frames = (each for each in self._program.frames if each.library)
+        texts = [str(each.constant) for frame in frames for each in frame.code.of(Op.CONST) if isinstance(each.constant, str)]
+        statements = [statement for text in texts for statement in text.lower().split(";")]
+        keyed = [each for each in statements if "unique" in each or ("primary key" in each and "autoincrement" not in each)]
+        names = [found[1] for each in statements if (found := _TABLE.search(each))]
+        return {name for name in names if not any(name in each for each in keyed)}
+
+
+def _is_null_test(frame: Frame, each: Instruction) -> bool:
+    last = frame.code.instructions[each.args[-1]]
+    return each.name == "==" and last.op is Op.CONST and last.constant is None
+
+
+def _is_tally(frame: Frame, phi: Instruction) -> bool:
+    return means(phi.name, "state.incidental") and not means(phi.name, "reply.time", "state.cache") or quantity_of(phi.name) in ("position", "balance")

@@ -1,0 +1,114 @@
+"""The instructions that a value is made from, across calls. Finer than provenance, and so only worked out on demand."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from graphlens.source.linking.atoms import Cell, Frame, Site
+from graphlens.source.relations.constants import Ref, Stack, calling_edge, stack_within
+from graphlens.source.relations.program import Program
+from graphlens.source.ssa import Instruction, Op, bits
+
+
+class Slicer:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._slices: dict[tuple[Ref, bool], list[Ref]] = {}
+
+    def of(self, ref: Ref, *, past_fields: bool = True) -> list[Ref]:
+        """A value's backward slice. It ends at state, at outside calls and at parameters that the stack leaves open."""
+        found = self._slices.get((ref, past_fields))
+        if found is None:
+            found = self._slices[ref, past_fields] = [ref]
+            seen = {(ref.frame, ref.slot)}
+            for each in found:
+                for other in self._inputs(each) if past_fields or not field_name(each) else ():
+                    if (other.frame, other.slot) not in seen:
+                        seen.add((other.frame, other.slot))
+                        found.append(other)
+        return found
+
+    def _inputs(self, ref: Ref) -> Iterator[Ref]:
+        frame, each = ref.frame, ref.instruction
+        if each.op is Op.PARAM:
+            edge, outer = calling_edge(frame, stack_within(frame, ref.stack))
+            if edge and edge.kind != "new":
+                yield from (Ref(edge.caller, slot, outer) for slot in edge.bindings[frame.code.params.index(ref.slot)])
+        elif each.op is Op.VARIABLE:
+            for cell in frame.cells.get(ref.slot, ()):
+                if isinstance(owner := cell.owner, Frame) and owner.closure:
+                    stack = stack_within(owner, ref.stack)
+                    yield from (Ref(owner, slot, stack) for slot in owner.code.definitions.get(cell.name, ()))
+        elif ref.slot not in self._program.outsides.at.get(frame, ()):
+            edges = [edge for edge in frame.edges.get(ref.slot, ()) if edge.kind == "call" and edge not in ref.stack]
+            for edge in edges:
+                yield from _results(edge.callee, (*ref.stack, edge))
+            slots = frame.code.inputs(each)
+            yield from map(ref.at, slots[: len(slots) - len(each.keys)] if edges else slots)
+            yield from map(ref.at, _chosen_by(frame, each))
+
+    def fields(self, ref: Ref) -> set[str]:
+        """The fields that a value is last read from: `id`, and not `data`, for `str(event.data.id)`."""
+        return set(filter(None, map(field_name, self.of(ref, past_fields=False))))
+
+    def cells(self, ref: Ref) -> list[Cell]:
+        """The fields, shared variables and tables that a value is read from."""
+        found: dict[Cell, None] = {}
+        for each in self.of(ref):
+            found.update(dict.fromkeys(each.frame.cells.get(each.slot, ())))
+            if table := self.table(each):
+                found[table] = None
+        return list(found)
+
+    def table(self, ref: Ref) -> Cell | None:
+        """The table or file that a call reads or changes."""
+        called = ref.frame.library.get(ref.slot)
+        if called and called.operation.kind in ("sql", "load", "store"):
+            access = self._program.storage.access(ref.frame.site(ref.slot), called)
+            return access.table if access else None
+        return None
+
+
+def _results(frame: Frame, stack: Stack) -> Iterator[Ref]:
+    """What a function returns, and the tests that choose among its returns."""
+    for each in frame.code.returns:
+        yield Ref(frame, each.args[0], stack)
+        yield from (Ref(frame, test.args[0], stack) for test in tests_of(Site(frame, each)))
+
+
+def _chosen_by(frame: Frame, each: Instruction) -> Iterator[int]:
+    """What is put into a new container, and the tests that decide that or choose among the values of a phi."""
+    code = frame.code
+    if each.op in (Op.ITEMS, Op.RECORD):
+        for store in code.mutations.get(each.index, ()):
+            yield from store.args[1:]
+            yield from (test.args[0] for test in tests_of(Site(frame, store)) if test.index > each.index)
+    elif each.op is Op.PHI:
+        join = join_of(frame, each)
+        for source in join.sources if join.op is Op.JOIN else ():
+            guard = code.instructions[source].guards
+            if guard and guard is not join.guards and code.instructions[guard.branch].op is Op.BRANCH:
+                yield code.instructions[guard.branch].args[0]
+
+
+def join_of(frame: Frame, phi: Instruction) -> Instruction:
+    index = phi.index
+    while frame.code.instructions[index].op is Op.PHI:
+        index -= 1
+    return frame.code.instructions[index]
+
+
+def tests_of(site: Site) -> list[Instruction]:
+    """The branches of its own function that can decide whether an instruction runs."""
+    instructions = site.frame.code.instructions
+    return [each for index in bits(site.instruction.controls) if (each := instructions[index]).op is Op.BRANCH]
+
+
+def field_name(ref: Ref) -> str:
+    """The field that an instruction reads, as in `a.id`, `a["id"]` or `a.get("id")`. "" if it reads none."""
+    code, each = ref.frame.code, ref.instruction
+    if each.op is Op.LOAD:
+        return "" if each.index in code.callees else each.name
+    is_keyed = each.op is Op.INDEX or (each.op is Op.CALL and each.name in ("get", "pop") and len(each.args) > 1)
+    key = code.instructions[each.args[1]].constant if is_keyed else None
+    return key if isinstance(key, str) else ""

@@ -1,0 +1,166 @@
+"""Facts about writes to lasting state: what is added from messages, what is built from deltas, and what blocks orders."""
+
+from __future__ import annotations
+
+from graphlens.graph.store import Node, Term
+from graphlens.source.linking.atoms import Site
+from graphlens.source.relations.blocking import Gate
+from graphlens.source.relations.deliveries import Arrival, Deliveries, Delivery
+from graphlens.source.relations.deltas import Deltas
+from graphlens.source.relations.latches import Block, Latches
+from graphlens.source.relations.replays import Replays
+from graphlens.source.relations.slicing import Slicer
+from graphlens.source.relations.totals import Total, Totals
+from graphlens.source.relations.variables import Variables
+from graphlens.source.stating.nodes import Nodes, callee_name, function_name
+
+_ARRIVES = {
+    "Stream": "a stream's messages arrive in {}",
+    "Poll": "{} reads the fills again and again",
+    "Redelivery": "{} is handed each event at least once",
+}
+
+
+def state_lasting_state(nodes: Nodes) -> None:
+    program = nodes.program
+    variables, slicer = Variables(program), Slicer(program)
+    deliveries = Deliveries(program, variables)
+    replays = Replays(program, variables, slicer, deliveries)
+    _state_accumulations(nodes, replays)
+    _state_deltas(nodes, Deltas(program, variables, slicer, deliveries, replays))
+    _state_blocks(nodes, Latches(program, variables, slicer))
+    _state_totals(nodes, Totals(program))
+
+
+def _origin(nodes: Nodes, delivery: Delivery) -> Node:
+    if delivery.outside:
+        nodes.outside(delivery.outside)
+    return nodes.site(delivery.site, _ARRIVES[delivery.kind].format(function_name(delivery.frame)))
+
+
+def _unchecked(nodes: Nodes, arrival: Arrival, lack: str) -> list[Node]:
+    """The places where a check could stand: each call that hands the message on, innermost first, and its arrival."""
+    write, delivery = arrival.write, arrival.delivery
+    calls = [edge.site for edge in reversed(arrival.visit.stack) if edge.caller.module and edge.callee.code.function.name]
+    steps = [nodes.site(site, f"{callee_name(site)} is called with {lack}") for site in calls]
+    steps.append(nodes.site(write.site, f"`{write.target}` is changed with {lack}"))
+    line = delivery.frame.code.function.line if delivery.is_handler and not delivery.outside else 0
+    start = delivery.frame.site(0) if line else delivery.site
+    return [*steps, nodes.site(start, f"each message is taken with {lack}", line)]
+
+
+def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
+    for arrival in replays.accumulations():
+        check, vain = replays.check(arrival)
+        delivery, write = arrival.delivery, arrival.write
+        steps = [nodes.site(vain, "this test lets a second delivery through")] if vain else []
+        nodes.fact(
+            "Accumulation",
+            after=_origin(nodes, delivery),
+            delivery=Term(delivery.kind),
+            guessed=delivery.is_guessed,
+            replayCheck=Term(check),
+            handler=nodes.function(delivery.frame),
+            silence=nodes.trail([*steps, *_unchecked(nodes, arrival, "no test of whether this message was seen before")]),
+            impact=nodes.write(write, "adjusted", " on every delivery"),
+            mirror=nodes.mirror(nodes.program.mirrors.of[write]),
+        )
+
+
+def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
+    for arrival, is_book in deltas.all():
+        delivery, write = arrival.delivery, arrival.write
+        is_checked, vain = deltas.sequence_check(arrival)
+        # A stream of the account's own events seldom has numbers to check.
+        is_checked = is_checked or not (is_book or deltas.is_numbered(delivery))
+        reconnect = deltas.reconnect(delivery)
+        is_refreshed = reconnect is None or deltas.is_refreshed(arrival)
+        steps = []
+        if not is_checked:
+            steps += [nodes.site(vain, "this test of the sequence does not mend a gap")] if vain else []
+            steps += _unchecked(nodes, arrival, "no test that the one before it arrived")
+        if reconnect and not is_refreshed:
+            steps.append(nodes.site(reconnect, f"the stream is opened again, and `{write.target}` is not read anew"))
+        mirror = nodes.mirror(nodes.program.mirrors.of[write])
+        nodes.fact(
+            "Delta",
+            after=_origin(nodes, delivery),
+            guessed=delivery.is_guessed,
+            ofBook=is_book,
+            sequenceChecked=is_checked,
+            snapshotOnReconnect=is_refreshed,
+            handler=nodes.function(delivery.frame),
+            silence=nodes.trail(steps),
+            impact=nodes.site(write.site, f"`{write.target}` takes this change, and stays wrong if one was missed", mirror=mirror, target=write.target),
+            mirror=mirror,
+        )
+
+
+def _state_blocks(nodes: Nodes, latches: Latches) -> None:
+    for block in latches.blocks():
+        name, cause = block.variable.name, latches.cause(block)
+        own = latches.order_beside(block)
+        gate = own or block.gates[0]
+        leak = latches.leak(block)
+        fact = nodes.fact(
+            "Block",
+            variable=name,
+            declaredAt=_declared(nodes, block),
+            setAt=nodes.site(block.site, f"`{name}` is set here" + ("" if block.site == block.write.site else f", through {callee_name(block.site)}")),
+            testedAt=nodes.site(gate.test, f"this test of `{name}` decides whether the order is sent"),
+            blocked=nodes.site(gate.call, f"{callee_name(gate.call)} is not reached while `{name}` is set"),
+            cause=Term(cause),
+            cleared=latches.is_cleared(block),
+            leftSetAt=nodes.site(leak, f"{function_name(leak.frame)} can end here with `{name}` still set") if leak else None,
+        )
+        if own and cause == "Order":
+            _state_record(nodes, latches, fact, block, own)
+
+
+def _declared(nodes: Nodes, block: Block) -> Node:
+    site: Site = block.variable.firsts[0][0]
+    return nodes.site(site, f"`{block.variable.name}` lives in memory, and starts clear")
+
+
+def _state_record(nodes: Nodes, latches: Latches, fact: Node, block: Block, gate: Gate) -> None:
+    name = block.variable.name
+    orders = latches.blocking.orders_at(gate.call)
+    nodes.graph.add(
+        fact,
+        type=Term("BlockingRecord"),
+        after=[nodes.outside(each) for each in orders[:1]],
+        silence=nodes.trail(
+            [
+                nodes.site(block.site, f"the order is noted in `{name}`, which a restart does not bring back"),
+                _declared(nodes, block),
+            ]
+        ),
+        impact=nodes.trail(
+            [
+                nodes.site(gate.call, f"after a restart {callee_name(gate.call)} sends a second one"),
+                nodes.site(gate.test, f"after a restart `{name}` is clear, so this test lets it through"),
+            ]
+        ),
+        awaitsOutcome=latches.awaits_outcome(block),
+        busyFlag=latches.is_busy_flag(block),
+        survivesRestart=latches.is_reloaded(block),
+        rebuiltAtStart=latches.is_rebuilt(block),
+    )
+
+
+def _state_totals(nodes: Nodes, totals: Totals) -> None:
+    def added(total: Total, text: str) -> Node | None:
+        return nodes.trail(nodes.site(write.site, f"`{total.mirror.name}` {text}") for write in total.adds)
+
+    for first, second in totals.pairs():
+        order = totals.decision(second)
+        nodes.fact(
+            "TwoModels",
+            quantity=first.quantity,
+            mirror=nodes.mirror(first.mirror),
+            otherMirror=nodes.mirror(second.mirror),
+            reconciled=totals.is_reconciled(first, second),
+            write=added(first, f"keeps one running {first.quantity}"),
+            silence=added(second, f"keeps another, and is never compared with `{first.mirror.name}`"),
+            impact=nodes.site(order, f"{callee_name(order)} is sized or allowed by `{second.mirror.name}`") if order else None,
+        )
