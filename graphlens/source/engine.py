@@ -16,10 +16,11 @@ from graphlens.source.modules import Module, Modules
 from graphlens.source.relations.program import Program
 from graphlens.source.stating.consequences import state_consequences
 from graphlens.source.stating.nodes import Nodes
+from graphlens.source.stating.state import state_lasting_state
 from graphlens.source.stating.structure import state_structure
 
 #: Each states one family of facts.
-STAGES: tuple[Callable[[Nodes], None], ...] = (state_consequences,)
+STAGES: tuple[Callable[[Nodes], None], ...] = (state_consequences, state_lasting_state)
 #: Summaries are made on demand, so Python's stack grows with the project's longest chain of calls.
 STACK_FRAMES = 50_000
 

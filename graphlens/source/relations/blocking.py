@@ -18,8 +18,8 @@ from graphlens.source.relations.constants import Ref, calling_edge
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.slicing import Slicer, field_name, join_of, tests_of
-from graphlens.source.relations.variables import Variable, Variables
+from graphlens.source.relations.slicing import Slicer, cells_at, field_name, join_of, tests_of
+from graphlens.source.relations.variables import Variable, Variables, constructs
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op
 
@@ -65,7 +65,7 @@ class Blocking:
     def gates(self) -> dict[Variable, list[Gate]]:
         """By variable, the gates whose test reads it."""
         found: dict[Variable, list[Gate]] = {}
-        trading = self._program.lifetime.trading - self._program.lifetime.unused
+        trading = self._program.lifetime.trading - self._variables.dead
         for frame in (each for each in self._program.frames if each in trading and each.module):
             for call in frame.code.calls:
                 for gate in self._gates_before(Site(frame, call)) if self._trades(Site(frame, call)) else ():
@@ -119,6 +119,8 @@ class Blocking:
         return not callers or any(edge.kind not in AT_ONCE or self.can_run(edge.site, assumed, seen) for edge in callers)
 
     def first_value(self, variable: Variable) -> Value:
+        if any(write.how == "insert" and constructs(write.site.frame) for write in variable.writes):
+            return Filling.FULL
         return _agreed([self.plain(value) for _, value in variable.firsts])
 
     def plain(self, ref: Ref) -> Value:
@@ -160,7 +162,7 @@ class Blocking:
     def _evaluated(self, ref: Ref, assumed: Assumption) -> Value:
         frame, each, variable = ref.frame, ref.instruction, assumed.variable
         op = each.op
-        if Ref(frame, ref.slot) == variable.carried or variable.cell in frame.cells.get(ref.slot, ()):
+        if Ref(frame, ref.slot) == variable.carried or variable.cell in cells_at(ref):
             return assumed.value
         if op is Op.CONST:
             return (each.constant,)

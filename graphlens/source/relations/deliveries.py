@@ -127,7 +127,7 @@ class Deliveries:
             called = [site.frame.library.get(site.instruction.index) for site in makers if site]
             is_socket = any(call and call.operation.kind == "connect" for call in called)
             is_named = each.form == "async" and means(frame.code.name_of(source), "trigger.socket")
-            if (is_socket or is_named) and frame.code.bare(source).op is not Op.CALL:
+            if (is_socket or is_named) and frame.code.instructions[source].op is not Op.CALL:
                 yield Delivery("Stream", Site(frame, each), frame, (each.index,), None, False, not is_socket)
 
     @staticmethod

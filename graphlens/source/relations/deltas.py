@@ -92,7 +92,7 @@ class Deltas:
         found += [each for each in own if each.how == "insert" and write.key >= 0 and self._is_whole_side(each)]
         outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
         found += [each for each in outer if each.how in ("clear", "set")]
-        return [each for each in found if each is not write and each.site.frame.name not in ("__init__", "constructor") and not (each.how == "set" and self._keeps_some(each))]
+        return [each for each in found if each is not write and each.site.frame.name not in ("constructor",) and not (each.how == "set" and self._keeps_some(each))]
 
     @staticmethod
     def _is_whole_side(write: Write) -> bool:
@@ -181,8 +181,8 @@ class Deltas:
                 if edge.kind == "listener" and means(edge.topic, "trigger.closed"):
                     return edge.site
         frame, each = delivery.site
-        loops = [loop for loop in each.each_loop() if loop.item < 0]
-        if len(loops) > (0 if delivery.is_handler or each.op is Op.ITERATE else 1):
+        loops = [loop for loop in each.each_loop() if loop.item < 0 or frame.code.instructions[loop.item].form]
+        if len(loops) > (0 if delivery.is_handler else 1):
             return frame.site(loops[-1].head)
         is_automatic = delivery.outside and means(delivery.outside.called.external.package if delivery.outside.called.external else "", "trigger.reconnecting")
         return delivery.site if is_automatic else None
@@ -229,7 +229,7 @@ class Deltas:
         each = frame.code.bare(test.args[0])
         each = frame.code.bare(each.args[0]) if each.name == "not" else each
         writes = [write for cell in frame.cells.get(each.index, ()) for write in self._variables.of(cell).writes]
-        values = {write.value.instruction.constant if write.value else None for write in writes if write.site.frame.name != "__init__"}
+        values = {write.value.instruction.constant if write.value else None for write in writes if write.site.frame.name != "constructor"}
         return values == {True} and any(write.site.frame is frame for write in writes)
 
     @cached_property

@@ -13,7 +13,7 @@ from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.relations.slicing import Slicer, tests_of
-from graphlens.source.relations.variables import Variable, Variables
+from graphlens.source.relations.variables import Variable, Variables, constructs
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op
 from graphlens.source.words import means, quantity_of, status_of
@@ -54,7 +54,7 @@ class Latches:
                 continue
             for write in variable.writes:
                 for site, value in self._choices(variable, write):
-                    is_live = site.frame not in self._program.lifetime.unused
+                    is_live = site.frame not in self._variables.dead
                     if is_live and (gates := self.blocking.closed_by(variable, value)):
                         yield Block(variable, write, site, value, gates)
 
@@ -83,7 +83,8 @@ class Latches:
         return [
             write
             for write in (*writes, *self._replacing(block))
-            if write.site.frame not in self._program.lifetime.unused
+            if write.site.frame not in self._variables.dead
+            and not constructs(write.site.frame)
             and not _has_other_key(block.write, write)
             and (write.cell is not variable.cell or self._opens(block, self.blocking.written(write, assumed), write))
         ]
@@ -141,7 +142,7 @@ class Latches:
         return None
 
     def cause(self, block: Block) -> str:
-        """Why it is set: "Deliberate", a passing "Condition", an "Order" that is sent, or "Unexplained"."""
+        """Why it is set: "Deliberate", a passing "Condition", an "Sending" that is sent, or "Unexplained"."""
         sites = self._ways_to(block.site)
         names = [block.words, *(site.frame.name for site in sites[:1])]
         tests = [Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site)[-1:]]
@@ -151,7 +152,7 @@ class Latches:
         is_commanded = any(edge.kind in ("signal", "exit", "route") for edge in starts)
         is_pause = means(block.words, "state.blocks", "state.permits", "state.passing")
         if not is_pause and self.order_beside(block):
-            return "Order"
+            return "Sending"
         if is_commanded or any(means(name, "state.kill", "state.loss", "call.cleanup") for name in names):
             return "Deliberate"
         if means(block.words, "state.setup", "state.seen") or (block.value is Filling.FULL and not is_pause):
@@ -220,8 +221,8 @@ class Latches:
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False
         clears = self.clearing(block)
-        told = provenance.effects | provenance.account | provenance.messages
-        is_resolved = any(provenance.bound(provenance.tests(each.site), each.site.frame) & told for each in clears)
+        told = provenance.effects | provenance.reads | provenance.messages
+        is_resolved = any(self._program.mirrors.guarding(each.site) & told for each in clears)
         is_order = quantity_of(block.variable.name) == "order" or given & provenance.effects
         return bool(is_resolved and (is_order or not given & CLOCK)) or bool(is_order and given & provenance.effects)
 
@@ -233,22 +234,14 @@ class Latches:
             values = [value for _, value in each.firsts]
             values += [write.value for write in each.writes if write.value and self._may_restore(block, write)]
             if any(self._is_loaded(value) for value in values):
-                return True
+                return each is variable or not self._is_left_out(variable)
         if isinstance(owner, Class | Record):
             made = [Ref(frame, slot) for frame, each in variable.maker for slot in each.args[1:]]
-            return any(map(self._is_loaded, made)) and self._is_saved(variable)
+            return any(map(self._is_loaded, made)) and not self._is_left_out(variable)
         return False
 
     def _may_restore(self, block: Block, write: Write) -> bool:
-        frame = write.site.frame
-        is_dead = frame in self._program.lifetime.unused and any(
-            each.frame not in self._entry_points for each in (gate.test for gate in block.gates)
-        )
-        return write is not block.write and not is_dead
-
-    @cached_property
-    def _entry_points(self) -> set[Frame]:
-        return {frame for frame in self._program.frames if not frame.callers}
+        return write is not block.write and write.site.frame not in self._variables.dead
 
     def _is_loaded(self, value: Ref) -> bool:
         provenance = self._program.provenance
@@ -258,15 +251,12 @@ class Latches:
             ref.instruction.op is Op.CALL and means(ref.instruction.name, "call.restores") for ref in self._slicer.of(value)
         )
 
-    def _is_saved(self, variable: Variable) -> bool:
-        """Whether something that is stored holds it, or holds a whole object."""
+    def _is_left_out(self, variable: Variable) -> bool:
+        """Whether its object is stored field by field, and this field is not among them."""
         stored = [write for each in list(self._variables.by_cell.values()) for write in each.writes if write.is_stored]
-        for frame, call in (write.site for write in stored):
-            for value in (Ref(frame, slot) for slot in call.args[1:]):
-                parts = self._slicer.of(value, past_fields=False)
-                if variable.cell in self._slicer.cells(value) or any(each.instruction.op in (Op.THIS, Op.PARAM) for each in parts):
-                    return True
-        return False
+        values = [Ref(write.site.frame, slot) for write in stored for slot in write.site.instruction.args[1:]]
+        cells = {cell for value in values for cell in self._slicer.cells(value)}
+        return variable.cell not in cells and any(cell.owner is variable.cell.owner for cell in cells)
 
     def is_rebuilt(self, block: Block) -> bool:
         """Whether the venue is asked for what is open, or it is all cancelled, other than through this record."""
@@ -293,7 +283,7 @@ class Latches:
         seen: set[Frame] = set()
         for site in sweeps:
             frame = site.frame
-            if frame in seen or frame in lifetime.unused or means(frame.name, "call.cleanup") or _in_while(site):
+            if frame in seen or frame in self._variables.dead or means(frame.name, "call.cleanup") or _in_while(site):
                 continue
             seen.add(frame)
             if frame.closure is None or (not frame.callers and means(frame.name, "call.starts")):

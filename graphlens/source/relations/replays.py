@@ -153,11 +153,16 @@ class Replays:
         visits = [visit for visit in self._deliveries.visits(arrival.delivery) if visit.frame is frame]
         slots = [mark.key] if mark.key >= 0 else each.args[1:]
         keys = [Ref(frame, slot, visits[0].stack if visits else ()) for slot in slots]
-        fields = {name for key in keys for name in self._slicer.fields(key)}
-        if any(not means(name, "reply.of_delivery", "reply.body") for name in fields):
-            return True
-        parts = (part for key in keys for part in self._slicer.of(key))
-        return not fields and not any(part.frame.builtins.get(part.slot) in ("fresh", "random", "clock") for part in parts)
+        fields = [part for key in keys for part in self._slicer.of(key, past_fields=False) if field_name(part)]
+        if not fields:
+            return not any(map(self._is_fresh, keys))
+        return any(not (means(field_name(each), "reply.of_delivery", "reply.body") or self._is_fresh(each)) for each in fields)
+
+    def _is_fresh(self, ref: Ref) -> bool:
+        """Whether a value is made on the spot. A record that only has such a field is not."""
+        parts = self._slicer.of(ref)
+        is_made = any(part.frame.builtins.get(part.slot) in ("fresh", "random") for part in parts)
+        return is_made and sum(1 for part in parts if field_name(part)) <= 1
 
     def _is_forgotten(self, arrival: Arrival, cell: Cell) -> bool:
         """Whether the ids are wiped as a connection opens or closes, or are kept only for one poll."""
@@ -227,7 +232,7 @@ class Replays:
         """Whether a row is inserted under the message's id, earlier or in the same transaction, where a repeat fails."""
         lifetime = self._program.lifetime
         for mark in self._deliveries.writes(arrival.delivery):
-            if mark.is_unique and mark.cell.name not in self._keyless and self._has_own_key(arrival, mark):
+            if _refuses_repeat(mark) and mark.cell.name not in self._keyless and self._has_own_key(arrival, mark):
                 leading = lifetime.leading_to([mark.site.frame])
                 for frame, each in arrival.path:
                     calls = [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
@@ -245,6 +250,12 @@ class Replays:
         keyed = [each for each in statements if "unique" in each or ("primary key" in each and "autoincrement" not in each)]
         names = [found[1] for each in statements if (found := _TABLE.search(each))]
         return {name for name in names if not any(name in each for each in keyed)}
+
+
+def _refuses_repeat(mark: Write) -> bool:
+    frame, call = mark.site
+    chain = (each for each in frame.code.calls if frame.code.slices[each.index] >> call.index & 1)
+    return mark.is_unique and not any(means(each.name, "call.ignores_conflict") for each in chain)
 
 
 def _is_null_test(frame: Frame, each: Instruction) -> bool:

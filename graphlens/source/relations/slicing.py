@@ -55,7 +55,7 @@ class Slicer:
         """The fields, shared variables and tables that a value is read from."""
         found: dict[Cell, None] = {}
         for each in self.of(ref):
-            found.update(dict.fromkeys(each.frame.cells.get(each.slot, ())))
+            found.update(dict.fromkeys(cells_at(each)))
             if table := self.table(each):
                 found[table] = None
         return list(found)
@@ -89,6 +89,13 @@ def _chosen_by(frame: Frame, each: Instruction) -> Iterator[int]:
             guard = code.instructions[source].guards
             if guard and guard is not join.guards and code.instructions[guard.branch].op is Op.BRANCH:
                 yield code.instructions[guard.branch].args[0]
+
+
+def cells_at(ref: Ref) -> tuple[Cell, ...]:
+    """The cells that an instruction reads. A container that a function makes and shares is its own variable's."""
+    frame, each = ref.frame, ref.instruction
+    own = frame.variables.get(frame.code.names.get(ref.slot, "")) if each.index in frame.code.mutations else None
+    return frame.cells.get(ref.slot) or ((own,) if own else ())
 
 
 def join_of(frame: Frame, phi: Instruction) -> Instruction:

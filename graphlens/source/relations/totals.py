@@ -11,6 +11,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.replays import amount_of
+from graphlens.source.relations.variables import Variables, constructs
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op
 from graphlens.source.words import means, split
@@ -34,8 +35,9 @@ class Total:
 
 
 class Totals:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, variables: Variables) -> None:
         self._program = program
+        self._dead = variables.dead
 
     def pairs(self) -> Iterator[tuple[Total, Total]]:
         """Totals of one quantity that are fed from different sources in one program. The second decides orders."""
@@ -49,7 +51,7 @@ class Totals:
 
     def _total(self, mirror: Mirror) -> Total | None:
         program, provenance = self._program, self._program.provenance
-        adds = [each for each in mirror.writes if each.site.frame not in program.lifetime.unused and amount_of(each)]
+        adds = [each for each in mirror.writes if each.site.frame not in self._dead and amount_of(each)]
         adds = [each for each in adds if _quantity(each, mirror)]
         if not adds:
             return None
@@ -69,6 +71,8 @@ class Totals:
         for frame in above[0] & above[1]:
             calls = [{edge.site.instruction.index for edge in frame.each_edge() if edge.callee in each} for each in above]
             later = frame.code.later
+            if any(loop.item >= 0 and frame.code.instructions[index].args[0] == loop.item for index in calls[0] & calls[1] for loop in frame.code.instructions[index].each_loop()):
+                return True
             if any(later[min(one, other)] >> max(one, other) & 1 for one in calls[0] - calls[1] for other in calls[1] - calls[0]):
                 return True
         return False
@@ -82,10 +86,10 @@ class Totals:
                 is_set = write.how in ("set", "insert") and not amount_of(write)
                 if is_set and program.mirrors.given(write) & truth and self._recurs(write.site):
                     return True
-        return any(self._compares(frame, first, second) for frame in program.frames if frame.module and frame not in program.lifetime.unused)
+        return any(self._compares(frame, first, second) for frame in program.frames if frame.module and frame not in self._dead)
 
     def _recurs(self, site: Site) -> bool:
-        return self._program.lifetime.recurs(site) and site.frame.name not in ("__init__", "constructor")
+        return self._program.lifetime.recurs(site) and not constructs(site.frame)
 
     def _bits(self, total: Total) -> int:
         tables: list[Cell] = [cell for write in total.adds if write.is_stored for cell in write.holders]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from graphlens.source.linking.atoms import Cell, Class, Frame, Record, Site
 from graphlens.source.relations.constants import Ref
@@ -35,7 +36,7 @@ class Variable:
         if self.carried:
             frame, phi = self.carried.frame, self.carried.instruction
             return [(Site(frame, phi), Ref(frame, phi.args[0]))]
-        cell, written = self.cell, {write.site for write in self.writes if not _constructs(write.site.frame)}
+        cell, written = self.cell, {write.site for write in self.writes if not constructs(write.site.frame)}
         found = [(site, Ref(site.frame, site.instruction.args[1])) for site in cell.stores if site not in written]
         if isinstance(owner := cell.owner, Frame):
             found += [(owner.site(slot), Ref(owner, slot)) for slot in owner.code.definitions.get(cell.name, ())[:1]]
@@ -71,6 +72,12 @@ class Variables:
                 self.of(write.cell).writes.append(write)
                 for holder in write.holders:
                     self.of(holder).inner.append(write)
+
+    @cached_property
+    def dead(self) -> set[Frame]:
+        """The functions that never run. In a library, whose orders nothing of its own sends, any function may."""
+        lifetime = self._program.lifetime
+        return lifetime.unused if lifetime.trading - lifetime.unused else set()
 
     def of(self, cell: Cell) -> Variable:
         return self.by_cell.get(cell) or self.by_cell.setdefault(cell, Variable(cell))
@@ -115,8 +122,8 @@ def _assignments(
         yield Site(frame, end if each.op is Op.CONST else each), slot
 
 
-def _constructs(frame: Frame) -> bool:
-    return frame.code.function.name in ("constructor", "__init__", "__post_init__")
+def constructs(frame: Frame) -> bool:
+    return frame.code.function.name in ("constructor", "__post_init__")
 
 
 def _is_null(each: Instruction) -> bool:

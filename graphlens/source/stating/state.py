@@ -29,7 +29,7 @@ def state_lasting_state(nodes: Nodes) -> None:
     _state_accumulations(nodes, replays)
     _state_deltas(nodes, Deltas(program, variables, slicer, deliveries, replays))
     _state_blocks(nodes, Latches(program, variables, slicer))
-    _state_totals(nodes, Totals(program))
+    _state_totals(nodes, Totals(program, variables))
 
 
 def _origin(nodes: Nodes, delivery: Delivery) -> Node:
@@ -113,7 +113,7 @@ def _state_blocks(nodes: Nodes, latches: Latches) -> None:
             cleared=latches.is_cleared(block),
             leftSetAt=nodes.site(leak, f"{function_name(leak.frame)} can end here with `{name}` still set") if leak else None,
         )
-        if own and cause == "Order":
+        if own and cause == "Sending":
             _state_record(nodes, latches, fact, block, own)
 
 
@@ -154,6 +154,7 @@ def _state_totals(nodes: Nodes, totals: Totals) -> None:
 
     for first, second in totals.pairs():
         order = totals.decision(second)
+        decided = order and nodes.site(order, f"{callee_name(order)} is sized or allowed by `{second.mirror.name}`")
         nodes.fact(
             "TwoModels",
             quantity=first.quantity,
@@ -162,5 +163,5 @@ def _state_totals(nodes: Nodes, totals: Totals) -> None:
             reconciled=totals.is_reconciled(first, second),
             write=added(first, f"keeps one running {first.quantity}"),
             silence=added(second, f"keeps another, and is never compared with `{first.mirror.name}`"),
-            impact=nodes.site(order, f"{callee_name(order)} is sized or allowed by `{second.mirror.name}`") if order else None,
+            impact=nodes.trail([decided, *(added(each, "goes its own way") for each in (second, first))]),
         )
