@@ -69,7 +69,7 @@ class Blocking:
         for frame in (each for each in self._program.frames if each in trading and each.module):
             for call in frame.code.calls:
                 for gate in self._gates_before(Site(frame, call)) if self._trades(Site(frame, call)) else ():
-                    for variable in self._read_by(Ref(gate.test.frame, gate.test.instruction.args[0])):
+                    for variable in self._read_by(gate):
                         found.setdefault(variable, []).append(gate)
         return found
 
@@ -91,11 +91,14 @@ class Blocking:
             if (side := frame.code.blocking_side(test, call.index)) is not None:
                 yield Gate(Site(frame, test), site, side)
 
-    def _read_by(self, test: Ref) -> list[Variable]:
+    def _read_by(self, gate: Gate) -> list[Variable]:
+        test = Ref(gate.test.frame, gate.test.instruction.args[0])
         known = self._variables.by_cell
         found = [known[cell] for cell in self._slicer.cells(test) if cell in known]
         carried = self._variables.carried(test.frame)
-        return found + [carried[ref.slot] for ref in self._slicer.of(test) if ref.frame is test.frame and ref.slot in carried]
+        own = [carried[ref.slot] for ref in self._slicer.of(test) if ref.frame is test.frame and ref.slot in carried]
+        # A local that ends its loop lasts for one piece of work only.
+        return found if _ends_loop(gate) else found + own
 
     def closed_by(self, variable: Variable, value: Value) -> list[Gate]:
         """The gates that are shut while it holds a value, and are not while it holds its first."""
@@ -116,7 +119,9 @@ class Blocking:
             return False
         seen.add(site.frame)
         callers = site.frame.callers
-        return not callers or any(edge.kind not in AT_ONCE or self.can_run(edge.site, assumed, seen) for edge in callers)
+        return not callers or any(
+            edge.kind not in AT_ONCE or self.can_run(edge.site, assumed, seen) for edge in callers
+        )
 
     def first_value(self, variable: Variable) -> Value:
         if any(write.how == "insert" and constructs(write.site.frame) for write in variable.writes):
@@ -197,7 +202,12 @@ class Blocking:
             return self._returned(ref, assumed)
         if (table := self._slicer.table(ref)) and table is assumed.variable.cell:
             return assumed.value
-        if each.op is Op.CALL and behaviour in ("copy", "mapping") and len(each.args) == 1 and frame.code.receiver(each) < 0:
+        if (
+            each.op is Op.CALL
+            and behaviour in ("copy", "mapping")
+            and len(each.args) == 1
+            and frame.code.receiver(each) < 0
+        ):
             return Filling.EMPTY
         slots = frame.code.inputs(each)
         holder = self._value(ref.at(slots[0]), assumed) if slots else None
@@ -224,7 +234,9 @@ class Blocking:
         values = []
         for edge in edges:
             ends = (Ref(edge.callee, each.index, (*ref.stack, edge)) for each in edge.callee.code.returns)
-            values += [self._value(end.at(end.instruction.args[0]), assumed) for end in ends if self._passes(end, assumed)]
+            values += [
+                self._value(end.at(end.instruction.args[0]), assumed) for end in ends if self._passes(end, assumed)
+            ]
         if len(values) > 1 and all(isinstance(value, Ref) for value in values):
             return self._alike(values, assumed)
         return _agreed(values)
@@ -266,6 +278,12 @@ class Blocking:
             results = [_equal(item, self._value(container.at(slot), assumed)) for slot in container.instruction.args]
             return (True,) if (True,) in results else _agreed(results)
         return (container is Filling.FULL,) if container in (Filling.EMPTY, Filling.FULL) else None
+
+
+def _ends_loop(gate: Gate) -> bool:
+    frame, test = gate.test
+    start = test.index + 1 if gate.blocks_if else test.target
+    return test.loop is None or not (start == test.loop.latch or frame.code.precedes(start, test.loop.latch))
 
 
 def _taken_from(holder: Filling, each: Instruction, behaviour: str) -> Value:

@@ -96,9 +96,13 @@ class Deliveries:
             is_redelivered = bool(each.operation.fixed.get("redelivers"))
             if each.kind == "receive":
                 kind = "Redelivery" if is_redelivered else "Stream"
-                is_handler = is_redelivered and not any(other.loop for other in (call, *frame.code.users.get(call.index, ())))
+                is_handler = is_redelivered and not any(
+                    other.loop for other in (call, *frame.code.users.get(call.index, ()))
+                )
                 yield Delivery(kind, each.anchor, frame, (call.index,), each, is_handler)
-            elif each.kind == "read" and each.operation.subject == "fills" and self._program.lifetime.recurs(each.anchor):
+            elif (
+                each.kind == "read" and each.operation.subject == "fills" and self._program.lifetime.recurs(each.anchor)
+            ):
                 yield Delivery("Poll", each.anchor, frame, (call.index,), each, False)
 
     def _started(self, edge: Edge) -> Delivery | None:
@@ -108,9 +112,15 @@ class Deliveries:
         anchored = self._program.outsides.at.get(edge.caller, {}).get(edge.site.instruction.index, [])
         outside, slots = next(iter(anchored), None), _parameters(callee)
         if edge.kind == "message":
-            is_redelivered = outside and outside.operation.fixed.get("redelivers") and outside.operation.subject != "fills"
+            is_redelivered = (
+                outside and outside.operation.fixed.get("redelivers") and outside.operation.subject != "fills"
+            )
             is_news = not means(edge.topic, "trigger.closed", "trigger.opened", "reply.error")
-            return Delivery("Redelivery" if is_redelivered else "Stream", edge.site, callee, slots, outside) if is_news else None
+            return (
+                Delivery("Redelivery" if is_redelivered else "Stream", edge.site, callee, slots, outside)
+                if is_news
+                else None
+            )
         names = f"{edge.topic}_{callee.code.function.name}"
         if edge.kind != "listener" and means(names, "trigger.webhook"):
             return Delivery("Redelivery", edge.site, callee, slots)
@@ -138,9 +148,15 @@ class Deliveries:
         if frame.callers or not frame.code.params:
             return None
         is_served = means(name, "request.verb", "trigger.registers", "trigger.serves")
-        if means(name, "trigger.webhook") or (is_served and means(f"{frame.module.name}_{frame.qualified_name}", "trigger.webhook")):
+        if means(name, "trigger.webhook") or (
+            is_served and means(f"{frame.module.name}_{frame.qualified_name}", "trigger.webhook")
+        ):
             return Delivery("Redelivery", start, frame, _parameters(frame), is_guessed=True)
-        if means(name, "trigger.handles") and means(name, "trigger.fill", "trigger.streamed") and frame.name in frame.module.outline.mentions:
+        if (
+            means(name, "trigger.handles")
+            and means(name, "trigger.fill", "trigger.streamed")
+            and frame.name in frame.module.outline.mentions
+        ):
             return Delivery("Stream", start, frame, _parameters(frame), is_guessed=True)
         return None
 
@@ -151,7 +167,11 @@ class Deliveries:
             found = self._visits[delivery] = [Visit(delivery.frame, _subject(delivery.frame, delivery.slots), ())]
             seen: set[Edge | Site] = set()
             for visit in found:
-                for step, onward in (*self._calls(delivery, visit), *self._returns(delivery, visit), *self._queued(visit)):
+                for step, onward in (
+                    *self._calls(delivery, visit),
+                    *self._returns(delivery, visit),
+                    *self._queued(visit),
+                ):
                     if step not in seen:
                         seen.add(step)
                         found.append(onward)
@@ -180,7 +200,12 @@ class Deliveries:
     def _queued(self, visit: Visit) -> Iterator[tuple[Edge | Site, Visit]]:
         """A message that is put on a queue goes on where that queue is emptied."""
         for write in self._variables.written_in(visit.frame):
-            if write.how == "insert" and write.key < 0 and write.value and visit.subject.holds(visit.frame, write.value.slot):
+            if (
+                write.how == "insert"
+                and write.key < 0
+                and write.value
+                and visit.subject.holds(visit.frame, write.value.slot)
+            ):
                 before = (*visit.before, *(edge.site for edge in visit.stack), write.site)
                 for taking in self._variables.of(write.cell).writes:
                     frame, call = taking.site

@@ -1,4 +1,4 @@
-"""Mirrors that are built from a stream's changes: whether a gap is noticed, and whether a reconnect brings a snapshot."""
+"""Mirrors that are built from a stream's changes: whether a gap is noticed, and a reconnect brings a snapshot."""
 
 from __future__ import annotations
 
@@ -74,7 +74,11 @@ class Deltas:
 
     def _follows_wipe(self, arrival: Arrival) -> bool:
         """Whether the same message has just emptied the mirror, and so is a snapshot."""
-        wipes = [each.site for each in self._wholes(arrival.write) if each.how != "insert" or each.cell is not arrival.write.cell]
+        wipes = [
+            each.site
+            for each in self._wholes(arrival.write)
+            if each.how != "insert" or each.cell is not arrival.write.cell
+        ]
         start = arrival.delivery.site
         for frame, each in arrival.path:
             own = [site.instruction.index for site in wipes if site.frame is frame]
@@ -92,16 +96,27 @@ class Deltas:
         found += [each for each in own if each.how == "insert" and write.key >= 0 and self._is_whole_side(each)]
         outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
         found += [each for each in outer if each.how in ("clear", "set")]
-        return [each for each in found if each is not write and each.site.frame.name not in ("constructor",) and not (each.how == "set" and self._keeps_some(each))]
+        return [
+            each
+            for each in found
+            if each is not write
+            and each.site.frame.name not in ("constructor",)
+            and not (each.how == "set" and self._keeps_some(each))
+        ]
 
     @staticmethod
     def _is_whole_side(write: Write) -> bool:
-        return write.value is not None and write.value.frame.code.bare(write.value.slot).op in (Op.RECORD, Op.ITEMS) and write.key >= 0
+        return (
+            write.value is not None
+            and write.value.frame.code.bare(write.value.slot).op in (Op.RECORD, Op.ITEMS)
+            and write.key >= 0
+        )
 
     def is_numbered(self, delivery: Delivery) -> bool:
         """Whether the handler reads a sequence number of its messages."""
         return any(
-            visit.subject.holds(visit.frame, each.index) and means(field_name(Ref(visit.frame, each.index)), "reply.sequence")
+            visit.subject.holds(visit.frame, each.index)
+            and means(field_name(Ref(visit.frame, each.index)), "reply.sequence")
             for visit in self._deliveries.visits(delivery)
             for each in visit.frame.code.of(Op.LOAD, Op.INDEX, Op.CALL)
         )
@@ -124,33 +139,47 @@ class Deltas:
         if each.op is not Op.OPERATOR or each.name not in ("==", "<", "<=", ">", ">="):
             return False
         operands = [ref.at(slot) for slot in each.args]
-        if each.name == "==" and any(operand.instruction.op is Op.CONST and operand.instruction.constant != 1 for operand in operands):
+        if each.name == "==" and any(
+            operand.instruction.op is Op.CONST and operand.instruction.constant != 1 for operand in operands
+        ):
             return False
         names = [name for one in operands for name in (*self._slicer.fields(one), ref.frame.code.name_of(one.slot))]
         return any(means(name, "reply.sequence") for name in names)
 
     def _tells_gap(self, comparison: Ref) -> bool:
-        """`seq <= last` only drops repeats, and a counter that has just been set from the message always agrees."""
+        """`seq <= last` only drops repeats, and a counter just set from the message always agrees."""
         frame, each = comparison.frame, comparison.instruction
         parts = self._slicer.of(comparison, past_fields=False)
         has_step = any(part.instruction.op is Op.OPERATOR and part.instruction.name in ("+", "-") for part in parts)
         for operand in (frame.code.bare(slot) for slot in each.args):
             for write in self._variables.written_in(frame):
                 store = write.site.instruction
-                if write.how == "set" and store.path == operand.path and frame.code.dominates(store.index, operand.index):
+                if (
+                    write.how == "set"
+                    and store.path == operand.path
+                    and frame.code.dominates(store.index, operand.index)
+                ):
                     return False
         return each.name == "==" or has_step
 
     def _is_acted_on(self, ref: Ref, test: Instruction, applied: Instruction | None) -> bool:
-        """Whether a gap leads to a call, an error, a way out of the loop or a flag that is read, or holds deltas back."""
+        """Whether a gap leads to a call, an error, a loop's end or a flag that is read, or holds deltas back."""
         frame, code = ref.frame, ref.frame.code
         stops_if = code.blocking_side(test, applied.index) if applied else None
         gap = stops_if if stops_if is not None else code.bare(test.args[0]).name != "=="
-        block = [each for each in code.instructions[test.index :] if any(guard[:2] == (test.index, gap) for guard in each.each_guard())]
+        block = [
+            each
+            for each in code.instructions[test.index :]
+            if any(guard[:2] == (test.index, gap) for guard in each.each_guard())
+        ]
         if any(self._responds(frame, each) for each in block):
             return True
         counters = self._slicer.cells(ref)
-        writes = [write for write in self._variables.written_in(frame) if write.site.instruction in block and write.how == "set"]
+        writes = [
+            write
+            for write in self._variables.written_in(frame)
+            if write.site.instruction in block and write.how == "set"
+        ]
         if any(self._is_tested(write) for write in writes if write.cell not in counters):
             return True
         return stops_if is not None and not any(write.cell in counters for write in writes)
@@ -159,7 +188,9 @@ class Deltas:
     def _responds(frame: Frame, each: Instruction) -> bool:
         if each.op is Op.CALL:
             return each.index not in frame.builtins or frame.builtins[each.index] in ("emit", "timer", "clear", "same")
-        leaves = each.op is Op.RETURN or (each.op is Op.JUMP and each.loop is not None and each.target > each.loop.latch)
+        leaves = each.op is Op.RETURN or (
+            each.op is Op.JUMP and each.loop is not None and each.target > each.loop.latch
+        )
         return each.op is Op.RAISE or (leaves and in_endless_loop(Site(frame, each)))
 
     def _is_tested(self, write: Write) -> bool:
@@ -184,7 +215,9 @@ class Deltas:
         loops = [loop for loop in each.each_loop() if loop.item < 0 or frame.code.instructions[loop.item].form]
         if len(loops) > (0 if delivery.is_handler else 1):
             return frame.site(loops[-1].head)
-        is_automatic = delivery.outside and means(delivery.outside.called.external.package if delivery.outside.called.external else "", "trigger.reconnecting")
+        is_automatic = delivery.outside and means(
+            delivery.outside.called.external.package if delivery.outside.called.external else "", "trigger.reconnecting"
+        )
         return delivery.site if is_automatic else None
 
     @staticmethod
@@ -196,9 +229,16 @@ class Deltas:
         provenance, delivery = self._program.provenance, arrival.delivery
         handling = {visit.frame for visit in self._deliveries.visits(delivery)}
         mirror = self._program.mirrors.of[arrival.write]
-        related = [*mirror.writes, *(each for cell in arrival.write.holders for each in self._variables.of(cell).writes)]
-        asked = provenance.mask([each for each in self._program.outsides.of("read")])
-        loads = [each for each in related if not amount_of(each) and self._program.mirrors.given(each) & asked and each.site.frame not in handling]
+        related = [
+            *mirror.writes,
+            *(each for cell in arrival.write.holders for each in self._variables.of(cell).writes),
+        ]
+        asked = provenance.mask(self._program.outsides.of("read"))
+        loads = [
+            each
+            for each in related
+            if not amount_of(each) and self._program.mirrors.given(each) & asked and each.site.frame not in handling
+        ]
         for write in (*self._wholes(arrival.write), *loads):
             if write.site.frame in handling and not self._program.mirrors.given(write) & asked:
                 if not self._asks_only_once:
@@ -229,14 +269,20 @@ class Deltas:
         each = frame.code.bare(test.args[0])
         each = frame.code.bare(each.args[0]) if each.name == "not" else each
         writes = [write for cell in frame.cells.get(each.index, ()) for write in self._variables.of(cell).writes]
-        values = {write.value.instruction.constant if write.value else None for write in writes if write.site.frame.name != "constructor"}
+        values = {
+            write.value.instruction.constant if write.value else None
+            for write in writes
+            if write.site.frame.name != "constructor"
+        }
         return values == {True} and any(write.site.frame is frame for write in writes)
 
     @cached_property
     def _asks_only_once(self) -> bool:
         """Whether a snapshot is asked for by a listener that fires for the first connection alone."""
         edges = (edge for frame in self._program.frames for edge in frame.each_edge() if _is_once(edge))
-        frames = self._program.lifetime.led_to_by(edge.callee for edge in edges if not self._program.lifetime.recurs(edge.site))
+        frames = self._program.lifetime.led_to_by(
+            edge.callee for edge in edges if not self._program.lifetime.recurs(edge.site)
+        )
         return any(means(frame.name, "state.snapshot") for frame in frames)
 
 

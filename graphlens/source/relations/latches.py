@@ -38,7 +38,9 @@ class Block:
     def words(self) -> str:
         """The variable's name, and the word that it is set to."""
         constant = constant_of(self.value)
-        return f"{self.variable.name}_{constant[0]}" if constant and isinstance(constant[0], str) else self.variable.name
+        return (
+            f"{self.variable.name}_{constant[0]}" if constant and isinstance(constant[0], str) else self.variable.name
+        )
 
 
 class Latches:
@@ -206,9 +208,16 @@ class Latches:
                     end = owner.code.instructions[index]
                     extra = [test for test in tests_of(Site(owner, end)) if test.index > each.index]
                     extra = [test for test in extra if any(guard.branch == test.index for guard in end.each_guard())]
-                    told = [provenance.local(owner)[test.args[0]] & (provenance.effects | provenance.account) for test in extra]
-                    is_final = any(owner.code.instructions[guard.branch].form == "finally" for guard in end.each_guard())
-                    if owner.code.precedes(each.index, index) and (is_final or not (any(told) or _in_handler(Site(owner, end)))):
+                    told = [
+                        provenance.local(owner)[test.args[0]] & (provenance.effects | provenance.account)
+                        for test in extra
+                    ]
+                    is_final = any(
+                        owner.code.instructions[guard.branch].form == "finally" for guard in end.each_guard()
+                    )
+                    if owner.code.precedes(each.index, index) and (
+                        is_final or not (any(told) or _in_handler(Site(owner, end)))
+                    ):
                         return True
         return False
 
@@ -248,7 +257,8 @@ class Latches:
         tables = self._program.storage.tables.values()
         mask = provenance.of(value)
         return any(mask & provenance.bit(table) for table in list(tables)) or any(
-            ref.instruction.op is Op.CALL and means(ref.instruction.name, "call.restores") for ref in self._slicer.of(value)
+            ref.instruction.op is Op.CALL and means(ref.instruction.name, "call.restores")
+            for ref in self._slicer.of(value)
         )
 
     def _is_left_out(self, variable: Variable) -> bool:
@@ -261,7 +271,11 @@ class Latches:
     def is_rebuilt(self, block: Block) -> bool:
         """Whether the venue is asked for what is open, or it is all cancelled, other than through this record."""
         provenance, variable = self._program.provenance, block.variable
-        listing = [each for each in self._program.outsides.all if each.reads_account and each.operation.subject in ("orders", "position")]
+        listing = [
+            each
+            for each in self._program.outsides.all
+            if each.reads_account and each.operation.subject in ("orders", "position")
+        ]
         mask = provenance.mask(listing)
         values = [value for _, value in variable.firsts]
         values += [each.value for each in variable.writes if each.value and each is not block.write]
@@ -274,11 +288,12 @@ class Latches:
     @cached_property
     def _sweeps_at_start(self) -> bool:
         """Whether open orders are listed, or all cancelled, by code that runs before the program's work recurs."""
-        program, lifetime = self._program, self._program.lifetime
+        program = self._program
         sweeps = [
             each.anchor
             for each in program.outsides.all
-            if each.operation.subject == "orders" or (each.kind == "cancel" and means(each.operation.method, "request.every"))
+            if each.operation.subject == "orders"
+            or (each.kind == "cancel" and means(each.operation.method, "request.every"))
         ]
         seen: set[Frame] = set()
         for site in sweeps:
@@ -321,4 +336,6 @@ def _is_open(test: Ref) -> bool:
     code = test.frame.code
     each = code.bare(test.slot)
     is_ordering = each.op is Op.OPERATOR and each.name in ("<", "<=", ">", ">=")
-    return is_ordering and any(code.slices[test.slot] >> slot & 1 for slot in code.params if code.instructions[slot].op is Op.PARAM)
+    return is_ordering and any(
+        code.slices[test.slot] >> slot & 1 for slot in code.params if code.instructions[slot].op is Op.PARAM
+    )

@@ -35,7 +35,11 @@ def amount_of(write: Write) -> list[int]:
     code = frame.code
     own = code.bare(write.owner).path if write.key >= 0 else each.path
     for operation in (code.instructions[index] for index in bits(code.slices[write.value.slot])):
-        if operation.op is Op.OPERATOR and operation.name in ("+", "-") and _is_term_of(frame, operation, write.value.slot):
+        if (
+            operation.op is Op.OPERATOR
+            and operation.name in ("+", "-")
+            and _is_term_of(frame, operation, write.value.slot)
+        ):
             old = [slot for slot in operation.args if _is_old(frame, slot, own)]
             if old and len(old) < len(operation.args):
                 return [slot for slot in operation.args if slot not in old]
@@ -48,7 +52,11 @@ def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
     for each in map(code.bare, waiting):
         yield each
         is_kept = frame.builtins.get(each.index) in ("number", "same", "least", "most", "get")
-        if is_kept or each.op in (Op.PHI, Op.CHOICE, Op.INDEX) or (each.op is Op.OPERATOR and each.name in ("or", "??")):
+        if (
+            is_kept
+            or each.op in (Op.PHI, Op.CHOICE, Op.INDEX)
+            or (each.op is Op.OPERATOR and each.name in ("or", "??"))
+        ):
             waiting += [other for other in code.inputs(each) if other not in waiting]
 
 
@@ -91,7 +99,9 @@ class Replays:
     def check(self, arrival: Arrival) -> tuple[str, Site | None]:
         """The kind of check that stands before the write. Where there is none, a test that only looks like one."""
         frame, vain = arrival.write.site.frame, None
-        tested = [(arrival.ref(site.frame, test.args[0]), Site(site.frame, test), site) for site, test in arrival.tests()]
+        tested = [
+            (arrival.ref(site.frame, test.args[0]), Site(site.frame, test), site) for site, test in arrival.tests()
+        ]
         tested += [(ref, ref.frame.site(ref.slot), arrival.write.site) for ref in self._raising_tests(arrival)]
         amounts = [arrival.ref(frame, slot) for slot in amount_of(arrival.write)]
         for ref, place, guarded in (*tested, *((each, None, arrival.write.site) for each in amounts)):
@@ -113,12 +123,18 @@ class Replays:
                 if edge.kind == "call" and frame.code.dominates(edge.site.instruction.index, each.index):
                     raising = (Site(edge.callee, one) for one in edge.callee.code.of(Op.RAISE))
                     stack = (*arrival.ref(frame, 0).stack, edge)
-                    yield from (Ref(edge.callee, test.args[0], stack) for site in raising for test in tests_of(site)[-1:])
+                    yield from (
+                        Ref(edge.callee, test.args[0], stack) for site in raising for test in tests_of(site)[-1:]
+                    )
 
     def _marks(self, arrival: Arrival, ref: Ref) -> list[Write]:
         """The handler's writes to state that a value reads, other than to the total and to what holds it."""
         total, cells = arrival.write, self._slicer.cells(ref)
-        read = {field_name(each) for each in self._slicer.of(ref) if each.frame.cells.get(each.slot) or each.instruction.op is not Op.LOAD}
+        read = {
+            field_name(each)
+            for each in self._slicer.of(ref)
+            if each.frame.cells.get(each.slot) or each.instruction.op is not Op.LOAD
+        }
         is_kept = any(cell.owner or cell in self._variables.by_cell for cell in cells)
         found = []
         for write in self._deliveries.writes(arrival.delivery):
@@ -137,9 +153,10 @@ class Replays:
     def _is_growth(self, arrival: Arrival, ref: Ref) -> bool:
         """Whether the total itself is taken from a figure, as from a cumulative fill."""
         for each in self._slicer.of(ref):
-            if each.instruction.op is Op.OPERATOR and each.instruction.name == "-" and len(each.instruction.args) == 2:
-                if arrival.write.cell in self._slicer.cells(each.at(each.instruction.args[1])):
-                    return True
+            made = each.instruction
+            is_difference = made.op is Op.OPERATOR and made.name == "-"
+            if is_difference and arrival.write.cell in self._slicer.cells(each.at(made.args[-1])):
+                return True
         return False
 
     def _is_sound(self, arrival: Arrival, mark: Write) -> bool:
@@ -156,7 +173,9 @@ class Replays:
         fields = [part for key in keys for part in self._slicer.of(key, past_fields=False) if field_name(part)]
         if not fields:
             return not any(map(self._is_fresh, keys))
-        return any(not (means(field_name(each), "reply.of_delivery", "reply.body") or self._is_fresh(each)) for each in fields)
+        return any(
+            not (means(field_name(each), "reply.of_delivery", "reply.body") or self._is_fresh(each)) for each in fields
+        )
 
     def _is_fresh(self, ref: Ref) -> bool:
         """Whether a value is made on the spot. A record that only has such a field is not."""
@@ -195,7 +214,11 @@ class Replays:
             if each.slot in self._variables.carried(frame) and not _is_tally(frame, made):
                 return True
             stores = frame.code.mutations.get(made.index, ()) if made.op in (Op.CALL, Op.ITEMS, Op.RECORD) else ()
-            is_looped = any(loop.item < 0 or frame.code.instructions[loop.item].form for store in stores for loop in store.each_loop())
+            is_looped = any(
+                loop.item < 0 or frame.code.instructions[loop.item].form
+                for store in stores
+                for loop in store.each_loop()
+            )
             if is_looped and made.loop is None and frame.closure and made.index not in frame.code.results:
                 return True
         return False
@@ -204,13 +227,22 @@ class Replays:
         """Whether the way is barred when a call that cannot be followed finds the message's id or an end state."""
         code, stops_if = test.frame.code, test.frame.code.blocking_side(test.instruction, guarded.instruction.index)
         each = code.bare(ref.slot)
-        while each.op is Op.OPERATOR and (each.name == "not" or _is_null_test(test.frame, each)) and stops_if is not None:
+        while (
+            each.op is Op.OPERATOR and (each.name == "not" or _is_null_test(test.frame, each)) and stops_if is not None
+        ):
             each, stops_if = code.bare(each.args[0]), not stops_if
         for part in self._slicer.of(ref):
             frame, call = part.frame, part.instruction
             if call.op is Op.CALL and part.slot not in frame.builtins and part.slot not in frame.edges:
-                is_keyed = any(means(name, "reply.id") for slot in call.args[1:] for name in self._slicer.fields(part.at(slot)))
-                is_found = stops_if and is_keyed and each.op is not Op.OPERATOR and part.slot not in self._program.outsides.at.get(frame, ())
+                is_keyed = any(
+                    means(name, "reply.id") for slot in call.args[1:] for name in self._slicer.fields(part.at(slot))
+                )
+                is_found = (
+                    stops_if
+                    and is_keyed
+                    and each.op is not Op.OPERATOR
+                    and part.slot not in self._program.outsides.at.get(frame, ())
+                )
                 if is_found or means(call.name, "state.seen", "call.ignores_conflict"):
                     return True
         return False
@@ -226,16 +258,22 @@ class Replays:
         if asked & (provenance.mask(written) | provenance.effects | provenance.bit(outside)):
             return True
         sites = [Site(frame, call), *(edge.site for edge in frame.callers if edge.kind == "call")]
-        return any(self._reads_own_memory(arrival, Ref(site.frame, slot)) for site in sites for slot in site.instruction.args[1:])
+        return any(
+            self._reads_own_memory(arrival, Ref(site.frame, slot))
+            for site in sites
+            for slot in site.instruction.args[1:]
+        )
 
     def _is_stored_first(self, arrival: Arrival) -> bool:
-        """Whether a row is inserted under the message's id, earlier or in the same transaction, where a repeat fails."""
+        """Whether a row is first inserted under the message's id, where a repeat fails."""
         lifetime = self._program.lifetime
         for mark in self._deliveries.writes(arrival.delivery):
             if _refuses_repeat(mark) and mark.cell.name not in self._keyless and self._has_own_key(arrival, mark):
                 leading = lifetime.leading_to([mark.site.frame])
                 for frame, each in arrival.path:
-                    calls = [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
+                    calls = [
+                        index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)
+                    ]
                     own = [mark.site.instruction.index] if mark.site.frame is frame else []
                     if any(frame.code.precedes(index, each.index) for index in (*own, *calls)):
                         return True
@@ -245,9 +283,13 @@ class Replays:
     def _keyless(self) -> set[str]:
         """The tables that the project creates with no unique key, in SQL text."""
         frames = (each for each in self._program.frames if each.library)
-        texts = [str(each.constant) for frame in frames for each in frame.code.of(Op.CONST) if isinstance(each.constant, str)]
+        texts = [
+            str(each.constant) for frame in frames for each in frame.code.of(Op.CONST) if isinstance(each.constant, str)
+        ]
         statements = [statement for text in texts for statement in text.lower().split(";")]
-        keyed = [each for each in statements if "unique" in each or ("primary key" in each and "autoincrement" not in each)]
+        keyed = [
+            each for each in statements if "unique" in each or ("primary key" in each and "autoincrement" not in each)
+        ]
         names = [found[1] for each in statements if (found := _TABLE.search(each))]
         return {name for name in names if not any(name in each for each in keyed)}
 
@@ -264,4 +306,6 @@ def _is_null_test(frame: Frame, each: Instruction) -> bool:
 
 
 def _is_tally(frame: Frame, phi: Instruction) -> bool:
-    return means(phi.name, "state.incidental") and not means(phi.name, "reply.time", "state.cache") or quantity_of(phi.name) in ("position", "balance")
+    return (means(phi.name, "state.incidental") and not means(phi.name, "reply.time", "state.cache")) or quantity_of(
+        phi.name
+    ) in ("position", "balance")

@@ -1,4 +1,4 @@
-"""Running totals of one quantity that two components keep apart, and whether anything that recurs ties them together."""
+"""Running totals of one quantity that two components keep apart, and whether anything that recurs ties them."""
 
 from __future__ import annotations
 
@@ -45,12 +45,19 @@ class Totals:
         totals = list(filter(None, map(self._total, mirrors.candidates)))
         for pair in combinations(totals, 2):
             first, second = sorted(pair, key=lambda each: (mirrors.decides(each.mirror), not each.told))
-            is_apart = first.keeper is not second.keeper and first.told != second.told and not _are_alternatives(first, second)
-            if first.quantity == second.quantity and is_apart and mirrors.decides(second.mirror) and self._run_together(first, second):
+            is_apart = (
+                first.keeper is not second.keeper and first.told != second.told and not _are_alternatives(first, second)
+            )
+            if (
+                first.quantity == second.quantity
+                and is_apart
+                and mirrors.decides(second.mirror)
+                and self._run_together(first, second)
+            ):
                 yield first, second
 
     def _total(self, mirror: Mirror) -> Total | None:
-        program, provenance = self._program, self._program.provenance
+        provenance = self._program.provenance
         adds = [each for each in mirror.writes if each.site.frame not in self._dead and amount_of(each)]
         adds = [each for each in adds if _quantity(each, mirror)]
         if not adds:
@@ -59,7 +66,12 @@ class Totals:
         for write in adds:
             for slot in amount_of(write):
                 told |= provenance.of(Ref(write.site.frame, slot))
-        return Total(mirror, _quantity(adds[0], mirror), adds, told & (provenance.effects | provenance.account | provenance.messages))
+        return Total(
+            mirror,
+            _quantity(adds[0], mirror),
+            adds,
+            told & (provenance.effects | provenance.account | provenance.messages),
+        )
 
     def _run_together(self, first: Total, second: Total) -> bool:
         """Whether one function leads to both, other than by one call that may mean either."""
@@ -69,11 +81,21 @@ class Totals:
         if writers[0] & above[1] or writers[1] & above[0]:
             return True
         for frame in above[0] & above[1]:
-            calls = [{edge.site.instruction.index for edge in frame.each_edge() if edge.callee in each} for each in above]
+            calls = [
+                {edge.site.instruction.index for edge in frame.each_edge() if edge.callee in each} for each in above
+            ]
             later = frame.code.later
-            if any(loop.item >= 0 and frame.code.instructions[index].args[0] == loop.item for index in calls[0] & calls[1] for loop in frame.code.instructions[index].each_loop()):
+            if any(
+                loop.item >= 0 and frame.code.instructions[index].args[0] == loop.item
+                for index in calls[0] & calls[1]
+                for loop in frame.code.instructions[index].each_loop()
+            ):
                 return True
-            if any(later[min(one, other)] >> max(one, other) & 1 for one in calls[0] - calls[1] for other in calls[1] - calls[0]):
+            if any(
+                later[min(one, other)] >> max(one, other) & 1
+                for one in calls[0] - calls[1]
+                for other in calls[1] - calls[0]
+            ):
                 return True
         return False
 
@@ -86,7 +108,9 @@ class Totals:
                 is_set = write.how in ("set", "insert") and not amount_of(write)
                 if is_set and program.mirrors.given(write) & truth and self._recurs(write.site):
                     return True
-        return any(self._compares(frame, first, second) for frame in program.frames if frame.module and frame not in self._dead)
+        return any(
+            self._compares(frame, first, second) for frame in program.frames if frame.module and frame not in self._dead
+        )
 
     def _recurs(self, site: Site) -> bool:
         return self._program.lifetime.recurs(site) and not constructs(site.frame)
@@ -101,7 +125,9 @@ class Totals:
             if each.name in _COMPARING and len(each.args) == 2 and self._recurs(Site(frame, each)):
                 left, right = (provenance.of(Ref(frame, slot)) for slot in each.args)
                 for one, other in ((left, right), (right, left)):
-                    if one & ours and other & theirs or (one & (ours | theirs) and other & provenance.account and each.name in ("==", "-")):
+                    if (one & ours and other & theirs) or (
+                        one & (ours | theirs) and other & provenance.account and each.name in ("==", "-")
+                    ):
                         return True
         return False
 
@@ -109,7 +135,14 @@ class Totals:
         """An order that a total guards or sizes."""
         mirrors = self._program.mirrors
         orders = (each for each in self._program.outsides.all if each.is_effect)
-        return next((each.anchor for each in orders if (mirrors.asked(each) | mirrors.guarding(each.anchor)) & total.mirror.bits), None)
+        return next(
+            (
+                each.anchor
+                for each in orders
+                if (mirrors.asked(each) | mirrors.guarding(each.anchor)) & total.mirror.bits
+            ),
+            None,
+        )
 
 
 def _quantity(write: Write, mirror: Mirror) -> str:

@@ -57,7 +57,10 @@ class Variable:
             cells = (cls.cells[name] for cls in family for name in ("constructor", "__init__") if name in cls.cells)
             readers = (frame for cell in cells for frame in cell.readers)
             return [
-                edge.site for each in readers for edge in each.each_edge() if edge.kind == "new" and edge.callee.home in family
+                edge.site
+                for each in readers
+                for edge in each.each_edge()
+                if edge.kind == "new" and edge.callee.home in family
             ]
         return [owner.site] if isinstance(owner, Record) else [edge.site for edge in owner.callers] if owner else []
 

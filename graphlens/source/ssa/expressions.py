@@ -72,6 +72,10 @@ class Expressions(Emitter):
 
     def _index(self, expr: ir.Index) -> int:
         owner, key = self.value(expr.owner), self.value(expr.key)
+        items, position = self.instructions[owner], self.instructions[key].constant
+        is_unpacked = type(expr.owner) is ir.Name and expr.owner.id[0] == "%" and items.op is Op.ITEMS
+        if is_unpacked and type(position) is int and 0 <= position < len(items.args) and SPREAD not in items.keys:
+            return items.args[position]  # as in `a, b = x, y`
         return self.on_path(self.emit(Op.INDEX, (owner, key)), owner, self.instructions[key].path).index
 
     def _call(self, expr: ir.Call) -> int:

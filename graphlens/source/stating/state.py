@@ -1,4 +1,4 @@
-"""Facts about writes to lasting state: what is added from messages, what is built from deltas, and what blocks orders."""
+"""Writes to lasting state: what is added from messages, what is built from deltas, and what blocks orders."""
 
 from __future__ import annotations
 
@@ -41,7 +41,9 @@ def _origin(nodes: Nodes, delivery: Delivery) -> Node:
 def _unchecked(nodes: Nodes, arrival: Arrival, lack: str) -> list[Node]:
     """The places where a check could stand: each call that hands the message on, innermost first, and its arrival."""
     write, delivery = arrival.write, arrival.delivery
-    calls = [edge.site for edge in reversed(arrival.visit.stack) if edge.caller.module and edge.callee.code.function.name]
+    calls = [
+        edge.site for edge in reversed(arrival.visit.stack) if edge.caller.module and edge.callee.code.function.name
+    ]
     steps = [nodes.site(site, f"{callee_name(site)} is called with {lack}") for site in calls]
     steps.append(nodes.site(write.site, f"`{write.target}` is changed with {lack}"))
     line = delivery.frame.code.function.line if delivery.is_handler and not delivery.outside else 0
@@ -61,7 +63,9 @@ def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
             guessed=delivery.is_guessed,
             replayCheck=Term(check),
             handler=nodes.function(delivery.frame),
-            silence=nodes.trail([*steps, *_unchecked(nodes, arrival, "no test of whether this message was seen before")]),
+            silence=nodes.trail(
+                [*steps, *_unchecked(nodes, arrival, "no test of whether this message was seen before")]
+            ),
             impact=nodes.write(write, "adjusted", " on every delivery"),
             mirror=nodes.mirror(nodes.program.mirrors.of[write]),
         )
@@ -91,7 +95,12 @@ def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
             snapshotOnReconnect=is_refreshed,
             handler=nodes.function(delivery.frame),
             silence=nodes.trail(steps),
-            impact=nodes.site(write.site, f"`{write.target}` takes this change, and stays wrong if one was missed", mirror=mirror, target=write.target),
+            impact=nodes.site(
+                write.site,
+                f"`{write.target}` takes this change, and stays wrong if one was missed",
+                mirror=mirror,
+                target=write.target,
+            ),
             mirror=mirror,
         )
 
@@ -106,12 +115,18 @@ def _state_blocks(nodes: Nodes, latches: Latches) -> None:
             "Block",
             variable=name,
             declaredAt=_declared(nodes, block),
-            setAt=nodes.site(block.site, f"`{name}` is set here" + ("" if block.site == block.write.site else f", through {callee_name(block.site)}")),
+            setAt=nodes.site(
+                block.site,
+                f"`{name}` is set here"
+                + ("" if block.site == block.write.site else f", through {callee_name(block.site)}"),
+            ),
             testedAt=nodes.site(gate.test, f"this test of `{name}` decides whether the order is sent"),
             blocked=nodes.site(gate.call, f"{callee_name(gate.call)} is not reached while `{name}` is set"),
             cause=Term(cause),
             cleared=latches.is_cleared(block),
-            leftSetAt=nodes.site(leak, f"{function_name(leak.frame)} can end here with `{name}` still set") if leak else None,
+            leftSetAt=nodes.site(leak, f"{function_name(leak.frame)} can end here with `{name}` still set")
+            if leak
+            else None,
         )
         if own and cause == "Sending":
             _state_record(nodes, latches, fact, block, own)
