@@ -44,6 +44,8 @@ class Arguments(NamedTuple):
     positional: list[Value]
     named: dict[str, Value]
     is_python: bool
+    #: The name of what is called.
+    name: str
 
     def at(self, position: int, otherwise: Value = UNKNOWN) -> Value:
         return self.positional[position] if position < len(self.positional) else otherwise
@@ -243,7 +245,7 @@ BEHAVIOURS: dict[str, Callable[[Arguments], Outcome]] = {
     "is_number": _is_number(True),
     "is_not_number": _is_number(False),
     "is_library_error": lambda given: Outcome(
-        operators.verdict(operators.is_instance(given.at(0), ["AxiosError"]), given.at(0))
+        operators.verdict(operators.is_instance(given.at(0), [given.name.removeprefix("is")]), given.at(0))
     ),
     "merge": _merge,
     "rejected": lambda given: Outcome(of(Promise(None, given.at(0, PRESENT_VALUE)))),
@@ -252,5 +254,5 @@ BEHAVIOURS: dict[str, Callable[[Arguments], Outcome]] = {
     "gather": _gather,
     **dict.fromkeys(("finish", "result"), lambda given: settle(given.at(0))),
     "wait_for": _same,
-    "race": lambda given: Outcome(join(each for each in _listed(given.at(0)).items if each != UNKNOWN)),
+    "race": lambda given: Outcome(join(each for each in _listed(given.at(0)).items if each.kind is Promise)),
 }

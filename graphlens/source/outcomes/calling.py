@@ -7,13 +7,14 @@ from graphlens.source.outcomes import operators, timers
 from graphlens.source.outcomes.builtins import BEHAVIOURS, Arguments, crash, promise
 from graphlens.source.outcomes.evaluation import Evaluation, Given
 from graphlens.source.outcomes.retries import tries_again
-from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.summary import Summary, settled_promise
 from graphlens.source.outcomes.values import (
     NULL,
     UNKNOWN,
     Fields,
     Items,
     Outcome,
+    Promise,
     Reply,
     Value,
     constant,
@@ -45,10 +46,25 @@ class Calling(Evaluation):
             self.summary.settled.append((settler, self.get(call.args[1]) if call.args[1:] else NULL))
         if made := self._made(call):
             return Outcome(made)
+        if frame.builtins.get(index) == "promise":
+            return Outcome(self._promised(call))
         edges = [edge for edge in frame.edges.get(index, ()) if edge.kind in ("call", "emit")]
         if edges and index not in frame.library:
             return self._through(call, edges)
         return self._builtin(call, frame.builtins.get(index, ""), receiver)
+
+    def _promised(self, call: Instruction) -> Value:
+        """What `new Promise` gives, where its executor waits for a promise that carries the outcome."""
+        site = self.site(call)
+        for edge in self.frame.edges.get(call.index, ()):
+            summary = self.summaries.entering(edge.callee, self.captured(edge), self.kind)
+            fired = timers.timer_result(self.summaries.program, site) if summary and summary.hangs else None
+            if fired:
+                self.summary.timer = fired[0]
+                return fired[1]
+            if summary and summary.captured and (settled := settled_promise(summary, site)):
+                return settled
+        return UNKNOWN
 
     def _arguments(self, call: Instruction, receiver: int) -> Arguments:
         positional = [self.get(receiver)] if receiver >= 0 else []
@@ -60,7 +76,7 @@ class Calling(Evaluation):
                 positional += filter(None, (operators.item(self.get(slot)),))
             else:
                 named[key] = self.get(slot)
-        return Arguments(positional, named, self.is_python)
+        return Arguments(positional, named, self.is_python, call.name)
 
     def _builtin(self, call: Instruction, behaviour: str, receiver: int) -> Outcome:
         is_function = receiver < 0 or (
@@ -140,19 +156,27 @@ class Calling(Evaluation):
                 value = self._left_out(edge, slot)
             if value != UNKNOWN:
                 given.append((slot, shallow(value)))
-        return (*given, *self._captured(edge))
+        return (*given, *self.captured(edge))
 
     def _left_out(self, edge: Edge, slot: int) -> Value:
         default = edge.callee.code.instructions[slot].args
         found = self.summaries.program.constants.constant(Ref(edge.callee, default[0])) if default else (None,)
         return constant(found[0]) if found else UNKNOWN
 
-    def _captured(self, edge: Edge) -> Given:
-        if edge.callee.scope is not self.frame:
+    def captured(self, edge: Edge) -> Given:
+        """The variables that depend on the outcome, and that a callee or a callback handed to it captures."""
+        if not edge.callee.scope or (edge.callee.scope.closure is None and edge.callee.context is None):
             return ()
-        names = (each.name for each in edge.callee.code.variables)
-        held = ((name, slot) for name in names for slot in self.code.definitions.get(name, ()) if slot in self.values)
-        return tuple((name, shallow(self.values[slot])) for name, slot in held)
+        frame, values = self.frame, self.values
+        functions = [edge.callee.code] if edge.callee.scope is frame else []
+        if edge.callee.context:
+            functions += [inner.callee.code for inner in edge.callee.each_edge() if inner.callee.scope is frame]
+        names = dict.fromkeys(each.name for code in functions for each in code.variables)
+        held = ((name, slot) for name in names for slot in self.code.definitions.get(name, ()) if slot in values)
+        own = {
+            name: shallow(values[slot]) for name, slot in held if tells(values[slot]) or values[slot].kind is Promise
+        }
+        return tuple({**self.summary.captured, **own}.items())
 
     def _made(self, call: Instruction) -> Value | None:
         """The object that a call of a class makes, with the fields that its constructor is given."""

@@ -63,8 +63,9 @@ class Follower:
         found = []
         for event in self.events.written(summary, level.subject, level.origin.kind, with_verified=after_success):
             mirror = mirrors.of[event.write]
-            is_used = event.is_same and mirrors.decides(mirror)
             claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
+            is_status = claim in ("filled", "cancelled", "rejected") and means(event.write.cell.name, "reply.status")
+            is_used = (event.is_same and mirrors.decides(mirror)) or (is_status and (event.is_same or not event.path))
             if claim and (is_used or mirrors.is_mirror(mirror) or claim == "doubt" or _halts(event, claim)):
                 found.append(
                     Claimed(event, "doubt" if _halts(event, claim) else claim, mirror, mirrors.quantity(mirror))
@@ -77,9 +78,9 @@ def _status_in(value: Value) -> str:
     content = value.content
     if type(content) is Fields:
         return next((_status_in(each) for name, each in content.items if means(name, "reply.status")), "")
-    words = {each.content.value if type(each.content) is Constant else None for each in options(value)}
-    word = words.pop() if len(words) == 1 else None
-    return status_of(word) if isinstance(word, str) else ""
+    words = [each.content.value if type(each.content) is Constant else None for each in options(value)]
+    statuses = {status_of(word) if isinstance(word, str) else "" for word in words}
+    return "doubt" if "doubt" in statuses else statuses.pop() if len(statuses) == 1 else ""
 
 
 def _halts(event: Written, claim: str) -> bool:

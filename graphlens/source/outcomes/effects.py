@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import endings
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
-from graphlens.source.outcomes.events import Events, Sent
+from graphlens.source.outcomes.events import Events, Sent, Written
 from graphlens.source.outcomes.resends import Resends
 from graphlens.source.outcomes.timers import DEADLINES
 from graphlens.source.outcomes.tracing import Level, Tracer
-from graphlens.source.outcomes.values import Constant, Fields, Value, options, tells
+from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Value, options, tells
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.outside import Outside
+from graphlens.source.ssa import bits
 from graphlens.source.words import means
 
 _BOOKING = ("booked", "resting", "filled", "good", "adjusted")
@@ -65,8 +67,11 @@ class Effects(Follower):
             self._booking.add(level)
         count = len(self.found)
         for each in bad:
-            if each.claim != "doubt" and (each.event.is_same or is_wrapper) and not _rests_on_outcome(each):
+            is_about_it = each.event.is_same or (is_wrapper and not self._is_of_another(level, each))
+            if each.claim != "doubt" and is_about_it and not _rests_on_outcome(each):
                 self._note(level, each, each.key in after_success)
+        if level.ending.has_failed and level.bad.handler and len(self.found) == count:
+            self.found += self._left_standing(level, bad)
         if level.origin.kind == "cancel":
             self.found += self._replacements(level) if is_wrapper or not level.is_hidden else []
         elif resends := self._resends.at(level):
@@ -75,10 +80,59 @@ class Effects(Follower):
             return False
         return len(self.found) == count and not (level.is_hidden and in_endless_loop(level.site))
 
+    def _is_of_another(self, level: Level, each: Claimed) -> bool:
+        """Whether a write belongs to another effect of the same function, by identity or because it tests that one."""
+        frame, own = level.site.frame, level.site.instruction.index
+        for index in bits(self.events.acting_at(frame) & ~(1 << own)):
+            if frame.code.precedes(index, each.event.first.instruction.index):
+                subject = self.tracer.identity.of_call(frame.site(index))
+                for edge in each.event.path:
+                    subject = self.tracer.identity.passed(subject, edge)
+                is_later = frame.code.precedes(own, index) and frame.code.dominates(
+                    index, each.event.first.instruction.index
+                )
+                if self.tracer.identity.concerns(subject, each.event.write) or (
+                    is_later and self._trades(frame.site(index))
+                ):
+                    return True
+        return False
+
+    def _trades(self, site: Site) -> bool:
+        return any(outside.kind != "cancel" for outside, _ in self.events.effects_at(site))
+
     def _note(self, level: Level, each: Claimed, is_as_after_success: bool) -> None:
         if _fits(level, each, is_as_after_success) and self._may_stay_unfilled(level):
             found = Consequence(level, each.claim, each.event, is_as_after_success, each.event.is_same, each.quantity)
             self.found.append(found)
+
+    def _left_standing(self, level: Level, bad: list[Claimed]) -> list[Consequence]:
+        """The writes that anticipate the call's success, and that its handler does not take back."""
+        frame, mirrors = level.site.frame, self.program.mirrors
+        is_reported = any(each.is_error or (each.value.is_told and frame.callers) for each in level.bad.exits)
+        if (
+            is_reported
+            or level.bad.repeats
+            or level.bad.lookups
+            or self.events.sent(level.bad) != self.events.sent(level.good)
+        ):
+            return []
+        undone, found = {each.mirror for each in bad}, []
+        for index, writes in self.program.writes.of(frame).items():
+            for write in writes if frame.code.dominates(index, level.site.instruction.index) else ():
+                mirror = mirrors.of.get(write)
+                if (
+                    mirror
+                    and mirror not in undone
+                    and mirror.is_named
+                    and self.tracer.identity.concerns(level.subject, write)
+                ):
+                    each = Claimed(
+                        Written(write, (), True, UNKNOWN, False, None), mirrors.claim(write), mirror, mirror.quantity
+                    )
+                    is_final = each.claim in ("filled", "gone", "cancelled", "adjusted") or each.quantity == "position"
+                    if is_final and each.claim != "doubt" and _fits(level, each, True):
+                        found.append(Consequence(level, each.claim, each.event, True, True, each.quantity))
+        return found
 
     def _may_stay_unfilled(self, level: Level) -> bool:
         if level.ending.name != endings.RESTING:
@@ -179,7 +233,12 @@ def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
         is_of_order = quantity == "order" or (each.event.is_same and quantity != "balance")
         return claim in ("gone", "cancelled", "rejected") and is_of_order
     if level.ending.name == endings.RESTING:
-        return is_as_after_success and (claim == "filled" or (quantity in ("position", "") and claim != "rejected"))
+        is_booked = (
+            quantity in ("position", "")
+            and claim != "rejected"
+            and (is_as_after_success or claim in ("booked", "adjusted"))
+        )
+        return is_booked or claim == "filled"
     if not is_as_after_success:
         return claim in _UNDOING and (each.event.is_same or claim in ("rejected", "cancelled"))
     return claim in _BOOKING or (claim in ("gone", "cancelled") and quantity != "order")

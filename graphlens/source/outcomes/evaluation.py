@@ -11,6 +11,7 @@ from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.values import (
     PRESENT_VALUE,
     UNKNOWN,
+    Constant,
     Fields,
     Items,
     Value,
@@ -70,17 +71,32 @@ class Evaluation:
             return constant(each.constant)
         if op is Op.VARIABLE or op is Op.LOAD:
             stored = self.summary.stored.get(each.path)
-            return stored or self.summaries.literals.named(self.frame, slot)
+            value = stored or self.summaries.literals.named(self.frame, slot)
+            if value is UNKNOWN and op is Op.LOAD and self.instructions[each.args[0]].op is Op.RECORD:
+                return self.compute(each)
+            return value
         if op is Op.FUNCTION:
             return PRESENT_VALUE
-        if op is Op.RECORD or op is Op.ITEMS:
+        if op is Op.RECORD or op is Op.ITEMS or (op is Op.CALL and self._makes_container(each)):
             return self._literal(each)
+        if op is Op.CALL and self.frame.builtins.get(slot) == "range":
+            return self._range(each)
         return self.compute(each) if op is Op.OPERATOR or op is Op.TYPED or op is Op.CHOICE else UNKNOWN
+
+    def _makes_container(self, call: Instruction) -> bool:
+        is_empty = len(call.args) == 1 or call.name == "defaultdict"
+        return is_empty and self.frame.builtins.get(call.index) in ("mapping", "copy") and self.code.receiver(call) < 0
+
+    def _range(self, call: Instruction) -> Value:
+        bounds = [self.get(slot).content for slot in call.args[1:3]]
+        numbers = [each.value for each in bounds if type(each) is Constant and isinstance(each.value, int)]
+        is_single = bool(numbers) and len(numbers) == len(bounds) and len(range(*numbers)) == 1
+        return of(Items((constant(numbers[0] if len(numbers) > 1 else 0),))) if is_single else UNKNOWN
 
     def _literal(self, each: Instruction) -> Value:
         """A record or list that the function fills as it goes is what it was at the start, until it is filled."""
         changes = self.code.mutations.get(each.index, ())
-        value = self.compute(each)
+        value = self.compute(each) if each.op is not Op.CALL else of(Fields(()))
         earlier = [
             change
             for change in changes
@@ -102,9 +118,12 @@ class Evaluation:
     def _encloses_start(self, change: Instruction) -> bool:
         return any(self.summary.start in loop and loop.item < 0 for loop in change.each_loop())
 
-    def replacing(self, value: Value, each: Instruction) -> Value:
-        """A value that stands here only because of how the call ended."""
-        if value.is_told or value == UNKNOWN:
+    def replacing(self, value: Value, each: Instruction, is_local: bool = False) -> Value:
+        """A value that stands here only because of how the call ended.
+
+        An unknown value counts only if it `is_local`, and so neither kept from an earlier answer nor fetched anew.
+        """
+        if value.is_told or (value == UNKNOWN and not is_local):
             return value
         site = self.summary.handler or next(iter(self.summary.on_defaults.values()), None) or self.site(each)
         return value.instead(site if self.kind == "read" else None)
@@ -166,7 +185,10 @@ class Evaluation:
         if sign in ("and", "or", "??"):
             return join(self._short_circuit(each, option) for option in options(left))
         if sign == "instance":
-            names = self.summaries.literals.class_names(Ref(self.frame, each.args[1]))
+            listed = [option.content for option in options(self.values.get(each.args[1], UNKNOWN))]
+            names = [str(option.value) for option in listed if type(option) is Constant] or (
+                self.summaries.literals.class_names(Ref(self.frame, each.args[1]))
+            )
             return operators.verdict(operators.is_instance(left, names) if names else None, left)
         return operators.compute(sign, [left, *map(self.get, each.args[1:])], self.is_python)
 
@@ -180,10 +202,16 @@ class Evaluation:
             return left
         right = self.get(each.args[1])
         if keeps is False:
-            return self._chosen(right, left, each) if sign != "and" else right
+            is_test = sign == "and" or (type(left.content) is Constant and left.content.is_flag)
+            return _resting_on(right, left) if is_test else self._chosen(right, left, each)
         # Either side may be the result, and a right side that settles the truth settles it for both.
         settled = self.truth(right)
         if sign != "??" and settled == (sign == "or"):
             return right if sign == "and" or not left.is_told else PRESENT_VALUE.like(left)
         # A right side that merely lets the left one decide has tested nothing.
-        return left if settled is not None and sign != "??" and left == UNKNOWN else derived((left, right))
+        return _resting_on(left, right) if settled is not None and sign != "??" else derived((left, right))
+
+
+def _resting_on(result: Value, settled: Value) -> Value:
+    """The operand that decides, where the other has let it. It rests on that one only if a default settled it."""
+    return result.like(settled) if settled.default else result

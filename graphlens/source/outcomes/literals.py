@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from graphlens.source.linking.atoms import Class, External, Frame
-from graphlens.source.outcomes.values import PRESENT_VALUE, UNKNOWN, Items, Value, constant, of
+from graphlens.source.outcomes.values import PRESENT_VALUE, UNKNOWN, Fields, Items, Value, constant, of
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Op
+from graphlens.source.ssa.code import COMPUTED, SPREAD_NAMED
 from graphlens.source.words import status_of
 
 
@@ -21,6 +22,20 @@ class Literals:
         if found is None:
             found = self._named[frame, slot] = self._fixed(Ref(frame, slot)) if self._is_fixed(frame, slot) else UNKNOWN
         return found
+
+    def passed(self, ref: Ref) -> Value:
+        """The constant or the empty literal that a parameter is given."""
+        found = self._program.constants.resolve(ref)
+        made = found[0].instruction
+        if (
+            len(found) == 1
+            and made.op in (Op.ITEMS, Op.RECORD)
+            and not made.args
+            and made.index not in found[0].frame.code.mutations
+        ):
+            return of(Items(()) if made.op is Op.ITEMS else Fields(()))
+        known = self._program.constants.constant(ref)
+        return constant(known[0]) if known else UNKNOWN
 
     @staticmethod
     def _is_fixed(frame: Frame, slot: int) -> bool:
@@ -40,6 +55,8 @@ class Literals:
             return UNKNOWN
         if made.op is Op.CONST and made.constant is None:
             return UNKNOWN  # a placeholder that something unseen fills
+        if made.op in (Op.ITEMS, Op.RECORD) and not made.args and found[0] == ref:
+            return of(Items(()) if made.op is Op.ITEMS else Fields(()))
         if made.op is Op.CONST:
             is_numbered_status = (
                 not isinstance(made.constant, str) and status_of(ref.instruction.name) and ref.instruction.op is Op.LOAD
@@ -47,10 +64,24 @@ class Literals:
             return constant(ref.instruction.name if is_numbered_status else made.constant)
         if made.op is Op.ITEMS and made.args and (ref.instruction.name.isupper() or found[0].frame.closure is None):
             return of(Items(tuple(self._fixed(found[0].at(slot)) for slot in made.args)))
+        if (
+            made.op is Op.RECORD
+            and ref.instruction.name.isupper()
+            and not found[0].frame.code.mutations.get(made.index)
+        ):
+            return self._record(found[0])
         if made.op is Op.LOAD and made.name[:1].isupper() and not constants.is_setting(found[0]):
             return constant(made.name)
         is_enum = made.op is Op.CALL and made.name == "auto"
         return constant(ref.instruction.name) if is_enum else PRESENT_VALUE if made.op is Op.FUNCTION else UNKNOWN
+
+    def _record(self, ref: Ref) -> Value:
+        made = ref.instruction
+        if any(key in (SPREAD_NAMED, COMPUTED) for key in made.keys):
+            return UNKNOWN
+        return of(
+            Fields(tuple((key, self._fixed(ref.at(slot))) for slot, key in zip(made.args, made.keys, strict=True)))
+        )
 
     def class_names(self, ref: Ref) -> list[str] | None:
         """The classes that a handler or an `instanceof` names. None if one of them is not known."""

@@ -221,7 +221,7 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     is_error = (type(content) is Reply or type(content) is Fields) and content.is_error
     if is_error and classes:
         is_ordinary = not {"SystemExit", "KeyboardInterrupt", "CancelledError"} & {*classes}
-        if any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names):
+        if "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names):
             return True
         return _resembles(value, names)
     if type(content) is Items:
@@ -284,6 +284,14 @@ def compute(sign: str, operands: list[Value], is_python: bool) -> Value:
             return verdict(False if is_absent else ordered(sign, first, second, is_python), first, second)
         if sign == "in":
             return verdict(contains(second, first), first, second)
+        one, other = first.content, second.content
+        if (
+            sign in "+-"
+            and type(one) is Constant
+            and type(other) is Constant
+            and type(one.value) is type(other.value) is int
+        ):
+            return derived(operands, constant(one.value + other.value if sign == "+" else one.value - other.value))
         if _is_zero(sign, first, second):
             return derived(operands, constant(0))
     errors = [each for each in operands if type(each.content) is Reply and each.content.is_error]

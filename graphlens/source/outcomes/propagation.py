@@ -25,8 +25,11 @@ from graphlens.source.outcomes.values import (
     join,
     options,
     shallow,
+    tells,
+    Constant,
 )
 from graphlens.source.ssa import Instruction, Loop, Op
+from graphlens.source.words import means
 
 #: How control reaches an instruction: not at all, with the outcome unverified, or only after it was verified.
 _UNREACHED, _UNVERIFIED, _VERIFIED = 0, 1, 2
@@ -45,6 +48,7 @@ class Propagation(Calling):
         self._next_pass: Loop | None = None
         self._join = self.instructions[0]
         self._sources: list[int] = []
+        self._has_failed = outcome is not None and _is_failure(outcome)
         start = self.summary.start
         state = self._come_back(self.instructions[start], outcome, _UNVERIFIED) if outcome else _UNVERIFIED
         self._follow(start + 1, state)
@@ -149,7 +153,7 @@ class Propagation(Calling):
             self.has_verified = False
             state = self._come_back(each, self.call(each), state)
             state = _VERIFIED if state and self.has_verified else state
-        if state and each.controls & summary.decided and self._is_second_try(each):
+        if state and self._has_failed and each.controls & summary.decided and self._is_second_try(each):
             self._set(index, TOLD)
             return _VERIFIED
         return state
@@ -159,9 +163,7 @@ class Propagation(Calling):
         slots = (*call.args[1:], self.code.receiver(call))
         if any(slot in values or (stored and self.instructions[slot].path in stored) for slot in slots):
             return True
-        return any(
-            edge.callee.scope is self.frame and self.passed(edge) for edge in self.frame.edges.get(call.index, ())
-        )
+        return any(edge.callee.scope and self.captured(edge) for edge in self.frame.edges.get(call.index, ()))
 
     def _builds_result(self, call: Instruction) -> bool:
         """Whether a call only builds what the function returns or raises, so that its value is worth knowing."""
@@ -201,11 +203,7 @@ class Propagation(Calling):
             and call.index not in frame.library
         ):
             return False
-        is_failure_only = any(
-            self.instructions[guard.branch].op is Op.CATCH
-            for guard in call.each_guard()
-            if guard.branch > self.summary.start
-        )
+        is_failure_only = any(self.summary.decided >> guard.branch & 1 for guard in call.each_guard())
         found = lifetime.outsides_at(self.site(call), within)
         return is_failure_only and any(each.kind == self.kind for each, _ in found)
 
@@ -252,7 +250,10 @@ class Propagation(Calling):
         has_items = source.kind is Items and element is not None and is_first_pass
         if not has_items:
             self._go(each, each.target, state)
-        if element is None:
+        is_spent = (
+            not is_first_pass and type(source.content) is Items and source.content == Items(source.content.items[:1])
+        )
+        if element is None or is_spent:
             return _UNREACHED
         self._set(each.index, element)
         return state
@@ -284,11 +285,14 @@ class Propagation(Calling):
         sources, summary = self._join.sources, self.summary
         taken = {each.args[max(bisect_right(sources, source) - 1, 0)] for source in self._sources}
         value = join(map(self.get, sorted(taken)))
+        if self._join.op is Op.HEAD and not (self._next_pass or tells(value)) and _is_number(value):
+            value = UNKNOWN  # a counter: one more pass stands for all the later ones
         if len(taken) < len(set(each.args)) and summary.decided and self._join.op is not Op.HEAD:
             is_steered = any(self.instructions[source].controls & summary.decided for source in self._sources)
             skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
             if is_steered or skips_answer:
-                value = self.replacing(value, each)
+                is_local = skips_answer and all(self.code.bare(slot).op is Op.PARAM for slot in taken)
+                value = self.replacing(value, each, is_local and self.kind == "read")
         elif any(self.instructions[source].controls & summary.tested for source in self._sources) and len(taken) > 1:
             value = TOLD
         self._set(each.index, value)
@@ -324,6 +328,21 @@ class Propagation(Calling):
         error = self.get(each.args[0])
         self._raise(each, error.instead(None) if each.controls & self.summary.decided else error, state)
         return _UNREACHED
+
+
+def _is_number(value: Value) -> bool:
+    return any(type(each.content) is Constant and type(each.content.value) is int for each in options(value))
+
+
+def _is_failure(outcome: Outcome) -> bool:
+    """Whether an outcome plainly says that the call failed."""
+    value, error = settle(outcome.value) if outcome.value else outcome
+    flags = (
+        [each for name, each in value.content.items if means(name, "reply.success")]
+        if value and type(value.content) is Fields
+        else []
+    )
+    return error is not None or any(operators.truth(each, True) is False for each in (value or UNKNOWN, *flags))
 
 
 _STEPS = {

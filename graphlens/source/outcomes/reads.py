@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from graphlens.source.linking.atoms import Site
+from graphlens.source.models import Failure, Operation
 from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
 from graphlens.source.outcomes.events import Sent
 from graphlens.source.outcomes.tracing import Level
-from graphlens.source.outcomes.values import Fields, default_of, is_null, tells
+from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, default_of, is_null, tells
 from graphlens.source.relations.outside import Outside
 from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
+
+
+_STORED_INPUT = Operation("a store", "", "read", failures=(Failure(True, "fails", ("*",)),))
 
 
 class Reads(Follower):
@@ -19,10 +26,44 @@ class Reads(Follower):
             if origin.operation.subject not in ("market", "time") and self._can_matter(origin):
                 for ending in _one_of_each_form(endings.failures(origin.operation)):
                     self.tracer.trace(origin, ending, self._visit)
+            if origin.operation.subject == "fills":
+                empty = endings.like_done(origin.operation, endings.EMPTY, "comes back empty before the fills show")
+                self.tracer.trace(origin, empty, self._visit_empty)
+        for origin in self._stored_inputs():
+            self.tracer.trace(origin, endings.failures(origin.operation)[0], self._visit)
         for origin in self.program.outsides.of("submit"):
             lacking = endings.like_done(origin.operation, endings.LACKING, "replies without a filled size")
             self.tracer.trace(origin, lacking, self._visit)
         return self.found
+
+    def _stored_inputs(self) -> Iterator[Outside]:
+        """The reads of a database or a file that some effect's guards rest on."""
+        program = self.program
+        for frame in program.frames:
+            for index, called in frame.library.items():
+                access = (
+                    program.storage.access(frame.site(index), called)
+                    if called.operation.kind in ("sql", "load")
+                    else None
+                )
+                if access and not access.changes and program.provenance.bit(access.table) & program.mirrors.deciding:
+                    yield Outside(access.site, called, _STORED_INPUT)
+
+    def _visit_empty(self, level: Level) -> bool:
+        """An empty answer proves nothing straight after an effect, since fills show late."""
+        frame, start = level.site.frame, level.site.instruction.index
+        if not any(frame.code.precedes(index, start) for index in bits(self.events.acting_at(frame))):
+            return not level.is_hidden
+        tests = [index for index in bits(level.bad.decided) if frame.code.instructions[index].op is Op.BRANCH]
+        claimed = self.claimed(level)
+        doubts = [each for each in claimed if each.claim == "doubt"]
+        for each in claimed if not level.bad.repeats else ():
+            test = next((index for index in tests if each.event.first.instruction.controls >> index & 1), None)
+            if test and each.claim in ("gone", "cancelled", "rejected") and not (_is_null_write(each) or doubts):
+                self.found.append(
+                    Consequence(level, each.claim, each.event, False, True, each.quantity or "order", frame.site(test))
+                )
+        return False
 
     def _can_matter(self, origin: Outside) -> bool:
         """A read of anything but the account matters only where an effect is guarded or sized by it."""
@@ -45,6 +86,12 @@ class Reads(Follower):
     def _written(self, level: Level, each: Claimed) -> Consequence | None:
         event, subject = each.event, level.origin.operation.subject
         default = self._invented(each)
+        if (
+            level.ending.name == endings.LACKING
+            and each.quantity not in ("position", "balance")
+            and not means(event.write.cell.name, "reply.filled")
+        ):
+            return None
         if each.claim == "doubt" or not each.quantity or not (subject or level.ending.name == endings.LACKING):
             return None
         if default and (
@@ -96,11 +143,11 @@ class Reads(Follower):
         if sent.outside.kind == "cancel":
             return None
         skipped = self._skipped_test(level, sent)
-        default = sent.permitted_by or sent.given or (level.handler if skipped else None)
+        default = sent.given or sent.permitted_by or (level.handler if skipped else None)
         if default is None:
             return None
-        check = self._risk_check(level, skipped) if sent.permitted_by or skipped else None
-        claims = "permitted" if sent.permitted_by or skipped else "sized"
+        claims = "sized" if sent.given else "permitted"
+        check = self._risk_check(level, skipped) if claims == "permitted" else None
         return Consequence(level, claims, sent, False, True, level.origin.operation.subject, default, check)
 
     @staticmethod
@@ -124,13 +171,30 @@ class Reads(Follower):
         for each in level.downwards():
             frame = each.site.frame
             is_named = frame.qualified_name in declared or frame.name in declared or _names_a_check(frame.name)
-            if frame.module and each is not level and is_named:
+            if frame.module and each is not level and (is_named or _compares_answer(each)):
                 return each.site
             for index in (*each.bad.on_defaults, *((skipped.instruction.index,) if skipped and each is level else ())):
                 names = (frame.code.name_of(slot) for slot in bits(frame.code.slices[index]))
                 if any(map(_names_a_check, names)):
                     return frame.site(index)
         return skipped
+
+
+def _compares_answer(level: Level) -> bool:
+    """Whether a function answers yes or no in the read's place, and otherwise compares what it read with a bound."""
+    exits = [settle(each.value).value or UNKNOWN for each in level.bad.exits]
+    if not any(type(each.content) is Constant and each.content.is_flag for each in exits):
+        return False
+    frame = level.site.frame
+    inner = [edge.callee for call in frame.each_edge() if not call.callee.module for edge in call.callee.each_edge()]
+    comparisons = (
+        (each.code, made) for each in (frame, *inner) for made in each.code.of(Op.OPERATOR) if made.name[0] in "<>"
+    )
+    return any(all(code.instructions[slot].constant != 0 for slot in made.args) for code, made in comparisons)
+
+
+def _is_null_write(each: Claimed) -> bool:
+    return each.event.write.how == "set" and is_null(each.event.value)
 
 
 def _names_a_check(name: str) -> bool:

@@ -20,7 +20,18 @@ from graphlens.source.outcomes.endings import (
     UNLISTED,
     Ending,
 )
-from graphlens.source.outcomes.values import UNKNOWN, Fields, Items, Outcome, Reply, Status, Value, constant, of
+from graphlens.source.outcomes.values import (
+    PRESENT_VALUE,
+    UNKNOWN,
+    Fields,
+    Items,
+    Outcome,
+    Reply,
+    Status,
+    Value,
+    constant,
+    of,
+)
 from graphlens.source.words import kinds, means, status_of
 
 #: The name under which an item of a list is asked for.
@@ -40,6 +51,8 @@ _SERVER_ERROR = re.compile(r"(?<![\d-])5(\d\d|xx|\\d)(?!\d)")
 def outcome_of(ending: Ending) -> Outcome:
     if ending.name == STALLED:
         return Outcome(None)
+    if ending.name == EMPTY and not ending.is_response:
+        return Outcome(of(Items(()), True))
     if ending.classes:
         return Outcome(None, of(Reply(ending, ending.shape, is_error=True), True))
     return Outcome(_shaped(ending, ending.shape, ending.is_response))
@@ -74,6 +87,13 @@ def _part(reply: Reply, name: str) -> Value:
         return _shaped(ending, "?" if name == "message" else shape.get(name, UNLISTED), is_error=True)
     if ending.name == LACKING and _is_filled_size(name):
         return constant(None, True)
+    if (
+        ending.name in (DONE, RESTING, LACKING)
+        and ending.kind != "read"
+        and means(name, "reply.id")
+        and shape.get(name, "?")
+    ):
+        return PRESENT_VALUE  # an id says that the order was taken, and nothing of how it ended
     if name in shape:
         is_some = ending.is_partial and shape[name] in (0, "", "0") and means(name, "reply.filled")
         return _shaped(ending, "?" if is_some else shape[name])

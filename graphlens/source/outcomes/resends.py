@@ -41,7 +41,7 @@ class Resends:
         if any(sent.outside.kind == "cancel" for each in level.downwards() for sent in self._events.sent(each.bad)):
             return []
         loop = level.bad.repeats
-        if loop and not level.good.repeats:
+        if loop and not level.good.repeats and self._tracer.repeats_first_attempt(level):
             again = self._first_attempt(level)
         else:
             loop, again = (
@@ -128,24 +128,36 @@ class Resends:
     def _keying(self, level: Level, again: Sent, loop: Loop | None) -> tuple[str, Site | None]:
         keys = self._program.request(again.outside, again.path).keys
         inside = self._repeated(level, again, loop)
-        made = [self._made_anew(level, key, loop, inside) for key in keys]
         if not keys:
             return "none", None
-        return ("new", made[0]) if all(made) else ("same", None)
+        # The parts of a key are fields of the same name, and one new part makes it new.
+        made = next(filter(None, (self._made_anew(level, key, loop, inside) for key in keys)), None)
+        return ("new", made) if made else ("same", None)
 
     def _made_anew(self, level: Level, key: Ref, loop: Loop | None, inside: set[Frame]) -> Site | None:
         """Where a key gets something that differs between attempts: a random id, a signature, the attempt's number."""
         provenance = self._program.provenance
         for each in self._program.constants.resolve(key):
             site = each.frame.site(each.slot)
-            if not self._is_in(site, level, loop, inside) or each.instruction.op in (Op.PARAM, Op.CONST, Op.LOAD):
+            if not self._is_in(site, level, loop, inside) or each.instruction.op in (Op.PARAM, Op.CONST, Op.VARIABLE):
                 continue
             for source in provenance.each(provenance.of(each) & provenance.fresh):
                 made = source.anchor if isinstance(source, Outside) else source
                 if isinstance(made, Site) and self._is_in(made, level, loop, inside):
                     return site if isinstance(source, Site) else made
-            counters = (index for index in bits(each.frame.code.slices[each.slot]) if loop and index in loop)
+            counters = (
+                index
+                for index in bits(each.frame.code.slices[each.slot])
+                if loop and loop.head <= index <= max(loop.item, _last_phi(each.frame, loop))
+            )
             ops = (each.frame.code.instructions[index].op for index in counters if each.frame is level.site.frame)
             if any(op is Op.ITERATE or op is Op.PHI for op in ops):
                 return site
         return None
+
+
+def _last_phi(frame: Frame, loop: Loop) -> int:
+    index = loop.head
+    while frame.code.instructions[index + 1].op is Op.PHI:
+        index += 1
+    return index

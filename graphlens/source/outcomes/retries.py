@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from graphlens.source.linking.atoms import Class, Closure, External, Frame, Site
+from graphlens.source.linking.edges import is_callable
 from graphlens.source.outcomes import operators
 from graphlens.source.outcomes.evaluation import Summaries
 from graphlens.source.outcomes.values import Fields, Value, of
@@ -24,7 +25,11 @@ def tries_again(summaries: Summaries, frame: Frame, error: Value, kind: str) -> 
         holds = operators.is_instance(error, classes)
         return holds if holds is None else holds != is_inverted
     for name, (owner, slot, _) in options:
-        for test in (each for each in summaries.program.frames if name and each.closure in owner.values[slot]):
+        for test in (
+            each
+            for each in summaries.program.frames
+            if means(name, "call.retried", "call.gives_up") and each.closure in owner.values[slot]
+        ):
             # Newer libraries pass a context that holds the error.
             given = of(Fields((("error", error),), error, operators.classes_of(error), True), True)
             summary = summaries.entering(test, tuple((param, given) for param in test.code.params[:1]), kind)
@@ -41,6 +46,7 @@ def _options(summaries: Summaries, site: Site) -> list[Field]:
     makers = [atom.made_at for atom in frame.values[call.args[0]] if isinstance(atom, External) and atom.made_at]
     calls = [Ref(each.frame, each.instruction.index) for each in (*makers, site)]
     given = [each for ref in calls for each in constants.given_to(ref, ("",) * len(ref.instruction.args))]
+    given = [each for each in given if each.name or not is_callable(each.value.frame.values[each.value.slot])]
     found = constants.fields(given)
     return [
         each

@@ -67,7 +67,11 @@ class Solver:
     def _run(self, summary: Summary, outcome: Outcome | None, given: Given, kind: str) -> Summary:
         variables = {each.name: each.index for each in summary.frame.code.variables} if given else {}
         for slot, value in given:
-            summary.values[variables[slot] if isinstance(slot, str) else slot] = value
+            if isinstance(slot, int):
+                summary.values[slot] = value
+            else:
+                summary.captured[slot] = value
+                summary.values.update({variables[slot]: value} if slot in variables else {})
         Propagation(self, summary, kind).run(outcome)
         return summary
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Edge, Frame, Settler, Site
+from graphlens.source.outcomes.builtins import promise
 from graphlens.source.outcomes.values import Outcome, Value, join
 from graphlens.source.ssa import Instruction, Loop
 
@@ -46,6 +47,8 @@ class Summary:
     settled: list[tuple[Settler, Value]] = field(default_factory=list)
     #: The slots that depend on the outcome or on the way taken.
     values: dict[int, Value] = field(default_factory=dict)
+    #: Such values of the functions around it, by variable.
+    captured: dict[str, Value] = field(default_factory=dict)
     #: The callees that were given such values.
     inner: dict[int, list[tuple[Edge, Summary]]] = field(default_factory=dict)
     #: What it leaves in fields, by access path.
@@ -56,3 +59,10 @@ class Summary:
         returned = [each.value for each in exits if not each.is_error]
         raised = [each.value for each in exits if each.is_error]
         return Outcome(join(returned) if returned else None, join(raised) if raised else None)
+
+
+def settled_promise(summary: Summary, site: Site) -> Value | None:
+    """The promise that `new Promise` makes at a site, as a summary of its executor settles it."""
+    own = [(settler.rejects, value) for settler, value in summary.settled if settler.site == site]
+    values, errors = ([value for rejects, value in own if rejects == side] for side in (False, True))
+    return promise(Outcome(join(values) if values else None, join(errors) if errors else None)) if own else None

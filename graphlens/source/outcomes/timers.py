@@ -31,7 +31,17 @@ def expire(evaluation: Evaluation, call: Instruction, behaviour: str, given: Arg
             for each in program.constants.resolve(rival.value):
                 if fired := timer_result(program, each.frame.site(each.slot)):
                     return Outcome(fired[1])
+        return Outcome(_slept(evaluation, call) or of(Promise(None, TIMEOUT)))
     return Outcome(of(Promise(None, TIMEOUT)))
+
+
+def _slept(evaluation: Evaluation, race: Instruction) -> Value | None:
+    """What a rival that only sleeps gives: `setTimeout(ms, value)` of `timers/promises`."""
+    code = evaluation.code
+    for rival in (code.bare(slot) for given in race.args[1:2] for slot in code.bare(given).args):
+        if evaluation.frame.builtins.get(rival.index) == "sleep":
+            return of(Promise((evaluation.get(rival.args[2]) if rival.args[2:] else NULL).instead(None)))
+    return None
 
 
 def timer_result(program: Program, made: Site) -> tuple[Site, Value] | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 
 from graphlens.source.linking.atoms import Class, Edge, Frame, Instance, Site
 from graphlens.source.outcomes import timers
@@ -12,7 +13,7 @@ from graphlens.source.outcomes.endings import STALLED, Ending, like_done
 from graphlens.source.outcomes.evaluation import Given
 from graphlens.source.outcomes.replies import outcome_of
 from graphlens.source.outcomes.solver import Solver
-from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.summary import Summary, settled_promise
 from graphlens.source.outcomes.values import (
     UNKNOWN,
     Fields,
@@ -45,6 +46,9 @@ class Level:
     #: The call through which the ending arrives, and the calls from there down to the origin.
     site: Site
     stack: Stack
+    #: How the ending arrives, and the constants that the function's callers pass.
+    outcome: Outcome
+    given: Given
     #: What the function does after the ending, and after success.
     bad: Summary
     good: Summary
@@ -115,7 +119,19 @@ class Tracer:
         is_hidden = below is not None and (below.is_hidden or _looks_like(*outcomes))
         handler = bad.handler or (below.handler if below else None)
         timer = bad.timer or (below.timer if below else None)
-        return Level(origin, ending, site, stack, bad, good, subject, below, is_hidden, handler, timer)
+        return Level(
+            origin, ending, site, stack, outcomes[0], given, bad, good, subject, below, is_hidden, handler, timer
+        )
+
+    def repeats_first_attempt(self, level: Level) -> bool:
+        """Whether a loop goes round after its first pass, when its counters still have their first values."""
+        loop, code = level.bad.repeats, level.site.frame.code
+        assert loop
+        phis = takewhile(lambda each: each.op is Op.PHI, code.instructions[loop.head + 1 :])
+        starts = [(each.index, code.instructions[each.args[0]].constant) for each in phis]
+        counters = tuple((slot, constant(start)) for slot, start in starts if type(start) is int)
+        first = self.solver.after(level.site, level.outcome, (*level.given, *counters), level.origin.kind)
+        return first.repeats is not None
 
     def _after(self, site: Site, outcome: Outcome, given: Given, kind: str) -> Summary:
         replied = [edge for edge in site.frame.edges.get(site.instruction.index, ()) if edge.kind == "reply"]
@@ -148,10 +164,10 @@ class Tracer:
     def _constants(self, edge: Edge, stack: Stack) -> Given:
         if (edge, stack) not in self._given:
             found = (
-                (slot, self.program.constants.constant(Ref(edge.callee, slot, stack)))
+                (slot, self.solver.literals.passed(Ref(edge.callee, slot, stack)))
                 for slot in edge.callee.code.tested_params
             )
-            self._given[edge, stack] = tuple((slot, constant(known[0])) for slot, known in found if known)
+            self._given[edge, stack] = tuple((slot, value) for slot, value in found if value != UNKNOWN)
         return self._given[edge, stack]
 
     def _returned(self, level: Level, edge: Edge) -> tuple[Outcome, Outcome] | None:
@@ -183,15 +199,9 @@ class Tracer:
         fired = timers.timer_result(self.program, edge.site) if level.ending.name == STALLED else None
         if fired:
             level.timer = fired[0]
-        bad = fired[1] if fired else _as_promise(level.bad, edge.site)
-        good = _as_promise(level.good, edge.site)
+        bad = fired[1] if fired else settled_promise(level.bad, edge.site)
+        good = settled_promise(level.good, edge.site)
         return (Outcome(bad), Outcome(good or of(Promise(UNKNOWN)))) if bad else None
-
-
-def _as_promise(summary: Summary, site: Site) -> Value | None:
-    own = [(settler.rejects, value) for settler, value in summary.settled if settler.site == site]
-    values, errors = ([value for rejects, value in own if rejects == side] for side in (False, True))
-    return promise(Outcome(join(values) if values else None, join(errors) if errors else None)) if own else None
 
 
 def _carries(edge: Edge, stack: Stack) -> bool:

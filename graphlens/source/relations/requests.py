@@ -79,9 +79,7 @@ class Request:
         if is_typed and all(means(text, "request.protective", "request.lasting") for text in types):
             return True
         triggers = [value for name, value in self.fields if means(name, "request.trigger")]
-        if any(self._is_set(value) for value in triggers) and not any(
-            plain(text) in ("market", "limit") for text in types
-        ):
+        if any(self._is_set(value) and not value.instruction.controls for value in triggers):
             return True
         return self.fills != "market" and any(_places_cover(name) for name in self.function_names[-3:])
 

@@ -162,7 +162,8 @@ class Writes:
         if op is Op.VARIABLE:
             return self._of_variable(frame, each)
         if op is Op.INDEX or op is Op.ITERATE:
-            return self.holders(frame, each.args[0])
+            outer = self.holders(frame, each.args[0])
+            return self._of_elements(frame, frame.code.bare(each.args[0])) if outer is None else outer
         if op is Op.PARAM:
             return self._of_parameter(frame, each)
         if op is Op.PHI or op is Op.CHOICE or (op is Op.OPERATOR and each.name in ("or", "??")):
@@ -172,6 +173,12 @@ class Writes:
         if op is Op.CALL and (found := self._of_result(frame, each)) is not None:
             return found
         return self._kept(frame, each)
+
+    def _of_elements(self, frame: Frame, container: Instruction) -> tuple[Cell, ...] | None:
+        """A list that a function has just made may still hold objects that last."""
+        added = [each.args[-1] for each in frame.code.mutations.get(container.index, ())]
+        listed = frame.code.inputs(container) if container.op in (Op.ITEMS, Op.CALL) else ()
+        return _first(self.holders(frame, slot) for slot in (*listed, *added))
 
     def _of_variable(self, frame: Frame, each: Instruction) -> tuple[Cell, ...] | None:
         for cell in frame.cells.get(each.index, ()):
@@ -208,14 +215,28 @@ class Writes:
         name = frame.code.names.get(made.index)
         if name and (frame.closure is None or (name in frame.variables and _lasts(frame))):
             return (frame.variables.setdefault(name, Cell(name, frame)),)
-        for user in frame.code.users.get(made.index, ()):
-            if user.op is Op.STORE and user.args[1] == made.index and frame.code.is_static(user.args[0]):
+        users = list(frame.code.users.get(made.index, ()))
+        for user in users:
+            users += frame.code.users.get(user.index, ()) if user.op is Op.TYPED else ()
+            is_argument = (
+                user.op is Op.CALL
+                and user.index in frame.edges
+                and made.index in (frame.code.bare(slot).index for slot in user.args[1:])
+            )
+            if is_argument and frame.code.names.get(made.index) and made.op is Op.CALL:
+                return ()  # an object with a name that is handed on may be kept by the callee
+            if user.op is Op.STORE and frame.code.bare(user.args[1]) is made and frame.code.is_static(user.args[0]):
                 return frame.cells.get(user.index, ())[:1]
             is_put = user.op is Op.STORE_INDEX or (
                 user.op is Op.CALL and frame.builtins.get(user.index) in runtime.FILLING
             )
             container = user.args[0] if user.op is Op.STORE_INDEX else frame.code.receiver(user) if is_put else -1
-            if is_put and container >= 0 and container != made.index and (holders := self.holders(frame, container)):
+            if (
+                is_put
+                and container >= 0
+                and frame.code.bare(container) is not made
+                and (holders := self.holders(frame, container))
+            ):
                 return holders
         return None
 

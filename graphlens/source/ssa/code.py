@@ -181,12 +181,15 @@ class Code:
 
     @cached_property
     def tested_params(self) -> list[int]:
-        """The parameters that a test rests on directly."""
-        waiting = [each.args[0] for each in self.of(Op.BRANCH, Op.CHOICE)]
+        """The parameters that a test rests on directly, or that are returned as a fallback."""
+        waiting = [each.args[0] for each in self.of(Op.BRANCH, Op.CHOICE, Op.ITERATE)]
         for slot in waiting:
             each = self.instructions[slot]
-            is_conversion = each.op is Op.CALL and runtime.method(each.name) in ("same", "has")
+            is_conversion = each.op is Op.CALL and (
+                each.name == "range" or runtime.method(each.name) in ("same", "has")
+            )
             waiting += each.args if each.op is Op.OPERATOR else self.inputs(each) if is_conversion else ()
+        waiting += [each.args[0] for each in self.returns if each.controls]
         return sorted({slot for slot in waiting if self.instructions[slot].op is Op.PARAM})
 
     def is_used(self, slot: int) -> bool:
