@@ -15,12 +15,20 @@ from graphlens.source.models import Models
 from graphlens.source.modules import Module, Modules
 from graphlens.source.relations.program import Program
 from graphlens.source.stating.consequences import state_consequences
+from graphlens.source.stating.entries import state_entries
 from graphlens.source.stating.nodes import Nodes
 from graphlens.source.stating.state import state_lasting_state
 from graphlens.source.stating.structure import state_structure
+from graphlens.source.stating.tasks import state_shutdowns, state_tasks
 
 #: Each states one family of facts.
-STAGES: tuple[Callable[[Nodes], None], ...] = (state_consequences, state_lasting_state)
+STAGES: tuple[Callable[[Nodes], None], ...] = (
+    state_consequences,
+    state_lasting_state,
+    state_tasks,
+    state_shutdowns,
+    state_entries,
+)
 #: Summaries are made on demand, so Python's stack grows with the project's longest chain of calls.
 STACK_FRAMES = 50_000
 

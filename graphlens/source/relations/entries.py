@@ -1,0 +1,145 @@
+"""The ways to an order that opens or adds to a position, each with the limits that stand on it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from graphlens.source.linking.atoms import Frame, Site
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.limits import Limit, Limits
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.provenance import PARAMETERS
+from graphlens.source.relations.requests import Request
+from graphlens.source.relations.ways import Way, own_sites, starters
+from graphlens.source.ssa import Op
+from graphlens.source.words import means
+
+_OF_PARAMETERS = (1 << PARAMETERS) - 1
+
+
+@dataclass(eq=False)
+class Entry:
+    way: Way
+    #: Each limit, with the call on the way that it stands before. Innermost first.
+    limits: dict[Limit, Site]
+    #: Whether its side or a name says that it opens. Otherwise nothing says that it closes.
+    opens: bool
+    #: Whether its market changes from one order to the next.
+    varies: bool
+
+    def has(self, *kinds: str) -> bool:
+        return any(limit.kind in kinds and not limit.flaw for limit in self.limits)
+
+    @property
+    def is_checked(self) -> bool:
+        return bool(self.limits)
+
+    @property
+    def sites(self) -> list[Site]:
+        return own_sites(self.way.sites)
+
+    @property
+    def root(self) -> Frame:
+        return self.way.top.frame
+
+
+class Entries:
+    """Ways that meet in a call and agree in their kinds of limit are followed further up as one."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self.limits = Limits(program)
+        self._chosen: dict[Ref, bool] = {}
+
+    def all(self) -> list[Entry]:
+        return [entry for outside in self._program.outsides.of("submit", "transfer") for entry in self._to(outside)]
+
+    def _to(self, outside: Outside) -> Iterator[Entry]:
+        program, provenance = self._program, self._program.provenance
+        frame, call = outside.anchor
+        asked = 0
+        for slot in call.args[1:]:
+            asked |= provenance.local(frame)[slot]
+        waiting, seen = [(Way(outside), program.request(outside), asked, frozenset[str]())], set()
+        for way, request, asked, kinds in waiting:
+            if request.closes:
+                continue
+            if not way.is_triggered:
+                kinds |= {limit.kind for limit in self.limits.each(self.limits.before(way.top))}
+            if way.is_triggered or not starters(way.top.frame):
+                yield from self._entry(way)
+            for longer in way.longer():
+                edge = longer.edges[0]
+                key = (edge, kinds, request.side)
+                if key not in seen and edge.kind not in ("signal", "exit"):
+                    seen.add(key)
+                    is_open = asked & _OF_PARAMETERS and not request.side
+                    above = provenance.substitute(asked, edge, provenance.local(edge.caller)) if is_open else 0
+                    waiting.append((longer, program.request(outside, longer.stack) if is_open else request, above, kinds))
+
+    def _entry(self, way: Way) -> Iterator[Entry]:
+        request = self._program.request(way.outside, way.stack)
+        if _closes(request) or self._is_sized_by_holding(request):
+            return
+        limits: dict[Limit, Site] = {}
+        for depth in reversed(range(way.is_triggered, len(way.sites))):
+            site = way.sites[depth]
+            for limit in self.limits.each(self.limits.before(site, way.edges[:depth])):
+                limits.setdefault(limit, site)
+        if way.is_triggered and way.edges[0].kind == "route" or way.edges and way.edges[0].kind == "callback":
+            limits |= dict.fromkeys(self._of_middleware(way), way.top)
+        names = [site.frame.name for site in own_sites(way.sites)]
+        opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
+        opens = opens and not any(means(name, "request.exit") for name in names)
+        yield Entry(way, limits, opens, self._varies(request))
+
+    def _of_middleware(self, way: Way) -> list[Limit]:
+        """The limits in the other handlers that the same call registers."""
+        first = way.edges[0]
+        others = [edge.callee for edge in first.caller.edges[first.site.instruction.index] if edge is not first]
+        return [limit for frame in others for limit in self.limits.each(self.limits.within(frame))]
+
+    def _is_sized_by_holding(self, request: Request) -> bool:
+        """An order for just what is held closes it."""
+        for value in request.named("request.size") if request.side != "buy" else ():
+            for each in self._program.constants.resolve(value):
+                code, made = each.frame.code, each.instruction
+                if made.op is Op.OPERATOR and made.name == "negate":
+                    made = code.bare(made.args[0])
+                if any(means(name, "state.holding") for name in code.access_path(made.index)[-2:]):
+                    return True
+        return False
+
+    def _varies(self, request: Request) -> bool:
+        return any(map(self._is_chosen, request.named("request.market")))
+
+    def _is_chosen(self, ref: Ref) -> bool:
+        """Whether a value comes from an item of a list, a message or a parameter, and not from the settings."""
+        if ref not in self._chosen:
+            self._chosen[ref] = False
+            self._chosen[ref] = self._find_chosen(ref)
+        return self._chosen[ref]
+
+    def _find_chosen(self, ref: Ref) -> bool:
+        constants, code, each = self._program.constants, ref.frame.code, ref.instruction
+        if each.op is Op.ITERATE:
+            return True
+        if constants.is_setting(ref):
+            return False
+        is_part = each.op in (Op.LOAD, Op.INDEX) and not code.is_static(each.index)
+        made = constants.resolve(ref)
+        if is_part and all(other == ref or other.instruction.constant is None and other.instruction.op is Op.CONST for other in made):
+            return any(self._is_chosen(ref.at(slot)) for slot in each.args)
+        if made != (ref,):
+            return any(map(self._is_chosen, made))
+        if each.op is Op.PARAM:
+            return code.function.name != "constructor"
+        return any(self._is_chosen(ref.at(slot)) for slot in code.inputs(each))
+
+
+def _closes(request: Request) -> bool:
+    """Whether an order only reduces: by its flags or the names on its way, or as a sale that no name calls an entry."""
+    is_sale = request.side == "sell" and not any(means(name, "limit.enters") for name in request.function_names)
+    return request.closes or is_sale

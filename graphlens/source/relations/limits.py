@@ -1,0 +1,368 @@
+"""The limits that stand before a call: comparisons of what is held or lost with a cap, and named risk checks.
+
+Which comparison is a limit, and which limit is on a group of markets, is told by the names in it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from graphlens.source import runtime
+from graphlens.source.linking.atoms import CALLS, Frame, Site
+from graphlens.source.relations.constants import Ref, Stack
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.waits import blocking_tests
+from graphlens.source.ssa import Code, Instruction, Op, bits
+from graphlens.source.words import means
+
+_ORDERINGS = ("<", "<=", ">", ">=")
+_NAMED = (Op.LOAD, Op.VARIABLE, Op.PARAM, Op.CALL)
+
+
+@dataclass(eq=False)
+class Limit:
+    site: Site
+    #: What it bounds: a "cluster" of markets, the "total", a "count" of positions, a "single" one, or a "loss".
+    #: A "check" is a function that is named as one, and a "slot" lets one position be open at a time.
+    kind: str
+    name: str
+    #: Why it can never stop an order, if so.
+    flaw: str = ""
+
+
+class Limits:
+    """A set of limits is a mask. Those of a function are worked out once, and stand for all its callers."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._all: list[Limit] = []
+        self._bits: dict[tuple[Code, int], int] = {}
+        self._verdicts: dict[Frame, int] = {}
+        self._raising: dict[Frame, int] = {}
+        self._grouping: dict[Frame, bool] = {}
+        self._before: dict[Site, list[tuple[int, list[tuple[int, bool]], list[int]]]] = {}
+        self._held = program.provenance.account
+        for mirror in program.mirrors.candidates:
+            is_tally = any(write.how == "add" for write in mirror.writes) and not mirror.quantity
+            if mirror.quantity == "position" or (is_tally and program.mirrors.is_fed(mirror)):
+                self._held |= mirror.bits
+
+    def each(self, mask: int) -> list[Limit]:
+        return [self._all[position] for position in bits(mask)]
+
+    def before(self, site: Site, stack: Stack = ()) -> int:
+        """The limits in its own function that can stop or shrink a call, less those that an argument switches off."""
+        if site not in self._before:
+            self._before[site] = [(mask, _conditions(site, at), _waivers(site, at)) for at, mask in self._gates(site) if mask]
+        found = 0
+        for mask, conditions, waivers in self._before[site]:
+            truths = ((self._program.constants.truth(Ref(site.frame, slot, stack)), holds) for slot, holds in conditions)
+            if not any(truth is (not holds) for truth, holds in truths) and not self._is_waived(site, waivers, stack):
+                found |= mask
+        return found
+
+    def _is_waived(self, site: Site, waivers: list[int], stack: Stack) -> bool:
+        return any(self._program.constants.truth(Ref(site.frame, slot, stack)) is not False for slot in waivers)
+
+    def within(self, frame: Frame) -> int:
+        """The limits that any test of a function consults."""
+        return self._consulted(frame, [each.args[0] for each in frame.code.of(Op.BRANCH)])
+
+    def _gates(self, site: Site) -> Iterator[tuple[Instruction, int]]:
+        frame, call = site
+        for test in blocking_tests(site):
+            if not self._is_other_arm(site, test):
+                yield test, self._consulted(frame, test.args) | self._slot(site, test)
+        yield call, self._consulted(frame, call.args[1:])
+        for index, edges in frame.edges.items():
+            other = frame.code.instructions[index]
+            if frame.code.precedes(index, call.index) and not _is_caught_before(frame.code, other, call):
+                for edge in edges:
+                    if edge.kind == "call" and edge.callee not in self._program.lifetime.trading:
+                        yield other, self._raised(edge.callee)
+
+    def _is_other_arm(self, site: Site, test: Instruction) -> bool:
+        """Whether a test only chooses another order: `if kind == "a" and has_room(): buy()` is no check on the `else`."""
+        frame, code = site.frame, site.frame.code
+        if code.bare(test.args[0]).name != "and" or not code.blocking_side(test, site.instruction.index):
+            return False
+        arm = [call for call in code.calls if call.guards and call.guards[:2] == (test.index, True)]
+        lifetime = self._program.lifetime
+        return any(next(lifetime.outsides_at(Site(frame, call), lifetime.trading), None) for call in arm)
+
+    def _raised(self, frame: Frame) -> int:
+        """The limits over which a function raises."""
+        if frame not in self._raising:
+            mask = self._raising[frame] = 0
+            for each in frame.code.of(Op.RAISE):
+                if each.handler < 0 and not each.form:
+                    tests = [test.args[0] for test in blocking_tests(Site(frame, each))]
+                    mask |= self._consulted(frame, tests) | (self._check(frame) if tests else 0)
+            for edge in frame.each_edge():
+                if edge.kind == "call" and edge.site.instruction.handler < 0:
+                    mask |= self._raised(edge.callee)
+            self._raising[frame] = mask
+        return self._raising[frame]
+
+    def _verdict(self, frame: Frame) -> int:
+        """The limits that decide what a function returns."""
+        if frame not in self._verdicts:
+            self._verdicts[frame] = 0
+            code = frame.code
+            slots = [each.args[0] for each in code.returns]
+            slots += [slot for each in code.returns for slot in _test_slots(code, each.controls)]
+            self._verdicts[frame] = self._consulted(frame, slots) | self._check(frame)
+        return self._verdicts[frame]
+
+    def _consulted(self, frame: Frame, slots: Iterable[int]) -> int:
+        mask = 0
+        for each in _behind(frame.code, slots):
+            is_clamp = each.op is Op.CALL and frame.builtins.get(each.index) == "least"
+            if frame.module and (is_clamp or (each.op is Op.OPERATOR and each.name in _ORDERINGS)):
+                mask |= self._comparison(Site(frame, each))
+            for edge in frame.edges.get(each.index, ()):
+                if edge.kind in CALLS and edge.callee not in self._program.lifetime.trading:
+                    mask |= self._verdict(edge.callee)
+        return mask
+
+    def _bit(self, site: Site, index: int, limit: Limit | None) -> int:
+        if limit:
+            self._all.append(limit)
+        bit = self._bits[site.frame.code, index] = 1 << len(self._all) - 1 if limit else 0
+        return bit
+
+    def _check(self, frame: Frame) -> int:
+        """A function that is declared or named as a risk check counts, whatever it compares."""
+        if (frame.code, -1) in self._bits:
+            return self._bits[frame.code, -1]
+        name, site = frame.code.function.name, frame.site(0)
+        is_declared = not self._program.graph.models.guards.isdisjoint((name, frame.qualified_name))
+        is_asked = means(name, "limit.asks") and not means(name, "call.not_guard")
+        kind = "check" if is_declared or (is_asked and means(frame.qualified_name, "limit.check")) else ""
+        if is_asked and means(name, "state.cluster") and means(name, "limit.amount", "limit.cap", "limit.check"):
+            kind = "cluster" if not self.within(frame) else kind
+        return self._bit(site, -1, Limit(site, kind, f"{name}()") if kind and frame.module else None)
+
+    def _comparison(self, site: Site) -> int:
+        frame, each = site
+        if (frame.code, each.index) in self._bits:
+            return self._bits[frame.code, each.index]
+        operands = each.args[1:] if each.op is Op.CALL else each.args
+        return self._bit(site, each.index, self._limit(site, operands) if len(operands) > 1 else None)
+
+    def _limit(self, site: Site, operands: tuple[int, ...]) -> Limit | None:
+        frame, code = site.frame, site.frame.code
+        near = [name for slot in operands for name in _names(code, slot)]
+        if any(means(name, "call.not_guard", "call.form", "limit.unrelated") for name in near[:1] + [code.name_of(slot) for slot in operands]):
+            return None
+        bounds = [slot for slot in operands if self._is_bound(frame, slot)]
+        bound = bounds[-1] if bounds else -1
+        measured = [slot for slot in operands if slot != bound]
+        behind = list(_behind(code, measured))
+        sources = 0
+        for slot in measured:
+            sources |= self._program.provenance.local(frame)[slot]
+        is_held = bool(sources & self._held) or any(means(name, "limit.amount") for name in near)
+        is_grouped = any(means(name, "state.cluster") for name in near) or self._groups(frame, behind)
+        if bound < 0 or not (is_held or is_grouped or any(means(name, "limit.loss") for name in near)):
+            return None
+        name = f"`{code.name_of(bound)}`" if code.name_of(bound) else "the limit"
+        if is_grouped or (is_held and means(frame.name, "state.cluster")):
+            return Limit(site, "cluster", name, self._flaw(frame, bound, behind))
+        if any(means(each, "limit.loss") for each in near):
+            return Limit(site, "loss", name)
+        if any(means(each, "state.slots") or each in ("length", "len") for each in near) or _is_count(code, measured):
+            values = {each.instruction.constant for each in self._settled(Ref(frame, bound))} - {None}
+            return Limit(site, "slot" if values == {1} and not _is_for_one(near) else "count", name)
+        return Limit(site, "total" if any(means(each, "state.total") for each in near) else "single", name)
+
+    def _is_bound(self, frame: Frame, slot: int) -> bool:
+        each = frame.code.bare(slot)
+        if each.op is Op.CONST:
+            return isinstance(each.constant, int | float) and each.constant >= 1
+        return any(means(name, "limit.cap") for name in _names(frame.code, slot))
+
+    def _slot(self, site: Site, test: Instruction) -> int:
+        """A test that stops an entry while any position at all is open."""
+        frame, code = site.frame, site.frame.code
+        if test.op is not Op.BRANCH or not frame.module:
+            return 0
+        if (code, test.index) not in self._bits:
+            blocks = code.blocking_side(test, site.instruction.index)
+            is_slot = any(_asks_if_any(frame, each) for each in _when(code, test.args[0], bool(blocks)))
+            self._bit(site, test.index, Limit(Site(frame, test), "slot", "") if is_slot else None)
+        return self._bits[code, test.index]
+
+    def _groups(self, frame: Frame, behind: list[Instruction]) -> bool:
+        """Whether these instructions pick the positions that share something with another: `p.game == bet.game`."""
+        for each in behind:
+            if each.op is Op.OPERATOR and each.name == "==" and _is_same_group(frame.code, each):
+                return True
+            for edge in frame.edges.get(each.index, ()):
+                callee = edge.callee
+                if edge.kind == "call" and callee not in self._grouping and callee not in self._program.lifetime.outgoing:
+                    self._grouping[callee] = False
+                    self._grouping[callee] = self._groups(callee, callee.code.instructions)
+                if self._grouping.get(callee):
+                    return True
+        return False
+
+    def _settled(self, ref: Ref) -> list[Ref]:
+        return list(self._program.constants.resolve(ref))
+
+    def _flaw(self, frame: Frame, bound: int, behind: list[Instruction]) -> str:
+        values = self._settled(Ref(frame, bound))
+        if all(means(each.instruction.name, "state.unbounded") for each in values):
+            return "is infinite"
+        if all(_is_count_times_single(each) for each in values):
+            return "is the cap on one position times the number of positions"
+        return "is tested against a tally that no entry adds to" if self._is_never_added(frame, behind) else ""
+
+    def _is_never_added(self, frame: Frame, behind: list[Instruction]) -> bool:
+        """Whether a tally that starts empty is read by group, and never written by group."""
+        code, program = frame.code, self._program
+        for each in behind:
+            is_get = each.op is Op.CALL and frame.builtins.get(each.index) == "get" and len(each.args) > 1
+            if not (is_get or each.op is Op.INDEX) or not means(code.name_of(each.args[1]), "state.cluster"):
+                continue
+            owner = code.receiver(each) if is_get else each.args[0]
+            made = self._settled(Ref(frame, owner))
+            is_empty = all(
+                ref.frame.builtins.get(ref.slot) == "mapping" or (ref.instruction.op is Op.RECORD and not ref.instruction.args)
+                for ref in made
+            )
+            cells = frame.cells.get(code.bare(owner).index, ())
+            if is_empty and len(made) == 1 and cells and code.is_static(owner):
+                writes = [write for other in program.frames for found in program.writes.of(other).values() for write in found if write.cell in cells]
+                keys = [write.site.frame.code.name_of(write.key) if write.key >= 0 else "" for write in writes]
+                return all(means(key, "request.market") and not means(key, "state.cluster") for key in keys)
+        return False
+
+
+def _test_slots(code: Code, controls: int) -> list[int]:
+    return [slot for index in bits(controls) for slot in code.instructions[index].args]
+
+
+def _behind(code: Code, slots: Iterable[int]) -> Iterator[Instruction]:
+    """The instructions that values are made from, with the tests that choose among them."""
+    seen = set(waiting := list(slots))
+    last = max(waiting, default=0)
+    for slot in waiting:
+        each = code.instructions[slot]
+        yield each
+        earlier = list(code.inputs(each))
+        if each.op is Op.PHI:
+            join = next(other for other in reversed(code.instructions[:slot]) if other.op is not Op.PHI)
+            for source in (*join.sources, *each.args):
+                earlier += _test_slots(code, code.instructions[source].controls & ~each.controls)
+                guard = code.instructions[source].guards
+                earlier += code.instructions[guard.branch].args if guard and guard is not each.guards else ()
+        for change in code.mutations.get(slot, ()) if each.op in (Op.RECORD, Op.ITEMS, Op.CALL) else ():
+            if change.index < last:
+                earlier += [*change.args[1:], *_test_slots(code, change.controls & ~each.controls)]
+        waiting += (new := [other for other in dict.fromkeys(earlier) if other not in seen])
+        seen.update(new)
+
+
+def _names(code: Code, slot: int) -> list[str]:
+    """What the terms of a sum or a product are called, with the tables and keys that they are looked up by."""
+    each, names = code.bare(slot), [code.name_of(slot)]
+    if each.op is Op.CONST:
+        return [each.constant] if isinstance(each.constant, str) else []
+    if each.op in (Op.OPERATOR, Op.INDEX):
+        names += [name for other in each.args for name in _names(code, other)]
+    elif each.op is Op.LOAD:
+        names += [each.name, *(_names(code, each.args[0]) if each.name in ("length", "size") else code.access_path(each.args[0])[-1:] if means(code.name_of(each.args[0]), "limit.cap") else ())]
+    elif each.op is Op.CALL:
+        names.append(each.name)
+        if runtime.method(each.name) or code.receiver(each) < 0 and runtime.function("", (each.name,)) or each.name in ("abs", "max", "min"):
+            names += [name for other in code.inputs(each) for name in _names(code, other)]
+    return [name for name in names if name]
+
+
+def _conditions(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
+    """The tests that a gate stands behind and the site does not, each with the side that leads to the gate."""
+    code, shared = site.frame.code, {guard.branch for guard in site.instruction.each_guard()}
+    tests = ((code.instructions[guard.branch], guard.holds) for guard in gate.each_guard() if guard.branch not in shared)
+    return [(test.args[0], holds) for test, holds in tests if test.op is Op.BRANCH and _is_option(code, test.args[0])]
+
+
+def _waivers(site: Site, gate: Instruction) -> list[int]:
+    """The parameters that let a call pass a test, as in `if (!force && isFull()) return`. Exits are meant to pass."""
+    code = site.frame.code
+    test = code.bare(gate.args[0])
+    if gate.op is not Op.BRANCH or test.name != "and" or not code.blocking_side(gate, site.instruction.index):
+        return []
+    denied = [code.bare(each.args[0]) for each in map(code.bare, test.args) if each.name == "not"]
+    flags = [each for each in denied if each.op is Op.PARAM and not each.args]
+    return [each.index for each in flags if not means(each.name, "request.exit", "request.closes")]
+
+
+def _is_option(code: Code, slot: int) -> bool:
+    each = code.bare(slot)
+    while each.op is Op.LOAD or (each.op is Op.OPERATOR and each.name == "not"):
+        each = code.bare(each.args[0])
+    return each.op is Op.PARAM
+
+
+def _is_caught_before(code: Code, check: Instruction, call: Instruction) -> bool:
+    return check.handler >= 0 and code.precedes(check.handler, call.index)
+
+
+def _is_count(code: Code, slots: list[int]) -> bool:
+    loads = (code.bare(slot) for slot in slots)
+    return any(each.name == "size" and code.name_of(each.args[0]).endswith("s") for each in loads if each.op is Op.LOAD)
+
+
+def _is_for_one(names: list[str]) -> bool:
+    return any(means(name, "request.market") for name in names)
+
+
+def _when(code: Code, slot: int, holds: bool) -> Iterator[Instruction]:
+    """The values of which any one, being true or above zero, gives a test this result."""
+    each = code.bare(slot)
+    if each.op is not Op.OPERATOR:
+        yield from (each,) if holds else ()
+    elif each.name == "not":
+        yield from _when(code, each.args[0], not holds)
+    elif each.name == ("or" if holds else "and"):
+        for other in each.args:
+            yield from _when(code, other, holds)
+    elif each.name in ("==", ">") and code.bare(each.args[1]).op is Op.CONST and not code.bare(each.args[1]).constant:
+        yield from _when(code, each.args[0], holds == (each.name == ">"))
+
+
+def _asks_if_any(frame: Frame, each: Instruction) -> bool:
+    """Whether a value is the one position, or the number of all positions, with no market to pick by."""
+    code = frame.code
+    if each.op is Op.LOAD and each.name in ("length", "size"):
+        each = code.bare(each.args[0])
+    elif each.op is Op.CALL and frame.builtins.get(each.index) == "count" and len(each.args) > 1:
+        each = code.bare(each.args[1])
+    if each.op not in _NAMED or each.op is Op.PARAM or not means(each.name, "limit.open"):
+        return False
+    if each.op is Op.CALL:
+        return not any(_is_for_one([code.name_of(slot)]) or code.bare(slot).op is Op.PARAM for slot in each.args[1:])
+    return code.is_static(each.index)
+
+
+def _is_same_group(code: Code, equal: Instruction) -> bool:
+    left, right = (code.bare(slot) for slot in equal.args[:2])
+    if left.op is Op.INDEX and right.op is Op.INDEX and code.bare(left.args[0]).path == code.bare(right.args[0]).path:
+        return code.bare(left.args[1]).op is not Op.CONST
+    names = [code.name_of(each.index) for each in (left, right)]
+    if any(each.op is Op.CONST for each in (left, right)):
+        return False
+    if any(means(name, "state.cluster") for name in names):
+        return True
+    is_alike = left.op is Op.LOAD and right.op is Op.LOAD and left.name == right.name
+    return is_alike and not means(left.name, "request.market", "request.side", "reply.status", "reply.id", "limit.own")
+
+
+def _is_count_times_single(ref: Ref) -> bool:
+    each, code = ref.instruction, ref.frame.code
+    if each.op is not Op.OPERATOR or each.name != "*":
+        return False
+    names = [code.name_of(slot) for slot in each.args]
+    return any(means(one, "state.slots") and means(other, "state.single") for one, other in (names, names[::-1]))
