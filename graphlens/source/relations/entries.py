@@ -77,7 +77,9 @@ class Entries:
                     seen.add(key)
                     is_open = asked & _OF_PARAMETERS and not request.side
                     above = provenance.substitute(asked, edge, provenance.local(edge.caller)) if is_open else 0
-                    waiting.append((longer, program.request(outside, longer.stack) if is_open else request, above, kinds))
+                    waiting.append(
+                        (longer, program.request(outside, longer.stack) if is_open else request, above, kinds)
+                    )
 
     def _entry(self, way: Way) -> Iterator[Entry]:
         request = self._program.request(way.outside, way.stack)
@@ -88,7 +90,7 @@ class Entries:
             site = way.sites[depth]
             for limit in self.limits.each(self.limits.before(site, way.edges[:depth])):
                 limits.setdefault(limit, site)
-        if way.is_triggered and way.edges[0].kind == "route" or way.edges and way.edges[0].kind == "callback":
+        if (way.is_triggered and way.edges[0].kind == "route") or (way.edges and way.edges[0].kind == "callback"):
             limits |= dict.fromkeys(self._of_middleware(way), way.top)
         names = [site.frame.name for site in own_sites(way.sites)]
         opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
@@ -130,7 +132,9 @@ class Entries:
             return False
         is_part = each.op in (Op.LOAD, Op.INDEX) and not code.is_static(each.index)
         made = constants.resolve(ref)
-        if is_part and all(other == ref or other.instruction.constant is None and other.instruction.op is Op.CONST for other in made):
+        if is_part and all(
+            other == ref or (other.instruction.constant is None and other.instruction.op is Op.CONST) for other in made
+        ):
             return any(self._is_chosen(ref.at(slot)) for slot in each.args)
         if made != (ref,):
             return any(map(self._is_chosen, made))

@@ -54,10 +54,14 @@ class Limits:
     def before(self, site: Site, stack: Stack = ()) -> int:
         """The limits in its own function that can stop or shrink a call, less those that an argument switches off."""
         if site not in self._before:
-            self._before[site] = [(mask, _conditions(site, at), _waivers(site, at)) for at, mask in self._gates(site) if mask]
+            self._before[site] = [
+                (mask, _conditions(site, at), _waivers(site, at)) for at, mask in self._gates(site) if mask
+            ]
         found = 0
         for mask, conditions, waivers in self._before[site]:
-            truths = ((self._program.constants.truth(Ref(site.frame, slot, stack)), holds) for slot, holds in conditions)
+            truths = (
+                (self._program.constants.truth(Ref(site.frame, slot, stack)), holds) for slot, holds in conditions
+            )
             if not any(truth is (not holds) for truth, holds in truths) and not self._is_waived(site, waivers, stack):
                 found |= mask
         return found
@@ -154,7 +158,10 @@ class Limits:
     def _limit(self, site: Site, operands: tuple[int, ...]) -> Limit | None:
         frame, code = site.frame, site.frame.code
         near = [name for slot in operands for name in _names(code, slot)]
-        if any(means(name, "call.not_guard", "call.form", "limit.unrelated") for name in near[:1] + [code.name_of(slot) for slot in operands]):
+        if any(
+            means(name, "call.not_guard", "call.form", "limit.unrelated")
+            for name in near[:1] + [code.name_of(slot) for slot in operands]
+        ):
             return None
         bounds = [slot for slot in operands if self._is_bound(frame, slot)]
         bound = bounds[-1] if bounds else -1
@@ -201,7 +208,11 @@ class Limits:
                 return True
             for edge in frame.edges.get(each.index, ()):
                 callee = edge.callee
-                if edge.kind == "call" and callee not in self._grouping and callee not in self._program.lifetime.outgoing:
+                if (
+                    edge.kind == "call"
+                    and callee not in self._grouping
+                    and callee not in self._program.lifetime.outgoing
+                ):
                     self._grouping[callee] = False
                     self._grouping[callee] = self._groups(callee, callee.code.instructions)
                 if self._grouping.get(callee):
@@ -229,12 +240,19 @@ class Limits:
             owner = code.receiver(each) if is_get else each.args[0]
             made = self._settled(Ref(frame, owner))
             is_empty = all(
-                ref.frame.builtins.get(ref.slot) == "mapping" or (ref.instruction.op is Op.RECORD and not ref.instruction.args)
+                ref.frame.builtins.get(ref.slot) == "mapping"
+                or (ref.instruction.op is Op.RECORD and not ref.instruction.args)
                 for ref in made
             )
             cells = frame.cells.get(code.bare(owner).index, ())
             if is_empty and len(made) == 1 and cells and code.is_static(owner):
-                writes = [write for other in program.frames for found in program.writes.of(other).values() for write in found if write.cell in cells]
+                writes = [
+                    write
+                    for other in program.frames
+                    for found in program.writes.of(other).values()
+                    for write in found
+                    if write.cell in cells
+                ]
                 keys = [write.site.frame.code.name_of(write.key) if write.key >= 0 else "" for write in writes]
                 return all(means(key, "request.market") and not means(key, "state.cluster") for key in keys)
         return False
@@ -273,10 +291,24 @@ def _names(code: Code, slot: int) -> list[str]:
     if each.op in (Op.OPERATOR, Op.INDEX):
         names += [name for other in each.args for name in _names(code, other)]
     elif each.op is Op.LOAD:
-        names += [each.name, *(_names(code, each.args[0]) if each.name in ("length", "size") else code.access_path(each.args[0])[-1:] if means(code.name_of(each.args[0]), "limit.cap") else ())]
+        names += [
+            each.name,
+            *(
+                _names(code, each.args[0])
+                if each.name in ("length", "size")
+                else code.access_path(each.args[0])[-1:]
+                if means(code.name_of(each.args[0]), "limit.cap")
+                else ()
+            ),
+        ]
     elif each.op is Op.CALL:
         names.append(each.name)
-        if runtime.method(each.name) or code.receiver(each) < 0 and runtime.function("", (each.name,)) or each.name in ("abs", "max", "min"):
+        if (
+            runtime.method(each.name)
+            or (code.receiver(each) < 0
+            and runtime.function("", (each.name,)))
+            or each.name in ("abs", "max", "min")
+        ):
             names += [name for other in code.inputs(each) for name in _names(code, other)]
     return [name for name in names if name]
 
@@ -284,7 +316,9 @@ def _names(code: Code, slot: int) -> list[str]:
 def _conditions(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
     """The tests that a gate stands behind and the site does not, each with the side that leads to the gate."""
     code, shared = site.frame.code, {guard.branch for guard in site.instruction.each_guard()}
-    tests = ((code.instructions[guard.branch], guard.holds) for guard in gate.each_guard() if guard.branch not in shared)
+    tests = (
+        (code.instructions[guard.branch], guard.holds) for guard in gate.each_guard() if guard.branch not in shared
+    )
     return [(test.args[0], holds) for test, holds in tests if test.op is Op.BRANCH and _is_option(code, test.args[0])]
 
 
@@ -364,5 +398,6 @@ def _is_count_times_single(ref: Ref) -> bool:
     each, code = ref.instruction, ref.frame.code
     if each.op is not Op.OPERATOR or each.name != "*":
         return False
-    names = [code.name_of(slot) for slot in each.args]
+    named = {slot: name for name, slots in code.definitions.items() for slot in slots}
+    names = [named.get(slot) or code.name_of(slot) for slot in each.args]
     return any(means(one, "state.slots") and means(other, "state.single") for one, other in (names, names[::-1]))

@@ -111,7 +111,9 @@ class Overlaps:
     def _lowers(self, frame: Frame, index: int) -> int:
         mask = 0
         for write in self._program.writes.of(frame).get(index, ()):
-            if write.how in ("delete", "clear") or (write.value and self._program.constants.truth(write.value) is False):
+            if write.how in ("delete", "clear") or (
+                write.value and self._program.constants.truth(write.value) is False
+            ):
                 mask |= self._bits(write)
         return mask
 
@@ -302,7 +304,8 @@ class Overlaps:
         for site, end, marked in waiting:
             frame, call = site
             for index in self._marking(frame):
-                marked |= self._marked_at(frame, index) if frame.code.dominates(index, call.index) else 0
+                if frame.code.dominates(index, call.index) and (call.loop is None or index in call.loop):
+                    marked |= self._marked_at(frame, index)
             for other in frame.code.calls if frame in self._program.lifetime.trading else ():
                 order = Site(frame, other)
                 if order != start and (overlap := self._decided(site, end, order, late, marked)):
@@ -326,7 +329,9 @@ class Overlaps:
         if not (code.precedes(first, call.index) or call.index in next_pass):
             return None
         lifetime = self._program.lifetime
-        made = (each for each in lifetime.outsides_at(order, lifetime.trading) if each[0].kind in ("submit", "transfer"))
+        made = (
+            each for each in lifetime.outsides_at(order, lifetime.trading) if each[0].kind in ("submit", "transfer")
+        )
         outside, stack = next(made, (None, ()))
         if outside is None:
             return None
@@ -336,7 +341,11 @@ class Overlaps:
             used |= code.slices[slot]
         reads = [each for each in code.of(Op.LOAD, Op.CALL, Op.INDEX, Op.OPERATOR) if used >> each.path & 1]
         for write in late:
-            stale = [Site(frame, each) for each in reads if follows(each.index) and _reads(each, slots, self._bits(write), code.instructions)]
+            stale = [
+                Site(frame, each)
+                for each in reads
+                if follows(each.index) and _reads(each, slots, self._bits(write), code.instructions)
+            ]
             if stale:
                 is_guarded = any(sources & marked for test, sources in tests if follows(test.index))
                 way = Way(outside, stack[: len(stack) - len(outside.stack)])

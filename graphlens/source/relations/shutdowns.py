@@ -15,6 +15,7 @@ from graphlens.source.relations.program import Program
 from graphlens.source.relations.waits import CHAINING, NEVER, Waits, blocking_tests
 from graphlens.source.relations.ways import TRIGGERS
 from graphlens.source.ssa import Instruction, Op, bits
+from graphlens.source.ssa.code import SPREAD_NAMED
 from graphlens.source.words import means
 
 #: What winding down does, as bits.
@@ -197,18 +198,34 @@ class Shutdowns:
                 if edge.callee in self._acting and edge.callee not in seen and edge.kind not in TRIGGERS:
                     seen.add(edge.callee)
                     inner = (Site(edge.callee, each) for each in edge.callee.code.calls)
-                    waiting += [(each, (*above, edge)) for each in inner if not finished or self._waits.ends_at(each) != NEVER]
+                    waiting += [
+                        (each, (*above, edge)) for each in inner if not finished or self._waits.ends_at(each) != NEVER
+                    ]
         return done
 
     def _is_switched_off(self, site: Site, stack: Stack) -> bool:
-        """Whether an argument keeps a call from running."""
-        frame = site.frame
+        """Whether an argument, or an option that is not given, keeps a call from running."""
+        frame, code = site.frame, site.frame.code
+        params = sum(1 << slot for slot in code.params if code.instructions[slot].op is Op.PARAM)
         for guard in site.instruction.each_guard():
-            test = frame.code.instructions[guard.branch]
-            if test.op is Op.BRANCH and frame.code.slices[test.args[0]] & sum(1 << slot for slot in frame.code.params if frame.code.instructions[slot].op is Op.PARAM):
-                if self._program.constants.truth(Ref(frame, test.args[0], stack)) is (not guard.holds):
+            test = code.instructions[guard.branch]
+            if test.op is Op.BRANCH and code.slices[test.args[0]] & params:
+                if self._truth(Ref(frame, test.args[0], stack)) is (not guard.holds):
                     return True
         return False
+
+    def _truth(self, ref: Ref) -> bool | None:
+        constants, each = self._program.constants, ref.instruction
+        if each.op is Op.OPERATOR and each.name == "??" and self._is_left_out(ref.at(each.args[0])):
+            return constants.truth(ref.at(each.args[1]))
+        return False if self._is_left_out(ref) else constants.truth(ref)
+
+    def _is_left_out(self, ref: Ref) -> bool:
+        each = ref.instruction
+        if each.op is not Op.LOAD:
+            return False
+        records = (owner.instruction for owner in self._program.constants.resolve(ref.at(each.args[0])))
+        return all(made.op is Op.RECORD and {each.name, SPREAD_NAMED}.isdisjoint(made.keys) for made in records)
 
     def _started(self, handler: Edge) -> int:
         done = 0

@@ -103,7 +103,9 @@ class Waits:
         if behaviour == "wait" and any(means(frame.code.name_of(each), "call.first") for each in call.args[1:]):
             return NEVER
         for edge in frame.edges.get(call.index, ()):
-            params = [param for param, given in zip(edge.callee.code.params, edge.bindings, strict=True) if slot in given]
+            params = [
+                param for param, given in zip(edge.callee.code.params, edge.bindings, strict=True) if slot in given
+            ]
             if params and all(self.joined_at(edge.callee.site(param)) == NEVER for param in params):
                 return NEVER
             if params and not self.gives_promise(edge.callee) and not frame.code.is_used(call.index):

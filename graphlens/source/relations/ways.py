@@ -40,7 +40,9 @@ class Way:
         if self.is_triggered:
             return []
         frames = {site.frame for site in self.sites}
-        return [Way(self.outside, (edge, *self.edges)) for edge in starters(self.top.frame) if edge.caller not in frames]
+        return [
+            Way(self.outside, (edge, *self.edges)) for edge in starters(self.top.frame) if edge.caller not in frames
+        ]
 
 
 def starters(frame: Frame) -> list[Edge]:

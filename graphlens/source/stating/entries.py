@@ -42,7 +42,9 @@ def _calls(nodes: Nodes, sites: list[Site], lacking: str) -> list[Node]:
 
 def _state_entry(nodes: Nodes, entry: Entry) -> Node:
     flawed = [limit for limit in entry.limits if limit.flaw]
-    cap = "Cluster" if entry.has("cluster") else "NeverBinding" if flawed else "Total" if entry.has("total") else "NoCap"
+    cap = (
+        "Cluster" if entry.has("cluster") else "NeverBinding" if flawed else "Total" if entry.has("total") else "NoCap"
+    )
     kinds = ("cluster", "count", "total", "single")
     caps = sorted((each for each in entry.limits if each.kind in kinds), key=lambda each: kinds.index(each.kind))
     sites = entry.sites[entry.way.is_triggered :] or entry.sites
@@ -59,13 +61,15 @@ def _state_entry(nodes: Nodes, entry: Entry) -> Node:
         decidedAt=calls[0],
         silence=nodes.trail([*guards, *calls]),
         opensAt=nodes.trail(opening),
-        passes=[_guard(nodes, limit) for limit in entry.limits],
+        passesLimit=[_guard(nodes, limit) for limit in entry.limits],
         cap=Term(cap),
         flaw=f"{flawed[0].name} {flawed[0].flaw}" if flawed else None,
         opens=entry.opens,
         countsPositions=is_counted,
         oneAtATime=entry.has("slot"),
-        severalAtOnce=(entry.varies or is_counted or cap in ("Cluster", "NeverBinding")) and not entry.has("slot") and (entry.way.outside.kind == "submit" or is_counted),
+        severalAtOnce=(entry.varies or is_counted or cap in ("Cluster", "NeverBinding"))
+        and not entry.has("slot")
+        and (entry.way.outside.kind == "submit" or is_counted),
         limits=len(entry.limits),
     )
 
@@ -89,14 +93,16 @@ def _state_bypass(nodes: Nodes, node: Node, entry: Entry, entries: list[Entry], 
     is_started = entry.way.is_triggered or any(lifetime.recurs(site) for site in entry.sites)
     is_alike = all(each.root.closure and not each.way.is_triggered for each in peers) and bool(entry.root.closure)
     unchecked = {site for each in entries if not each.is_checked for site in _parting(each, shared)}
-    limit = min((limit for each in peers for limit in each.limits if limit.kind != "slot"), key=lambda each: (each.kind != "check", -sum(each in peer.limits for peer in peers)))
+    limit = min(
+        (limit for each in peers for limit in each.limits if limit.kind != "slot"),
+        key=lambda each: (each.kind != "check", -sum(each in peer.limits for peer in peers)),
+    )
     nodes.graph.add(
         node,
         partsAt=nodes.trail(_calls(nodes, own[:3], "with no risk check")),
         parting=nodes.site(own[0], "this way parts from the others"),
         skips=_guard(nodes, limit),
         skipped=limit.name,
-        skipsKind=limit.kind,
         runsWithThem=is_started or is_alike or any(each.root is entry.root for each in peers),
         checkedWays=len({each.way.sites[:2] if len(each.way.sites) > 1 else each.way.sites for each in peers}),
         uncheckedWays=len(unchecked),

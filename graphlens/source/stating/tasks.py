@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from graphlens.graph.store import Node, Term
+from graphlens.graph.store import Node
 from graphlens.source.linking.atoms import Site
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.overlaps import Overlap, Overlaps
@@ -47,7 +47,9 @@ def _state_overlap(nodes: Nodes, overlap: Overlap) -> None:
     state, again = write.target, _AGAIN[overlap.by]
     starts = [nodes.site(each, f"{_work_of(each)} is started and not waited for{again}") for each in overlap.starts]
     if way.is_triggered and way.top not in overlap.starts:
-        starts.append(nodes.site(way.top, f"this {'timer' if overlap.by == 'interval' else 'listener'} starts each pass"))
+        starts.append(
+            nodes.site(way.top, f"this {'timer' if overlap.by == 'interval' else 'listener'} starts each pass")
+        )
     tests = [nodes.site(each, f"`{state}` is read here before that work has changed it") for each in overlap.tests]
     calls = [nodes.site(each, f"{callee_name(each)} can send an order too many") for each in own_sites(way.sites[-2:])]
     nodes.fact(
@@ -55,14 +57,15 @@ def _state_overlap(nodes: Nodes, overlap: Overlap) -> None:
         startedAt=nodes.trail(starts),
         work=_work_of(start),
         starter=function_name(start.in_project.frame),
-        repeatedBy=Term(overlap.by.capitalize()),
+        repeatedBy=overlap.by,
         period=overlap.period,
-        lateWrite=nodes.site(write.site, f"`{state}` is changed only here, after a wait", mirror=_mirror(nodes, overlap)),
+        lateWrite=nodes.site(
+            write.site, f"`{state}` is changed only here, after a wait", mirror=_mirror(nodes, overlap)
+        ),
         staleState=state,
         decidesAt=nodes.trail([*tests[:4], *reversed(calls)]),
         sends=nodes.outside(way.outside),
         inFlightGuard=overlap.is_guarded,
-        canRun=way.top.frame not in nodes.program.lifetime.unused,
     )
 
 
@@ -100,7 +103,7 @@ def _state_shutdown(nodes: Nodes, shutdown: Shutdown) -> None:
         handledAt=nodes.trail(silence),
         handler=name,
         inFile=handler.site.place[0],
-        endsAt=end,
+        terminatesAt=end,
         exits=shutdown.exit is not None,
         leaves=left,
         sends=nodes.outside(order),
