@@ -148,3 +148,8 @@ def test_a_line_is_traced_to_where_it_was(name):
             if b"booked.append" in line
         ]
         assert ("desk.py", old) in rewrite.origins(*place)
+
+
+def test_a_loop_that_shares_a_name_with_a_parameter_is_not_moved():
+    files = {"main.ts": "function show(each) { console.log(each); }\nfor (const each of [1]) show(each);\n"}
+    assert b"for (const each" in rewrite_of(files, "move_to_other_files", 0).files["main.ts"]

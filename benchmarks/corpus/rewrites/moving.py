@@ -58,7 +58,7 @@ def _is_movable(statement: Node) -> bool:
         r"\b(?:global|__file__|module\.exports|exports\.)", text(statement)
     ):
         return False
-    is_constant = has_child(declared, "const") or has_child(declared, "assignment")
+    is_constant = declared.type != "for_in_statement" and has_child(declared, "const", "assignment")
     return is_constant or declared.type in FUNCTIONS | CLASSES | _TYPES
 
 
