@@ -265,9 +265,6 @@ class Frame:
         #: 0 while only data flow links it, 1 once declared types do too, and 2 once names do.
         self.stage = 0
 
-    def __hash__(self) -> int:
-        return self.number
-
     def __repr__(self) -> str:
         return f"<{self.module.name if self.module else 'prelude'}:{self.code.function.line} {self.qualified_name}>"
 

@@ -9,6 +9,7 @@ from graphlens.source.linking.atoms import (
     Bound,
     Class,
     Closure,
+    Edge,
     External,
     Frame,
     Instance,
@@ -29,6 +30,7 @@ from graphlens.source.words import means, split
 
 #: The stage at which a frame's unresolved calls are linked by name.
 BY_NAME = 2
+_SETTLING = (Closure, Bound, External)
 
 
 class Calls:
@@ -38,9 +40,38 @@ class Calls:
         self._library = library
         #: The frames with a call that names might link.
         self.unresolved: dict[Frame, None] = {}
+        self._settled: dict[Site, tuple[list[Atoms], list[Edge]]] = {}
 
     def link(self, site: Site) -> Atoms:
         """Add the call's edges, and return what its result points to."""
+        frame, call = site
+        index, values = call.index, frame.values
+        inputs = [values[slot] for slot in call.args]
+        settled = self._settled.get(site)
+        if settled and settled[0] == inputs:
+            return self._results(frame, settled[1])
+        result = self._link(site)
+        edges = frame.edges.get(index, [])
+        # A plain call of known functions, or of a library, changes only when what it is given does.
+        is_plain = all(edge.kind == "call" and not edge.is_by_name for edge in edges) and index not in frame.builtins
+        if (
+            inputs[0]
+            and is_plain
+            and all(type(atom) in _SETTLING for atom in inputs[0])
+            and (edges or index in frame.library)
+            and frame not in self.unresolved
+        ):
+            self._settled[site] = (inputs, edges)
+        return result
+
+    @staticmethod
+    def _results(frame: Frame, edges: list[Edge]) -> Atoms:
+        result: Atoms = ()
+        for edge in edges:
+            result = union(result, edge.callee.returned.atoms)
+        return result
+
+    def _link(self, site: Site) -> Atoms:
         frame, call = site
         index, values = call.index, frame.values
         for table in (frame.edges, frame.library, frame.builtins):

@@ -108,7 +108,8 @@ class Calling(Evaluation):
         element = operators.item(added) if behaviour == "extend" else added
         if type(holder) is Items and element and self.code.bare(receiver).op is Op.ITEMS:
             items = tuple(dict.fromkeys((*holder.items, shallow(element))))
-            self.values[receiver] = self.values[self.code.bare(receiver).index] = of(Items(items, False))
+            for slot in (receiver, self.code.bare(receiver).index):
+                self.set(slot, of(Items(items, False)))
 
     def _through(self, call: Instruction, edges: list[Edge]) -> Outcome:
         outcomes, inner = [], []
@@ -145,8 +146,11 @@ class Calling(Evaluation):
     def passed(self, edge: Edge) -> Given:
         """What a callee is given: its arguments, and the captured variables that depend on the outcome."""
         code, given = edge.callee.code, []
+        is_builder = edge.kind == "new" or not edge.callee.module or self.summaries.builds_result(edge.site)
         has_spread = SPREAD in edge.keys or SPREAD_NAMED in edge.keys
         for slot, param, slots in zip(code.params, code.function.params, edge.bindings, strict=True):
+            if not (is_builder or slot in code.tested_params or any(each in self.values for each in slots)):
+                continue
             values = [self.get(each) for each in slots]
             if param.gathers or (has_spread and values) or len(values) > 1:
                 value = derived(values)
@@ -154,7 +158,7 @@ class Calling(Evaluation):
                 value = values[0] if values else UNKNOWN
             else:
                 value = self._left_out(edge, slot)
-            if value != UNKNOWN:
+            if value != UNKNOWN and (is_builder or slot in code.tested_params or tells(value)):
                 given.append((slot, shallow(value)))
         return (*given, *self.captured(edge))
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes.events import Events, Sent, Written
+from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import Constant, Fields, Value, options
+from graphlens.source.relations.identity import Subject
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.words import means, split, status_of
 
@@ -56,11 +58,15 @@ class Follower:
         self.events = events
         self.program = tracer.program
         self.found: list[Consequence] = []
+        self._claimed: dict[tuple[Summary, Subject, bool], list[Claimed]] = {}
 
     def claimed(self, level: Level, after_success: bool = False) -> list[Claimed]:
         """The writes to mirrors at a level: all after success, and the unverified ones after the ending."""
         mirrors, summary = self.program.mirrors, level.good if after_success else level.bad
-        found = []
+        found = self._claimed.get((summary, level.subject, after_success))
+        if found is not None:
+            return found
+        found = self._claimed[summary, level.subject, after_success] = []
         for event in self.events.written(summary, level.subject, level.origin.kind, with_verified=after_success):
             mirror = mirrors.of[event.write]
             claim = _status_in(event.value) or mirrors.claim(event.write, event.path)

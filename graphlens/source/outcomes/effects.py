@@ -43,7 +43,7 @@ class Effects(Follower):
 
     def _endings(self, origin: Outside, has_timers: bool) -> list[endings.Ending]:
         operation = origin.operation
-        found = endings.failures(operation)
+        found = [each for each in endings.failures(operation) if each.name != endings.THROTTLED]
         if origin.kind == "submit":
             fills = self.program.request(origin).fills
             found += endings.unfilled(operation, fills == "part") if fills != "whole" else ()

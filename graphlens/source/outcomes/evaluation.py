@@ -41,6 +41,12 @@ class Summaries(Protocol):
 
     def never_returns(self, edge: Edge) -> bool: ...
 
+    def builds_result(self, site: Site) -> bool: ...
+
+    def steering(self, frame: Frame, kind: str) -> int: ...
+
+    def untouched(self, frame: Frame) -> dict[int, Value]: ...
+
 
 class Evaluation:
     def __init__(self, summaries: Summaries, summary: Summary, kind: str) -> None:
@@ -53,6 +59,16 @@ class Evaluation:
         self.instructions = self.code.instructions
         self.values = summary.values
         self.is_python = summary.frame.is_python
+        #: The instructions that use a slot in `values`.
+        self.touched = 0
+        self._untouched = summaries.untouched(summary.frame)
+
+    def set(self, slot: int, value: Value) -> None:
+        if value is UNKNOWN or value == UNKNOWN:
+            self.values.pop(slot, None)
+        else:
+            self.values[slot] = value
+            self.touched |= self.code.used_by[slot]
 
     def site(self, each: Instruction) -> Site:
         return Site(self.frame, each)
@@ -65,6 +81,21 @@ class Evaluation:
         value = self.values.get(slot)
         if value is not None:
             return value
+        if self.touched >> slot & 1 or self.code.changeable >> slot & 1:
+            return self._unaffected(slot)
+        value = self._untouched.get(slot)
+        if value is None:
+            value = self._unaffected(slot)
+            if not self._rests_on_values(slot):
+                self._untouched[slot] = value
+        return value
+
+    def _rests_on_values(self, slot: int) -> bool:
+        each = self.instructions[slot]
+        is_computed = each.op in (Op.OPERATOR, Op.TYPED, Op.CHOICE, Op.RECORD, Op.ITEMS)
+        return is_computed and any(other not in self._untouched for other in each.args)
+
+    def _unaffected(self, slot: int) -> Value:
         each = self.instructions[slot]
         op = each.op
         if op is Op.CONST:

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from bisect import bisect_right
 
-from graphlens.source.linking.atoms import Class, Settler
 from graphlens.source.outcomes import operators, timers
 from graphlens.source.outcomes.builtins import TIMEOUT, crash, settle
 from graphlens.source.outcomes.calling import Calling
@@ -16,6 +15,7 @@ from graphlens.source.outcomes.summary import Exit
 from graphlens.source.outcomes.values import (
     TOLD,
     UNKNOWN,
+    Constant,
     Fields,
     Items,
     Outcome,
@@ -26,7 +26,6 @@ from graphlens.source.outcomes.values import (
     options,
     shallow,
     tells,
-    Constant,
 )
 from graphlens.source.ssa import Instruction, Loop, Op
 from graphlens.source.words import means
@@ -49,13 +48,17 @@ class Propagation(Calling):
         self._join = self.instructions[0]
         self._sources: list[int] = []
         self._has_failed = outcome is not None and _is_failure(outcome)
+        for slot, value in list(self.values.items()):
+            self.set(slot, value)
         start = self.summary.start
+        self.touched |= 1 << start if outcome else 0
         state = self._come_back(self.instructions[start], outcome, _UNVERIFIED) if outcome else _UNVERIFIED
         self._follow(start + 1, state)
 
     def _follow(self, index: int, state: int) -> None:
-        instructions, values, summary, states = self.instructions, self.values, self.summary, self._states
-        count, steps, reached, unverified = len(instructions), _STEPS, 0, 0
+        """Only the instructions that steer, and those that use a value which depends on the outcome, are visited."""
+        instructions, summary, states = self.instructions, self.summary, self._states
+        steering, count, reached, unverified = self.summaries.steering(self.frame, self.kind), len(instructions), 0, 0
         while index < count:
             if index in states:
                 arriving = states.pop(index)
@@ -63,28 +66,23 @@ class Propagation(Calling):
             elif not state:
                 index = min(states, default=count)
                 continue
-            each = instructions[index]
+            ahead = (steering | self.touched) >> index
+            step = (ahead & -ahead).bit_length() - 1 if ahead else count - 1 - index
+            if step and index + step in states:  # a join, where other ways come in
+                step -= 1
+            each = instructions[index + step]
             if self._next_pass is None or index > self._next_pass.latch:
-                self._next_pass = None
-                reached |= 1 << index
+                self._next_pass, passed = None, ((2 << step) - 1) << index
+                reached |= passed
                 if state == _UNVERIFIED and not each.controls & summary.tested:
-                    unverified |= 1 << index
-            op = each.op
-            if op in _PURE:
-                for slot in each.args:
-                    if slot in values:
-                        self._set(index, self.compute(each))
-                        break
-            elif step := steps.get(op):
-                state = step(self, each, state)
-            index += 1
+                    unverified |= passed
+            if each.op in _PURE:
+                if self.touched >> each.index & 1:
+                    self.set(each.index, self.compute(each))
+            elif handle := _STEPS.get(each.op):
+                state = handle(self, each, state)
+            index = each.index + 1
         summary.reached, summary.unverified = reached, unverified
-
-    def _set(self, index: int, value: Value) -> None:
-        if value == UNKNOWN:
-            self.values.pop(index, None)
-        else:
-            self.values[index] = value
 
     def _go(self, each: Instruction, target: int, state: int) -> None:
         self._arrivals.setdefault(target, []).append(each.index)
@@ -118,7 +116,7 @@ class Propagation(Calling):
         if outcome.error:
             self._raise(each, outcome.error, state)
         if outcome.value:
-            self._set(each.index, outcome.value)
+            self.set(each.index, outcome.value)
             return state
         self.summary.hangs = self.summary.hangs or not outcome.error
         return _UNREACHED
@@ -127,14 +125,14 @@ class Propagation(Calling):
         owner = self.values.get(each.args[0])
         if owner is None:
             if each.path in self.summary.stored:
-                self._set(each.index, self.summary.stored[each.path])
+                self.set(each.index, self.summary.stored[each.path])
             return state
         if each.index in self.code.callees:
             return state
         if is_null(owner) and owner.is_told and each.form != "?":
             self._raise(each, crash(owner, self.is_python), state)
             return _UNREACHED
-        self._set(each.index, self.compute(each))
+        self.set(each.index, self.compute(each))
         return state
 
     def _call(self, each: Instruction, state: int) -> int:
@@ -149,38 +147,28 @@ class Propagation(Calling):
             return _UNREACHED
         if self.summaries.looks_up(self.site(each), self.kind):
             return _VERIFIED if self._next_pass else self._look_up(each, state)
-        if self._is_given_outcome(each) or self._builds_result(each):
+        if self._is_given_outcome(each) or self.summaries.builds_result(self.site(each)):
             self.has_verified = False
             state = self._come_back(each, self.call(each), state)
             state = _VERIFIED if state and self.has_verified else state
         if state and self._has_failed and each.controls & summary.decided and self._is_second_try(each):
-            self._set(index, TOLD)
+            self.set(index, TOLD)
             return _VERIFIED
         return state
 
     def _is_given_outcome(self, call: Instruction) -> bool:
         values, stored = self.values, self.summary.stored
         slots = (*call.args[1:], self.code.receiver(call))
-        if any(slot in values or (stored and self.instructions[slot].path in stored) for slot in slots):
-            return True
+        for slot in slots:
+            value = values.get(slot) or (stored and stored.get(self.instructions[slot].path))
+            if value and (call.index not in self.frame.edges or tells(value)):
+                return True
         return any(edge.callee.scope and self.captured(edge) for edge in self.frame.edges.get(call.index, ()))
-
-    def _builds_result(self, call: Instruction) -> bool:
-        """Whether a call only builds what the function returns or raises, so that its value is worth knowing."""
-        frame = self.frame
-        if any(type(atom) is Settler for atom in frame.values[call.args[0]]):
-            return True
-        if call.index not in self.code.results or call.index in frame.library:
-            return False
-        edges = frame.edges.get(call.index, ())
-        if any(type(atom) is Class for atom in frame.values[call.args[0]]) or not edges:
-            return True
-        return not any(edge.callee in self.summaries.program.lifetime.outgoing for edge in edges)
 
     def _look_up(self, each: Instruction, state: int) -> int:
         """What the venue now says is told. A helper that can raise on it has checked it."""
         self.summary.lookups |= 1 << each.index
-        self._set(each.index, TOLD)
+        self.set(each.index, TOLD)
         callees = [edge.callee for edge in self.frame.edges.get(each.index, ())]
         is_dropped = not self.code.is_used(each.index)
         checks = is_dropped and any(
@@ -218,7 +206,7 @@ class Propagation(Calling):
 
     def _branch(self, each: Instruction, state: int) -> int:
         test, summary = self.get(each.args[0]), self.summary
-        holds = self.truth(test)
+        holds = None if test is UNKNOWN else self.truth(test)
         if test is not UNKNOWN:
             self._note_test(each, test, holds)
         if each.form == "except" and holds is not False:
@@ -255,7 +243,7 @@ class Propagation(Calling):
         )
         if element is None or is_spent:
             return _UNREACHED
-        self._set(each.index, element)
+        self.set(each.index, element)
         return state
 
     def _jump(self, each: Instruction, state: int) -> int:
@@ -275,7 +263,7 @@ class Propagation(Calling):
     def _arrive(self, each: Instruction, state: int) -> int:
         self._join, self._sources = each, self._arrivals.pop(each.index, [])
         if each.op is Op.CATCH:
-            self.values[each.index] = error = join(self._errors.pop(each.index, []))
+            self.set(each.index, error := join(self._errors.pop(each.index, [])))
             self.summary.decided |= 1 << each.index
             if each.form != "finally" and (error.is_told or self.summary.handler is None):
                 self.summary.handler = self.site(each)
@@ -284,7 +272,7 @@ class Propagation(Calling):
     def _phi(self, each: Instruction, state: int) -> int:
         sources, summary = self._join.sources, self.summary
         taken = {each.args[max(bisect_right(sources, source) - 1, 0)] for source in self._sources}
-        value = join(map(self.get, sorted(taken)))
+        value = join(map(self.get, sorted(taken))) if len(taken) != 1 else self.get(*taken)
         if self._join.op is Op.HEAD and not (self._next_pass or tells(value)) and _is_number(value):
             value = UNKNOWN  # a counter: one more pass stands for all the later ones
         if len(taken) < len(set(each.args)) and summary.decided and self._join.op is not Op.HEAD:
@@ -295,11 +283,17 @@ class Propagation(Calling):
                 value = self.replacing(value, each, is_local and self.kind == "read")
         elif any(self.instructions[source].controls & summary.tested for source in self._sources) and len(taken) > 1:
             value = TOLD
-        self._set(each.index, value)
+        self.set(each.index, value)
         return state
 
     def _store(self, each: Instruction, state: int) -> int:
-        value, summary = self.get(each.args[1]), self.summary
+        summary = self.summary
+        is_plain = summary.start >= 0 and not (
+            self.touched >> each.index & 1 or each.controls & (summary.decided | summary.tested)
+        )
+        if is_plain and each.path not in summary.stored and self.code.bare(each.args[0]).op is not Op.RECORD:
+            return state
+        value = self.get(each.args[1])
         if each.controls & summary.decided:
             value = self.replacing(value, each)
         value = TOLD if each.controls & summary.tested else value
@@ -308,13 +302,15 @@ class Propagation(Calling):
         if each.op is Op.STORE and type(owner.content) is Fields:
             items = (*(item for item in owner.content.items if item[0] != each.name), (each.name, value))
             changed = owner._replace(content=owner.content._replace(items=items))
-            self.values[each.args[0]] = self.values[made.index] = changed
+            self.set(each.args[0], changed)
+            self.set(made.index, changed)
         elif each.form or not (value.is_told or summary.start < 0):
             summary.stored.pop(each.path, None)
         else:
             summary.stored[each.path] = value
+            self.touched |= self.code.loads_of.get(each.path, 0)
             if each.op is Op.ASSIGN:
-                self._set(each.path, value)
+                self.set(each.path, value)
         return state
 
     def _return(self, each: Instruction, state: int) -> int:

@@ -16,7 +16,6 @@ from graphlens.source.relations.outside import Outside
 from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
 
-
 _STORED_INPUT = Operation("a store", "", "read", failures=(Failure(True, "fails", ("*",)),))
 
 
@@ -71,7 +70,7 @@ class Reads(Follower):
 
     def _visit(self, level: Level) -> bool:
         count = len(self.found)
-        if level.bad.decided or level.below or level.ending.name == endings.LACKING:
+        if level.bad.decided or any(map(default_of, level.bad.values.values())):
             claimed = self.claimed(level)
             if any(
                 each.claim == "doubt" and each.event.first.instruction.controls & level.bad.decided for each in claimed
@@ -80,7 +79,8 @@ class Reads(Follower):
             self.found += filter(None, (self._written(level, each) for each in claimed))
             if level.ending.name != endings.LACKING:
                 self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
-        is_told = any(tells(each.value) for each in level.bad.exits) or not level.is_hidden
+        is_lacking = level.ending.name == endings.LACKING
+        is_told = any(tells(each.value) for each in level.bad.exits) or not (level.is_hidden or is_lacking)
         return len(self.found) == count and is_told
 
     def _written(self, level: Level, each: Claimed) -> Consequence | None:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.linking.atoms import Class, Edge, Frame, Settler, Site
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.evaluation import Given
 from graphlens.source.outcomes.literals import Literals
 from graphlens.source.outcomes.operators import field
 from graphlens.source.outcomes.propagation import Propagation
 from graphlens.source.outcomes.summary import Summary
-from graphlens.source.outcomes.values import NULL, Outcome, Reply
+from graphlens.source.outcomes.values import NULL, Outcome, Reply, Value
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Op
@@ -31,6 +31,8 @@ class Solver:
         self._resumed: dict[tuple[Site, Outcome, Given, str], Summary] = {}
         self._running: set[Frame] = set()
         self._looking: dict[str, set[Frame]] = {}
+        self._steering: dict[tuple[Frame, str], int] = {}
+        self._untouched: dict[Frame, dict[int, Value]] = {}
         self._ending: dict[Frame, bool] = {}
 
     def entering(self, frame: Frame, given: Given, kind: str) -> Summary | None:
@@ -91,6 +93,45 @@ class Solver:
             lifetime = self.program.lifetime
             self._looking[kind] = lifetime.making(tells) - lifetime.trading
         return any(edge.callee in self._looking[kind] and edge.kind == "call" for edge in frame.edges.get(index, ()))
+
+    def untouched(self, frame: Frame) -> dict[int, Value]:
+        """The values that a frame's slots have when no outcome reaches them, as far as they have been asked for."""
+        return self._untouched.setdefault(frame, {})
+
+    def steering(self, frame: Frame, kind: str) -> int:
+        """The instructions that must be visited whatever the outcome."""
+        mask = self._steering.get((frame, kind))
+        if mask is None:
+            mask = frame.code.control_flow
+            for call in frame.code.calls:
+                if self._steers(Site(frame, call), kind):
+                    mask |= 1 << call.index
+            self._steering[frame, kind] = mask
+        return mask
+
+    def _steers(self, site: Site, kind: str) -> bool:
+        frame, index = site.frame, site.instruction.index
+        outgoing = self.program.lifetime.outgoing
+        if index in frame.library or frame.builtins.get(index) in ("exit", "leave") or self.builds_result(site):
+            return True
+        edges = frame.edges.get(index, ())
+        return any(
+            each.callee in outgoing or each.callee.context or each.callee.scope is frame or self.never_returns(each)
+            for each in edges
+        )
+
+    def builds_result(self, site: Site) -> bool:
+        """Whether a call only builds what its function returns, raises or resolves, so that its value is worth knowing."""
+        frame, call = site
+        targets = frame.values[call.args[0]] if call.op is Op.CALL else ()
+        if targets and any(type(atom) is Settler for atom in targets):
+            return True
+        if call.index not in frame.code.results or call.index in frame.library:
+            return False
+        is_class = any(type(atom) is Class for atom in targets)
+        return is_class or not any(
+            edge.callee in self.program.lifetime.outgoing for edge in frame.edges.get(call.index, ())
+        )
 
     def never_returns(self, edge: Edge) -> bool:
         """Whether a callee ends the process, whatever it is given."""

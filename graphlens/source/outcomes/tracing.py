@@ -81,24 +81,30 @@ class Tracer:
         self.program = program
         self.solver = Solver(program)
         self.identity = Identity(program)
+        self._seen: dict[
+            tuple[Outside, str, bool, Callable[[Level], bool]], set[tuple[Site, Site | None, Outcome, Outcome]]
+        ] = {}
         self._given: dict[tuple[Edge, Stack], Given] = {}
 
     def trace(self, origin: Outside, ending: Ending, visit: Callable[[Level], bool]) -> None:
         """Call `visit` at each level, from the origin upwards, for as long as it returns True."""
         site = origin.site
-        bad, good = (self._delivered(site, outcome_of(each)) for each in (ending, like_done(origin.operation)))
+        # Nothing is known of a good read's answer, so there is nothing to follow in it.
+        success = Outcome(UNKNOWN) if origin.kind == "read" else outcome_of(like_done(origin.operation))
+        bad, good = (self._delivered(site, each) for each in (outcome_of(ending), success))
         subject = self.identity.of_call(site)
         waiting: list[tuple[Site, Stack, Outcome, Outcome, Subject, Level | None]] = [
             (site, (), bad, good, subject, None)
         ]
-        seen: set[tuple[Site, Outcome, Outcome]] = set()
+        # Endings of one name that a handler has made alike have one story from there on.
+        seen = self._seen.setdefault((origin, ending.name, ending.is_guessed, visit), set())
         for site, stack, bad, good, subject, below in waiting:
             for given, edges in self._callers(origin, site.frame, stack):
                 level = self._level(origin, ending, site, stack, (bad, good), given, subject, below)
                 for edge in edges if visit(level) else ():
                     outcomes = self._returned(level, edge)
-                    if outcomes and (edge.site, *outcomes) not in seen:
-                        seen.add((edge.site, *outcomes))
+                    if outcomes and (key := (edge.site, level.handler, *outcomes)) not in seen:
+                        seen.add(key)
                         waiting.append(
                             (edge.site, (edge, *stack), *outcomes, self.identity.lifted(subject, edge), level)
                         )

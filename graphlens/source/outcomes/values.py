@@ -74,6 +74,8 @@ class Options(NamedTuple):
 
 Content = Constant | Opaque | Status | Reply | Fields | Items | Promise | Options
 
+_NESTED = (Fields, Items, Options, Promise)
+
 
 class Value(NamedTuple):
     kind: type
@@ -115,7 +117,11 @@ def options(value: Value) -> tuple[Value, ...]:
 
 def join(values: Iterable[Value]) -> Value:
     """A value that may be any of these. With none it is unknown."""
-    found = list(dict.fromkeys(option for value in values for option in options(value)))
+    found: list[Value] = []
+    for value in values:
+        for option in options(value) if value.kind is Options else (value,):
+            if option not in found:
+                found.append(option)
     if len(found) == 1:
         return found[0]
     whole = of(Options(tuple(found))) if 0 < len(found) <= MOST_OPTIONS else UNKNOWN
@@ -125,8 +131,9 @@ def join(values: Iterable[Value]) -> Value:
 def derived(inputs: Iterable[Value], result: Value = UNKNOWN) -> Value:
     """A result that depends on whatever its inputs depend on."""
     for each in inputs:
-        for option in options(each):
-            result = result.like(option)
+        if each is not UNKNOWN:
+            for option in options(each):
+                result = result.like(option)
     return result
 
 
@@ -140,7 +147,7 @@ def default_of(value: Value) -> Site | None:
 
 
 def tells(value: Value) -> bool:
-    return value.is_told or any(map(tells, parts(value)))
+    return value.is_told or (value.kind in _NESTED and any(map(tells, parts(value))))
 
 
 def parts(value: Value) -> tuple[Value, ...]:
@@ -155,7 +162,7 @@ def parts(value: Value) -> tuple[Value, ...]:
 def shallow(value: Value, depth: int = 4) -> Value:
     """Without what lies deeper than a program looks, so that a recursive wrapper makes no ever larger values."""
     content = value.content
-    if type(content) not in (Fields, Items, Options, Promise):
+    if value.kind not in _NESTED:
         return value
     if depth == 0:
         return derived(parts(value), PRESENT_VALUE.like(value))

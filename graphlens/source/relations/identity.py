@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Edge, Frame, Site
 from graphlens.source.relations.program import Program
@@ -10,8 +11,7 @@ from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op, bits
 
 
-@dataclass(frozen=True, slots=True)
-class Subject:
+class Subject(NamedTuple):
     """What an effect is about."""
 
     #: By frame, the access paths that its request and its reply are made from.
@@ -30,8 +30,10 @@ class Subject:
 class Identity:
     def __init__(self, program: Program) -> None:
         self._program = program
+        self.of_call = cache(self._of_call)
+        self.lifted = cache(self._lifted)
 
-    def of_call(self, site: Site, slots: tuple[int, ...] | None = None) -> Subject:
+    def _of_call(self, site: Site, slots: tuple[int, ...] | None = None) -> Subject:
         """The subject of a call: its result, and these of its arguments or else all."""
         frame, call = site
         mask = 1 << call.index
@@ -62,7 +64,7 @@ class Identity:
         holders = self._program.writes.holders(frame, index)
         return self._program.provenance.mask(holders[:1]) if holders else 0
 
-    def lifted(self, subject: Subject, edge: Edge) -> Subject:
+    def _lifted(self, subject: Subject, edge: Edge) -> Subject:
         """The subject as the caller sees it: the call's result, and the arguments that it was made from."""
         caller, call = edge.site
         own, mask = subject.within(edge.callee), 1 << call.index

@@ -305,8 +305,7 @@ def _names(code: Code, slot: int) -> list[str]:
         names.append(each.name)
         if (
             runtime.method(each.name)
-            or (code.receiver(each) < 0
-            and runtime.function("", (each.name,)))
+            or (code.receiver(each) < 0 and runtime.function("", (each.name,)))
             or each.name in ("abs", "max", "min")
         ):
             names += [name for other in code.inputs(each) for name in _names(code, other)]

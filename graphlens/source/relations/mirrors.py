@@ -54,6 +54,7 @@ class Mirrors:
         self._provenance = provenance
         self._lifetime = lifetime
         self._above: dict[Frame, int] = {}
+        self._claims: dict[tuple[Write | tuple[Frame, int], ...], str] = {}
         self._fed: dict[Mirror, int] = {}
         self.of: dict[Write, Mirror] = {}
         by_cell: dict[Cell, Mirror] = {}
@@ -182,8 +183,12 @@ class Mirrors:
         if write.value is None:
             return "booked"
         value = Ref(write.value.frame, write.value.slot, write.value.stack or stack_within(write.value.frame, stack))
-        claims = {self._claim_of(write, each) for each in self._constants.resolve(value)}
-        return claims.pop() if len(claims) == 1 else "booked"
+        made = self._constants.resolve(value)
+        key = (write, *((each.frame, each.slot) for each in made))
+        if key not in self._claims:
+            claims = {self._claim_of(write, each) for each in made}
+            self._claims[key] = claims.pop() if len(claims) == 1 else "booked"
+        return self._claims[key]
 
     def _claim_of(self, write: Write, ref: Ref) -> str:
         each = ref.instruction

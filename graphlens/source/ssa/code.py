@@ -56,6 +56,7 @@ class Op:
 #: In `keys`: a positional value, a spread of items, a spread of named values, and a value under a computed key.
 POSITIONAL, SPREAD, SPREAD_NAMED, COMPUTED = "", "*", "**", "[]"
 _LEAVES = (Op.JUMP, Op.LATCH, Op.RETURN, Op.RAISE)
+_STEERING = frozenset({*_LEAVES, Op.BRANCH, Op.ITERATE, Op.JOIN, Op.CATCH, Op.HEAD, Op.STORE, Op.ASSIGN})
 _INDEPENDENT = (Op.CONST, Op.THIS, Op.SUPER, Op.IMPORT, Op.CLASS, Op.JOIN, Op.HEAD, Op.JUMP, Op.LATCH)
 
 
@@ -191,6 +192,53 @@ class Code:
             waiting += each.args if each.op is Op.OPERATOR else self.inputs(each) if is_conversion else ()
         waiting += [each.args[0] for each in self.returns if each.controls]
         return sorted({slot for slot in waiting if self.instructions[slot].op is Op.PARAM})
+
+    @cached_property
+    def used_by(self) -> list[int]:
+        """For each slot, the instructions that use it. A method's call uses its receiver."""
+        masks = [0] * len(self.instructions)
+        for each in self.instructions:
+            for slot in each.args:
+                masks[slot] |= 1 << each.index
+        for call in self.calls:
+            if (receiver := self.receiver(call)) >= 0:
+                masks[receiver] |= 1 << call.index
+        return masks
+
+    @cached_property
+    def loads_of(self) -> dict[int, int]:
+        """For each access path, the instructions that load it."""
+        masks: dict[int, int] = {}
+        for each in self.of(Op.LOAD):
+            masks[each.path] = masks.get(each.path, 0) | 1 << each.index
+        return masks
+
+    @cached_property
+    def control_flow(self) -> int:
+        """The instructions that branch, join or store, and the phis whose value is used."""
+        needed = [slot for each in self.instructions if each.op is not Op.PHI for slot in each.args]
+        used = set(needed)
+        for slot in needed:
+            if self.instructions[slot].op is Op.PHI:
+                needed += (new := [each for each in self.instructions[slot].args if each not in used])
+                used.update(new)
+        steering = (
+            each for each in self.instructions if each.op in _STEERING or (each.op is Op.PHI and each.index in used)
+        )
+        return sum(1 << each.index for each in steering)
+
+    @cached_property
+    def changeable(self) -> int:
+        """The containers that the function makes and fills, and the values that are computed from them directly."""
+        mask = 0
+        for each in self.instructions:
+            is_container = each.index in self.mutations and each.op in (Op.RECORD, Op.ITEMS, Op.CALL)
+            is_computed = (
+                each.op in (Op.OPERATOR, Op.TYPED, Op.CHOICE, Op.RECORD, Op.ITEMS, Op.LOAD) or each.name == "range"
+            )
+            if is_container or each.name == "range" or (is_computed and any(mask >> slot & 1 for slot in each.args)):
+                mask |= 1 << each.index
+        return mask
 
     def is_used(self, slot: int) -> bool:
         """Whether anything is done with a value, other than to wait for it."""
