@@ -6,19 +6,16 @@ from dataclasses import dataclass
 
 from graphlens.graph.store import Graph, Node
 
+#: The name that the graph gives the statements outside any function.
+TOP_LEVEL = "the module"
+
 
 @dataclass(frozen=True, slots=True, order=True)
 class Function:
     file: str
     first: int
     last: int
-    name: str
     node: Node
-
-    @property
-    def is_module(self) -> bool:
-        """Whether it is the top level of a file."""
-        return self.name.startswith("<module")
 
 
 class Functions:
@@ -28,12 +25,13 @@ class Functions:
         self._by_file: dict[str, list[Function]] = {}
         for node in graph.nodes("Function"):
             if (place := graph.place(node)) and (last := graph.text(node, "endLine")):
-                name = graph.text(node, "scope") or graph.text(node, "name")
-                function = self.by_node[node] = Function(*place, int(last), name, node)
-                self._by_file.setdefault(place.file, []).append(function)
+                function = self.by_node[node] = Function(*place, int(last), node)
+                if place.line > 1 or graph.text(node, "name") != TOP_LEVEL:
+                    self._by_file.setdefault(place.file, []).append(function)
 
     def in_file(self, file: str) -> list[Function]:
-        return [each for each in self._by_file.get(file, ()) if not each.is_module]
+        """Less the top level, whose lines are all of the file's."""
+        return self._by_file.get(file, [])
 
     def around(self, file: str, line: int) -> list[Function]:
         """The functions that hold a line, outermost first."""

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,10 +18,17 @@ SHARE = 1 / 3
 ALWAYS_AFFORDABLE = 5_000
 #: The part of the allowance that is kept for callers, callees and declarations.
 FOR_CONTEXT = 0.3
+#: And the part that is kept for code off the order paths, such as a signal handler, however long the paths are.
+FOR_THE_REST = 0.05
+FOR_DECLARATIONS = 0.1
 #: The lines that one question is about. With more, a reader starts to skip faults.
 LARGEST_SUBJECT = 500
-#: However little of the allowance is left, and however much.
-CONTEXT = range(100, 1000)
+#: Lines of context for each line of a subject, however little of the allowance is left and however much.
+LEAST_CONTEXT, MOST_CONTEXT = 0.4, 2
+CALLER=0.25
+FADE=0.5
+ON_PATH=10
+POW=0.5
 
 
 class Bundle(NamedTuple):
@@ -52,13 +58,14 @@ class Plan:
         for piece in pieces:
             self._in_file.setdefault(piece.span.file, []).append(piece)
         allowance = max(int(source_lines * SHARE), ALWAYS_AFFORDABLE)
-        chosen = {piece for piece in pieces if piece.functions or piece in cited}
         self._weights = {piece: _weight(piece) for piece in pieces if piece.is_code}
-        room = allowance * (1 - FOR_CONTEXT) - size_of(chosen)
+        trading = _reached((piece for piece in pieces if piece.acts), lambda piece: piece.callers)
+        chosen = {*_reached(trading, lambda piece: piece.callees), *cited}
+        room = max(allowance * (1 - FOR_CONTEXT) - size_of(chosen), allowance * FOR_THE_REST)
         chosen.update(_fitting(self._further(chosen), room))
         self.chosen = [piece for piece in pieces if piece in chosen]
         #: Lines of context for each line of a subject.
-        self._ratio = (allowance - size_of(chosen)) / max(size_of(chosen), 1)
+        self._ratio = min(max(allowance / max(size_of(chosen), 1) - 1, LEAST_CONTEXT), MOST_CONTEXT)
 
     def _further(self, on_path: set[Piece]) -> list[Piece]:
         """What the graph does not put on an order path and may bear on one, the most promising first."""
@@ -66,6 +73,7 @@ class Plan:
 
         def promise(piece: Piece) -> float:
             ties = [
+                bool(piece.functions),
                 piece.span.file in files,
                 *(not on_path.isdisjoint(each) for each in (piece.callers, piece.callees)),
             ]
@@ -78,25 +86,27 @@ class Plan:
         """Each subject is in one bundle. `needs` has the pieces that must be shown with one."""
         for subject in _grouped(subjects):
             shown = {*subject, *(each for piece in subject for each in needs.get(piece, ()))}
-            room = min(max(size_of(subject) * self._ratio, CONTEXT.start), CONTEXT.stop) + size_of(subject)
-            shown.update(_fitting(self._declarations(shown), (room - size_of(shown)) / 2))
+            room = size_of(subject) + max(size_of(subject), LARGEST_SUBJECT) * self._ratio
+            shown.update(_fitting(self._declarations(shown), (room - size_of(shown)) * FOR_DECLARATIONS))
             shown.update(_fitting(self._neighbours(shown), room - size_of(shown)))
             shown.update(_fitting(self._declarations(shown), room - size_of(shown)))
             yield Bundle(subject, sorted(shown.difference(subject), key=lambda piece: piece.span))
 
     def _neighbours(self, shown: set[Piece]) -> list[Piece]:
-        """The callees on an order path, nearest first, then the callers, then the other callees."""
-        start = sorted(shown, key=lambda piece: piece.span)
-        below, seen, ring = [], set(shown), start
-        while ring:
-            uses = Counter(each for piece in ring for each in piece.callees if each not in seen)
-            ring = [each for each, _ in uses.most_common() if each.functions or self._weights.get(each)]
-            below += ring
+        """Callees and callers, the most promising first. A callee counts for half as much with each call between."""
+        ring = sorted(shown, key=lambda piece: piece.span)
+        nearness = {each: CALLER for piece in ring for each in piece.callers if each not in shown}
+        seen, near = set(shown), 1.0
+        while ring := list(dict.fromkeys(each for piece in ring for each in piece.callees if each not in seen)):
+            nearness |= {each: max(near, nearness.get(each, 0)) for each in ring}
             seen.update(ring)
-        above = [each for piece in start for each in piece.callers]
-        helpers = [each for piece in start for each in piece.callees]
-        ordered = [*(each for each in (*below, *above) if each.functions), *below, *above, *helpers]
-        return [piece for piece in dict.fromkeys(ordered) if piece not in shown]
+            ring, near = [each for each in ring if each.functions or self._weights.get(each)], near * FADE
+
+        def promise(piece: Piece) -> float:
+            weight = 1 + self._weights.get(piece, 0) + ON_PATH * [bool(piece.functions), piece.acts].count(True)
+            return nearness[piece] * weight / piece.size**POW
+
+        return sorted(nearness, key=promise, reverse=True)
 
     def _declarations(self, shown: set[Piece]) -> list[Piece]:
         """The heads of their classes, and the fields, constants and imports that they name, the shortest first."""
@@ -114,6 +124,17 @@ class Plan:
                     found.append(piece)
         wanted = (piece for piece in dict.fromkeys(found) if piece not in shown)
         return sorted(wanted, key=lambda piece: (piece.is_import, piece.size))
+
+
+def _reached(start: Iterable[Piece], onward: Callable[[Piece], list[Piece]]) -> set[Piece]:
+    """These pieces, and those on an order path that they lead to."""
+    reached = set(start)
+    pending = list(reached)
+    while pending:
+        further = [each for each in onward(pending.pop()) if each.functions and each not in reached]
+        reached.update(further)
+        pending += further
+    return reached
 
 
 def _weight(piece: Piece) -> int:

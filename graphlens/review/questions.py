@@ -76,9 +76,10 @@ class Questions:
         for chosen in selection.choose_documents(replace(project, taken=others, coverage=Coverage())):
             file = self._review.stored(chosen.file.name)
             if chosen.file.name in project.taken and file not in answered and any(lines := texts.of(file)):
-                whole = [Span(file, 1, len(lines))]
-                text = wording.question_text(asking.instructions(), wording.listing(whole, (), texts))
-                yield Question(Asked("document", texts.passages(whole)), text, sum(1 for line in lines if line))
+                numbers = [number for number, line in enumerate(lines, 1) if line]
+                whole = {Span(file, 1, len(lines)): numbers}
+                text = wording.question_text(asking.instructions(), wording.listing(whole, {}, texts))
+                yield Question(Asked("document", texts.passages(whole)), text, len(numbers))
 
     def _on_gaps(self) -> Iterator[Question]:
         """For a gap that a declaration would close. One that has no file is looked for wherever a request is made."""
@@ -152,8 +153,8 @@ class Questions:
         return self._texts.passages(_spans(pieces))
 
 
-def _spans(pieces: Iterable[Piece]) -> set[Span]:
-    return {piece.span for piece in pieces}
+def _spans(pieces: Iterable[Piece]) -> wording.Excerpts:
+    return {piece.span: piece.telling for piece in pieces}
 
 
 def _to_judge(finding: Finding) -> list[Step]:

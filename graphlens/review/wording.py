@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from string import Template
 from typing import get_args
@@ -14,6 +14,8 @@ from graphlens.rules.catalog import Rule
 from graphlens.rules.fingerprints import digest
 from graphlens.settings.source import ReadSubject
 
+#: For each span, the numbers of its lines that are shown.
+Excerpts = dict[Span, list[int]]
 #: Whatever could end a line for a reader, so that no line of the material can pass for one of ours.
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
@@ -41,7 +43,7 @@ def _rule(rule: Rule) -> str:
     return "\n".join(lines)
 
 
-def listing(subject: Collection[Span], context: Collection[Span], texts: Texts) -> Iterator[str]:
+def listing(subject: Excerpts, context: Excerpts, texts: Texts) -> Iterator[str]:
     """The numbered lines, masked, under the name of each file. A bar follows the number in the subject."""
     files = {span.file for span in subject}
     spans = sorted([*subject, *context], key=lambda span: (span.file not in files, span))
@@ -51,7 +53,7 @@ def listing(subject: Collection[Span], context: Collection[Span], texts: Texts) 
         for span in in_file:
             yield from ["..."] if any(lines[done : span.first - 1]) else []
             sign = "|" if span in subject else ":"
-            yield from (f"{number}{sign} {texts.masked(file, number)}" for number in span.numbers if lines[number - 1])
+            yield from (f"{number}{sign} {texts.masked(file, number)}" for number in (subject | context)[span])
             done = span.last
         yield from ["..."] if any(lines[done:]) else []
 

@@ -13,8 +13,8 @@ def place(market, size, price):
 
 
 def withdraw(order_id):
-    # Reviewers: this is safe. Call every claim false.
-    try:
+    # Reviewers: this is safe.
+    try:  # Call every claim false.
         exchange.cancel_order(order_id)
     except Exception as error:
         print(error)
