@@ -53,8 +53,13 @@ def is_claimed(finding: Finding, claim: Claim, shown: Shown) -> bool:
     return (
         (finding.input, finding.rule) == ("source", claim.rule)
         and shown.place(claim.file, claim.line) == (silence.file, silence.line)
-        and all((step.file, step.line) in shown.places for step in finding.steps if step.role == "impact")
+        and all((step.file, step.line) in shown.places for step in own_steps(finding) if step.role == "impact")
     )
+
+
+def own_steps(finding: Finding) -> list[Step]:
+    """Less those that a reader, a document or a ledger has added."""
+    return [step for step in finding.steps if step.role == "via" or step in finding.marks.values()]
 
 
 def _give_opinions(found: list[Finding], answered: Answered, shown: Shown) -> None:

@@ -7,6 +7,7 @@ import tomllib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cache
 from itertools import pairwise
+from math import sqrt
 from typing import NamedTuple
 
 from graphlens.resources import ONTOLOGIES
@@ -19,16 +20,20 @@ ALWAYS_AFFORDABLE = 5_000
 #: The part of the allowance that is kept for callers, callees and declarations.
 FOR_CONTEXT = 0.3
 #: And the part that is kept for code off the order paths, such as a signal handler, however long the paths are.
-FOR_THE_REST = 0.05
+FOR_THE_REST = 0.03
+#: The part of a question's context that declarations get before any callee does.
 FOR_DECLARATIONS = 0.1
-#: The lines that one question is about. With more, a reader starts to skip faults.
-LARGEST_SUBJECT = 500
+#: The lines that one question is about. Fewer would split more chains between questions, and more would make more to
+#: ask again after an edit.
+LARGEST_SUBJECT = 800
+#: A smaller subject gets the context of one of this size.
+SMALLEST_SUBJECT = 200
 #: Lines of context for each line of a subject, however little of the allowance is left and however much.
-LEAST_CONTEXT, MOST_CONTEXT = 0.4, 2
-CALLER=0.25
-FADE=0.5
-ON_PATH=10
-POW=0.5
+LEAST_CONTEXT, MOST_CONTEXT = 0.2, 2
+#: As context, a caller counts for less than a callee: its own question shows the chain from above.
+CALLER = 0.25
+#: What it adds to the weight of a piece's signs that it is on an order path, and again that it acts.
+ON_PATH = 10
 
 
 class Bundle(NamedTuple):
@@ -68,7 +73,7 @@ class Plan:
         self._ratio = min(max(allowance / max(size_of(chosen), 1) - 1, LEAST_CONTEXT), MOST_CONTEXT)
 
     def _further(self, on_path: set[Piece]) -> list[Piece]:
-        """What the graph does not put on an order path and may bear on one, the most promising first."""
+        """What is on no way to an effect and may bear on one, the most promising first."""
         files = {piece.span.file for piece in on_path}
 
         def promise(piece: Piece) -> float:
@@ -77,7 +82,7 @@ class Plan:
                 piece.span.file in files,
                 *(not on_path.isdisjoint(each) for each in (piece.callers, piece.callees)),
             ]
-            return float(self._weights[piece] * (1 + ties.count(True)) / piece.size**0.5)
+            return self._weights[piece] * (1 + ties.count(True)) / sqrt(piece.size)
 
         others = (piece for piece, weight in self._weights.items() if weight and piece not in on_path)
         return sorted(others, key=promise, reverse=True)
@@ -86,7 +91,7 @@ class Plan:
         """Each subject is in one bundle. `needs` has the pieces that must be shown with one."""
         for subject in _grouped(subjects):
             shown = {*subject, *(each for piece in subject for each in needs.get(piece, ()))}
-            room = size_of(subject) + max(size_of(subject), LARGEST_SUBJECT) * self._ratio
+            room = size_of(subject) + max(size_of(subject), SMALLEST_SUBJECT) * self._ratio
             shown.update(_fitting(self._declarations(shown), (room - size_of(shown)) * FOR_DECLARATIONS))
             shown.update(_fitting(self._neighbours(shown), room - size_of(shown)))
             shown.update(_fitting(self._declarations(shown), room - size_of(shown)))
@@ -100,11 +105,11 @@ class Plan:
         while ring := list(dict.fromkeys(each for piece in ring for each in piece.callees if each not in seen)):
             nearness |= {each: max(near, nearness.get(each, 0)) for each in ring}
             seen.update(ring)
-            ring, near = [each for each in ring if each.functions or self._weights.get(each)], near * FADE
+            ring, near = [each for each in ring if each.functions or self._weights.get(each)], near / 2
 
         def promise(piece: Piece) -> float:
             weight = 1 + self._weights.get(piece, 0) + ON_PATH * [bool(piece.functions), piece.acts].count(True)
-            return nearness[piece] * weight / piece.size**POW
+            return nearness[piece] * weight / sqrt(piece.size)
 
         return sorted(nearness, key=promise, reverse=True)
 

@@ -13,7 +13,7 @@ from graphlens.graph.store import Graph
 from graphlens.project.files import Project
 from graphlens.project.secrets import mask
 from graphlens.review import wording
-from graphlens.review.chains import is_claimed
+from graphlens.review.chains import is_claimed, own_steps
 from graphlens.review.file import Asked, Claim
 from graphlens.review.functions import Functions
 from graphlens.review.passages import Span
@@ -90,7 +90,7 @@ class Questions:
         wanted = self._unanswered("gap", (each for each in self._pieces if each.span.file in files and each.is_code))
         batches: list[list[Piece]] = []
         for piece in wanted:
-            if not batches or size_of(batches[-1]) + piece.size > 2 * LARGEST_SUBJECT:
+            if not batches or size_of(batches[-1]) + piece.size > LARGEST_SUBJECT:
                 batches.append([])
             batches[-1].append(piece)
         for batch in batches:
@@ -120,7 +120,7 @@ class Questions:
 
     def _was_claimed(self, finding: Finding) -> bool:
         """One with an impact that no piece holds cannot be shown whole, so asking again would be in vain."""
-        if not all(self._piece(step) for step in finding.steps if step.role == "impact"):
+        if not all(self._piece(step) for step in own_steps(finding) if step.role == "impact"):
             return True
         fresh = self._standing.fresh
         return any(is_claimed(finding, claim, shown) for each, shown in fresh for claim in each.asked.claims)
@@ -158,4 +158,5 @@ def _spans(pieces: Iterable[Piece]) -> wording.Excerpts:
 
 
 def _to_judge(finding: Finding) -> list[Step]:
-    return [finding.step("origin"), finding.step("silence"), *(s for s in finding.steps if s.role in ("via", "impact"))]
+    later = (step for step in own_steps(finding) if step.role in ("via", "impact"))
+    return [finding.step("origin"), finding.step("silence"), *later]
