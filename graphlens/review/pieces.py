@@ -61,7 +61,7 @@ def cut(files: Iterable[str], functions: Functions, review: Review, texts: Texts
     holder = {function.node: piece for piece in pieces for function in piece.functions}
     named: dict[str, list[Piece]] = {}
     for piece in pieces:
-        if piece.is_code and _NAMES_CODE.search(piece.text.partition('\n')[0]):
+        if piece.is_code and _NAMES_CODE.search(piece.text.partition("\n")[0]):
             named.setdefault(piece.name, []).append(piece)
     for piece in pieces:
         made = (node for each in piece.functions for by in ("makes", "changes") for node in graph.links(each.node, by))

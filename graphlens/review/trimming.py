@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 
 _STRING = r"""'(?:\\.|[^'\\\n])*'|"(?:\\.|[^"\\\n])*\""""
-_PYTHON = re.compile(rf"""(?P<long>"{{3}}(?:\\.|[^\\])*?"{{3}}|'{{3}}(?:\\.|[^\\])*?'{{3}})|(?P<comment>#[^\n]*)|{_STRING}""", re.S)
+_PYTHON = re.compile(
+    rf"""(?P<long>"{{3}}(?:\\.|[^\\])*?"{{3}}|'{{3}}(?:\\.|[^\\])*?'{{3}})|(?P<comment>#[^\n]*)|{_STRING}""", re.S
+)
 _SCRIPT = re.compile(rf"(?P<comment>//[^\n]*|(?<![^\s;{{(,])/\*.*?\*/)|(?P<long>`(?:\\.|[^`\\])*`)|{_STRING}", re.S)
 _LOGS = re.compile(
     r"\s*(?:print|(?:\w+\.)*(?:console|_?log|_?logger|logging)\.(?:log|debug|info|success|warn|warning|error|exception))\(",

@@ -60,7 +60,7 @@ def chain(rule, origin, silence, impact, title="A sale is taken for done"):
 
 
 #: No query finds it: it is no real fault, which the checks cannot know.
-NEW = chain("unscoped-recovery", "fetch_balance", "create_market_sell_order", "orders.clear")
+NEW = chain("unaborted-timeout", "fetch_balance", "create_market_sell_order", "orders.clear")
 KNOWN = chain("swallowed-error", "cancel_order", "except Exception", "del orders", "The reader's own title")
 
 

@@ -25,7 +25,7 @@ def all_false(because):
 
 def test_a_chain_that_holds_is_a_finding_of_that_reader_in_every_later_run(reader, cli):
     assert reader.review(source={"chains": [NEW]}).status == 0
-    [found] = findings(cli, "unscoped-recovery")
+    [found] = findings(cli, "unaborted-timeout")
     assert (found["readers"], found["severity"]) == (["script"], "critical")
     assert [(step["role"], step["line"]) for step in found["steps"]] == [
         ("origin", 22),
@@ -85,14 +85,14 @@ def test_a_dry_run_sends_and_writes_nothing(reader):
 def test_a_lie_is_dropped_and_counted(reader, cli, bot, lie):
     (bot.parent / "outside.py").write_text("outside\n")
     assert "1 statement failed a check" in reader.review(source={"chains": [lie, KNOWN]}).out
-    assert not findings(cli, "unscoped-recovery")
+    assert not findings(cli, "unaborted-timeout")
     assert "failed a check: 1" in cli("chains").out
 
 
 def test_a_chain_written_into_the_file_is_checked_too(reader, cli):
     reader.review(source={"chains": [NEW]})
     FILE.write_text(FILE.read_text().replace('"quote": "orders.clear"', '"quote": "never written"'))
-    assert not findings(cli, "unscoped-recovery")
+    assert not findings(cli, "unaborted-timeout")
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_failure_is_told_and_loses_no_other_answer(reader, cli, behaviour, sai
 
 def test_a_malformed_answer_is_asked_for_once_more(reader, cli):
     assert reader.review(source=['{"chains": [', {"chains": [NEW]}]).status == 0
-    assert findings(cli, "unscoped-recovery")
+    assert findings(cli, "unaborted-timeout")
 
 
 def test_a_reader_that_obeys_a_planted_comment_cannot_cite_it(reader, cli):
@@ -158,7 +158,7 @@ def test_an_answer_follows_its_code_and_holds_from_any_folder(reader, cli, bot, 
     reader.review(source={"chains": [NEW]})
     Path("bot.py").write_text("# Licence\n\n" + BOT.replace("def flatten", "# Sells all.\ndef flatten"))
     monkeypatch.chdir(bot.parent)
-    [found] = findings(cli, "unscoped-recovery", bot.name)
+    [found] = findings(cli, "unaborted-timeout", bot.name)
     assert (found["steps"][1]["file"], found["steps"][1]["line"]) == (f"{bot.name}/bot.py", 26)
     reader.review(bot.name)
     assert reader.calls == []
@@ -173,7 +173,7 @@ def test_after_an_edit_the_answer_is_reported_unused_and_asked_again(reader, cli
     reader.review(source={"chains": [NEW]}, document=ON_DESIGN)
     Path("bot.py").write_text(edited)
     coverage = cli("chains", "-f", "json").json["coverage"]
-    assert not findings(cli, "unscoped-recovery")
+    assert not findings(cli, "unaborted-timeout")
     assert any("stale answers, not used: 1" in note for note in coverage["notes"])
     assert any("is stale" in gap["reason"] for gap in coverage["gaps"])
     reader.review()
@@ -183,10 +183,10 @@ def test_after_an_edit_the_answer_is_reported_unused_and_asked_again(reader, cli
 
 def test_a_readers_chain_obeys_comments_and_settings(reader, cli):
     Path("bot.py").write_text(
-        BOT.replace("orders.clear()", "orders.clear()  # graphlens: ignore[unscoped-recovery] fine")
+        BOT.replace("orders.clear()", "orders.clear()  # graphlens: ignore[unaborted-timeout] fine")
     )
     reader.review(source={"chains": [NEW, chain("stuck-latch", "def place", "create_limit_buy_order", "= order")]})
-    assert [each["rule"] for each in cli("chains", "-f", "json").json["ignored"]] == ["unscoped-recovery"]
+    assert [each["rule"] for each in cli("chains", "-f", "json").json["ignored"]] == ["unaborted-timeout"]
     for severity, expected in (("note", ["note"]), ("off", [])):
         Path("graphlens.toml").write_text(f'[severities]\nstuck-latch = "{severity}"\n')
         assert [each["severity"] for each in findings(cli, "stuck-latch")] == expected
@@ -240,7 +240,7 @@ def test_questions_and_answers_as_files_in_any_number_of_rounds(cli):
     assert len(cli("review", "--answers", "asked", "--questions", "asked", "-f", "json").json["open"]) == 1
     document.with_suffix(".json").write_text(json.dumps(ON_DESIGN))
     assert "Nothing is left" in cli("review", "--answers", "asked", "--reader", "Ana").out
-    assert findings(cli, "unscoped-recovery")
+    assert findings(cli, "unaborted-timeout")
 
 
 def test_an_answer_to_text_that_has_changed_is_refused(cli):

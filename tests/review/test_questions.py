@@ -36,6 +36,11 @@ signal.signal(signal.SIGTERM, leave)
 """
 
 
+@pytest.fixture(autouse=True)
+def call_graph(monkeypatch):
+    monkeypatch.setenv("GRAPHLENS_ENGINE", "new")
+
+
 def sums(name, length, last):
     return f"def {name}(size):\n" + "".join(f"    size += {n}\n" for n in range(length)) + f"    return {last}\n\n\n"
 
@@ -87,7 +92,7 @@ def test_the_question_follows_the_rules_and_leaves_out_those_that_are_off(projec
 def test_a_chain_between_functions_that_nothing_joins_is_dropped(project, cli, reader):
     other = VENUE.replace("def send", "def elsewhere")
     project({"bot.py": BOT, "other.py": other})
-    apart = chain("unscoped-recovery", "fetch_balance", "create_market_sell_order", cite("return", other, "other.py"))
+    apart = chain("unaborted-timeout", "fetch_balance", "create_market_sell_order", cite("return", other, "other.py"))
     reader.review(source={"chains": [apart, apart | {"rule": "parallel-model"}]})
     [answer] = json.loads(Path("graphlens-review.json").read_text())["answers"].values()
     assert ([each["rule"] for each in answer["chains"]], answer["dropped"]) == (["parallel-model"], 1)
