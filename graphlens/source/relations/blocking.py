@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -21,7 +20,7 @@ from graphlens.source.relations.program import Program
 from graphlens.source.relations.slicing import Slicer, cells_at, field_name, join_of, tests_of
 from graphlens.source.relations.variables import Variable, Variables, constructs
 from graphlens.source.relations.writes import Write
-from graphlens.source.ssa import Instruction, Op
+from graphlens.source.ssa import Instruction, Op, bits
 
 
 class Filling(Enum):
@@ -48,10 +47,12 @@ class Gate(NamedTuple):
     blocks_if: bool
 
 
-@dataclass(frozen=True)
-class Assumption:
+class Assumption(NamedTuple):
     variable: Variable
     value: Value
+
+
+_NOTHING = Assumption(Variable(Cell("", None)), None)
 
 
 class Blocking:
@@ -60,6 +61,7 @@ class Blocking:
         self._variables = variables
         self._slicer = slicer
         self._values: dict[tuple[Assumption, Ref], Value] = {}
+        self._readers: dict[Variable, set[Frame]] = {}
 
     @cached_property
     def gates(self) -> dict[Variable, list[Gate]]:
@@ -92,13 +94,17 @@ class Blocking:
                 yield Gate(Site(frame, test), site, side)
 
     def _read_by(self, gate: Gate) -> list[Variable]:
-        test = Ref(gate.test.frame, gate.test.instruction.args[0])
-        known = self._variables.by_cell
-        found = [known[cell] for cell in self._slicer.cells(test) if cell in known]
-        carried = self._variables.carried(test.frame)
-        own = [carried[ref.slot] for ref in self._slicer.of(test) if ref.frame is test.frame and ref.slot in carried]
+        frame, slot = gate.test.frame, gate.test.instruction.args[0]
+        provenance, known = self._program.provenance, self._variables.by_cell
+        own = list(bits(frame.code.slices[slot]))
+        cells = [
+            *provenance.each_cell(provenance.local(frame)[slot]),
+            *(cell for index in own for cell in cells_at(Ref(frame, index))),
+        ]
+        found = [known[cell] for cell in dict.fromkeys(cells) if cell in known]
+        carried = self._variables.carried(frame)
         # A local that ends its loop lasts for one piece of work only.
-        return found if _ends_loop(gate) else found + own
+        return found if _ends_loop(gate) else found + [carried[index] for index in own if index in carried]
 
     def closed_by(self, variable: Variable, value: Value) -> list[Gate]:
         """The gates that are shut while it holds a value, and are not while it holds its first."""
@@ -130,7 +136,7 @@ class Blocking:
 
     def plain(self, ref: Ref) -> Value:
         """What a value is on no assumption. An enum's member stands for its name."""
-        return self._value(ref, Assumption(Variable(Cell("", None)), None))
+        return self._value(ref, _NOTHING)
 
     def written(self, write: Write, assumed: Assumption | None = None) -> Value:
         """What a variable holds after a write."""
@@ -152,10 +158,16 @@ class Blocking:
         return True
 
     def _truth(self, ref: Ref, assumed: Assumption) -> bool | None:
-        value = self._value(ref, assumed)
+        value = self._value(ref, assumed) if self._may_depend(ref, assumed) else None
         if isinstance(value, tuple) and not isinstance(value, Ref):
             return bool(value[0])
         return None if value is None else value is not Filling.EMPTY or not ref.frame.is_python
+
+    def _may_depend(self, ref: Ref, assumed: Assumption) -> bool:
+        provenance, cell = self._program.provenance, assumed.variable.cell
+        if ref.stack or cell.owner is ref.frame or ref.instruction.op is Op.CONST:
+            return True
+        return bool(provenance.local(ref.frame)[ref.slot] & provenance.bit(cell))
 
     def _value(self, ref: Ref, assumed: Assumption) -> Value:
         key = (assumed, ref)
@@ -233,13 +245,24 @@ class Blocking:
             return None
         values = []
         for edge in edges:
-            ends = (Ref(edge.callee, each.index, (*ref.stack, edge)) for each in edge.callee.code.returns)
+            # Only a call that is handed the variable has its own answer. Others share one.
+            given = (self._value(ref.at(slot), assumed) for slot in edge.slots if slot >= 0)
+            stack = (*ref.stack, edge) if assumed.value is not None and assumed.value in given else ()
+            if not stack and assumed is not _NOTHING and edge.callee not in self._reading(assumed.variable):
+                return None
+            ends = (Ref(edge.callee, each.index, stack) for each in edge.callee.code.returns)
             values += [
                 self._value(end.at(end.instruction.args[0]), assumed) for end in ends if self._passes(end, assumed)
             ]
         if len(values) > 1 and all(isinstance(value, Ref) for value in values):
             return self._alike(values, assumed)
         return _agreed(values)
+
+    def _reading(self, variable: Variable) -> set[Frame]:
+        """The functions that read a variable, themselves or through their callees."""
+        if variable not in self._readers:
+            self._readers[variable] = self._program.lifetime.leading_to(variable.cell.readers)
+        return self._readers[variable]
 
     def _alike(self, records: list[Value], assumed: Assumption) -> Value:
         """One of several verdicts such as `{allowed: false, reason}`, if their flags agree."""
@@ -283,7 +306,13 @@ class Blocking:
 def _ends_loop(gate: Gate) -> bool:
     frame, test = gate.test
     start = test.index + 1 if gate.blocks_if else test.target
-    return test.loop is None or not (start == test.loop.latch or frame.code.precedes(start, test.loop.latch))
+    if test.loop is None:
+        return True
+    head = next(each for each in frame.code.instructions[test.loop.head :] if each.op is Op.BRANCH)
+    counted = (frame.code.instructions[index].op is Op.PHI for index in bits(frame.code.slices[head.args[0]]))
+    return (not test.loop.is_endless and any(counted)) or not (
+        start == test.loop.latch or frame.code.precedes(start, test.loop.latch)
+    )
 
 
 def _taken_from(holder: Filling, each: Instruction, behaviour: str) -> Value:
