@@ -24,13 +24,16 @@ from graphlens.source.linking.fields import Fields
 from graphlens.source.linking.heap import Heap, without_doubles
 from graphlens.source.linking.library import Library
 from graphlens.source.models import EFFECTS
-from graphlens.source.ssa import Op
+from graphlens.source.ssa import Instruction, Op
 from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
 from graphlens.source.words import means, split
 
 #: The stage at which a frame's unresolved calls are linked by name.
 BY_NAME = 2
 _SETTLING = (Closure, Bound, External)
+
+#: The receiver under which the models describe a call that names its row with `where` and `data`.
+_DELEGATE = "%delegate"
 
 
 class Calls:
@@ -181,6 +184,8 @@ class Calls:
         is_own_object = any(type(atom) in (Instance, Record, Class) for atom in owners) and not behaviour
         language = "python" if frame.is_python else "typescript"
         guess = self._heap.models.guess(frame.code.access_path(call.args[0]), self._heap.modules.packages, language)
+        if not guess and _names_row(frame, call):
+            guess = self._heap.models.guess((_DELEGATE, "row", call.name), frozenset(), language)
         may_be_own = not (is_library or is_own_object or behaviour) and self._is_defined(call.name)
         if (guess or may_be_own) and frame.stage < BY_NAME:
             self.unresolved[frame] = None
@@ -232,3 +237,8 @@ class Calls:
         records = [each for each in owners if isinstance(each, Record) and each is not frame.home]
         found: Atoms = tuple(each.exact for each in alike or classes) or tuple(records)
         return tuple(atom for atom in self._fields.load(frame, found, name)[0] if type(atom) in CALLABLE)
+
+
+def _names_row(frame: Frame, call: Instruction) -> bool:
+    """An ORM's delegate can be told by what it is given, however it was come by."""
+    return len(call.args) == 2 and {"where", "data"} <= {*frame.code.bare(call.args[1]).keys}

@@ -137,7 +137,7 @@ class Calling(Evaluation):
         if inner.tested and outcome.value:
             checks = any(each.is_error and each.is_verified for each in inner.exits)
             self.has_verified = self.has_verified or checks
-            if any(each.is_verified for each in inner.exits) and not inner.frame.module is None:
+            if any(each.is_verified for each in inner.exits) and inner.frame.module is not None:
                 outcome = outcome._replace(value=outcome.value.instead(None))
         return outcome if outcome.error is None or tells(outcome.error) or not outcome.value else Outcome(outcome.value)
 

@@ -157,8 +157,8 @@ class Effects(Follower):
         """Note an order that may be live and is booked nowhere. Returns False if the program goes and looks for it."""
         if (
             level.bad.lookups & ~level.good.lookups
-            or level.bad.exits
-            and all(each.is_verified for each in level.bad.exits)
+            or (level.bad.exits
+            and all(each.is_verified for each in level.bad.exits))
         ):
             return False
         reached = {each.event.write for each in bad}

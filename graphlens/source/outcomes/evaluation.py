@@ -131,7 +131,7 @@ class Evaluation:
         earlier = [
             change
             for change in changes
-            if change.index < self.summary.start or change.loop is not each.loop and self._encloses_start(change)
+            if change.index < self.summary.start or (change.loop is not each.loop and self._encloses_start(change))
         ]
         if any(change.op is not Op.STORE for change in earlier):
             return UNKNOWN

@@ -68,12 +68,20 @@ class Blocking:
         """By variable, the gates whose test reads it."""
         found: dict[Variable, list[Gate]] = {}
         trading = self._program.lifetime.trading - self._variables.dead
-        for frame in (each for each in self._program.frames if each in trading and each.module):
-            for call in frame.code.calls:
-                for gate in self._gates_before(Site(frame, call)) if self._trades(Site(frame, call)) else ():
-                    for variable in self._read_by(gate):
-                        found.setdefault(variable, []).append(gate)
+        calls = [Site(frame, call) for frame in self._program.frames if frame in trading for call in frame.code.calls]
+        for site in dict.fromkeys((*filter(self._trades, calls), *self._sending)):
+            for gate in (
+                self._gates_before(site) if site.frame.module and site.frame not in self._variables.dead else ()
+            ):
+                for variable in self._read_by(gate):
+                    found.setdefault(variable, []).append(gate)
         return found
+
+    @cached_property
+    def _sending(self) -> dict[Site, Outside]:
+        """The calls that send an order, with those inside a shared request helper."""
+        orders = self._program.outsides.of("submit", "transfer")
+        return {site: each for each in orders for site in (*(edge.site for edge in each.stack), each.site)}
 
     def _trades(self, site: Site) -> bool:
         frame, index = site.frame, site.instruction.index
@@ -84,6 +92,8 @@ class Blocking:
 
     def orders_at(self, site: Site) -> list[Outside]:
         lifetime = self._program.lifetime
+        if site in self._sending:
+            return [self._sending[site]]
         return [each for each, _ in lifetime.outsides_at(site, lifetime.trading) if each.kind in ("submit", "transfer")]
 
     @staticmethod
@@ -130,6 +140,8 @@ class Blocking:
         )
 
     def first_value(self, variable: Variable) -> Value:
+        if self._variables.is_table_in_memory(variable):
+            return Filling.EMPTY
         if any(write.how == "insert" and constructs(write.site.frame) for write in variable.writes):
             return Filling.FULL
         return _agreed([self.plain(value) for _, value in variable.firsts])

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Edge, External, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack, stack_within
-from graphlens.source.relations.identity import Identity, Subject
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
@@ -43,10 +42,22 @@ class Visit(NamedTuple):
     """A function that handles a message, and the calls that bring it there."""
 
     frame: Frame
-    subject: Subject
-    stack: Stack
+    #: The slots that hold the message, a part of it, or something computed from it.
+    told: int
+    stack: Stack = ()
     #: The places that the message has passed through outside the stack: a return, or a queue.
     before: tuple[Site, ...] = ()
+    caller: Visit | None = None
+
+    def holds(self, slot: int) -> bool:
+        return slot >= 0 and bool(self.told >> slot & 1)
+
+    def within(self, frame: Frame) -> Visit | None:
+        """Itself, or the visit further up its stack, that is to a frame."""
+        visit: Visit | None = self
+        while visit and visit.frame is not frame:
+            visit = visit.caller
+        return visit
 
 
 class Arrival(NamedTuple):
@@ -63,9 +74,10 @@ class Arrival(NamedTuple):
     def ref(self, frame: Frame, slot: int) -> Ref:
         return Ref(frame, slot, stack_within(frame, self.visit.stack))
 
-    def carries(self, slot: int) -> bool:
-        """Whether a value in the write's function is made from the message."""
-        return self.visit.subject.holds(self.visit.frame, slot)
+    def carries(self, ref: Ref) -> bool:
+        """Whether a value on the way is made from the message."""
+        visit = self.visit.within(ref.frame)
+        return visit is not None and visit.holds(ref.slot)
 
     def tests(self) -> Iterator[tuple[Site, Instruction]]:
         """Each place on the way, with each test that can keep it from running."""
@@ -77,6 +89,7 @@ class Deliveries:
         self._program = program
         self._variables = variables
         self._visits: dict[Delivery, list[Visit]] = {}
+        self._spread: dict[tuple[Frame, tuple[int, ...]], int] = {}
         self._writes: dict[Delivery, list[Write]] = {}
 
     @cached_property
@@ -121,42 +134,50 @@ class Deliveries:
                 if is_news
                 else None
             )
-        names = f"{edge.topic}_{callee.code.function.name}"
-        if edge.kind != "listener" and means(names, "trigger.webhook"):
+        names = (edge.topic, callee.code.function.name)
+        if edge.kind != "listener" and any(means(name, "trigger.webhook") for name in names):
             return Delivery("Redelivery", edge.site, callee, slots)
         is_emitted = any(other.kind == "emit" for other in callee.callers)
-        if edge.kind != "route" and not is_emitted and means(names, "trigger.fill", "trigger.streamed"):
+        if (
+            edge.kind != "route"
+            and not is_emitted
+            and any(means(name, "trigger.fill", "trigger.streamed") for name in names)
+        ):
             return Delivery("Stream", edge.site, callee, slots, is_guessed=True)
         return None
 
-    def _iterated(self, frame: Frame) -> Iterator[Delivery]:
-        """Loops over a connection."""
-        for each in frame.code.of(Op.ITERATE):
+    @staticmethod
+    def _iterated(frame: Frame) -> Iterator[Delivery]:
+        """Loops over a connection. An asynchronous loop over `connect()` itself gives connections, not messages."""
+        code = frame.code
+        for each in code.of(Op.ITERATE):
             source = each.args[0]
-            makers = [link.made_at for atom in frame.values[source] if type(atom) is External for link in atom.chain()]
-            called = [site.frame.library.get(site.instruction.index) for site in makers if site]
+            if each.form == "async":
+                makers = [atom.made_at for atom in frame.values[source] if type(atom) is External and atom.made_at]
+            else:
+                makers = [Site(frame, code.bare(source))]
+            called = [site.frame.library.get(site.instruction.index) for site in makers]
             is_socket = any(call and call.operation.kind == "connect" for call in called)
-            is_named = each.form == "async" and means(frame.code.name_of(source), "trigger.socket")
-            if (is_socket or is_named) and frame.code.instructions[source].op is not Op.CALL:
+            is_named = each.form == "async" and means(code.name_of(source), "trigger.socket")
+            if (is_socket or is_named) and code.instructions[source].op is not Op.CALL:
                 yield Delivery("Stream", Site(frame, each), frame, (each.index,), None, False, not is_socket)
 
     @staticmethod
     def _named(frame: Frame) -> Delivery | None:
-        """A handler that a framework calls by its name or by its file's."""
+        """A handler that no link leads to, and that its name, its file's or the topic it is registered under shows."""
         assert frame.module
         name, start = frame.code.function.name, frame.site(0)
         if frame.callers or not frame.code.params:
             return None
-        is_served = means(name, "request.verb", "trigger.registers", "trigger.serves")
-        if means(name, "trigger.webhook") or (
-            is_served and means(f"{frame.module.name}_{frame.qualified_name}", "trigger.webhook")
-        ):
+        is_served = means(name, "request.verb", "trigger.serves")
+        place = f"{frame.module.name}_{frame.qualified_name}" if is_served else name
+        if means(place, "trigger.webhook"):
             return Delivery("Redelivery", start, frame, _parameters(frame), is_guessed=True)
-        if (
-            means(name, "trigger.handles")
-            and means(name, "trigger.fill", "trigger.streamed")
-            and frame.name in frame.module.outline.mentions
-        ):
+        for site, topic in _registrations(frame):
+            if means(topic, "trigger.fill", "trigger.streamed"):
+                return Delivery("Stream", site, frame, _parameters(frame), is_guessed=True)
+        is_handler = means(name, "trigger.handles") and name in frame.module.outline.mentions
+        if is_handler and means(name, "trigger.fill", "trigger.streamed"):
             return Delivery("Stream", start, frame, _parameters(frame), is_guessed=True)
         return None
 
@@ -164,53 +185,68 @@ class Deliveries:
         """The functions that are handed a message, each by the shortest way through every call of it."""
         found = self._visits.get(delivery)
         if found is None:
-            found = self._visits[delivery] = [Visit(delivery.frame, _subject(delivery.frame, delivery.slots), ())]
+            found = self._visits[delivery] = [Visit(delivery.frame, self._told(delivery.frame, delivery.slots))]
             seen: set[Edge | Site] = set()
             for visit in found:
-                for step, onward in (
-                    *self._calls(delivery, visit),
-                    *self._returns(delivery, visit),
-                    *self._queued(visit),
-                ):
-                    if step not in seen:
-                        seen.add(step)
-                        found.append(onward)
+                found += self._calls(delivery, visit, seen)
+                for site, before in (*self._returns(delivery, visit), *self._queued(visit)):
+                    if site not in seen:
+                        seen.add(site)
+                        found.append(Visit(site.frame, self._told(site.frame, (site.instruction.index,)), (), before))
         return found
 
-    @staticmethod
-    def _calls(delivery: Delivery, visit: Visit) -> Iterator[tuple[Edge | Site, Visit]]:
+    def _calls(self, delivery: Delivery, visit: Visit, seen: set[Edge | Site]) -> Iterator[Visit]:
         # What a webhook does is repeated, whether or not it is handed any of the event.
         is_whole = delivery.kind == "Redelivery" and delivery.is_handler
         for edge in visit.frame.each_edge():
-            if edge.kind in HANDING and edge.kind != "new":
-                subject = Identity.passed(visit.subject, edge)
-                if is_whole or subject.within(edge.callee):
-                    yield edge, Visit(edge.callee, subject, (*visit.stack, edge), visit.before)
+            if edge.kind in HANDING and edge.kind != "new" and edge not in seen:
+                slots = tuple(_handed(visit, edge))
+                if slots or is_whole or (edge.callee.context and edge.callee.module is None):
+                    seen.add(edge)
+                    yield Visit(edge.callee, self._told(edge.callee, slots), (*visit.stack, edge), visit.before, visit)
 
     @staticmethod
-    def _returns(delivery: Delivery, visit: Visit) -> Iterator[tuple[Edge | Site, Visit]]:
+    def _returns(delivery: Delivery, visit: Visit) -> Iterator[tuple[Site, tuple[Site, ...]]]:
         """A function that fetches messages hands them to its callers."""
         frame = visit.frame
-        ends = [each for each in frame.code.returns if visit.subject.holds(frame, each.args[0])]
-        for edge in frame.callers if ends and not visit.stack and delivery.outside else ():
-            if edge.kind == "call":
-                subject = _subject(edge.caller, (edge.site.instruction.index,))
-                yield edge.site, Visit(edge.caller, subject, (), (*visit.before, Site(frame, ends[0])))
+        if delivery.outside and not visit.stack and any(visit.holds(each.args[0]) for each in frame.code.returns):
+            yield from ((edge.site, visit.before) for edge in frame.callers if edge.kind == "call")
 
-    def _queued(self, visit: Visit) -> Iterator[tuple[Edge | Site, Visit]]:
+    def _queued(self, visit: Visit) -> Iterator[tuple[Site, tuple[Site, ...]]]:
         """A message that is put on a queue goes on where that queue is emptied."""
         for write in self._variables.written_in(visit.frame):
-            if (
-                write.how == "insert"
-                and write.key < 0
-                and write.value
-                and visit.subject.holds(visit.frame, write.value.slot)
-            ):
+            if write.how == "insert" and write.key < 0 and write.value and visit.holds(write.value.slot):
                 before = (*visit.before, *(edge.site for edge in visit.stack), write.site)
-                for taking in self._variables.of(write.cell).writes:
-                    frame, call = taking.site
-                    if frame.builtins.get(call.index) == "take":
-                        yield taking.site, Visit(frame, _subject(frame, (call.index,)), (), before)
+                for frame, call in (each.site for each in self._variables.of(write.cell).writes):
+                    if frame.builtins.get(call.index) == "take" and frame.code.is_used(call.index):
+                        yield Site(frame, call), before
+
+    def _told(self, frame: Frame, slots: tuple[int, ...]) -> int:
+        """The slots whose data comes from these. What is only looked up under a message's key does not."""
+        told = self._spread.get((frame, slots))
+        if told is None:
+            code, told = frame.code, sum(1 << slot for slot in set(slots))
+            # A second pass carries values round loops, and out of the containers that they are put in later.
+            for each in code.instructions * (2 if code.mutations else 1) if slots else ():
+                if any(told >> slot & 1 for slot in self._data(frame, each)):
+                    told |= 1 << each.index
+            self._spread[frame, slots] = told
+        return told
+
+    def _data(self, frame: Frame, each: Instruction) -> tuple[int, ...]:
+        code, index = frame.code, each.index
+        if each.op is Op.INDEX or each.op is Op.LOAD:
+            return each.args[:1]
+        if each.op is Op.ITEMS or each.op is Op.RECORD:
+            return (*each.args, *(slot for store in code.mutations.get(index, ()) for slot in store.args[1:]))
+        if each.op is not Op.CALL:
+            return each.args[1:] if each.op is Op.CHOICE else each.args
+        if frame.builtins.get(index) in ("get", "take", "set_default", "has"):
+            return code.inputs(each)[:1]
+        edges = frame.edges.get(index, ())
+        if index in frame.library or any(edge.callee in self._program.lifetime.outgoing for edge in edges):
+            return ()
+        return () if edges and self._program.writes.holders(frame, index) else code.inputs(each)
 
     def arrivals(self, delivery: Delivery) -> Iterator[Arrival]:
         for visit in self.visits(delivery):
@@ -228,5 +264,24 @@ def _parameters(frame: Frame) -> tuple[int, ...]:
     return tuple(slot for slot in frame.code.params if frame.code.instructions[slot].op is Op.PARAM)
 
 
-def _subject(frame: Frame, slots: tuple[int, ...]) -> Subject:
-    return Subject(((frame, sum(1 << slot for slot in slots)),))
+def _handed(visit: Visit, edge: Edge) -> Iterator[int]:
+    """The callee's parameters and captured variables that hold something of the message."""
+    callee = edge.callee
+    for param, slots in zip(callee.code.params, edge.bindings, strict=True):
+        if any(map(visit.holds, slots)):
+            yield param
+    for each in callee.code.variables if callee.scope and callee.scope.closure else ():
+        for cell in callee.cells.get(each.index, ()):
+            outer = visit.within(cell.owner) if isinstance(cell.owner, Frame) else None
+            if outer and any(map(outer.holds, outer.frame.code.definitions.get(cell.name, ()))):
+                yield each.index
+
+
+def _registrations(frame: Frame) -> Iterator[tuple[Site, str]]:
+    """The calls that are handed a function where it is defined, each with the text that it is given first."""
+    scope = frame.scope
+    for call in scope.code.calls if scope else ():
+        assert scope
+        given = [scope.code.instructions[slot] for slot in call.args[1:]]
+        if any(each.tree is frame.code.function for each in given) and isinstance(given[0].constant, str):
+            yield Site(scope, call), given[0].constant

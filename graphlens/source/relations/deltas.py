@@ -48,9 +48,9 @@ class Deltas:
         is_book = any(means(name, "quantity.book") for name in names)
         if write.key < 0:
             is_pruned = any(other.how in ("set", "delete") and self._keeps_some(other) for other in self._beside(write))
-            return is_book and is_pruned and write.value is not None and arrival.carries(write.value.slot)
+            return is_book and is_pruned and write.value is not None and arrival.carries(write.value)
         key = arrival.ref(frame, write.key)
-        if not arrival.carries(write.key) or key.instruction.op is Op.CONST:
+        if not arrival.carries(key) or key.instruction.op is Op.CONST:
             return False
         spelled = [frame.code.name_of(write.key), *self._slicer.fields(key)]
         if any(means(name, "request.market", "reply.id") for name in spelled[:1]):
@@ -66,11 +66,13 @@ class Deltas:
         return write.how == "delete" or (write.value is not None and write.cell in self._slicer.cells(write.value))
 
     def _changes_set(self, arrival: Arrival) -> bool:
-        """Whether messages both add and remove the orders or positions of a collection."""
+        """Whether messages both add and remove the orders of a collection."""
         write = arrival.write
-        is_account = self._program.mirrors.of[write].quantity in ("order", "position")
+        mirrors = self._program.mirrors
+        mirror = mirrors.of[write]
+        is_account = mirror.quantity == "order" and (mirrors.decides(mirror) or self.is_numbered(arrival.delivery))
         is_paired = {"delete", "insert"} <= {other.how for other in self._beside(write)}
-        return is_account and is_paired and write.how == "insert" and arrival.carries(write.key)
+        return is_account and is_paired and write.how == "insert" and arrival.visit.holds(write.key)
 
     def _follows_wipe(self, arrival: Arrival) -> bool:
         """Whether the same message has just emptied the mirror, and so is a snapshot."""
@@ -95,7 +97,11 @@ class Deltas:
         found = [each for each in own if each.how == "clear" or (each.how == "set" and not amount_of(each))]
         found += [each for each in own if each.how == "insert" and write.key >= 0 and self._is_whole_side(each)]
         outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
-        found += [each for each in outer if each.how in ("clear", "set")]
+        found += [
+            each
+            for each in outer
+            if each.how in ("clear", "set") or (each.how == "insert" and self._is_whole_side(each))
+        ]
         return [
             each
             for each in found
@@ -115,8 +121,7 @@ class Deltas:
     def is_numbered(self, delivery: Delivery) -> bool:
         """Whether the handler reads a sequence number of its messages."""
         return any(
-            visit.subject.holds(visit.frame, each.index)
-            and means(field_name(Ref(visit.frame, each.index)), "reply.sequence")
+            visit.holds(each.index) and means(field_name(Ref(visit.frame, each.index)), "reply.sequence")
             for visit in self._deliveries.visits(delivery)
             for each in visit.frame.code.of(Op.LOAD, Op.INDEX, Op.CALL)
         )
@@ -125,8 +130,10 @@ class Deltas:
         """Whether a gap is noticed and acted on. Where it is not, the test of the sequence that fails to."""
         vain = None
         on_path = {site.frame: site.instruction for site in arrival.path}
-        for visit in self._deliveries.visits(arrival.delivery):
-            for test in visit.frame.code.of(Op.BRANCH):
+        # Where the link from the socket is lost, the test may stand in any stream's handler.
+        streams = [each for each in self._deliveries.all if each.kind == "Stream" and arrival.delivery.is_guessed]
+        for visit in (one for each in streams or [arrival.delivery] for one in self._deliveries.visits(each)):
+            for test in (each for each in visit.frame.code.of(Op.BRANCH) if visit.holds(each.args[0])):
                 ref = Ref(visit.frame, test.args[0], visit.stack)
                 comparisons = [each for each in self._slicer.of(ref) if self._compares_sequence(each)]
                 if any(map(self._tells_gap, comparisons)) and self._is_acted_on(ref, test, on_path.get(visit.frame)):

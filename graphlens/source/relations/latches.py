@@ -52,7 +52,8 @@ class Latches:
 
     def blocks(self) -> Iterator[Block]:
         for variable in self.blocking.gates:
-            if variable.cell.owner is None or self.blocking.first_value(variable) is None:
+            is_known = variable.cell.owner or self._variables.is_table_in_memory(variable)
+            if not is_known or self.blocking.first_value(variable) is None:
                 continue
             for write in variable.writes:
                 for site, value in self._choices(variable, write):
@@ -87,6 +88,7 @@ class Latches:
             for write in (*writes, *self._replacing(block))
             if write.site.frame not in self._variables.dead
             and not constructs(write.site.frame)
+            and not _is_shadowed(write, block.write)
             and not _has_other_key(block.write, write)
             and (write.cell is not variable.cell or self._opens(block, self.blocking.written(write, assumed), write))
         ]
@@ -152,7 +154,8 @@ class Latches:
         names += [name for test in tests for name in self._names_in(test)]
         starts = [edge for site in sites for edge in site.frame.callers if edge.kind not in AT_ONCE]
         is_commanded = any(edge.kind in ("signal", "exit", "route") for edge in starts)
-        is_pause = means(block.words, "state.blocks", "state.permits", "state.passing")
+        is_pause = means(block.words, "state.blocks", "state.passing")
+        is_pause = is_pause or (block.value is not Filling.FULL and means(block.words, "state.permits"))
         if not is_pause and self.order_beside(block):
             return "Sending"
         if is_commanded or any(means(name, "state.kill", "state.loss", "call.cleanup") for name in names):
@@ -320,6 +323,16 @@ def _has_other_key(first: Write, second: Write) -> bool:
     added = first.site.frame.code.instructions[first.key if first.key >= 0 else first.value.slot]
     removed = second.site.frame.code.instructions[second.key]
     return added.op is Op.CONST and removed.op is Op.CONST and added.constant != removed.constant
+
+
+def _is_shadowed(clearing: Write, setting: Write) -> bool:
+    """In Python, a field that is set on an object hides the one of its class."""
+    kinds = [each.site.frame.code.function.receiver for each in (clearing, setting)]
+    return (
+        clearing.how == "set"
+        and kinds == ["class", "first"]
+        and setting.site.frame.code.bare(setting.owner).op is Op.THIS
+    )
 
 
 def _in_handler(site: Site) -> bool:

@@ -7,18 +7,19 @@ that reads state which the handling of the message itself changes.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from graphlens.source.linking.atoms import Cell, Frame, Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.deliveries import Arrival, Deliveries
+from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.slicing import Slicer, field_name, tests_of
 from graphlens.source.relations.variables import Variables
 from graphlens.source.relations.writes import Write
-from graphlens.source.ssa import Instruction, Op, bits
-from graphlens.source.words import means, quantity_of
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.words import means, quantity_of, split
 
 _TABLE = re.compile(r"create\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)", re.IGNORECASE)
 
@@ -30,20 +31,23 @@ def amount_of(write: Write) -> list[int]:
         return list(each.args[1:]) if write.how == "add" else []
     if each.form in ("+", "-"):
         return [write.value.slot]
-    if write.how not in ("add", "set", "insert"):
+    if write.how == "insert" and write.key < 0:
         return []
-    code = frame.code
-    own = code.bare(write.owner).path if write.key >= 0 else each.path
-    for operation in (code.instructions[index] for index in bits(code.slices[write.value.slot])):
-        if (
-            operation.op is Op.OPERATOR
-            and operation.name in ("+", "-")
-            and _is_term_of(frame, operation, write.value.slot)
-        ):
-            old = [slot for slot in operation.args if _is_old(frame, slot, own)]
-            if old and len(old) < len(operation.args):
-                return [slot for slot in operation.args if slot not in old]
-    return list(each.args[1:]) if write.how == "add" and write.value.instruction.op is Op.OPERATOR else []
+    own = frame.code.bare(write.owner).path if write.key >= 0 else each.path
+    return _added(frame, write.value.slot, lambda old: old.path == own)
+
+
+def _added(frame: Frame, slot: int, is_old: Callable[[Instruction], bool]) -> list[int]:
+    """What a value adds to an old one, or takes from it."""
+    for each in _terms(frame, slot):
+        if each.op is Op.OPERATOR and each.name in ("+", "-"):
+            if any(map(is_old, _terms(frame, each.args[0]))):
+                return list(each.args[1:])
+            if each.name == "+" and any(map(is_old, _terms(frame, each.args[-1]))):
+                return list(each.args[:-1])
+            if inner := _added(frame, each.args[0], is_old) if each.args[0] < slot else []:
+                return [*inner, *each.args[1:]]
+    return []
 
 
 def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
@@ -58,14 +62,6 @@ def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
             or (each.op is Op.OPERATOR and each.name in ("or", "??"))
         ):
             waiting += [other for other in code.inputs(each) if other not in waiting]
-
-
-def _is_term_of(frame: Frame, operation: Instruction, slot: int) -> bool:
-    return any(each is operation for each in _terms(frame, slot))
-
-
-def _is_old(frame: Frame, slot: int, path: int) -> bool:
-    return any(each.path == path for each in _terms(frame, slot))
 
 
 class Replays:
@@ -84,26 +80,70 @@ class Replays:
         """Whether a write adds the message to a position, a balance or an order."""
         write, mirrors = arrival.write, self._program.mirrors
         mirror = mirrors.of.get(write)
-        if mirror is None or not (mirror.is_named or mirrors.decides(mirror)):
+        if mirror is None or mirror.quantity in ("book", "price") or means(write.cell.name, "quantity.book"):
             return False
-        if mirror.quantity in ("book", "price") and not means(write.cell.name, "state.cash"):
-            return False
-        if write.how == "insert" and write.key < 0 and write.value and not write.is_stored:
-            return False
-        slots = amount_of(write)
+        amounts = self.amounts(arrival)
         if arrival.delivery.kind == "Redelivery":
-            is_tick = [write.site.frame.code.instructions[slot].constant for slot in slots] == [1]
-            return bool(slots) and not is_tick
-        return any(arrival.carries(slot) for slot in slots)
+            amounts = [each for each in amounts if each.instruction.constant != 1]
+        else:
+            amounts = list(filter(arrival.carries, amounts))
+        if not amounts or mirror.is_named or means(write.cell.name, "state.fills"):
+            return bool(amounts)
+        # State with no telling name counts where it decides orders, and takes a size from the account's own events.
+        is_size = any(means(name, "request.size") for each in amounts for name in self._slicer.fields(each))
+        return is_size and mirrors.decides(mirror) and self._tells_of_account(arrival)
+
+    def _tells_of_account(self, arrival: Arrival) -> bool:
+        delivery = arrival.delivery
+        names = [site.frame.name for site in arrival.path]
+        is_known = delivery.kind != "Stream" or (delivery.outside is not None and delivery.outside.reads_account)
+        return is_known or any(means(name, "state.fills") for name in names)
+
+    def amounts(self, arrival: Arrival) -> list[Ref]:
+        """What a write adds: to its own value, to a field of the record that it replaces, or to a list that is summed."""
+        write, constants = arrival.write, self._program.constants
+        found = [arrival.ref(write.site.frame, slot) for slot in amount_of(write)]
+        if found or write.value is None or write.is_stored or write.how != "insert":
+            return found
+        value = arrival.ref(write.value.frame, write.value.slot)
+        if write.key < 0:
+            return [value] if self._is_summed(write) else []
+        for record in constants.resolve(value):
+            for name, field in constants.own_fields(record) if record.instruction.op is Op.RECORD else ():
+                if means(name, "request.size", "state.cash", "reply.filled"):
+                    found += map(field.at, _added(field.frame, field.slot, lambda old, name=name: old.name == name))
+        return found
+
+    def _is_summed(self, write: Write) -> bool:
+        provenance = self._program.provenance
+        readers = write.cell.readers if means(write.cell.name, "state.fills") else ()
+        return write.site.instruction.name != "add" and any(
+            behaviour in ("reduce", "total") and provenance.local(frame)[index] & provenance.bit(write.cell)
+            for frame in readers
+            for index, behaviour in frame.builtins.items()
+        )
+
+    def repeated_payments(self) -> Iterator[tuple[Arrival, Outside]]:
+        """The transfers that a queue or a verified webhook leads to, and that carry no key against a repeat."""
+        for delivery in (each for each in self._deliveries.all if each.kind == "Redelivery" and each.outside):
+            for visit in self._deliveries.visits(delivery):
+                for each in (one for found in self._program.outsides.at.get(visit.frame, {}).values() for one in found):
+                    stack = (*visit.stack, *each.stack)
+                    if (
+                        each.kind == "transfer"
+                        and "create" in split(each.operation.method)
+                        and not self._program.request(each, stack).keys
+                    ):
+                        yield Arrival(delivery, visit, Write(each.anchor, "insert", Cell(each.label, None), ())), each
 
     def check(self, arrival: Arrival) -> tuple[str, Site | None]:
         """The kind of check that stands before the write. Where there is none, a test that only looks like one."""
-        frame, vain = arrival.write.site.frame, None
+        vain = None
         tested = [
             (arrival.ref(site.frame, test.args[0]), Site(site.frame, test), site) for site, test in arrival.tests()
         ]
         tested += [(ref, ref.frame.site(ref.slot), arrival.write.site) for ref in self._raising_tests(arrival)]
-        amounts = [arrival.ref(frame, slot) for slot in amount_of(arrival.write)]
+        amounts = self.amounts(arrival)
         for ref, place, guarded in (*tested, *((each, None, arrival.write.site) for each in amounts)):
             marks = self._marks(arrival, ref)
             if sound := [mark for mark in marks if self._is_sound(arrival, mark)]:
@@ -138,7 +178,7 @@ class Replays:
         is_kept = any(cell.owner or cell in self._variables.by_cell for cell in cells)
         found = []
         for write in self._deliveries.writes(arrival.delivery):
-            if write.cell is total.cell and not total.is_stored:
+            if write is total or (write.cell is total.cell and not total.is_stored):
                 is_mark = self._is_growth(arrival, ref)
             elif write.cell in total.holders:
                 is_mark = write.how == "delete" and write.cell in cells

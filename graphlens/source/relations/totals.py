@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
-from graphlens.source.linking.atoms import Cell, Class, Frame, Site
+from graphlens.source.linking.atoms import Cell, Class, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.program import Program
@@ -57,8 +57,13 @@ class Totals:
                 yield first, second
 
     def _total(self, mirror: Mirror) -> Total | None:
-        provenance = self._program.provenance
+        program, provenance = self._program, self._program.provenance
         adds = [each for each in mirror.writes if each.site.frame not in self._dead and amount_of(each)]
+        adds = [
+            each
+            for each in adds
+            if not means(f"{each.site.place[0]}_{mirror.name}", "mode.paper") or program.mirrors.decides(mirror)
+        ]
         adds = [each for each in adds if _quantity(each, mirror)]
         if not adds:
             return None
@@ -113,7 +118,9 @@ class Totals:
         )
 
     def _recurs(self, site: Site) -> bool:
-        return self._program.lifetime.recurs(site) and not constructs(site.frame)
+        frame = site.frame
+        is_started = not frame.callers or any(map(_is_started, frame.callers))
+        return is_started and self._program.lifetime.recurs(site) and not constructs(site.frame)
 
     def _bits(self, total: Total) -> int:
         tables: list[Cell] = [cell for write in total.adds if write.is_stored for cell in write.holders]
@@ -152,6 +159,13 @@ def _quantity(write: Write, mirror: Mirror) -> str:
     if means(last, "state.reserved", "state.tally", "reply.cost"):
         return ""
     return "position" if means(last, "state.holding") else "balance" if means(last, "state.cash") else ""
+
+
+def _is_started(edge: Edge) -> bool:
+    """False for a thread that is made and then left alone."""
+    frame, call = edge.site
+    is_shared = frame.code.names.get(call.index) in frame.variables
+    return edge.kind != "thread" or call.name != "Thread" or is_shared or frame.code.is_used(call.index)
 
 
 def _are_alternatives(first: Total, second: Total) -> bool:

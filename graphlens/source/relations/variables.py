@@ -10,7 +10,7 @@ from graphlens.source.linking.atoms import Cell, Class, Frame, Record, Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.slicing import join_of
-from graphlens.source.relations.writes import Write
+from graphlens.source.relations.writes import Write, lasts
 from graphlens.source.ssa import Instruction, Op
 
 
@@ -86,7 +86,27 @@ class Variables:
         return self.by_cell.get(cell) or self.by_cell.setdefault(cell, Variable(cell))
 
     def written_in(self, frame: Frame) -> list[Write]:
-        return [write for found in self._program.writes.of(frame).values() for write in found]
+        """A function's own writes, less those to the locals of a function around it that soon returns."""
+        writes = (write for found in self._program.writes.of(frame).values() for write in found)
+        return [
+            each
+            for each in writes
+            if not isinstance(owner := each.cell.owner, Frame) or not owner.closure or lasts(owner)
+        ]
+
+    def is_table_in_memory(self, variable: Variable) -> bool:
+        return self._has_only_memory_database and any(write.is_stored for write in variable.writes)
+
+    @cached_property
+    def _has_only_memory_database(self) -> bool:
+        """Whether SQLite is opened with the literal name `:memory:`, at a module's top level."""
+        tops = (frame.code for frame in self._program.frames if frame.closure is None)
+        return any(
+            code.instructions[slot].constant == ":memory:"
+            for code in tops
+            for call in code.calls
+            for slot in call.args[1:2]
+        )
 
     def possible_writes(self, variable: Variable) -> list[Write]:
         """Its own writes, and those to a field of its name in an object that is not known."""

@@ -184,7 +184,7 @@ class Writes:
         for cell in frame.cells.get(each.index, ()):
             owner = cell.owner
             # A callback sees its function's locals, which last only if that function is a factory or runs for good.
-            if isinstance(owner, Frame) and owner.closure and not cell.stores and not _lasts(owner):
+            if isinstance(owner, Frame) and owner.closure and not cell.stores and not lasts(owner):
                 return _first(self.holders(owner, slot) for slot in owner.code.definitions.get(cell.name, ()))
             return (cell,)
         return ()
@@ -213,7 +213,7 @@ class Writes:
     def _kept(self, frame: Frame, made: Instruction) -> tuple[Cell, ...] | None:
         """A new object lasts if it is a module's variable, or once it is put into something that lasts."""
         name = frame.code.names.get(made.index)
-        if name and (frame.closure is None or (name in frame.variables and _lasts(frame))):
+        if name and (frame.closure is None or (name in frame.variables and lasts(frame))):
             return (frame.variables.setdefault(name, Cell(name, frame)),)
         users = list(frame.code.users.get(made.index, ()))
         for user in users:
@@ -241,7 +241,7 @@ class Writes:
         return None
 
 
-def _lasts(frame: Frame) -> bool:
+def lasts(frame: Frame) -> bool:
     """Whether a function's locals outlive one pass of its work."""
     spawns = any(edge.kind in ("interval", "listener", "message", "route", "signal") for edge in frame.each_edge())
     return frame.code.is_factory or spawns or any(each.loop and each.loop.item < 0 for each in frame.code.calls)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from graphlens.graph.store import Node, Term
-from graphlens.source.linking.atoms import Site
 from graphlens.source.relations.blocking import Gate
 from graphlens.source.relations.deliveries import Arrival, Deliveries, Delivery
 from graphlens.source.relations.deltas import Deltas
@@ -45,33 +44,63 @@ def _unchecked(nodes: Nodes, arrival: Arrival, lack: str) -> list[Node]:
         edge.site for edge in reversed(arrival.visit.stack) if edge.caller.module and edge.callee.code.function.name
     ]
     steps = [nodes.site(site, f"{callee_name(site)} is called with {lack}") for site in calls]
-    steps.append(nodes.site(write.site, f"`{write.target}` is changed with {lack}"))
+    steps.append(nodes.site(write.site, f"this line is reached with {lack}"))
     line = delivery.frame.code.function.line if delivery.is_handler and not delivery.outside else 0
     start = delivery.frame.site(0) if line else delivery.site
     return [*steps, nodes.site(start, f"each message is taken with {lack}", line)]
 
 
+class _Faults:
+    """Arrivals that share a handler are one fault. So are those from streams that share a writing function."""
+
+    def __init__(self) -> None:
+        self._names: dict[object, str] = {}
+
+    def of(self, arrival: Arrival, kind: object) -> str:
+        delivery = arrival.delivery
+        frames = [delivery.frame] if delivery.kind == "Redelivery" else [delivery.frame, arrival.write.site.frame]
+        keys = [(frame.code, kind) for frame in frames]
+        name = next(
+            (self._names[key] for key in keys if key in self._names), "{}:{} {}".format(*delivery.site.place, kind)
+        )
+        self._names.update(dict.fromkeys(keys, name))
+        return name
+
+
 def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
-    for arrival in replays.accumulations():
+    faults = _Faults()
+
+    def state(arrival: Arrival, impact: Node) -> Node:
         check, vain = replays.check(arrival)
-        delivery, write = arrival.delivery, arrival.write
+        delivery = arrival.delivery
         steps = [nodes.site(vain, "this test lets a second delivery through")] if vain else []
-        nodes.fact(
+        return nodes.fact(
             "Accumulation",
             after=_origin(nodes, delivery),
             delivery=Term(delivery.kind),
             guessed=delivery.is_guessed,
             replayCheck=Term(check),
             handler=nodes.function(delivery.frame),
+            fault=faults.of(arrival, check),
             silence=nodes.trail(
                 [*steps, *_unchecked(nodes, arrival, "no test of whether this message was seen before")]
             ),
-            impact=nodes.write(write, "adjusted", " on every delivery"),
-            mirror=nodes.mirror(nodes.program.mirrors.of[write]),
+            impact=impact,
         )
+
+    for arrival in replays.accumulations():
+        mirror, target = nodes.mirror(nodes.program.mirrors.of[arrival.write]), arrival.write.target
+        impact = nodes.site(
+            arrival.write.site, f"`{target}` takes the amount on every delivery", mirror=mirror, target=target
+        )
+        nodes.graph.add(state(arrival, impact), mirror=mirror)
+    for arrival, payment in replays.repeated_payments():
+        impact = nodes.site(payment.anchor, f"{payment.label} is sent on every delivery, with no idempotency key")
+        nodes.graph.add(state(arrival, impact), repeats=nodes.outside(payment))
 
 
 def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
+    faults = _Faults()
     for arrival, is_book in deltas.all():
         delivery, write = arrival.delivery, arrival.write
         is_checked, vain = deltas.sequence_check(arrival)
@@ -91,6 +120,7 @@ def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
             after=_origin(nodes, delivery),
             guessed=delivery.is_guessed,
             ofBook=is_book,
+            fault=faults.of(arrival, is_book),
             sequenceChecked=is_checked,
             snapshotOnReconnect=is_refreshed,
             handler=nodes.function(delivery.frame),
@@ -133,7 +163,7 @@ def _state_blocks(nodes: Nodes, latches: Latches) -> None:
 
 
 def _declared(nodes: Nodes, block: Block) -> Node:
-    site: Site = block.variable.firsts[0][0]
+    site = next((site for site, _ in block.variable.firsts), block.site)
     return nodes.site(site, f"`{block.variable.name}` lives in memory, and starts clear")
 
 
