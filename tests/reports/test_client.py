@@ -50,6 +50,15 @@ def test_only_what_is_confirmed_is_told_in_full(planted, cli):
     assert "2. A fill is booked twice" in headings(cli("report", "--unreviewed").out)
 
 
+def test_a_persons_own_finding_is_confirmed_and_says_what_is_lost(planted, cli):
+    planted()
+    cli("mark", "add", "The key is logged", "--silence", "src/venue.ts:7", "--reason", "Anyone can trade.")
+    report = cli("report").out
+    assert "### 1. The key is logged\n\n**warning** · confirmed" in report
+    assert "**What is lost:** Anyone can trade." in report
+    assert report.count("Anyone can trade.") == 1
+
+
 def test_what_nobody_has_reviewed_or_has_changed_since_is_never_called_confirmed(planted, cli):
     planted()
     assert "A fill is booked twice" in "".join(headings(cli("report").out))

@@ -166,6 +166,7 @@ def test_a_link_to_a_finding_that_is_accepted_or_gone_says_so(page, planted, cli
         ("finding=0a1b", "mended"),
         ("part=x", "renamed"),
     ):
+        page.goto("about:blank")
         page.goto(f"{url}#{link}")
         expect(page.locator("#detail [role=status]")).to_contain_text(said)
 

@@ -214,6 +214,8 @@ def test_a_small_window_can_be_read(explorer, bot, width, height):
         explorer.locator(link).first.click()
         assert not measure(explorer, "isTooWide()")
         assert measure(explorer, "smallerThan(8.5)") == []
+        header = explorer.locator("header").bounding_box()
+        assert explorer.locator("#back").bounding_box()["y"] >= header["y"] + header["height"]
     explorer.click("#back")
     expect(listed(explorer)).to_have_count(len(bot.analysis.findings))
 

@@ -58,7 +58,7 @@ class Item:
     told: Json
     #: What the auditor says of it.
     reason: str
-    #: What a finding of its rule can cost. Empty where it has no rule.
+    #: What it can cost: the sentence for its rule, or the words of the person who added it.
     loss: str
     plot: dict[str, Any] | None
 
@@ -193,7 +193,10 @@ def _item(number: int, finding: Finding, standing: Standing, reason: str, teller
     severity = told["found_severity" if finding.mark and finding.mark.sets_aside else "severity"]
     place = (silence["file"], silence["line"], silence["holder"])
     entry = Entry(finding.fingerprint, finding.rule, told["title"], severity, standing, *place)
-    return Item(number, entry, told, reason, losses().get(finding.rule) or told["summary"], finding.plot)
+    loss = losses().get(finding.rule) or told["summary"]
+    if finding.input == "review" and finding.remarks:  # the only remark on a person's finding is their reason
+        loss, told["afterwords"] = finding.remarks[0], [each for each in told["afterwords"] if each[0] != "note"]
+    return Item(number, entry, told, reason, loss, finding.plot)
 
 
 @cache

@@ -71,7 +71,8 @@ def _finding(item: Item) -> Iterator[str]:
     yield f"### {item.number}. {escape(item.entry.title)}"
     yield " · ".join([f"**{item.entry.severity}**", *map(escape, item.facts)])
     here = f"At {_place(item.impact['file'], item.impact['line'])}: {escape(item.impact['text'])}"
-    yield f"**What is lost:** {escape(item.loss)} {here}"
+    yield f"**What is lost:** {escape(item.loss)}"
+    yield here
     yield item.reason and f"**The reviewer's note:** {escape(item.reason)}"
     yield _fenced(to_mermaid(_picture(item)), "mermaid")
     for label, heading in LABELS.items():

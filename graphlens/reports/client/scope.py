@@ -47,12 +47,13 @@ def scope_of(analysis: Analysis, paths: Paths) -> Scope:
         METHOD,
         f"It covers {whole}. It read {count(coverage.files, 'file')}: {_folders(analysis, paths)}.",
         *([f"In the source it followed {calls}."] if "source" in coverage.followed else []),
+        *map(paths.text, coverage.review_notes),
     ]
     lacking = [name for input, name in INPUTS.items() if input not in coverage.followed]
     not_examined = [
         LIMITS,
         *([f"There was nothing to follow in {' or '.join(lacking)}."] if lacking else []),
-        *map(paths.text, coverage.notes),
+        *(paths.text(note) for note in coverage.notes if note not in coverage.review_notes),
     ]
     gaps = [respelled(gap.unread) for gap in coverage.gaps]
     return Scope(examined, not_examined, gaps, [respelled(each) for each in coverage.harmless])

@@ -31,6 +31,7 @@ const review = {
     const filed = ({ table, key }) => canonical(this.filed[table].get(key));
     const stored = JSON.parse(preferences.get(EDITS_PREFERENCE) ?? "[]");
     this.edits = stored.filter((edit) => edit.earlier.includes(filed(edit)) && canonical(edit.record) !== filed(edit));
+    if (this.edits.length < stored.length) this.keep();
     this.apply();
   },
 
