@@ -95,6 +95,8 @@ def test_an_earlier_report_must_be_one_and_is_not_overwritten(planted, cli):
     planted()
     assert cli("report", "--since", "overview.md").refusal.startswith("overview.md: holds no list of findings")
     assert cli("report", "--since", "none.md").refusal == "none.md: No such file or directory"
+    cli("chains", "-o", "../chains.json")
+    assert "missing required field `entries`" in cli("report", "--since", "../chains.json").refusal
     cli("report", "-o", "earlier.md")
     assert "would be overwritten" in cli("report", "--since", "earlier.md", "-o", "earlier.md").refusal
 

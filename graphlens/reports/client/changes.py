@@ -55,16 +55,16 @@ def manifest_comment(entries: Sequence[Entry]) -> str:
 def read_earlier(path: Path) -> list[Entry]:
     """The findings of a report in any of its formats."""
     try:
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
+        text = path.read_text(encoding="utf-8-sig", errors="replace").lstrip()
     except OSError as error:
         raise GraphlensError(f"{path}: {error.strerror}") from error
     comments = [] if text.startswith("{") else _MANIFEST.findall(text)  # a cited line may hold one too, so ours is last
+    if not (comments or text.startswith("{")):
+        raise GraphlensError(f"{path}: holds no list of findings; --since takes what `graphlens report` wrote")
     try:
         return msgspec.json.decode(comments[-1] if comments else text, type=_Manifest).entries
     except (msgspec.DecodeError, RecursionError) as error:
-        raise GraphlensError(
-            f"{path}: holds no list of findings; --since takes what `graphlens report` wrote"
-        ) from error
+        raise GraphlensError(f"{path}: its list of findings is not as `graphlens report` wrote it: {error}") from error
 
 
 def changes_between(
