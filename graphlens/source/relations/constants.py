@@ -310,7 +310,7 @@ class Constants:
             yield from self.own_fields(ref)
             for store in ref.frame.code.mutations.get(each.path, ()) if each.op in (Op.ITEMS, Op.RECORD) else ():
                 yield from [Field(field.name, ref.at(store.args[1]))] if store.op is Op.CALL and store.args[1:] else []
-            is_holder = each.op is Op.ITEMS or (each.op is Op.OPERATOR and each.name in ("text", "+"))
+            is_holder = each.op is Op.ITEMS or (each.op is Op.OPERATOR and each.name in ("text", "+", "and"))
             operation = ref.frame.library[ref.slot].operation if ref.slot in ref.frame.library else None
             is_builder = each.op is Op.CALL and (operation is None or operation.kind == "sign")
             if is_holder or is_builder:

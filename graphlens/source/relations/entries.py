@@ -26,15 +26,13 @@ class Entry:
     limits: dict[Limit, Site]
     #: Whether its side or a name says that it opens. Otherwise nothing says that it closes.
     opens: bool
-    #: Whether its market changes from one order to the next.
-    varies: bool
+    #: Whether a name on its way speaks of an exit, though a nearer one does not.
+    may_close: bool
+    #: Where its market comes from: a "list", a "caller" or a message, or "" for the settings.
+    chosen: str
 
     def has(self, *kinds: str) -> bool:
         return any(limit.kind in kinds and not limit.flaw for limit in self.limits)
-
-    @property
-    def is_checked(self) -> bool:
-        return bool(self.limits)
 
     @property
     def sites(self) -> list[Site]:
@@ -51,7 +49,7 @@ class Entries:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.limits = Limits(program)
-        self._chosen: dict[Ref, bool] = {}
+        self._chosen: dict[Ref, str] = {}
 
     def all(self) -> list[Entry]:
         return [entry for outside in self._program.outsides.of("submit", "transfer") for entry in self._to(outside)]
@@ -94,8 +92,9 @@ class Entries:
             limits |= dict.fromkeys(self._of_middleware(way), way.top)
         names = [site.frame.name for site in own_sites(way.sites)]
         opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
-        opens = opens and not any(means(name, "request.exit") for name in names)
-        yield Entry(way, limits, opens, self._varies(request))
+        may_close = any(means(name, "request.exit", "limit.follows") for name in names)
+        chosen = max(map(self._chooser, request.named("request.market")), default="")
+        yield Entry(way, limits, opens and not may_close, may_close, chosen)
 
     def _of_middleware(self, way: Way) -> list[Limit]:
         """The limits in the other handlers that the same call registers."""
@@ -114,33 +113,27 @@ class Entries:
                     return True
         return False
 
-    def _varies(self, request: Request) -> bool:
-        return any(map(self._is_chosen, request.named("request.market")))
-
-    def _is_chosen(self, ref: Ref) -> bool:
-        """Whether a value comes from an item of a list, a message or a parameter, and not from the settings."""
+    def _chooser(self, ref: Ref) -> str:
+        """Whether a value comes from an item of a "list", from a "caller" that is not seen, or from neither."""
         if ref not in self._chosen:
-            self._chosen[ref] = False
-            self._chosen[ref] = self._find_chosen(ref)
+            self._chosen[ref] = ""
+            self._chosen[ref] = self._find_chooser(ref)
         return self._chosen[ref]
 
-    def _find_chosen(self, ref: Ref) -> bool:
+    def _find_chooser(self, ref: Ref) -> str:
         constants, code, each = self._program.constants, ref.frame.code, ref.instruction
         if each.op is Op.ITERATE:
-            return True
+            return "list"
         if constants.is_setting(ref):
-            return False
-        is_part = each.op in (Op.LOAD, Op.INDEX) and not code.is_static(each.index)
-        made = constants.resolve(ref)
-        if is_part and all(
-            other == ref or (other.instruction.constant is None and other.instruction.op is Op.CONST) for other in made
-        ):
-            return any(self._is_chosen(ref.at(slot)) for slot in each.args)
-        if made != (ref,):
-            return any(map(self._is_chosen, made))
-        if each.op is Op.PARAM:
-            return code.function.name != "constructor"
-        return any(self._is_chosen(ref.at(slot)) for slot in code.inputs(each))
+            return ""
+        earlier = [other for other in constants.resolve(ref) if other != ref]
+        if each.op in (Op.LOAD, Op.INDEX) and not code.is_static(each.index):
+            # The fields of all objects of a class are one, and so say less than the object does.
+            earlier = [other for other in earlier if other.instruction.op is not Op.CONST or other.instruction.constant]
+            earlier += [] if any(other.stack for other in earlier) else map(ref.at, each.args)
+        elif each.op is Op.PARAM and not earlier:
+            return "" if code.function.name == "constructor" else "caller"
+        return max(map(self._chooser, earlier or map(ref.at, code.inputs(each))), default="")
 
 
 def _closes(request: Request) -> bool:

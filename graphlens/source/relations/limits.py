@@ -17,6 +17,7 @@ from graphlens.source.ssa import Code, Instruction, Op, bits
 from graphlens.source.words import means
 
 _ORDERINGS = ("<", "<=", ">", ">=")
+_ARITHMETIC = ("abs", "max", "min", "len", "sum", "int", "float", "round", "floor", "Number", "parseFloat", "getattr")
 _NAMED = (Op.LOAD, Op.VARIABLE, Op.PARAM, Op.CALL)
 
 
@@ -87,7 +88,7 @@ class Limits:
                         yield other, self._raised(edge.callee)
 
     def _is_other_arm(self, site: Site, test: Instruction) -> bool:
-        """Whether a test only chooses another order: `if kind == "a" and has_room(): buy()` is no check on the `else`."""
+        """Whether a test only chooses another order: `if is_dip and has_room(): buy()` is no check on the `else`."""
         frame, code = site.frame, site.frame.code
         if code.bare(test.args[0]).name != "and" or not code.blocking_side(test, site.instruction.index):
             return False
@@ -166,23 +167,31 @@ class Limits:
         bounds = [slot for slot in operands if self._is_bound(frame, slot)]
         bound = bounds[-1] if bounds else -1
         measured = [slot for slot in operands if slot != bound]
-        behind = list(_behind(code, measured))
-        sources = 0
-        for slot in measured:
-            sources |= self._program.provenance.local(frame)[slot]
-        is_held = bool(sources & self._held) or any(means(name, "limit.amount") for name in near)
-        is_grouped = any(means(name, "state.cluster") for name in near) or self._groups(frame, behind)
-        if bound < 0 or not (is_held or is_grouped or any(means(name, "limit.loss") for name in near)):
+        if bound < 0:
             return None
-        name = f"`{code.name_of(bound)}`" if code.name_of(bound) else "the limit"
-        if is_grouped or (is_held and means(frame.name, "state.cluster")):
+        terms = [term for slot in measured for term in _terms(code, slot)]
+        cells = [cell for term in terms for cell in frame.cells.get(term.index, ())]
+        is_held = bool(self._program.provenance.mask(cells) & self._held) or _any(near, "limit.amount")
+        is_count = any(term.name in ("length", "len") for term in terms) or _is_count(code, measured)
+        is_sum = any(term.name in ("+", "abs") for term in terms)
+        if code.bare(bound).op is Op.CONST and not (_constant_name(code, bound) or is_count or is_sum):
+            return None
+        behind = list(_behind(code, measured))
+        name = code.name_of(bound) or _constant_name(code, bound)
+        name = f"`{name}`" if name else "the limit"
+        is_grouped = _any(near, "state.cluster") or (is_held and means(frame.name, "state.cluster"))
+        if is_grouped or ((is_held or is_sum or is_count) and self._groups(frame, behind)):
             return Limit(site, "cluster", name, self._flaw(frame, bound, behind))
-        if any(means(each, "limit.loss") for each in near):
+        if _any(near, "limit.loss"):
             return Limit(site, "loss", name)
-        if any(means(each, "state.slots") or each in ("length", "len") for each in near) or _is_count(code, measured):
+        if not is_held:
+            return None
+        if _any(near, "limit.each"):
+            return Limit(site, "single", name)
+        if is_count or _any(near, "state.slots"):
             values = {each.instruction.constant for each in self._settled(Ref(frame, bound))} - {None}
-            return Limit(site, "slot" if values == {1} and not _is_for_one(near) else "count", name)
-        return Limit(site, "total" if any(means(each, "state.total") for each in near) else "single", name)
+            return Limit(site, "slot" if values == {1} else "count", name)
+        return Limit(site, "total" if _any(near, "state.total") else "single", name)
 
     def _is_bound(self, frame: Frame, slot: int) -> bool:
         each = frame.code.bare(slot)
@@ -283,33 +292,36 @@ def _behind(code: Code, slots: Iterable[int]) -> Iterator[Instruction]:
         seen.update(new)
 
 
-def _names(code: Code, slot: int) -> list[str]:
-    """What the terms of a sum or a product are called, with the tables and keys that they are looked up by."""
-    each, names = code.bare(slot), [code.name_of(slot)]
-    if each.op is Op.CONST:
-        return [each.constant] if isinstance(each.constant, str) else []
+def _terms(code: Code, slot: int) -> Iterator[Instruction]:
+    """The parts of a sum or a product, with the tables and keys that they are looked up by."""
+    each = code.bare(slot)
+    yield each
+    parts: tuple[int, ...] = ()
     if each.op in (Op.OPERATOR, Op.INDEX):
-        names += [name for other in each.args for name in _names(code, other)]
+        parts = each.args
     elif each.op is Op.LOAD:
-        names += [
-            each.name,
-            *(
-                _names(code, each.args[0])
-                if each.name in ("length", "size")
-                else code.access_path(each.args[0])[-1:]
-                if means(code.name_of(each.args[0]), "limit.cap")
-                else ()
-            ),
-        ]
-    elif each.op is Op.CALL:
-        names.append(each.name)
-        if (
-            runtime.method(each.name)
-            or (code.receiver(each) < 0 and runtime.function("", (each.name,)))
-            or each.name in ("abs", "max", "min")
-        ):
-            names += [name for other in code.inputs(each) for name in _names(code, other)]
+        parts = each.args if each.name in ("length", "size") or means(code.name_of(each.args[0]), "limit.cap") else ()
+    elif each.op is Op.CALL and (runtime.method(each.name) or each.name in _ARITHMETIC):
+        parts = code.inputs(each)
+    for part in parts:
+        yield from _terms(code, part)
+
+
+def _names(code: Code, slot: int) -> list[str]:
+    names = []
+    for each in _terms(code, slot):
+        names += [code.name_of(each.index), each.name if each.op in _NAMED else ""]
+        if each.op is Op.CONST:
+            names.append(each.constant if isinstance(each.constant, str) else _constant_name(code, each.index))
     return [name for name in names if name]
+
+
+def _constant_name(code: Code, slot: int) -> str:
+    return next((name for name, slots in code.definitions.items() if slots == [slot] and name[0] != "%"), "")
+
+
+def _any(names: list[str], *kinds: str) -> bool:
+    return any(means(name, *kinds) for name in names)
 
 
 def _conditions(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
@@ -397,6 +409,5 @@ def _is_count_times_single(ref: Ref) -> bool:
     each, code = ref.instruction, ref.frame.code
     if each.op is not Op.OPERATOR or each.name != "*":
         return False
-    named = {slot: name for name, slots in code.definitions.items() for slot in slots}
-    names = [named.get(slot) or code.name_of(slot) for slot in each.args]
+    names = [code.name_of(slot) or _constant_name(code, slot) for slot in each.args]
     return any(means(one, "state.slots") and means(other, "state.single") for one, other in (names, names[::-1]))

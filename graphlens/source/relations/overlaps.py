@@ -135,7 +135,15 @@ class Overlaps:
             own = 0
             for index in calls:
                 own |= self._marked_at(site.frame, index) if _is_near(code.instructions[index], test) else 0
-            if sources & (own | self._marked_first(site, test.index, below)):
+            if zz := sources & (own | self._marked_first(site, test.index, below)):
+                if __import__("os").path.exists("/tmp/tasks/why"):
+                    print(
+                        "G",
+                        site.place,
+                        test.line,
+                        bool(sources & own),
+                        [c.name for c in self._provenance.each_cell(zz)][:5],
+                    )
                 return True
         # What is marked once the work has started stops the next start at a test further down.
         after = self._marked_first(site, site.instruction.index, 0)
@@ -175,7 +183,7 @@ class Overlaps:
                 continue
             if edge.kind in ("interval", "listener", "message"):
                 found += [edge.site] if not edge.callee.is_python and self._waits.gives_promise(edge.callee) else []
-            elif self._waits.ends_at(edge.site, edge) == NEVER and not _only_delays(edge):
+            elif self._waits.ends_at(edge.site, edge) == NEVER and not _only_delays(edge) and _is_run(edge):
                 found.append(edge.site)
         return found
 
@@ -187,7 +195,7 @@ class Overlaps:
             return "stream"
         if way.is_triggered or not edge.site.instruction.loop or not edge.caller.module:
             return ""
-        return "loop" if in_endless_loop(edge.site) else "list"
+        return "loop" if in_endless_loop(edge.site) and not _counts(edge.site) else "list"
 
     def _overlap(self, way: Way, starts: list[Site], by: str) -> Overlap | None:
         sites = way.sites[way.is_triggered :]
@@ -274,7 +282,7 @@ class Overlaps:
         for index, edges in frame.edges.items():
             site = frame.site(index)
             edge = next((each for each in edges if each.kind in ("call", "timer", "thread")), None)
-            if edge is None or (end := self._waits.ends_at(site, edge)) <= index + 1:
+            if edge is None or not _is_run(edge) or (end := self._waits.ends_at(site, edge)) <= index + 1:
                 continue
             late = [write for write in self._writes_in(edge.callee) if self._books(write, edge)]
             early = self._marked_early(edge.callee) if edge.kind == "call" and not frame.is_python else 0
@@ -363,6 +371,22 @@ def _reads(each: Instruction, slots: list[int], wanted: int, instructions: list[
 def _is_near(call: Instruction, test: Instruction) -> bool:
     """Whether nothing else is tested between a call and the test of its result."""
     return call.guards is test.guards
+
+
+def _is_run(edge: Edge) -> bool:
+    """A Python coroutine runs only if it is handed to something."""
+    frame, call = edge.site
+    is_coroutine = edge.kind == "call" and edge.callee.is_python
+    return not is_coroutine or any(each.op is Op.CALL for each in frame.code.users.get(call.index, ()))
+
+
+def _counts(site: Site) -> bool:
+    """Whether a call's innermost loop runs up to a number, as a loop of attempts does."""
+    code, loop = site.frame.code, site.instruction.loop
+    tests = (
+        code.bare(each.args[0]) for each in code.of(Op.BRANCH) if each.loop is loop and loop and each.line == loop.line
+    )
+    return any(test.op is Op.OPERATOR and code.bare(test.args[0]).op is Op.PHI for test in tests)
 
 
 def _only_delays(edge: Edge) -> bool:

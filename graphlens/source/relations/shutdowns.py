@@ -14,6 +14,7 @@ from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.waits import CHAINING, NEVER, Waits, blocking_tests
 from graphlens.source.relations.ways import TRIGGERS
+from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op, bits
 from graphlens.source.ssa.code import SPREAD_NAMED
 from graphlens.source.words import means
@@ -99,7 +100,8 @@ class Shutdowns:
         # A timer that ends the process is a deadline for the proper way out, if there is one.
         proper = [each for each in found if not any(edge.kind == "timer" for edge in each.stack)]
         if found and not proper:
-            found[0].done |= self._started(handler) | self._on_the_way_out(handler)
+            found[0].done |= self._started(handler)
+            found[0].done |= self._on_the_way_out(handler) if self._stopped_loops(handler) else 0
         if found:
             return min(proper or found[:1], key=lambda each: each.done.bit_count())
         stops = any(self._program.writes.of(frame) or self._asks_to_stop(frame) for frame in self._work(handler))
@@ -138,7 +140,7 @@ class Shutdowns:
             frame = site.frame
             for test in (each for each in blocking_tests(site) if each.op is Op.BRANCH):
                 sources = program.provenance.local(frame)[test.args[0]]
-                if sources & self._open or self._needs_second(site, test):
+                if sources & self._open or self._needs_second(site, test, stack[0]):
                     return True
         return False
 
@@ -149,7 +151,7 @@ class Shutdowns:
             mask |= mirror.bits if mirror.quantity in ("position", "order") else 0
         return mask
 
-    def _needs_second(self, site: Site, test: Instruction) -> bool:
+    def _needs_second(self, site: Site, test: Instruction, handler: Edge) -> bool:
         frame, code, program = site.frame, site.frame.code, self._program
         value, runs_if = code.bare(test.args[0]), not code.blocking_side(test, site.instruction.index)
         while value.op is Op.OPERATOR and value.name == "not":
@@ -157,13 +159,17 @@ class Shutdowns:
         sources = program.provenance.local(frame)[value.index]
         if value.name == "is_set":
             return runs_if
-        for index, writes in program.writes.of(frame).items():
-            for write in (each for each in writes if program.provenance.aliases(each.cell) & sources):
-                becomes = program.constants.truth(write.value) if write.value and write.how == "set" else None
-                if becomes is None or value.op is Op.OPERATOR:
-                    return write.how == "add" or value.op is Op.OPERATOR
-                return runs_if != (becomes if code.dominates(index, test.index) else not becomes)
+        for write in (each for each in self._written(handler) if program.provenance.aliases(each.cell) & sources):
+            becomes = program.constants.truth(write.value) if write.value and write.how == "set" else None
+            if becomes is None or value.op is Op.OPERATOR:
+                return write.how == "add" or value.op is Op.OPERATOR
+            is_written = write.site.frame is frame and code.dominates(write.site.instruction.index, test.index)
+            return runs_if != (becomes if is_written else not becomes)
         return False
+
+    def _written(self, handler: Edge) -> list[Write]:
+        writes = self._program.writes
+        return [write for frame in self._work(handler) for found in writes.of(frame).values() for write in found]
 
     def _until(self, shutdown: Shutdown) -> Shutdown:
         """Add what is finished before the exit, and what is only started."""
@@ -209,9 +215,9 @@ class Shutdowns:
         params = sum(1 << slot for slot in code.params if code.instructions[slot].op is Op.PARAM)
         for guard in site.instruction.each_guard():
             test = code.instructions[guard.branch]
-            if test.op is Op.BRANCH and code.slices[test.args[0]] & params:
-                if self._truth(Ref(frame, test.args[0], stack)) is (not guard.holds):
-                    return True
+            is_option = test.op is Op.BRANCH and code.slices[test.args[0]] & params
+            if is_option and self._truth(Ref(frame, test.args[0], stack)) is (not guard.holds):
+                return True
         return False
 
     def _truth(self, ref: Ref) -> bool | None:
@@ -236,9 +242,8 @@ class Shutdowns:
     def _stopped_loops(self, handler: Edge) -> list[Site]:
         """The tests of `while` loops that read what the handler writes."""
         program, written = self._program, 0
-        for frame in self._work(handler):
-            for write in (each for found in program.writes.of(frame).values() for each in found):
-                written |= program.provenance.aliases(write.cell)
+        for write in self._written(handler):
+            written |= program.provenance.aliases(write.cell)
         return [
             Site(frame, test)
             for frame in program.frames

@@ -49,6 +49,8 @@ class Waits:
             return NEVER if self.gives_promise(edge.callee) else site.instruction.index
         if edge and edge.kind not in (*CALLS, "thread", "executor"):
             return NEVER
+        if edge and edge.kind == "call" and not self.gives_promise(edge.callee):
+            return site.instruction.index
         return self.joined_at(site) if self.starts(site) else site.instruction.index
 
     def joined_at(self, site: Site) -> int:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term
 from graphlens.source.linking.atoms import Site
+from graphlens.source.relations.bypasses import Bypass, Bypasses
 from graphlens.source.relations.entries import Entries, Entry
 from graphlens.source.relations.limits import Limit
 from graphlens.source.stating.nodes import Nodes, callee_name, function_name
+from graphlens.source.words import means
 
+#: A finding shows this many steps of a role, and its entries share them.
+MOST_STEPS = 6
 _BOUNDS = {
     "cluster": "caps a group of markets",
     "total": "caps total exposure, whatever the markets have in common",
@@ -20,14 +24,22 @@ _BOUNDS = {
 
 
 def state_entries(nodes: Nodes) -> None:
-    entries = Entries(nodes.program).all()
-    unused = nodes.program.lifetime.unused
-    entries = [each for each in entries if each.root not in unused] or entries
-    checked = [each for each in entries if each.is_checked]
+    program = nodes.program
+    entries = Entries(program).all()
+    entries = [each for each in entries if each.root not in program.lifetime.unused] or entries
+    positions = [each for each in program.mirrors.candidates if each.quantity == "position"]
+    keeps_many = any(write.how == "insert" for each in positions for write in each.writes)
+    keeps_one = not keeps_many and any(means(each.cell.name, "state.only_one") for each in positions)
+    room = MOST_STEPS if len({_decided(each) for each in entries}) == 1 else MOST_STEPS // 2
+    bypasses = {each.entry: each for each in Bypasses(program, entries).all()}
     for entry in entries:
-        node = _state_entry(nodes, entry)
-        if not entry.is_checked:
-            _state_bypass(nodes, node, entry, entries, checked)
+        node = _state_entry(nodes, entry, room)
+        is_bounded = entry.has("count") or any(limit.kind == "cluster" for limit in entry.limits)
+        is_free = entry.way.outside.kind == "submit" and bool(entry.chosen) and not keeps_one
+        nodes.graph.add(node, severalAtOnce=(is_bounded or is_free) and not entry.has("slot"))
+        nodes.graph.add(node, keepsPositions=keeps_many, fromList=entry.chosen == "list")
+        if entry in bypasses:
+            _state_bypass(nodes, node, bypasses[entry])
 
 
 def _guard(nodes: Nodes, limit: Limit) -> Node:
@@ -40,74 +52,56 @@ def _calls(nodes: Nodes, sites: list[Site], lacking: str) -> list[Node]:
     return [nodes.site(each, f"{function_name(each.frame)} calls {callee_name(each)} {lacking}") for each in sites]
 
 
-def _state_entry(nodes: Nodes, entry: Entry) -> Node:
+def _caps(entry: Entry) -> list[Limit]:
+    """Its limits on exposure, the nearest thing to a cap on a group first."""
+    kinds = ("cluster", "count", "total", "single")
+    return sorted((each for each in entry.limits if each.kind in kinds), key=lambda each: kinds.index(each.kind))
+
+
+def _decided(entry: Entry) -> Site:
+    """The call that a cap or a check stands before, or else the one that the market is chosen for."""
+    for limit in (*_caps(entry), *entry.limits):
+        return entry.limits[limit].in_project
+    in_lists = (each for each in reversed(entry.sites) if any(loop.item >= 0 for loop in each.instruction.each_loop()))
+    return next(in_lists, entry.sites[-1])
+
+
+def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
     flawed = [limit for limit in entry.limits if limit.flaw]
     cap = (
         "Cluster" if entry.has("cluster") else "NeverBinding" if flawed else "Total" if entry.has("total") else "NoCap"
     )
-    kinds = ("cluster", "count", "total", "single")
-    caps = sorted((each for each in entry.limits if each.kind in kinds), key=lambda each: kinds.index(each.kind))
-    sites = entry.sites[entry.way.is_triggered :] or entry.sites
-    decided = entry.limits[caps[0]].in_project if caps else _deciding(sites)
-    others = [site for site in reversed(sites) if site != decided]
-    lacking = "with no cap on related exposure" if cap != "Cluster" else "under a cap on related exposure"
-    calls = _calls(nodes, [decided, *others], lacking)
-    guards = [_guard(nodes, limit) for limit in caps[:2]]
-    opening = [nodes.site(each, f"{callee_name(each)} opens one more position") for each in reversed(sites)]
-    is_counted = entry.has("count")
+    sites, decided = entry.sites[entry.way.is_triggered :] or entry.sites, _decided(entry)
+    depth = sites.index(decided) if decided in sites else 0
+    around = sorted(sites, key=lambda site: abs(sites.index(site) - depth - 0.25))
+    calls = _calls(nodes, around, f"{'under a' if cap == 'Cluster' else 'with no'} cap on related exposure")
+    wide = [_guard(nodes, limit) for limit in _caps(entry)[:1] if limit.kind != "single"]
+    narrow = [_guard(nodes, limit) for limit in _caps(entry)[:1] if limit.kind == "single"]
+    opening = [nodes.site(each, f"{callee_name(each)} opens one more position") for each in reversed(sites[depth:])]
     return nodes.fact(
         "Entry",
         sends=nodes.outside(entry.way.outside),
         decidedAt=calls[0],
-        silence=nodes.trail([*guards, *calls]),
-        opensAt=nodes.trail(opening),
+        silence=nodes.trail([*wide, calls[0], *narrow, *calls[1:]][:room]),
+        opensAt=nodes.trail(opening[:room]),
         passesLimit=[_guard(nodes, limit) for limit in entry.limits],
         cap=Term(cap),
         flaw=f"{flawed[0].name} {flawed[0].flaw}" if flawed else None,
         opens=entry.opens,
-        countsPositions=is_counted,
+        countsPositions=entry.has("count"),
         oneAtATime=entry.has("slot"),
-        severalAtOnce=(entry.varies or is_counted or cap in ("Cluster", "NeverBinding"))
-        and not entry.has("slot")
-        and (entry.way.outside.kind == "submit" or is_counted),
         limits=len(entry.limits),
     )
 
 
-def _deciding(sites: list[Site]) -> Site:
-    """The call that the market is chosen for: the innermost in a loop over a list, or else the order itself."""
-    in_lists = (each for each in reversed(sites) if any(loop.item >= 0 for loop in each.instruction.each_loop()))
-    return next(in_lists, sites[-1])
-
-
-def _state_bypass(nodes: Nodes, node: Node, entry: Entry, entries: list[Entry], checked: list[Entry]) -> None:
-    """Where a way with no check parts from those that have one."""
-    lifetime = nodes.program.lifetime
-    peers = [each for each in checked if any(limit.kind != "slot" for limit in each.limits)]
-    if not peers:
-        return
-    shared = {site for each in peers for site in each.sites}
-    own = [site for site in reversed(entry.sites) if site not in shared]
-    if not own:
-        return
-    is_started = entry.way.is_triggered or any(lifetime.recurs(site) for site in entry.sites)
-    is_alike = all(each.root.closure and not each.way.is_triggered for each in peers) and bool(entry.root.closure)
-    unchecked = {site for each in entries if not each.is_checked for site in _parting(each, shared)}
-    limit = min(
-        (limit for each in peers for limit in each.limits if limit.kind != "slot"),
-        key=lambda each: (each.kind != "check", -sum(each in peer.limits for peer in peers)),
-    )
+def _state_bypass(nodes: Nodes, node: Node, bypass: Bypass) -> None:
     nodes.graph.add(
         node,
-        partsAt=nodes.trail(_calls(nodes, own[:3], "with no risk check")),
-        parting=nodes.site(own[0], "this way parts from the others"),
-        skips=_guard(nodes, limit),
-        skipped=limit.name,
-        runsWithThem=is_started or is_alike or any(each.root is entry.root for each in peers),
-        checkedWays=len({each.way.sites[:2] if len(each.way.sites) > 1 else each.way.sites for each in peers}),
-        uncheckedWays=len(unchecked),
+        partsAt=nodes.trail(_calls(nodes, bypass.own[:3], f"without {bypass.limit.name}")),
+        parting=nodes.site(bypass.own[0], "this way parts from the others"),
+        skips=_guard(nodes, bypass.limit),
+        skipped=bypass.limit.name,
+        sharesOrder=bypass.shares_order,
+        checkedWays=bypass.checked,
+        uncheckedWays=bypass.unchecked,
     )
-
-
-def _parting(entry: Entry, shared: set[Site]) -> list[Site]:
-    return [site for site in reversed(entry.sites) if site not in shared][:1]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlens.graph.store import Node
-from graphlens.source.linking.atoms import Site
+from graphlens.source.linking.atoms import Frame, Site
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.overlaps import Overlap, Overlaps
 from graphlens.source.relations.shutdowns import CANCELS, CLOSES, Shutdown, Shutdowns
@@ -78,6 +78,13 @@ def state_shutdowns(nodes: Nodes) -> None:
         _state_shutdown(nodes, shutdown)
 
 
+def _delegate(handler: Frame) -> Frame:
+    """The function that does a handler's work, where it only passes the signal on."""
+    edges = list(handler.each_edge())
+    is_thin = len(handler.code.calls) == 1 and len(edges) == 1 and edges[0].kind == "call"
+    return edges[0].callee if is_thin and edges[0].callee.module else handler
+
+
 def _state_shutdown(nodes: Nodes, shutdown: Shutdown) -> None:
     program, handler = nodes.program, shutdown.handler
     requests = {each: program.request(each) for each in shutdown.orders}
@@ -88,9 +95,9 @@ def _state_shutdown(nodes: Nodes, shutdown: Shutdown) -> None:
     order = min(requests, key=lambda each: (requests[each].closes, requests[each].fills != "rests"))
     rests = any(may_rest(each) for each in requests if not requests[each].closes) or may_rest(order)
     left = "resting orders" if requests[order].fills == "rests" else "orders or positions" if rests else "positions"
-    entered = handler.callee.site(0).in_project
+    entered = _delegate(handler.callee).site(0).in_project
     name = function_name(entered.frame) if entered.frame.code.function.name else "the handler"
-    line = entered.frame.code.function.line if entered.frame is handler.callee else 0
+    line = entered.frame.code.function.line if entered.instruction.index == 0 else 0
     silence = [nodes.site(each, f"{callee_name(each)} is not finished before the exit") for each in shutdown.abandoned]
     silence.append(nodes.site(entered, f"{name} takes the signal, and does not close the {left}", line))
     silence.append(nodes.site(handler.site, "the handler is set here"))

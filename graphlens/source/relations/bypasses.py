@@ -1,0 +1,87 @@
+"""The entries that pass no risk check, in a program whose other entries do."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from graphlens.source.linking.atoms import Frame, Site
+from graphlens.source.relations.entries import Entry
+from graphlens.source.relations.limits import Limit
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.waits import blocking_tests
+
+#: The kinds of limit that look at the whole account. Where there are any, a cap on one order is no stand-in for them.
+_WIDE = ("check", "loss", "total", "count", "cluster")
+
+
+@dataclass
+class Bypass:
+    entry: Entry
+    #: Its calls that no checked entry shares, innermost first.
+    own: list[Site]
+    #: The check that most of the others pass.
+    limit: Limit
+    shares_order: bool
+    checked: int
+    unchecked: int = 0
+
+
+class Bypasses:
+    def __init__(self, program: Program, entries: list[Entry]) -> None:
+        self._program = program
+        self._entries = entries
+        self._kinds = _WIDE if any(each.has(*_WIDE) for each in entries) else ("single",)
+        self._checked = [each for each in entries if each.has(*self._kinds)]
+        self._shared = {site for each in self._checked for site in each.sites}
+        self._tops: dict[Frame, set[Frame]] = {}
+
+    def all(self) -> list[Bypass]:
+        found = list(self._each())
+        for bypass in found:
+            bypass.unchecked = len({each.own[0] for each in found if each.entry.opens or each.shares_order})
+        return found
+
+    def _each(self) -> Iterator[Bypass]:
+        for entry in self._entries if self._checked else ():
+            if entry.has(*self._kinds, "slot") or entry.may_close or any(map(self._follows_checked, entry.sites)):
+                continue
+            own = [site for site in reversed(entry.sites) if site not in self._shared]
+            peers = [each for each in self._checked if self._are_peers(entry, each)]
+            if own and peers:
+                passed = Counter(limit for each in peers for limit in each.limits if limit.kind in self._kinds)
+                limit = max(passed, key=lambda each: (passed[each], each.kind == "check"))
+                shares_order = any(each.way.outside is entry.way.outside for each in peers)
+                yield Bypass(entry, own, limit, shares_order, len({self._origin(each) for each in peers}))
+
+    def _origin(self, entry: Entry) -> tuple[Site, ...]:
+        """What tells one checked way from another: the call that its check stands before, and the way into that."""
+        site = next(site for limit, site in entry.limits.items() if limit.kind in self._kinds)
+        depth = entry.way.sites.index(site)
+        return entry.way.sites[max(depth - 1, 0) : depth + 1]
+
+    def _follows_checked(self, site: Site) -> bool:
+        """Whether a call goes on from a checked entry: it uses that call's result, or stands in its handler."""
+        frame, call = site
+        code, used = frame.code, 0
+        for slot in (*call.args[1:], *(test.args[0] for test in blocking_tests(site))):
+            used |= code.slices[slot]
+        handlers = {guard.branch for guard in call.each_guard()}
+        earlier = (each for each in code.calls if each.index < call.index and Site(frame, each) in self._shared)
+        return any(used >> each.path & 1 or each.handler in handlers for each in earlier)
+
+    def _are_peers(self, entry: Entry, other: Entry) -> bool:
+        """Whether two entries send the same kind of order from one program, or from a server beside it."""
+        if entry.way.outside.kind != other.way.outside.kind:
+            return False
+        if entry.way.is_triggered and entry.way.edges[0].kind == "route":
+            return True
+        mine, theirs = self._tops_of(entry.root), self._tops_of(other.root)
+        is_library = all(top.closure for top in (*mine, *theirs))
+        return not mine.isdisjoint(theirs) or (is_library and entry.root.module is other.root.module)
+
+    def _tops_of(self, frame: Frame) -> set[Frame]:
+        if frame not in self._tops:
+            self._tops[frame] = {each for each in self._program.lifetime.leading_to([frame], None) if not each.callers}
+        return self._tops[frame]
