@@ -12,8 +12,8 @@ from graphlens.source.relations.limits import Limit
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.waits import blocking_tests
 
-#: The kinds of limit that look at the whole account. Where there are any, a cap on one order is no stand-in for them.
-_WIDE = ("check", "loss", "total", "count", "cluster")
+#: The kinds of limit, strongest first. Where a program has a stronger kind, a weaker one is no stand-in for it.
+_TIERS = (("check", "loss"), ("total", "count", "cluster"), ("single",))
 
 
 @dataclass
@@ -32,7 +32,7 @@ class Bypasses:
     def __init__(self, program: Program, entries: list[Entry]) -> None:
         self._program = program
         self._entries = entries
-        self._kinds = _WIDE if any(each.has(*_WIDE) for each in entries) else ("single",)
+        self._kinds = next((kinds for kinds in _TIERS if any(each.has(*kinds) for each in entries)), ())
         self._checked = [each for each in entries if each.has(*self._kinds)]
         self._shared = {site for each in self._checked for site in each.sites}
         self._tops: dict[Frame, set[Frame]] = {}
@@ -52,7 +52,7 @@ class Bypasses:
             if own and peers:
                 passed = Counter(limit for each in peers for limit in each.limits if limit.kind in self._kinds)
                 limit = max(passed, key=lambda each: (passed[each], each.kind == "check"))
-                shares_order = any(each.way.outside is entry.way.outside for each in peers)
+                shares_order = any(each.way.outside.site.place == entry.way.outside.site.place for each in peers)
                 yield Bypass(entry, own, limit, shares_order, len({self._origin(each) for each in peers}))
 
     def _origin(self, entry: Entry) -> tuple[Site, ...]:

@@ -16,6 +16,7 @@ from graphlens.source.relations.ways import Way, own_sites, starters
 from graphlens.source.ssa import Op
 from graphlens.source.words import means
 
+_CAPS = ("cluster", "count", "total", "single")
 _OF_PARAMETERS = (1 << PARAMETERS) - 1
 
 
@@ -30,13 +31,25 @@ class Entry:
     may_close: bool
     #: Where its market comes from: a "list", a "caller" or a message, or "" for the settings.
     chosen: str
+    #: The innermost call whose function tests or keeps orders or positions, where no limit shows the place to decide.
+    keeper: Site
 
     def has(self, *kinds: str) -> bool:
         return any(limit.kind in kinds and not limit.flaw for limit in self.limits)
 
     @property
     def sites(self) -> list[Site]:
-        return own_sites(self.way.sites)
+        return _plain_sites(self.way)
+
+    @property
+    def caps(self) -> list[Limit]:
+        """Its limits on exposure, the nearest thing to a cap on a group first."""
+        return sorted((each for each in self.limits if each.kind in _CAPS), key=lambda each: _CAPS.index(each.kind))
+
+    @property
+    def decided(self) -> Site:
+        """The call that a cap or a check stands before, or would."""
+        return next((self.limits[limit].in_project for limit in (*self.caps, *self.limits)), self.keeper)
 
     @property
     def root(self) -> Frame:
@@ -49,6 +62,9 @@ class Entries:
     def __init__(self, program: Program) -> None:
         self._program = program
         self.limits = Limits(program)
+        self._kept = 0
+        for mirror in program.mirrors.candidates:
+            self._kept |= mirror.bits if mirror.quantity in ("position", "order") else 0
         self._chosen: dict[Ref, str] = {}
 
     def all(self) -> list[Entry]:
@@ -94,7 +110,20 @@ class Entries:
         opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
         may_close = any(means(name, "request.exit", "limit.follows") for name in names)
         chosen = max(map(self._chooser, request.named("request.market")), default="")
-        yield Entry(way, limits, opens and not may_close, may_close, chosen)
+        yield Entry(way, limits, opens and not may_close, may_close, chosen, self._keeper(way))
+
+    def _keeper(self, way: Way) -> Site:
+        program, sites = self._program, _plain_sites(way)[way.is_triggered :] or _plain_sites(way)
+        for site in reversed(sites):
+            writes = (write for found in program.writes.of(site.frame).values() for write in found)
+            keeps = any(program.provenance.aliases(write.cell) & self._kept for write in writes)
+            if (
+                keeps
+                or program.provenance.tests(site) & self._kept
+                or any(loop.item >= 0 for loop in site.instruction.each_loop())
+            ):
+                return site
+        return sites[-2:][0]
 
     def _of_middleware(self, way: Way) -> list[Limit]:
         """The limits in the other handlers that the same call registers."""
@@ -109,7 +138,7 @@ class Entries:
                 code, made = each.frame.code, each.instruction
                 if made.op is Op.OPERATOR and made.name == "negate":
                     made = code.bare(made.args[0])
-                if any(means(name, "state.holding") for name in code.access_path(made.index)[-2:]):
+                if any(means(name, "limit.held") for name in code.access_path(made.index)[-2:]):
                     return True
         return False
 
@@ -134,6 +163,13 @@ class Entries:
         elif each.op is Op.PARAM and not earlier:
             return "" if code.function.name == "constructor" else "caller"
         return max(map(self._chooser, earlier or map(ref.at, code.inputs(each))), default="")
+
+
+def _plain_sites(way: Way) -> list[Site]:
+    """A way's calls, less those inside helpers that only run a callback, such as a retry or a rate limiter."""
+    return [site for site in own_sites(way.sites) if not site.frame.context or site == way.sites[-1]] or [
+        way.top.in_project
+    ]
 
 
 def _closes(request: Request) -> bool:

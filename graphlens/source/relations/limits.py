@@ -46,8 +46,13 @@ class Limits:
         self._held = program.provenance.account
         for mirror in program.mirrors.candidates:
             is_tally = any(write.how == "add" for write in mirror.writes) and not mirror.quantity
-            if mirror.quantity == "position" or (is_tally and program.mirrors.is_fed(mirror)):
+            if means(mirror.cell.name, "state.holding") or (is_tally and program.mirrors.is_fed(mirror)):
                 self._held |= mirror.bits
+
+    @property
+    def has_cluster(self) -> bool:
+        """Whether any limit that has been met is on a group of markets."""
+        return any(limit.kind == "cluster" for limit in self._all)
 
     def each(self, mask: int) -> list[Limit]:
         return [self._all[position] for position in bits(mask)]
@@ -161,7 +166,8 @@ class Limits:
         near = [name for slot in operands for name in _names(code, slot)]
         if any(
             means(name, "call.not_guard", "call.form", "limit.unrelated")
-            for name in near[:1] + [code.name_of(slot) for slot in operands]
+            for name in map(code.name_of, operands)
+            if name != "length"
         ):
             return None
         bounds = [slot for slot in operands if self._is_bound(frame, slot)]
@@ -188,10 +194,12 @@ class Limits:
             return None
         if _any(near, "limit.each"):
             return Limit(site, "single", name)
-        if is_count or _any(near, "state.slots"):
+        # Only its plural tells `maxPositions` from `maxPosition`.
+        wide = [each for each in near if not each.lower().endswith("position")]
+        if is_count or _any(wide, "state.slots"):
             values = {each.instruction.constant for each in self._settled(Ref(frame, bound))} - {None}
             return Limit(site, "slot" if values == {1} else "count", name)
-        return Limit(site, "total" if _any(near, "state.total") else "single", name)
+        return Limit(site, "total" if _any(wide, "state.total") else "single", name)
 
     def _is_bound(self, frame: Frame, slot: int) -> bool:
         each = frame.code.bare(slot)

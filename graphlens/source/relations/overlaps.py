@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphlens.source.linking.atoms import CALLS, Edge, Frame, Site
+from graphlens.source.linking.atoms import CALLS, Edge, Frame, Record, Site
 from graphlens.source.linking.edges import is_callable
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import AT_ONCE, Lifetime, in_endless_loop
@@ -19,6 +19,8 @@ from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op, bits
 from graphlens.source.words import means
 
+#: A scheduler's shortest usual period.
+_CRON_SECONDS = 60.0
 _HELD = ("position", "order")
 
 
@@ -58,7 +60,11 @@ class Overlaps:
     def _is_mark(self, write: Write) -> bool:
         """Whether a write can say that work has begun: a flag, a phase, a time, a count, a key taken or given up."""
         frame, each = write.site
+        if any(means(cell.name, "state.cached") for cell in (write.cell, *write.holders)):
+            return False
         if write.how == "insert":
+            if any(isinstance(atom, Record) and atom.site.instruction.keys for atom in write.cell.atoms):
+                return False  # a field of a record, set by a computed name
             return frame.builtins.get(each.index) != "insert" or each.name == "add" or self._is_held(write)
         if write.value is None or write.how == "add":
             return write.how != "clear"
@@ -91,7 +97,7 @@ class Overlaps:
         if frame not in self._marks:
             mask = self._marks[frame] = 0
             for index in self._marking(frame):
-                mask |= self._marked_at(frame, index)
+                mask |= 0 if self._waits.pauses_between(frame, -1, index) else self._marked_at(frame, index)
             self._marks[frame] = mask
         return self._marks[frame]
 
@@ -135,15 +141,7 @@ class Overlaps:
             own = 0
             for index in calls:
                 own |= self._marked_at(site.frame, index) if _is_near(code.instructions[index], test) else 0
-            if zz := sources & (own | self._marked_first(site, test.index, below)):
-                if __import__("os").path.exists("/tmp/tasks/why"):
-                    print(
-                        "G",
-                        site.place,
-                        test.line,
-                        bool(sources & own),
-                        [c.name for c in self._provenance.each_cell(zz)][:5],
-                    )
+            if sources & (own | self._marked_first(site, test.index, below)):
                 return True
         # What is marked once the work has started stops the next start at a test further down.
         after = self._marked_first(site, site.instruction.index, 0)
@@ -202,9 +200,9 @@ class Overlaps:
         tests = [(Site(site.frame, test), sources) for site in sites for test, sources in self._tested(site)]
         if loop := (not way.is_triggered and way.top.instruction.loop):
             tests = [(test, mask) for test, mask in tests if test.frame is not way.top.frame or test[1].index in loop]
-        late = [write for site in reversed(sites[sites.index(starts[0]) + 1 :] if starts[0] in sites else sites)
-                for write in self._after(site)]  # fmt: skip
-        late.sort(key=lambda write: not self._is_held(write))
+        inner = sites[sites.index(starts[0]) + 1 :] if starts[0] in sites else sites
+        late = [write for site in reversed(inner) for write in self._after(site)]
+        late += [write for site in inner for write in self._phases(site, [test for test, _ in tests])]
         if by == "list":  # each pass has a key of its own
             late = [write for write in late if write.key < 0 and not write.holders and write.how != "insert"]
         else:
@@ -220,13 +218,18 @@ class Overlaps:
         """For each record of positions, a write that fills it."""
         mirrors = self._program.mirrors
         held = [each for each in mirrors.candidates if each.quantity == "position"]
-        filling = (next((write for write in each.writes if write.how in ("insert", "add")), None) for each in held)
+        filling = (next((write for write in each.writes if self._fills(write)), None) for each in held)
         return [write for write in filling if write]
+
+    def _fills(self, write: Write) -> bool:
+        return write.how in ("insert", "add") and not (write.value and self._program.constants.constant(write.value))
 
     def _period(self, way: Way) -> float | None:
         frame, call = way.top
         if way.edges[0].kind != "interval":
             return None
+        if frame.builtins.get(call.index) != "interval":
+            return _CRON_SECONDS
         return self._number(Ref(frame, call.args[2])) / 1000 or None if len(call.args) > 2 else None
 
     def _number(self, ref: Ref) -> float:
@@ -250,6 +253,20 @@ class Overlaps:
             if frame.code.precedes(call.index, index):
                 yield from self._writes_at(frame, index)
 
+    def _phases(self, site: Site, tests: list[Site]) -> Iterator[Write]:
+        """The flags and phases, by any name, that are set after a call and that one of these tests names itself."""
+        frame, call = site
+        for index, writes in self._program.writes.of(frame).items():
+            for write in writes if frame.code.precedes(call.index, index) else ():
+                is_set = write.how == "set" and write.value and self._program.constants.constant(write.value)
+                if is_set and write in self._program.mirrors.of and any(self._names(test, write) for test in tests):
+                    yield write
+
+    def _names(self, test: Site, write: Write) -> bool:
+        frame, each = test
+        cells = [cell for index in bits(frame.code.slices[each.args[0]]) for cell in frame.cells.get(index, ())]
+        return bool(self._provenance.mask(cells) & self._bits(write))
+
     def _writes_at(self, frame: Frame, index: int) -> list[Write]:
         found = [write for write in self._program.writes.of(frame).get(index, ()) if self._is_claim(write)]
         for edge in frame.edges.get(index, ()):
@@ -259,7 +276,7 @@ class Overlaps:
     def _is_claim(self, write: Write) -> bool:
         mirrors = self._program.mirrors
         mirror = mirrors.of.get(write)
-        if mirror is None or not mirrors.is_mirror(mirror):
+        if mirror is None or not mirrors.is_mirror(mirror) or means(write.cell.name, "state.cached"):
             return False
         return mirrors.quantity(mirror) in _HELD
 
@@ -374,10 +391,22 @@ def _is_near(call: Instruction, test: Instruction) -> bool:
 
 
 def _is_run(edge: Edge) -> bool:
-    """A Python coroutine runs only if it is handed to something."""
+    """A Python coroutine runs only if it is handed to the event loop."""
     frame, call = edge.site
-    is_coroutine = edge.kind == "call" and edge.callee.is_python
-    return not is_coroutine or any(each.op is Op.CALL for each in frame.code.users.get(call.index, ()))
+    return edge.kind != "call" or not edge.callee.is_python or _is_scheduled(frame, call.index, {frame})
+
+
+def _is_scheduled(frame: Frame, slot: int, seen: set[Frame]) -> bool:
+    for call in (each for each in frame.code.users.get(slot, ()) if each.op is Op.CALL):
+        if means(call.name, "call.defers", "call.schedules"):
+            return True
+        for edge in (each for each in frame.edges.get(call.index, ()) if each.callee not in seen):
+            params = (
+                param for param, given in zip(edge.callee.code.params, edge.bindings, strict=True) if slot in given
+            )
+            if any(_is_scheduled(edge.callee, param, {*seen, edge.callee}) for param in params):
+                return True
+    return False
 
 
 def _counts(site: Site) -> bool:

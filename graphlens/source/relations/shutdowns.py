@@ -115,7 +115,7 @@ class Shutdowns:
 
     @staticmethod
     def _asks_to_stop(frame: Frame) -> bool:
-        return any(call.name in ("set", "cancel", "stop") for call in frame.code.calls)
+        return any(call.name in ("set", "cancel") for call in frame.code.calls)
 
     def _exits(self, handler: Edge) -> Iterator[tuple[Site, Stack]]:
         """The calls that end the process if nothing fails, each by a shortest stack."""

@@ -25,12 +25,15 @@ _BOUNDS = {
 
 def state_entries(nodes: Nodes) -> None:
     program = nodes.program
-    entries = Entries(program).all()
+    found = Entries(program)
+    entries = found.all()
     entries = [each for each in entries if each.root not in program.lifetime.unused] or entries
     positions = [each for each in program.mirrors.candidates if each.quantity == "position"]
-    keeps_many = any(write.how == "insert" for each in positions for write in each.writes)
+    keeps_many = found.limits.has_cluster or any(
+        write.how == "insert" for each in positions if means(each.cell.name, "limit.many") for write in each.writes
+    )
     keeps_one = not keeps_many and any(means(each.cell.name, "state.only_one") for each in positions)
-    room = MOST_STEPS if len({_decided(each) for each in entries}) == 1 else MOST_STEPS // 2
+    room = MOST_STEPS if len({each.decided for each in entries}) == 1 else MOST_STEPS // 2
     bypasses = {each.entry: each for each in Bypasses(program, entries).all()}
     for entry in entries:
         node = _state_entry(nodes, entry, room)
@@ -52,31 +55,17 @@ def _calls(nodes: Nodes, sites: list[Site], lacking: str) -> list[Node]:
     return [nodes.site(each, f"{function_name(each.frame)} calls {callee_name(each)} {lacking}") for each in sites]
 
 
-def _caps(entry: Entry) -> list[Limit]:
-    """Its limits on exposure, the nearest thing to a cap on a group first."""
-    kinds = ("cluster", "count", "total", "single")
-    return sorted((each for each in entry.limits if each.kind in kinds), key=lambda each: kinds.index(each.kind))
-
-
-def _decided(entry: Entry) -> Site:
-    """The call that a cap or a check stands before, or else the one that the market is chosen for."""
-    for limit in (*_caps(entry), *entry.limits):
-        return entry.limits[limit].in_project
-    in_lists = (each for each in reversed(entry.sites) if any(loop.item >= 0 for loop in each.instruction.each_loop()))
-    return next(in_lists, entry.sites[-1])
-
-
 def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
     flawed = [limit for limit in entry.limits if limit.flaw]
     cap = (
         "Cluster" if entry.has("cluster") else "NeverBinding" if flawed else "Total" if entry.has("total") else "NoCap"
     )
-    sites, decided = entry.sites[entry.way.is_triggered :] or entry.sites, _decided(entry)
+    sites, decided = entry.sites[entry.way.is_triggered :] or entry.sites, entry.decided
     depth = sites.index(decided) if decided in sites else 0
     around = sorted(sites, key=lambda site: abs(sites.index(site) - depth - 0.25))
     calls = _calls(nodes, around, f"{'under a' if cap == 'Cluster' else 'with no'} cap on related exposure")
-    wide = [_guard(nodes, limit) for limit in _caps(entry)[:1] if limit.kind != "single"]
-    narrow = [_guard(nodes, limit) for limit in _caps(entry)[:1] if limit.kind == "single"]
+    wide = [_guard(nodes, limit) for limit in entry.caps[:1] if limit.kind != "single"]
+    narrow = [_guard(nodes, limit) for limit in entry.caps[:1] if limit.kind == "single"]
     opening = [nodes.site(each, f"{callee_name(each)} opens one more position") for each in reversed(sites[depth:])]
     return nodes.fact(
         "Entry",
