@@ -44,7 +44,8 @@ class Session:
     def ask(self, command: Command, reader: str, jobs: int) -> None:
         """Gaps come first, since their answers show further order paths."""
         for ending in (signal.SIGTERM, signal.SIGHUP):  # or the readers, which have sessions of their own, would run on
-            signal.signal(ending, signal.default_int_handler)
+            if signal.getsignal(ending) == signal.SIG_DFL:
+                signal.signal(ending, signal.default_int_handler)
         for kinds in (("gap",), ("document", "source")):
             if questions := [each for each in self._open if each.asked.kind in kinds]:
                 tell(f"sending {volume(questions)} to {command.name}")

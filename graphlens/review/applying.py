@@ -38,10 +38,11 @@ def apply_review(
     by_model = sum(1 for each in doubted if each.is_lowered)
     readers = ", ".join(sorted({answered.reader for answered, _ in standing.fresh}))
     counts = {
-        f"answers of {readers} in use": len(standing.fresh),
+        f"answers in use, by {readers}": len(standing.fresh),
         "calls that they declare as effects or reads": len(standing.calls),
         "their statements that failed a check": sum(answered.dropped for answered, _ in standing.fresh),
         "stale answers, not used": len(standing.stale),
+        "answers that rest on files outside these paths, not used": len(standing.wider),
         "findings lowered by a second reader": by_model,
         "findings lowered by a person": len(lowered) - by_model,
         "stale marks, not used": sum(1 for each in findings if each.mark and each.mark.is_stale),

@@ -83,7 +83,7 @@ class Checker:
         """A number for each set of functions that calls or mirrors join."""
         import networkx
 
-        joined = networkx.Graph[Node]()
+        joined: networkx.Graph[Node] = networkx.Graph()
         joined.add_nodes_from(self._functions.by_node)
         for node in self._functions.by_node:
             joined.add_edges_from((node, end) for by in ("invokes", "changes") for end in self._graph.links(node, by))

@@ -86,12 +86,6 @@ class Collector:
 def drop_replaced(standing: Standing, still_open: Sequence[Question]) -> None:
     """Remove each stale answer about whose files nothing is left to ask."""
     waiting = {file for question in still_open for file in question.asked.text}
-    review, texts = standing.review, standing.texts
-
-    def is_replaced(asked: Asked) -> bool:
-        is_elsewhere = any(not texts.has(file) and Path(review.shown(file)).exists() for file in asked.text)
-        return waiting.isdisjoint(asked.text) and (standing.is_whole or not is_elsewhere)
-
-    if names := [name for name, answered in standing.stale.items() if is_replaced(answered.asked)]:
-        with review.changing() as content:
+    if names := [name for name, answered in standing.stale.items() if waiting.isdisjoint(answered.asked.text)]:
+        with standing.review.changing() as content:
             content.answers = {name: each for name, each in content.answers.items() if name not in names}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -80,13 +81,23 @@ class Standing:
         self.review, self.texts = review, Texts(review, project, lines)
         self.fresh: list[tuple[Answered, Shown]] = []
         self.stale: dict[str, Answered] = {}
+        #: Those that saw files outside the paths of this run, and so cannot be checked in it.
+        self.wider: list[Answered] = []
         #: Whether this run takes in the whole folder of the review file.
         self.is_whole = any(review.path.is_relative_to(root.resolve()) for root in project.roots)
         for name, answered in sorted(review.content.answers.items()):
-            if shown := shown_by(answered.asked, self.texts):
+            asked = answered.asked
+            if not (self.is_whole or any(map(self.texts.has, asked.text))):
+                continue
+            if shown := shown_by(asked, self.texts):
                 self.fresh.append((answered, shown))
-            elif self.is_whole or any(map(self.texts.has, answered.asked.text)):
+            elif not self.is_whole and any(map(self._is_elsewhere, (*asked.text, *asked.context))):
+                self.wider.append(answered)
+            else:
                 self.stale[name] = answered
+
+    def _is_elsewhere(self, file: str) -> bool:
+        return not self.texts.has(file) and os.path.lexists(self.review.shown(file))
 
     def readings(self) -> list[Reading]:
         return [

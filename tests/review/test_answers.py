@@ -265,3 +265,21 @@ def test_an_answer_to_text_that_has_changed_is_refused(cli):
 )
 def test_bad_usage_is_refused(cli, options, cause):
     assert cause in cli("review", *options).refusal
+
+
+def test_a_run_on_some_of_an_answers_files_neither_uses_nor_removes_it(reader, cli):
+    Path("other.py").write_text(BOT)
+    reader.review(source={"chains": [NEW]})
+    coverage = cli("chains", "bot.py", "-f", "json").json["coverage"]
+    assert (coverage["gaps"], "outside these paths, not used: 1" in coverage["notes"][-1]) == ([], True)
+    reader.review("bot.py")
+    assert findings(cli, "unaborted-timeout")
+
+
+def test_the_samples_review_stands(cli):
+    samples = Path(__file__).parents[2] / "samples"
+    report = cli("chains", samples / "executor", "--review", samples / "executor-review.json", "-f", "json").json
+    assert not any("stale" in note for note in report["coverage"]["notes"])
+    assert {"parallel-model", "volatile-guard"} <= {
+        each["rule"] for each in report["findings"] if "a model" in each["readers"]
+    }
