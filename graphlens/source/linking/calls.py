@@ -181,6 +181,10 @@ class Calls:
         if behaviour in ("bind", "call", "apply") and is_callable(frame.values[receiver]):
             return self._call_function_value(site, behaviour, receiver)
         owners = frame.values[receiver]
+        if call.name == "delay" and is_callable(owners):  # a task queue runs the function later
+            for task in (atom for atom in owners if isinstance(atom, Closure | Bound)):
+                connect(self._heap, site, task, call.args[1:], call.keys, "callback")
+            return ()
         is_own_object = any(type(atom) in (Instance, Record, Class) for atom in owners) and not behaviour
         language = "python" if frame.is_python else "typescript"
         guess = self._heap.models.guess(frame.code.access_path(call.args[0]), self._heap.modules.packages, language)

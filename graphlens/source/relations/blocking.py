@@ -126,7 +126,7 @@ class Blocking:
         ]
 
     def is_shut(self, gate: Gate, assumed: Assumption) -> bool:
-        return self._truth(Ref(gate.test.frame, gate.test.instruction.args[0]), assumed) is gate.blocks_if
+        return self.truth(Ref(gate.test.frame, gate.test.instruction.args[0]), assumed) is gate.blocks_if
 
     def can_run(self, site: Site, assumed: Assumption, seen: set[Frame] | None = None) -> bool:
         """Whether some chain of calls reaches an instruction while the assumption holds."""
@@ -165,11 +165,11 @@ class Blocking:
         instructions = ref.frame.code.instructions
         for guard in ref.instruction.each_guard():
             test = instructions[guard.branch]
-            if test.op is Op.BRANCH and self._truth(ref.at(test.args[0]), assumed) is (not guard.holds):
+            if test.op is Op.BRANCH and self.truth(ref.at(test.args[0]), assumed) is (not guard.holds):
                 return False
         return True
 
-    def _truth(self, ref: Ref, assumed: Assumption) -> bool | None:
+    def truth(self, ref: Ref, assumed: Assumption) -> bool | None:
         value = self._value(ref, assumed) if self._may_depend(ref, assumed) else None
         if isinstance(value, tuple) and not isinstance(value, Ref):
             return bool(value[0])
@@ -292,10 +292,10 @@ class Blocking:
     def _operated(self, ref: Ref, assumed: Assumption) -> Value:
         name, operands = ref.instruction.name, [ref.at(slot) for slot in ref.instruction.args]
         if name == "not":
-            truth = self._truth(operands[0], assumed)
+            truth = self.truth(operands[0], assumed)
             return None if truth is None else (not truth,)
         if name in ("and", "or"):
-            deciding, truths = name == "or", [self._truth(each, assumed) for each in operands]
+            deciding, truths = name == "or", [self.truth(each, assumed) for each in operands]
             if truths[0] is not None:
                 return self._value(operands[0 if truths[0] is deciding else 1], assumed)
             return (deciding,) if truths[1] is deciding else None

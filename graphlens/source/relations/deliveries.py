@@ -12,7 +12,6 @@ from graphlens.source.relations.constants import Ref, Stack, stack_within
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.slicing import tests_of
 from graphlens.source.relations.variables import Variables
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op
@@ -71,6 +70,12 @@ class Arrival(NamedTuple):
     def path(self) -> list[Site]:
         return [*self.visit.before, *(edge.site for edge in self.visit.stack), self.write.site]
 
+    @property
+    def handler(self) -> Frame:
+        """The first function with a name of its own that works on the message."""
+        frames = [site.frame for site in self.path]
+        return next((each for each in frames if each.module and each.code.function.name), self.delivery.frame)
+
     def ref(self, frame: Frame, slot: int) -> Ref:
         return Ref(frame, slot, stack_within(frame, self.visit.stack))
 
@@ -78,10 +83,6 @@ class Arrival(NamedTuple):
         """Whether a value on the way is made from the message."""
         visit = self.visit.within(ref.frame)
         return visit is not None and visit.holds(ref.slot)
-
-    def tests(self) -> Iterator[tuple[Site, Instruction]]:
-        """Each place on the way, with each test that can keep it from running."""
-        return ((site, test) for site in self.path for test in tests_of(site))
 
 
 class Deliveries:
@@ -101,7 +102,28 @@ class Deliveries:
         handled = {each.frame for each in found}
         reached = set(self._program.lifetime.led_to_by(handled, HANDING))
         uncalled = [each for each in self._program.frames if each.module and each.closure and each not in reached]
-        return [*found, *filter(None, map(self._named, uncalled))]
+        found += filter(None, map(self._named, uncalled))
+        # A route and the check of its signature are one delivery.
+        verified = self._program.lifetime.leading_to(
+            each.frame for each in found if each.outside and each.kind == "Redelivery"
+        )
+        return [
+            each
+            for each in found
+            if each.outside
+            or each.kind != "Redelivery"
+            or each.frame not in verified
+            or not self._is_followed(each, found)
+        ]
+
+    def _is_followed(self, route: Delivery, others: list[Delivery]) -> bool:
+        """Whether the message of another delivery comes back to a route, or is received in it."""
+        return any(
+            visit.frame is route.frame
+            for each in others
+            if each.outside and each.kind == "Redelivery"
+            for visit in self.visits(each)
+        )
 
     def _received(self) -> Iterator[Delivery]:
         for each in self._program.outsides.all:
@@ -226,27 +248,33 @@ class Deliveries:
         told = self._spread.get((frame, slots))
         if told is None:
             code, told = frame.code, sum(1 << slot for slot in set(slots))
+            self._spread[frame, slots] = told  # for a recursive call
             # A second pass carries values round loops, and out of the containers that they are put in later.
             for each in code.instructions * (2 if code.mutations else 1) if slots else ():
-                if any(told >> slot & 1 for slot in self._data(frame, each)):
-                    told |= 1 << each.index
+                if each.args or each.index in code.mutations:
+                    told |= 1 << each.index if self._takes(frame, each, told) else 0
             self._spread[frame, slots] = told
         return told
 
-    def _data(self, frame: Frame, each: Instruction) -> tuple[int, ...]:
-        code, index = frame.code, each.index
-        if each.op is Op.INDEX or each.op is Op.LOAD:
-            return each.args[:1]
-        if each.op is Op.ITEMS or each.op is Op.RECORD:
-            return (*each.args, *(slot for store in code.mutations.get(index, ()) for slot in store.args[1:]))
-        if each.op is not Op.CALL:
-            return each.args[1:] if each.op is Op.CHOICE else each.args
-        if frame.builtins.get(index) in ("get", "take", "set_default", "has"):
-            return code.inputs(each)[:1]
-        edges = frame.edges.get(index, ())
-        if index in frame.library or any(edge.callee in self._program.lifetime.outgoing for edge in edges):
-            return ()
-        return () if edges and self._program.writes.holders(frame, index) else code.inputs(each)
+    def _takes(self, frame: Frame, each: Instruction, told: int) -> bool:
+        code, index, slots = frame.code, each.index, each.args
+        if each.op is Op.INDEX or each.op is Op.CHOICE:
+            slots = slots[:1] if each.op is Op.INDEX else slots[1:]
+        elif each.op is Op.ITEMS or each.op is Op.RECORD:
+            slots = (*slots, *(slot for store in code.mutations.get(index, ()) for slot in store.args[1:]))
+        elif each.op is Op.CALL:
+            is_look_up = frame.builtins.get(index) in ("get", "take", "set_default", "has")
+            slots = () if index in frame.library else code.inputs(each)[: 1 if is_look_up else None]
+            edges = [edge for edge in frame.edges.get(index, ()) if edge.kind == "call" and edge.callee.module]
+            if edges and not told >> each.args[0] & 1:
+                return any(self._hands_back(edge, told) for edge in edges)
+        return any(told >> slot & 1 for slot in slots)
+
+    def _hands_back(self, edge: Edge, told: int) -> bool:
+        callee = edge.callee
+        given = zip(callee.code.params, edge.bindings, strict=True)
+        inner = self._told(callee, tuple(param for param, slots in given if any(told >> slot & 1 for slot in slots)))
+        return any(inner >> each.args[0] & 1 for each in callee.code.returns)
 
     def arrivals(self, delivery: Delivery) -> Iterator[Arrival]:
         for visit in self.visits(delivery):

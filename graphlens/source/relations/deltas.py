@@ -14,7 +14,7 @@ from graphlens.source.relations.replays import Replays, amount_of
 from graphlens.source.relations.slicing import Slicer, field_name, tests_of
 from graphlens.source.relations.variables import Variables
 from graphlens.source.relations.writes import Write
-from graphlens.source.ssa import Instruction, Op
+from graphlens.source.ssa import Instruction, Op, bits
 from graphlens.source.words import means
 
 
@@ -27,6 +27,8 @@ class Deltas:
         self._slicer = slicer
         self._deliveries = deliveries
         self._replays = replays
+        self._numbered: dict[Delivery, bool] = {}
+        self._tests: dict[Delivery, list[tuple[Ref, Instruction, bool]]] = {}
 
     def all(self) -> Iterator[tuple[Arrival, bool]]:
         """The writes that apply a change, and whether each is to a book rather than to the account."""
@@ -120,26 +122,31 @@ class Deltas:
 
     def is_numbered(self, delivery: Delivery) -> bool:
         """Whether the handler reads a sequence number of its messages."""
-        return any(
-            visit.holds(each.index) and means(field_name(Ref(visit.frame, each.index)), "reply.sequence")
-            for visit in self._deliveries.visits(delivery)
-            for each in visit.frame.code.of(Op.LOAD, Op.INDEX, Op.CALL)
-        )
+        if delivery not in self._numbered:
+            parts = {Ref(visit.frame, slot) for visit in self._deliveries.visits(delivery) for slot in bits(visit.told)}
+            self._numbered[delivery] = any(means(field_name(each), "reply.sequence") for each in parts)
+        return self._numbered[delivery]
 
     def sequence_check(self, arrival: Arrival) -> tuple[bool, Site | None]:
         """Whether a gap is noticed and acted on. Where it is not, the test of the sequence that fails to."""
-        vain = None
         on_path = {site.frame: site.instruction for site in arrival.path}
         # Where the link from the socket is lost, the test may stand in any stream's handler.
         streams = [each for each in self._deliveries.all if each.kind == "Stream" and arrival.delivery.is_guessed]
-        for visit in (one for each in streams or [arrival.delivery] for one in self._deliveries.visits(each)):
-            for test in (each for each in visit.frame.code.of(Op.BRANCH) if visit.holds(each.args[0])):
-                ref = Ref(visit.frame, test.args[0], visit.stack)
-                comparisons = [each for each in self._slicer.of(ref) if self._compares_sequence(each)]
-                if any(map(self._tells_gap, comparisons)) and self._is_acted_on(ref, test, on_path.get(visit.frame)):
-                    return True, None
-                vain = vain or (Site(visit.frame, test) if comparisons else None)
-        return False, vain
+        tests = [found for each in streams or [arrival.delivery] for found in self._sequence_tests(each)]
+        if any(tells_gap and self._is_acted_on(ref, test, on_path.get(ref.frame)) for ref, test, tells_gap in tests):
+            return True, None
+        return False, next((Site(ref.frame, test) for ref, test, _ in tests if ref.frame in on_path), None)
+
+    def _sequence_tests(self, delivery: Delivery) -> list[tuple[Ref, Instruction, bool]]:
+        """The handler's tests of a sequence number, and whether each can tell a gap."""
+        if delivery not in self._tests:
+            found = self._tests[delivery] = []
+            for visit in self._deliveries.visits(delivery) if self.is_numbered(delivery) else ():
+                for test in visit.frame.code.of(Op.BRANCH):
+                    ref = Ref(visit.frame, test.args[0], visit.stack)
+                    if comparisons := list(filter(self._compares_sequence, self._slicer.of(ref))):
+                        found.append((ref, test, any(map(self._tells_gap, comparisons))))
+        return self._tests[delivery]
 
     def _compares_sequence(self, ref: Ref) -> bool:
         each = ref.instruction

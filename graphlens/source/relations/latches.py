@@ -12,7 +12,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import CLOCK
-from graphlens.source.relations.slicing import Slicer, tests_of
+from graphlens.source.relations.slicing import Slicer, leading_there, tests_of
 from graphlens.source.relations.variables import Variable, Variables, constructs
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op
@@ -44,11 +44,11 @@ class Block:
 
 
 class Latches:
-    def __init__(self, program: Program, variables: Variables, slicer: Slicer) -> None:
+    def __init__(self, program: Program, variables: Variables, slicer: Slicer, blocking: Blocking) -> None:
         self._program = program
         self._variables = variables
         self._slicer = slicer
-        self.blocking = Blocking(program, variables, slicer)
+        self.blocking = blocking
 
     def blocks(self) -> Iterator[Block]:
         for variable in self.blocking.gates:
@@ -119,7 +119,7 @@ class Latches:
         sites, seen = [first], {first.frame}
         for frame, each in sites:
             later = frame.code.later[each.index]
-            if any(later >> index & 1 for index in _leading_there(frame, second, leading)):
+            if any(later >> index & 1 for index in leading_there(frame, second, leading)):
                 return True
             callers = [edge for edge in frame.callers if edge.kind in AT_ONCE and edge.caller not in seen]
             sites += [edge.site for edge in callers]
@@ -135,7 +135,7 @@ class Latches:
         if not any(gate.test.frame is frame for gate in block.gates):
             return None
         leading = self._program.lifetime.leading_to([site.frame for site in clears], None)
-        ends = {index for site in clears for index in _leading_there(frame, site, leading)}
+        ends = {index for site in clears for index in leading_there(frame, site, leading)}
         reached = {start.index}
         for each in frame.code.instructions[start.index :] if ends else ():
             if each.index in reached and each.index not in ends:
@@ -192,7 +192,7 @@ class Latches:
         for gate in block.gates:
             frame, call = gate.call
             code = frame.code
-            for index in _leading_there(frame, block.site, leading) if frame in leading else ():
+            for index in leading_there(frame, block.site, leading) if frame in leading else ():
                 is_behind = code.instructions[index].controls >> gate.test.instruction.index & 1
                 is_beside = index == call.index or code.dominates(index, call.index) or code.precedes(call.index, index)
                 if is_beside and is_behind and code.blocking_side(gate.test.instruction, index) is gate.blocks_if:
@@ -207,7 +207,7 @@ class Latches:
             leading = self._program.lifetime.leading_to([write.site.frame], None)
             is_setter = frame not in self._program.lifetime.trading
             for owner, each in [edge.site for edge in frame.callers] if is_setter else [Site(frame, start)]:
-                for index in _leading_there(owner, write.site, leading):
+                for index in leading_there(owner, write.site, leading):
                     end = owner.code.instructions[index]
                     extra = [test for test in tests_of(Site(owner, end)) if test.index > each.index]
                     extra = [test for test in extra if any(guard.branch == test.index for guard in end.each_guard())]
@@ -229,6 +229,8 @@ class Latches:
         provenance, write = self._program.provenance, block.write
         if means(block.words, "state.unresolved") or _in_handler(block.site):
             return True
+        if block.value in ((True,), (False,)):
+            return False
         given = provenance.of(write.value) if write.value else 0
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False
@@ -253,7 +255,7 @@ class Latches:
         return False
 
     def _may_restore(self, block: Block, write: Write) -> bool:
-        return write is not block.write and write.site.frame not in self._variables.dead
+        return write.site.frame is not block.write.site.frame and write.site.frame not in self._variables.dead
 
     def _is_loaded(self, value: Ref) -> bool:
         provenance = self._program.provenance
@@ -281,10 +283,11 @@ class Latches:
         ]
         mask = provenance.mask(listing)
         values = [value for _, value in variable.firsts]
-        values += [each.value for each in variable.writes if each.value and each is not block.write]
+        values += [each.value for each in variable.writes if each.value and self._may_restore(block, each)]
         if any(provenance.of(value) & mask for value in values):
             return True
-        if any(self._program.mirrors.guarding(gate.call) & mask for gate in block.gates):
+        orders = provenance.mask(each for each in listing if each.operation.subject == "orders")
+        if any(self._program.mirrors.guarding(gate.call) & orders for gate in block.gates):
             return True
         return self._sweeps_at_start
 
@@ -308,12 +311,6 @@ class Latches:
                 return True
             sweeps += [edge.site for edge in frame.callers if edge.kind in AT_ONCE]
         return False
-
-
-def _leading_there(frame: Frame, site: Site, leading: set[Frame]) -> list[int]:
-    """The instructions of a frame that are a site, or that call or start one of the frames which lead to it."""
-    own = [site.instruction.index] if site.frame is frame else []
-    return own + [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
 
 
 def _has_other_key(first: Write, second: Write) -> bool:

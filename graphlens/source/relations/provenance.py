@@ -7,7 +7,7 @@ a constant takes the sources of the tests that choose it. The parts of a record 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from graphlens.source.linking.atoms import CALLS, Cell, Edge, Frame, Site
 from graphlens.source.linking.linker import CallGraph
@@ -59,7 +59,7 @@ class Provenance:
                 self.fresh |= bit
         return bit
 
-    def mask(self, sources: list[Outside] | tuple[Cell, ...] | list[Cell]) -> int:
+    def mask(self, sources: Iterable[Source]) -> int:
         mask = 0
         for source in sources:
             mask |= self.bit(source)

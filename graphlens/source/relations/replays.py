@@ -6,27 +6,27 @@ that reads state which the handling of the message itself changes.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
 from graphlens.source.linking.atoms import Cell, Frame, Site
+from graphlens.source.relations.blocking import Assumption, Blocking, Filling
 from graphlens.source.relations.constants import Ref
-from graphlens.source.relations.deliveries import Arrival, Deliveries
+from graphlens.source.relations.deliveries import HANDING, Arrival, Deliveries
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.slicing import Slicer, field_name, tests_of
+from graphlens.source.relations.slicing import Slicer, field_name, leading_there, tests_of
 from graphlens.source.relations.variables import Variables
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op
 from graphlens.source.words import means, quantity_of, split
 
-_TABLE = re.compile(r"create\s+table\s+(?:if\s+not\s+exists\s+)?\W?(\w+)", re.IGNORECASE)
-
 
 def amount_of(write: Write) -> list[int]:
     """The slots of what a write adds to its own old value. Empty if it does not add."""
     frame, each = write.site
+    if write.is_stored and write.how == "add" and write.value and write.value.frame is frame:
+        return [write.value.slot]
     if write.is_stored or write.value is None:
         return list(each.args[1:]) if write.how == "add" else []
     if each.form in ("+", "-"):
@@ -65,7 +65,10 @@ def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
 
 
 class Replays:
-    def __init__(self, program: Program, variables: Variables, slicer: Slicer, deliveries: Deliveries) -> None:
+    def __init__(
+        self, program: Program, variables: Variables, slicer: Slicer, deliveries: Deliveries, blocking: Blocking
+    ) -> None:
+        self._blocking = blocking
         self._program = program
         self._variables = variables
         self._slicer = slicer
@@ -100,7 +103,7 @@ class Replays:
         return is_known or any(means(name, "state.fills") for name in names)
 
     def amounts(self, arrival: Arrival) -> list[Ref]:
-        """What a write adds: to its own value, to a field of the record that it replaces, or to a list that is summed."""
+        """What a write adds to its own value, to a field of the record that it replaces, or to a summed list."""
         write, constants = arrival.write, self._program.constants
         found = [arrival.ref(write.site.frame, slot) for slot in amount_of(write)]
         if found or write.value is None or write.is_stored or write.how != "insert":
@@ -139,33 +142,63 @@ class Replays:
     def check(self, arrival: Arrival) -> tuple[str, Site | None]:
         """The kind of check that stands before the write. Where there is none, a test that only looks like one."""
         vain = None
-        tested = [
-            (arrival.ref(site.frame, test.args[0]), Site(site.frame, test), site) for site, test in arrival.tests()
-        ]
-        tested += [(ref, ref.frame.site(ref.slot), arrival.write.site) for ref in self._raising_tests(arrival)]
-        amounts = self.amounts(arrival)
-        for ref, place, guarded in (*tested, *((each, None, arrival.write.site) for each in amounts)):
-            marks = self._marks(arrival, ref)
+        for ref, test, stops_if in (*self._tests(arrival), *self._raising_tests(arrival), *self._filters(arrival)):
+            marks = [mark for mark in self._marks(arrival, ref) if not self._only_finds(ref, stops_if, mark)]
             if sound := [mark for mark in marks if self._is_sound(arrival, mark)]:
-                return "Difference" if place is None else "Id" if sound[0].how == "insert" else "Status", None
-            if self._reads_own_memory(arrival, ref) or (place and not marks and self._looks_up(ref, place, guarded)):
+                return "Id" if sound[0].how == "insert" else "Status", None
+            if self._reads_own_memory(ref) or (not marks and self._looks_up(ref, stops_if)):
                 return "Id", None
-            if place and (marks or any(means(cell.name, "state.seen") for cell in self._slicer.cells(ref))):
-                vain = vain or place
+            if marks or any(means(cell.name, "state.seen") for cell in self._slicer.cells(ref)):
+                vain = vain or test
+        if any(self._is_difference(arrival, amount) for amount in self.amounts(arrival)):
+            return "Difference", None
         if self._has_cursor(arrival):
             return "Cursor", None
         return ("Unique", None) if self._is_stored_first(arrival) else ("NoCheck", vain)
 
-    def _raising_tests(self, arrival: Arrival) -> Iterator[Ref]:
+    @staticmethod
+    def _tests(arrival: Arrival) -> Iterator[tuple[Ref, Site, bool | None]]:
+        """Each test on the way: its value, its place, and the result that stops the message, if one does."""
+        for frame, each in arrival.path:
+            for test in tests_of(Site(frame, each)):
+                yield arrival.ref(frame, test.args[0]), Site(frame, test), frame.code.blocking_side(test, each.index)
+
+    def _filters(self, arrival: Arrival) -> Iterator[tuple[Ref, Site, bool | None]]:
+        """The tests by which the messages are sifted before the loop that adds them."""
+        for frame, each in arrival.path:
+            for loop in (one for one in each.each_loop() if one.item >= 0):
+                for part in self._slicer.of(arrival.ref(frame, loop.item)):
+                    made = part.instruction
+                    is_test = made.op is Op.OPERATOR and made.name in ("in", "<", "<=", ">", ">=")
+                    if is_test or part.frame.builtins.get(part.slot) == "has":
+                        yield part, Site(part.frame, made), None
+
+    def _only_finds(self, test: Ref, stops_if: bool | None, mark: Write) -> bool:
+        """Whether a test stops the message where a record is missing, so that having stored one stops nothing."""
+        if mark.how != "insert" or mark.is_stored or stops_if is None:
+            return False
+        return self._blocking.truth(test, Assumption(self._variables.of(mark.cell), Filling.EMPTY)) is stops_if
+
+    def _is_difference(self, arrival: Arrival, amount: Ref) -> bool:
+        """Whether what has been counted so far is first taken off, as from a cumulative fill."""
+        parts = (each for each in self._slicer.of(amount) if each.instruction.op is Op.OPERATOR)
+        taken = [each.at(each.instruction.args[-1]) for each in parts if each.instruction.name == "-"]
+        return any(
+            arrival.write.cell in self._slicer.cells(each) or self._marks(arrival, each) or self._reads_own_memory(each)
+            for each in taken
+        )
+
+    @staticmethod
+    def _raising_tests(arrival: Arrival) -> Iterator[tuple[Ref, Site, bool | None]]:
         """The tests by which an earlier call can raise."""
         for frame, each in arrival.path:
             for edge in frame.each_edge():
                 if edge.kind == "call" and frame.code.dominates(edge.site.instruction.index, each.index):
-                    raising = (Site(edge.callee, one) for one in edge.callee.code.of(Op.RAISE))
-                    stack = (*arrival.ref(frame, 0).stack, edge)
-                    yield from (
-                        Ref(edge.callee, test.args[0], stack) for site in raising for test in tests_of(site)[-1:]
-                    )
+                    callee, stack = edge.callee, (*arrival.ref(frame, 0).stack, edge)
+                    for guard in filter(None, (one.guards for one in callee.code.of(Op.RAISE))):
+                        test = callee.code.instructions[guard.branch]
+                        if test.op is Op.BRANCH:
+                            yield Ref(callee, test.args[0], stack), Site(callee, test), guard.holds
 
     def _marks(self, arrival: Arrival, ref: Ref) -> list[Write]:
         """The handler's writes to state that a value reads, other than to the total and to what holds it."""
@@ -187,8 +220,17 @@ class Replays:
                 is_mark = is_mark and (write.how == "set" or means(write.cell.name, "reply.sequence", "reply.filled"))
             else:
                 is_mark = write.cell in cells
-            found += [write] if is_mark else []
+            found += [write] if is_mark and self._goes_with(arrival, write) else []
         return found
+
+    def _goes_with(self, arrival: Arrival, mark: Write) -> bool:
+        """Whether one message can make both writes, as those of two kinds of event cannot."""
+        leading = self._program.lifetime.leading_to([mark.site.frame], HANDING)
+        for frame, each in arrival.path:
+            for index in leading_there(frame, mark.site, leading) if frame in leading else ():
+                if frame.code.precedes(index, each.index) or frame.code.precedes(each.index, index):
+                    return True
+        return mark.site == arrival.write.site
 
     def _is_growth(self, arrival: Arrival, ref: Ref) -> bool:
         """Whether the total itself is taken from a figure, as from a cumulative fill."""
@@ -247,7 +289,7 @@ class Replays:
                     return True
         return False
 
-    def _reads_own_memory(self, arrival: Arrival, ref: Ref) -> bool:
+    def _reads_own_memory(self, ref: Ref) -> bool:
         """Whether a value reads a local that the loop of passes, polls or connections keeps and changes."""
         for each in self._slicer.of(ref):
             frame, made = each.frame, each.instruction
@@ -263,12 +305,12 @@ class Replays:
                 return True
         return False
 
-    def _looks_up(self, ref: Ref, test: Site, guarded: Site) -> bool:
-        """Whether the way is barred when a call that cannot be followed finds the message's id or an end state."""
-        code, stops_if = test.frame.code, test.frame.code.blocking_side(test.instruction, guarded.instruction.index)
+    def _looks_up(self, ref: Ref, stops_if: bool | None) -> bool:
+        """Whether the way is barred when a call that cannot be followed finds the message's id."""
+        code = ref.frame.code
         each = code.bare(ref.slot)
         while (
-            each.op is Op.OPERATOR and (each.name == "not" or _is_null_test(test.frame, each)) and stops_if is not None
+            each.op is Op.OPERATOR and (each.name == "not" or _is_null_test(ref.frame, each)) and stops_if is not None
         ):
             each, stops_if = code.bare(each.args[0]), not stops_if
         for part in self._slicer.of(ref):
@@ -299,39 +341,47 @@ class Replays:
             return True
         sites = [Site(frame, call), *(edge.site for edge in frame.callers if edge.kind == "call")]
         return any(
-            self._reads_own_memory(arrival, Ref(site.frame, slot))
-            for site in sites
-            for slot in site.instruction.args[1:]
+            self._reads_own_memory(Ref(site.frame, slot)) for site in sites for slot in site.instruction.args[1:]
         )
 
     def _is_stored_first(self, arrival: Arrival) -> bool:
         """Whether a row is first inserted under the message's id, where a repeat fails."""
-        lifetime = self._program.lifetime
         for mark in self._deliveries.writes(arrival.delivery):
-            if _refuses_repeat(mark) and mark.cell.name not in self._keyless and self._has_own_key(arrival, mark):
-                leading = lifetime.leading_to([mark.site.frame])
+            if _refuses_repeat(mark) and self._is_keyed(mark) and self._has_own_key(arrival, mark):
+                leading = self._program.lifetime.leading_to([mark.site.frame])
                 for frame, each in arrival.path:
-                    calls = [
-                        index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)
-                    ]
-                    own = [mark.site.instruction.index] if mark.site.frame is frame else []
-                    if any(frame.code.precedes(index, each.index) for index in (*own, *calls)):
+                    if any(
+                        frame.code.precedes(index, each.index) for index in leading_there(frame, mark.site, leading)
+                    ):
                         return True
         return False
 
+    def _is_keyed(self, mark: Write) -> bool:
+        """Whether a repeat would meet a unique key. A table whose SQL definition is not seen is taken to have one."""
+        definition = " ".join(each for each in self._definitions if mark.cell.name.lower() in each.partition("(")[0])
+        if not definition or "unique" in definition:
+            return True
+        has_new_id = self._program.mirrors.given(mark) & self._program.provenance.mask(self._new_ids)
+        return "primary key" in definition and not (
+            has_new_id or "autoincrement" in definition or "serial" in definition
+        )
+
     @cached_property
-    def _keyless(self) -> set[str]:
-        """The tables that the project creates with no unique key, in SQL text."""
-        frames = (each for each in self._program.frames if each.library)
-        texts = [
-            str(each.constant) for frame in frames for each in frame.code.of(Op.CONST) if isinstance(each.constant, str)
+    def _new_ids(self) -> list[Site]:
+        frames = self._program.frames
+        return [frame.site(index) for frame in frames for index, does in frame.builtins.items() if does == "fresh"]
+
+    @cached_property
+    def _definitions(self) -> list[str]:
+        """The SQL statements that create a table or a unique index, in lower case."""
+        constants = (each.constant for frame in self._program.frames for each in frame.code.of(Op.CONST))
+        texts = [each.lower() for each in constants if isinstance(each, str) and "(" in each]
+        return [
+            part
+            for text in texts
+            for part in text.split(";")
+            if part.strip().startswith(("create table", "create unique"))
         ]
-        statements = [statement for text in texts for statement in text.lower().split(";")]
-        keyed = [
-            each for each in statements if "unique" in each or ("primary key" in each and "autoincrement" not in each)
-        ]
-        names = [found[1] for each in statements if (found := _TABLE.search(each))]
-        return {name for name in names if not any(name in each for each in keyed)}
 
 
 def _refuses_repeat(mark: Write) -> bool:

@@ -111,6 +111,12 @@ def tests_of(site: Site) -> list[Instruction]:
     return [each for index in bits(site.instruction.controls) if (each := instructions[index]).op is Op.BRANCH]
 
 
+def leading_there(frame: Frame, site: Site, leading: set[Frame]) -> list[int]:
+    """The instructions of a frame that are a site, or that call or start one of the frames which lead to it."""
+    own = [site.instruction.index] if site.frame is frame else []
+    return own + [index for index, edges in frame.edges.items() if any(edge.callee in leading for edge in edges)]
+
+
 def field_name(ref: Ref) -> str:
     """The field that an instruction reads, as in `a.id`, `a["id"]` or `a.get("id")`. "" if it reads none."""
     code, each = ref.frame.code, ref.instruction

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from graphlens.graph.store import Node, Term
-from graphlens.source.relations.blocking import Gate
+from graphlens.source.relations.blocking import Blocking, Gate
 from graphlens.source.relations.deliveries import Arrival, Deliveries, Delivery
 from graphlens.source.relations.deltas import Deltas
 from graphlens.source.relations.latches import Block, Latches
@@ -24,10 +24,11 @@ def state_lasting_state(nodes: Nodes) -> None:
     program = nodes.program
     variables, slicer = Variables(program), Slicer(program)
     deliveries = Deliveries(program, variables)
-    replays = Replays(program, variables, slicer, deliveries)
+    blocking = Blocking(program, variables, slicer)
+    replays = Replays(program, variables, slicer, deliveries, blocking)
     _state_accumulations(nodes, replays)
     _state_deltas(nodes, Deltas(program, variables, slicer, deliveries, replays))
-    _state_blocks(nodes, Latches(program, variables, slicer))
+    _state_blocks(nodes, Latches(program, variables, slicer, blocking))
     _state_totals(nodes, Totals(program, variables))
 
 
@@ -38,11 +39,12 @@ def _origin(nodes: Nodes, delivery: Delivery) -> Node:
 
 
 def _unchecked(nodes: Nodes, arrival: Arrival, lack: str) -> list[Node]:
-    """The places where a check could stand: each call that hands the message on, innermost first, and its arrival."""
+    """The places where a check could stand: the calls that hand the message on, the write, and its arrival."""
     write, delivery = arrival.write, arrival.delivery
     calls = [
         edge.site for edge in reversed(arrival.visit.stack) if edge.caller.module and edge.callee.code.function.name
     ]
+    calls.sort(key=lambda site: site.frame.module is write.site.frame.module)
     steps = [nodes.site(site, f"{callee_name(site)} is called with {lack}") for site in calls]
     steps.append(nodes.site(write.site, f"this line is reached with {lack}"))
     line = delivery.frame.code.function.line if delivery.is_handler and not delivery.outside else 0
@@ -51,18 +53,17 @@ def _unchecked(nodes: Nodes, arrival: Arrival, lack: str) -> list[Node]:
 
 
 class _Faults:
-    """Arrivals that share a handler are one fault. So are those from streams that share a writing function."""
+    """Arrivals that share a handler are one fault, and so are those from streams that share a writing function."""
 
     def __init__(self) -> None:
         self._names: dict[object, str] = {}
 
     def of(self, arrival: Arrival, kind: object) -> str:
         delivery = arrival.delivery
-        frames = [delivery.frame] if delivery.kind == "Redelivery" else [delivery.frame, arrival.write.site.frame]
+        frames = [arrival.path[0].frame, *([] if delivery.kind == "Redelivery" else [arrival.write.site.frame])]
         keys = [(frame.code, kind) for frame in frames]
-        name = next(
-            (self._names[key] for key in keys if key in self._names), "{}:{} {}".format(*delivery.site.place, kind)
-        )
+        file, line = arrival.path[0].place
+        name = next((self._names[key] for key in keys if key in self._names), f"{file}:{line} {kind}")
         self._names.update(dict.fromkeys(keys, name))
         return name
 
@@ -80,7 +81,7 @@ def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
             delivery=Term(delivery.kind),
             guessed=delivery.is_guessed,
             replayCheck=Term(check),
-            handler=nodes.function(delivery.frame),
+            handler=nodes.function(arrival.handler),
             fault=faults.of(arrival, check),
             silence=nodes.trail(
                 [*steps, *_unchecked(nodes, arrival, "no test of whether this message was seen before")]
@@ -123,7 +124,7 @@ def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
             fault=faults.of(arrival, is_book),
             sequenceChecked=is_checked,
             snapshotOnReconnect=is_refreshed,
-            handler=nodes.function(delivery.frame),
+            handler=nodes.function(arrival.handler),
             silence=nodes.trail(steps),
             impact=nodes.site(
                 write.site,
