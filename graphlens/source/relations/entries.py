@@ -32,7 +32,7 @@ class Entry:
     #: Where its market comes from: a "list", a "caller" or a message, or "" for the settings.
     chosen: str
     #: The innermost call whose function tests or keeps orders or positions, where no limit shows the place to decide.
-    keeper: Site
+    keeper: Site | None
 
     def has(self, *kinds: str) -> bool:
         return any(limit.kind in kinds and not limit.flaw for limit in self.limits)
@@ -49,7 +49,9 @@ class Entry:
     @property
     def decided(self) -> Site:
         """The call that a cap or a check stands before, or would."""
-        return next((self.limits[limit].in_project for limit in (*self.caps, *self.limits)), self.keeper)
+        return next(
+            (self.limits[limit].in_project for limit in (*self.caps, *self.limits)), self.keeper or self.sites[-2:][0]
+        )
 
     @property
     def root(self) -> Frame:
@@ -109,10 +111,12 @@ class Entries:
         names = [site.frame.name for site in own_sites(way.sites)]
         opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
         may_close = any(means(name, "request.exit", "limit.follows") for name in names)
-        chosen = max(map(self._chooser, request.named("request.market")), default="")
+        markets = request.named("request.market")
+        is_fixed = bool(markets) and all(map(self._is_fixed, markets))
+        chosen = max(map(self._chooser, markets), default="") or ("" if is_fixed else "caller")
         yield Entry(way, limits, opens and not may_close, may_close, chosen, self._keeper(way))
 
-    def _keeper(self, way: Way) -> Site:
+    def _keeper(self, way: Way) -> Site | None:
         program, sites = self._program, _plain_sites(way)[way.is_triggered :] or _plain_sites(way)
         for site in reversed(sites):
             writes = (write for found in program.writes.of(site.frame).values() for write in found)
@@ -123,7 +127,7 @@ class Entries:
                 or any(loop.item >= 0 for loop in site.instruction.each_loop())
             ):
                 return site
-        return sites[-2:][0]
+        return None
 
     def _of_middleware(self, way: Way) -> list[Limit]:
         """The limits in the other handlers that the same call registers."""
@@ -142,6 +146,15 @@ class Entries:
                     return True
         return False
 
+    def _is_fixed(self, ref: Ref) -> bool:
+        """Whether a market is a constant, a setting, or one that its object keeps for good."""
+        constants = self._program.constants
+        values = (ref, *constants.resolve(ref))
+        return any(
+            constants.texts(each) or constants.is_setting(each) or each.frame.code.is_static(each.slot)
+            for each in values
+        )
+
     def _chooser(self, ref: Ref) -> str:
         """Whether a value comes from an item of a "list", from a "caller" that is not seen, or from neither."""
         if ref not in self._chosen:
@@ -151,7 +164,7 @@ class Entries:
 
     def _find_chooser(self, ref: Ref) -> str:
         constants, code, each = self._program.constants, ref.frame.code, ref.instruction
-        if each.op is Op.ITERATE:
+        if each.op is Op.ITERATE or (each.op is Op.INDEX and each.loop and code.bare(each.args[1]).op is Op.PHI):
             return "list"
         if constants.is_setting(ref):
             return ""

@@ -65,7 +65,8 @@ class Overlaps:
         if write.how == "insert":
             if any(isinstance(atom, Record) and atom.site.instruction.keys for atom in write.cell.atoms):
                 return False  # a field of a record, set by a computed name
-            return frame.builtins.get(each.index) != "insert" or each.name == "add" or self._is_held(write)
+            is_set = frame.builtins.get(each.index) != "insert" or each.name == "add" or _is_searched(write)
+            return is_set or self._is_held(write)
         if write.value is None or write.how == "add":
             return write.how != "clear"
         value = frame.code.bare(write.value.slot)
@@ -205,7 +206,7 @@ class Overlaps:
         late += [write for site in inner for write in self._phases(site, [test for test, _ in tests])]
         if by == "list":  # each pass has a key of its own
             late = [write for write in late if write.key < 0 and not write.holders and write.how != "insert"]
-        else:
+        elif by != "interval" and not self._program.request(way.outside, way.stack).closes:
             late += self._held_writes
         for write in late:
             reading = [test for test, sources in tests if sources & self._bits(write) and test.frame.module]
@@ -383,6 +384,14 @@ def _reads(each: Instruction, slots: list[int], wanted: int, instructions: list[
     given = [slot for slot in each.args if slots[slot] & wanted]
     is_variable = any(instructions[slot].op is Op.VARIABLE for slot in given)
     return bool(slots[each.index] & wanted) and (is_variable or not given)
+
+
+def _is_searched(write: Write) -> bool:
+    """Whether a list is used as a set: the function that adds to it also asks what is in it."""
+    frame, code = write.site.frame, write.site.frame.code
+    asked = [code.receiver(call) for call in code.calls if frame.builtins.get(call.index) == "has"]
+    asked += [each.args[1] for each in code.of(Op.OPERATOR) if each.name == "in"]
+    return any(slot >= 0 and code.bare(slot).path == code.bare(write.owner).path for slot in asked)
 
 
 def _is_near(call: Instruction, test: Instruction) -> bool:

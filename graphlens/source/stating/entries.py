@@ -33,14 +33,18 @@ def state_entries(nodes: Nodes) -> None:
         write.how == "insert" for each in positions if means(each.cell.name, "limit.many") for write in each.writes
     )
     keeps_one = not keeps_many and any(means(each.cell.name, "state.only_one") for each in positions)
-    room = MOST_STEPS if len({each.decided for each in entries}) == 1 else MOST_STEPS // 2
+    room = max(MOST_STEPS // (len({each.decided for each in entries}) or 1), 2)
     bypasses = {each.entry: each for each in Bypasses(program, entries).all()}
     for entry in entries:
         node = _state_entry(nodes, entry, room)
         is_bounded = entry.has("count") or any(limit.kind == "cluster" for limit in entry.limits)
         is_free = entry.way.outside.kind == "submit" and bool(entry.chosen) and not keeps_one
         nodes.graph.add(node, severalAtOnce=(is_bounded or is_free) and not entry.has("slot"))
-        nodes.graph.add(node, keepsPositions=keeps_many, fromList=entry.chosen == "list")
+        nodes.graph.add(
+            node,
+            keepsPositions=keeps_many and (bool(entry.keeper) or len(entry.sites) > 1),
+            fromList=entry.chosen == "list",
+        )
         if entry in bypasses:
             _state_bypass(nodes, node, bypasses[entry])
 
