@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from graphlens.source.linking.atoms import Frame, Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.limits import Limit, Limits
+from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import PARAMETERS
@@ -70,7 +72,27 @@ class Entries:
         self._chosen: dict[Ref, str] = {}
 
     def all(self) -> list[Entry]:
-        return [entry for outside in self._program.outsides.of("submit", "transfer") for entry in self._to(outside)]
+        """Those that nothing starts count only in a library, where none is started."""
+        found = [entry for outside in self._program.outsides.of("submit", "transfer") for entry in self._to(outside)]
+        return [each for each in found if each.root not in self._program.lifetime.unused] or found
+
+    @cached_property
+    def keeps_many(self) -> bool:
+        """Whether the program keeps a collection of positions."""
+        return any(write.how == "insert" for each in self._positions("limit.many") for write in each.writes)
+
+    def _positions(self, named: str) -> list[Mirror]:
+        candidates = self._program.mirrors.candidates
+        return [each for each in candidates if each.quantity == "position" and means(each.cell.name, named)]
+
+    def opens_several(self, entry: Entry) -> bool:
+        """Whether an entry can open a position while one in another market is open."""
+        if entry.has("slot"):
+            return False
+        if any(limit.kind in ("count", "cluster") for limit in entry.limits):
+            return True
+        keeps_one = not self.keeps_many and self._positions("state.only_one")
+        return entry.way.outside.kind == "submit" and bool(entry.chosen) and not keeps_one
 
     def _to(self, outside: Outside) -> Iterator[Entry]:
         program, provenance = self._program, self._program.provenance

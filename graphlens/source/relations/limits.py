@@ -5,20 +5,21 @@ Which comparison is a limit, and which limit is on a group of markets, is told b
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from graphlens.source import runtime
-from graphlens.source.linking.atoms import CALLS, Frame, Site
+from graphlens.source.linking.atoms import CALLS, Cell, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack
 from graphlens.source.relations.program import Program
+from graphlens.source.relations.terms import constant_name, made_from, names_of, terms_of, tested_slots
 from graphlens.source.relations.waits import blocking_tests
 from graphlens.source.ssa import Code, Instruction, Op, bits
 from graphlens.source.words import means
 
+#: Only its plural tells `maxPositions` from `maxPosition`.
+_ONE_POSITION = re.compile(r"max_?position(?!s|_?count)", re.IGNORECASE)
 _ORDERINGS = ("<", "<=", ">", ">=")
-_ARITHMETIC = ("abs", "max", "min", "len", "sum", "int", "float", "round", "floor", "Number", "parseFloat", "getattr")
-_NAMED = (Op.LOAD, Op.VARIABLE, Op.PARAM, Op.CALL)
 
 
 @dataclass(eq=False)
@@ -121,13 +122,13 @@ class Limits:
             self._verdicts[frame] = 0
             code = frame.code
             slots = [each.args[0] for each in code.returns]
-            slots += [slot for each in code.returns for slot in _test_slots(code, each.controls)]
+            slots += [slot for each in code.returns for slot in tested_slots(code, each.controls)]
             self._verdicts[frame] = self._consulted(frame, slots) | self._check(frame)
         return self._verdicts[frame]
 
     def _consulted(self, frame: Frame, slots: Iterable[int]) -> int:
         mask = 0
-        for each in _behind(frame.code, slots):
+        for each in made_from(frame.code, slots):
             is_clamp = each.op is Op.CALL and frame.builtins.get(each.index) == "least"
             if frame.module and (is_clamp or (each.op is Op.OPERATOR and each.name in _ORDERINGS)):
                 mask |= self._comparison(Site(frame, each))
@@ -163,49 +164,46 @@ class Limits:
 
     def _limit(self, site: Site, operands: tuple[int, ...]) -> Limit | None:
         frame, code = site.frame, site.frame.code
-        near = [name for slot in operands for name in _names(code, slot)]
-        if any(
-            means(name, "call.not_guard", "call.form", "limit.unrelated")
-            for name in map(code.name_of, operands)
-            if name != "length"
-        ):
-            return None
+        own = [name for name in map(code.name_of, operands) if name != "length"]
         bounds = [slot for slot in operands if self._is_bound(frame, slot)]
-        bound = bounds[-1] if bounds else -1
-        measured = [slot for slot in operands if slot != bound]
-        if bound < 0:
+        if not bounds or _any(own, "call.not_guard", "call.form", "limit.unrelated"):
             return None
-        terms = [term for slot in measured for term in _terms(code, slot)]
-        cells = [cell for term in terms for cell in frame.cells.get(term.index, ())]
+        bound, measured = bounds[-1], [slot for slot in operands if slot != bounds[-1]]
+        name = code.name_of(bound) or constant_name(code, bound)
+        if not name and code.bare(bound).op is Op.CONST and not (_is_count(code, measured) or _is_sum(code, measured)):
+            return None
+        kind = self._kind(frame, bound, measured)
+        flaw = self._flaw(frame, bound, list(made_from(code, measured))) if kind == "cluster" else ""
+        return Limit(site, kind, f"`{name}`" if name else "the limit", flaw) if kind else None
+
+    def _kind(self, frame: Frame, bound: int, measured: list[int]) -> str:
+        code = frame.code
+        near = [name for slot in (*measured, bound) for name in names_of(code, slot)]
+        cells = [cell for slot in measured for term in terms_of(code, slot) for cell in frame.cells.get(term.index, ())]
         is_held = bool(self._program.provenance.mask(cells) & self._held) or _any(near, "limit.amount")
-        is_count = any(term.name in ("length", "len") for term in terms) or _is_count(code, measured)
-        is_sum = any(term.name in ("+", "abs") for term in terms)
-        if code.bare(bound).op is Op.CONST and not (_constant_name(code, bound) or is_count or is_sum):
-            return None
-        behind = list(_behind(code, measured))
-        name = code.name_of(bound) or _constant_name(code, bound)
-        name = f"`{name}`" if name else "the limit"
-        is_grouped = _any(near, "state.cluster") or (is_held and means(frame.name, "state.cluster"))
-        if is_grouped or ((is_held or is_sum or is_count) and self._groups(frame, behind)):
-            return Limit(site, "cluster", name, self._flaw(frame, bound, behind))
+        is_amount = is_held or _is_sum(code, measured) or _is_count(code, measured)
+        if _any([*near, frame.name] if is_held else near, "state.cluster"):
+            return "cluster"
+        if is_amount and self._groups(frame, list(made_from(code, measured))):
+            return "cluster"
         if _any(near, "limit.loss"):
-            return Limit(site, "loss", name)
-        if not is_held:
-            return None
-        if _any(near, "limit.each"):
-            return Limit(site, "single", name)
-        # Only its plural tells `maxPositions` from `maxPosition`.
-        wide = [each for each in near if not each.lower().endswith("position")]
+            return "loss"
+        return self._extent(Ref(frame, bound), near, _is_count(code, measured)) if is_held else ""
+
+    def _extent(self, bound: Ref, names: list[str], is_count: bool) -> str:
+        if _any(names, "limit.each"):
+            return "single"
+        wide = [name for name in names if not _ONE_POSITION.search(name)]
         if is_count or _any(wide, "state.slots"):
-            values = {each.instruction.constant for each in self._settled(Ref(frame, bound))} - {None}
-            return Limit(site, "slot" if values == {1} else "count", name)
-        return Limit(site, "total" if _any(wide, "state.total") else "single", name)
+            values = {each.instruction.constant for each in self._program.constants.resolve(bound)} - {None}
+            return "slot" if values == {1} else "count"
+        return "total" if _any(wide, "state.total") else "single"
 
     def _is_bound(self, frame: Frame, slot: int) -> bool:
         each = frame.code.bare(slot)
         if each.op is Op.CONST:
             return isinstance(each.constant, int | float) and each.constant >= 1
-        return any(means(name, "limit.cap") for name in _names(frame.code, slot))
+        return any(means(name, "limit.cap") for name in names_of(frame.code, slot))
 
     def _slot(self, site: Site, test: Instruction) -> int:
         """A test that stops an entry while any position at all is open."""
@@ -236,11 +234,8 @@ class Limits:
                     return True
         return False
 
-    def _settled(self, ref: Ref) -> list[Ref]:
-        return list(self._program.constants.resolve(ref))
-
     def _flaw(self, frame: Frame, bound: int, behind: list[Instruction]) -> str:
-        values = self._settled(Ref(frame, bound))
+        values = self._program.constants.resolve(Ref(frame, bound))
         if all(means(each.instruction.name, "state.unbounded") for each in values):
             return "is infinite"
         if all(_is_count_times_single(each) for each in values):
@@ -249,83 +244,26 @@ class Limits:
 
     def _is_never_added(self, frame: Frame, behind: list[Instruction]) -> bool:
         """Whether a tally that starts empty is read by group, and never written by group."""
-        code, program = frame.code, self._program
+        code = frame.code
         for each in behind:
             is_get = each.op is Op.CALL and frame.builtins.get(each.index) == "get" and len(each.args) > 1
-            if not (is_get or each.op is Op.INDEX) or not means(code.name_of(each.args[1]), "state.cluster"):
-                continue
-            owner = code.receiver(each) if is_get else each.args[0]
-            made = self._settled(Ref(frame, owner))
-            is_empty = all(
-                ref.frame.builtins.get(ref.slot) == "mapping"
-                or (ref.instruction.op is Op.RECORD and not ref.instruction.args)
-                for ref in made
-            )
-            cells = frame.cells.get(code.bare(owner).index, ())
-            if is_empty and len(made) == 1 and cells and code.is_static(owner):
-                writes = [
-                    write
-                    for other in program.frames
-                    for found in program.writes.of(other).values()
-                    for write in found
-                    if write.cell in cells
-                ]
-                keys = [write.site.frame.code.name_of(write.key) if write.key >= 0 else "" for write in writes]
-                return all(means(key, "request.market") and not means(key, "state.cluster") for key in keys)
+            if (is_get or each.op is Op.INDEX) and means(code.name_of(each.args[1]), "state.cluster"):
+                owner = code.receiver(each) if is_get else each.args[0]
+                cells = frame.cells.get(code.bare(owner).index, ())
+                if cells and code.is_static(owner) and self._starts_empty(Ref(frame, owner)):
+                    return all(means(key, "request.market") for key in self._keys_written(cells))
         return False
 
+    def _starts_empty(self, ref: Ref) -> bool:
+        first, *others = self._program.constants.resolve(ref)
+        is_empty_record = first.instruction.op is Op.RECORD and not first.instruction.args
+        return not others and (is_empty_record or first.frame.builtins.get(first.slot) == "mapping")
 
-def _test_slots(code: Code, controls: int) -> list[int]:
-    return [slot for index in bits(controls) for slot in code.instructions[index].args]
-
-
-def _behind(code: Code, slots: Iterable[int]) -> Iterator[Instruction]:
-    """The instructions that values are made from, with the tests that choose among them."""
-    seen = set(waiting := list(slots))
-    last = max(waiting, default=0)
-    for slot in waiting:
-        each = code.instructions[slot]
-        yield each
-        earlier = list(code.inputs(each))
-        if each.op is Op.PHI:
-            join = next(other for other in reversed(code.instructions[:slot]) if other.op is not Op.PHI)
-            for source in (*join.sources, *each.args):
-                earlier += _test_slots(code, code.instructions[source].controls & ~each.controls)
-                guard = code.instructions[source].guards
-                earlier += code.instructions[guard.branch].args if guard and guard is not each.guards else ()
-        for change in code.mutations.get(slot, ()) if each.op in (Op.RECORD, Op.ITEMS, Op.CALL) else ():
-            if change.index < last:
-                earlier += [*change.args[1:], *_test_slots(code, change.controls & ~each.controls)]
-        waiting += (new := [other for other in dict.fromkeys(earlier) if other not in seen])
-        seen.update(new)
-
-
-def _terms(code: Code, slot: int) -> Iterator[Instruction]:
-    """The parts of a sum or a product, with the tables and keys that they are looked up by."""
-    each = code.bare(slot)
-    yield each
-    parts: tuple[int, ...] = ()
-    if each.op in (Op.OPERATOR, Op.INDEX):
-        parts = each.args
-    elif each.op is Op.LOAD:
-        parts = each.args if each.name in ("length", "size") or means(code.name_of(each.args[0]), "limit.cap") else ()
-    elif each.op is Op.CALL and (runtime.method(each.name) or each.name in _ARITHMETIC):
-        parts = code.inputs(each)
-    for part in parts:
-        yield from _terms(code, part)
-
-
-def _names(code: Code, slot: int) -> list[str]:
-    names = []
-    for each in _terms(code, slot):
-        names += [code.name_of(each.index), each.name if each.op in _NAMED else ""]
-        if each.op is Op.CONST:
-            names.append(each.constant if isinstance(each.constant, str) else _constant_name(code, each.index))
-    return [name for name in names if name]
-
-
-def _constant_name(code: Code, slot: int) -> str:
-    return next((name for name, slots in code.definitions.items() if slots == [slot] and name[0] != "%"), "")
+    def _keys_written(self, cells: tuple[Cell, ...]) -> Iterator[str]:
+        for frame in self._program.frames:
+            for write in (each for found in self._program.writes.of(frame).values() for each in found):
+                if write.cell in cells:
+                    yield frame.code.name_of(write.key) if write.key >= 0 else ""
 
 
 def _any(names: list[str], *kinds: str) -> bool:
@@ -364,8 +302,13 @@ def _is_caught_before(code: Code, check: Instruction, call: Instruction) -> bool
 
 
 def _is_count(code: Code, slots: list[int]) -> bool:
-    loads = (code.bare(slot) for slot in slots)
-    return any(each.name == "size" and code.name_of(each.args[0]).endswith("s") for each in loads if each.op is Op.LOAD)
+    terms = [term for slot in slots for term in terms_of(code, slot)]
+    sized = [code.name_of(each.args[0]) for each in terms if each.op is Op.LOAD and each.name == "size"]
+    return any(term.name in ("length", "len") for term in terms) or any(name.endswith("s") for name in sized)
+
+
+def _is_sum(code: Code, slots: list[int]) -> bool:
+    return any(term.name in ("+", "abs") for slot in slots for term in terms_of(code, slot))
 
 
 def _is_for_one(names: list[str]) -> bool:
@@ -393,7 +336,7 @@ def _asks_if_any(frame: Frame, each: Instruction) -> bool:
         each = code.bare(each.args[0])
     elif each.op is Op.CALL and frame.builtins.get(each.index) == "count" and len(each.args) > 1:
         each = code.bare(each.args[1])
-    if each.op not in _NAMED or each.op is Op.PARAM or not means(each.name, "limit.open"):
+    if each.op not in (Op.LOAD, Op.VARIABLE, Op.CALL) or not means(each.name, "limit.open"):
         return False
     if each.op is Op.CALL:
         return not any(_is_for_one([code.name_of(slot)]) or code.bare(slot).op is Op.PARAM for slot in each.args[1:])
@@ -417,5 +360,5 @@ def _is_count_times_single(ref: Ref) -> bool:
     each, code = ref.instruction, ref.frame.code
     if each.op is not Op.OPERATOR or each.name != "*":
         return False
-    names = [code.name_of(slot) or _constant_name(code, slot) for slot in each.args]
+    names = [code.name_of(slot) or constant_name(code, slot) for slot in each.args]
     return any(means(one, "state.slots") and means(other, "state.single") for one, other in (names, names[::-1]))

@@ -6,22 +6,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphlens.source.linking.atoms import CALLS, Edge, Frame, Record, Site
-from graphlens.source.linking.edges import is_callable
+from graphlens.source.linking.atoms import CALLS, Cell, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import AT_ONCE, Lifetime, in_endless_loop
+from graphlens.source.relations.marks import Marks
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.provenance import CLOCK
-from graphlens.source.relations.waits import CHAINING, NEVER, Waits, blocking_tests
-from graphlens.source.relations.ways import Way
+from graphlens.source.relations.waits import NEVER, Waits
+from graphlens.source.relations.ways import Way, own_sites
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op, bits
 from graphlens.source.words import means
 
 #: A scheduler's shortest usual period.
 _CRON_SECONDS = 60.0
-_HELD = ("position", "order")
 
 
 @dataclass
@@ -44,109 +42,8 @@ class Overlaps:
         self._program = program
         self._waits = waits
         self._provenance = program.provenance
-        self._marks: dict[Frame, int] = {}
-        self._early: dict[Frame, int] = {}
+        self._marks = Marks(program, waits)
         self._written: dict[Frame, list[Write]] = {}
-
-    def _bits(self, write: Write) -> int:
-        return self._provenance.aliases(write.cell)
-
-    def _tested(self, site: Site) -> list[tuple[Instruction, int]]:
-        slots = self._provenance.local(site.frame)
-        return [(test, slots[test.args[0]]) for test in blocking_tests(site)]
-
-    # In-flight guards.
-
-    def _is_mark(self, write: Write) -> bool:
-        """Whether a write can say that work has begun: a flag, a phase, a time, a count, a key taken or given up."""
-        frame, each = write.site
-        if any(means(cell.name, "state.cached") for cell in (write.cell, *write.holders)):
-            return False
-        if write.how == "insert":
-            if any(isinstance(atom, Record) and atom.site.instruction.keys for atom in write.cell.atoms):
-                return False  # a field of a record, set by a computed name
-            is_set = frame.builtins.get(each.index) != "insert" or each.name == "add" or _is_searched(write)
-            return is_set or self._is_held(write)
-        if write.value is None or write.how == "add":
-            return write.how != "clear"
-        value = frame.code.bare(write.value.slot)
-        is_literal = value.op in (Op.CONST, Op.PARAM, Op.RECORD) or value.name.isupper() or self._is_held(write)
-        return is_literal or bool(self._provenance.local(frame)[value.index] & CLOCK) or self._is_task(frame, value)
-
-    def _is_task(self, frame: Frame, value: Instruction) -> bool:
-        given = [frame.code.bare(slot) for slot in (value.index, *value.args[1:])] if value.op is Op.CALL else []
-        return any(each.op is Op.CALL and self._waits.starts(Site(frame, each)) for each in given)
-
-    def _is_held(self, write: Write) -> bool:
-        mirrors = self._program.mirrors
-        mirror = mirrors.of.get(write)
-        return mirror is not None and mirrors.is_mirror(mirror) and mirrors.quantity(mirror) in _HELD
-
-    def _marked_at(self, frame: Frame, index: int) -> int:
-        mask = 0
-        for write in self._program.writes.of(frame).get(index, ()):
-            mask |= self._bits(write) if self._is_mark(write) else 0
-        for edge in frame.edges.get(index, ()):
-            if edge.kind in CALLS and edge.callee not in self._program.lifetime.trading:
-                mask |= self._marked_in(edge.callee)
-        return mask
-
-    def _marking(self, frame: Frame) -> list[int]:
-        return sorted({*self._program.writes.of(frame), *frame.edges})
-
-    def _marked_in(self, frame: Frame) -> int:
-        if frame not in self._marks:
-            mask = self._marks[frame] = 0
-            for index in self._marking(frame):
-                mask |= 0 if self._waits.pauses_between(frame, -1, index) else self._marked_at(frame, index)
-            self._marks[frame] = mask
-        return self._marks[frame]
-
-    def _marked_first(self, site: Site, since: int, below: int) -> int:
-        """What is marked on the way to a site, from an instruction until the first wait. `below` follows the site."""
-        frame, call = site
-        code, waits, mask = frame.code, self._waits, 0
-        floats = waits.starts(site) and waits.joined_at(site) > call.index + 1
-        for index in self._marking(frame):
-            is_before = code.precedes(index, call.index)
-            if index >= since and (is_before or (floats and code.precedes(call.index, index))):
-                if not waits.pauses_between(frame, since, index) and (is_before or not self._lowers(frame, index)):
-                    mask |= self._marked_at(frame, index)
-        mask |= 0 if waits.pauses_between(frame, since, call.index) else below
-        return mask & ~self._lowered_at_once(site) if floats else mask
-
-    def _lowers(self, frame: Frame, index: int) -> int:
-        mask = 0
-        for write in self._program.writes.of(frame).get(index, ()):
-            if write.how in ("delete", "clear") or (
-                write.value and self._program.constants.truth(write.value) is False
-            ):
-                mask |= self._bits(write)
-        return mask
-
-    def _lowered_at_once(self, site: Site) -> int:
-        """The marks that are taken back while the work that a call starts is still in flight."""
-        frame, call = site
-        end, mask = self._waits.joined_at(site), 0
-        for index in self._program.writes.of(frame):
-            if index < end and frame.code.dominates(call.index, index):
-                mask |= self._lowers(frame, index)
-        return mask
-
-    def _is_guarded(self, site: Site, below: int, tested_below: int) -> bool:
-        """Whether a test before a site reads what is marked after it with no wait between, or a lock is held."""
-        code = site.frame.code
-        for test, sources in self._tested(site):
-            # A helper that the test calls may test and mark in one step.
-            calls = [index for index in bits(code.slices[test.args[0]]) if code.instructions[index].op is Op.CALL]
-            own = 0
-            for index in calls:
-                own |= self._marked_at(site.frame, index) if _is_near(code.instructions[index], test) else 0
-            if sources & (own | self._marked_first(site, test.index, below)):
-                return True
-        # What is marked once the work has started stops the next start at a test further down.
-        after = self._marked_first(site, site.instruction.index, 0)
-        return bool(after & tested_below) or _is_locked(site)
 
     # Work that overlaps itself.
 
@@ -156,9 +53,9 @@ class Overlaps:
         for way, below, tested, is_guarded in waiting:
             site = way.top
             if not way.is_triggered:
-                is_guarded = is_guarded or self._is_guarded(site, below, tested)
-                below = self._marked_first(site, -1, below)
-                for _, sources in self._tested(site):
+                is_guarded = is_guarded or self._marks.is_guarded(site, below, tested)
+                below = self._marks.marked_first(site, -1, below)
+                for _, sources in self._marks.tested(site):
                     tested |= sources
             starts = self._starts(way)
             if starts and (by := self._repeater(way)) and (overlap := self._overlap(way, starts, by)):
@@ -175,10 +72,10 @@ class Overlaps:
     def _starts(self, way: Way) -> list[Site]:
         """The calls on a way that nothing waits for, innermost first. Work that loops for good is started once."""
         found: list[Site] = []
-        for edge in reversed(way.edges):
-            if in_endless_loop(way.sites[way.edges.index(edge) + 1]) and _is_service(way, edge):
+        for edge, inner in zip(way.edges[::-1], way.sites[::-1], strict=False):
+            if _runs_for_good(inner):
                 return found
-            if edge.kind in ("route", "signal", "exit", "callback", "reply") or edge.kind == "executor":
+            if edge.kind in ("route", "signal", "exit", "callback", "reply", "executor"):
                 continue
             if edge.kind in ("interval", "listener", "message"):
                 found += [edge.site] if not edge.callee.is_python and self._waits.gives_promise(edge.callee) else []
@@ -197,22 +94,32 @@ class Overlaps:
         return "loop" if in_endless_loop(edge.site) and not _counts(edge.site) else "list"
 
     def _overlap(self, way: Way, starts: list[Site], by: str) -> Overlap | None:
-        sites = way.sites[way.is_triggered :]
-        tests = [(Site(site.frame, test), sources) for site in sites for test, sources in self._tested(site)]
-        if loop := (not way.is_triggered and way.top.instruction.loop):
-            tests = [(test, mask) for test, mask in tests if test.frame is not way.top.frame or test[1].index in loop]
-        inner = sites[sites.index(starts[0]) + 1 :] if starts[0] in sites else sites
-        late = [write for site in reversed(inner) for write in self._after(site)]
-        late += [write for site in inner for write in self._phases(site, [test for test, _ in tests])]
-        if by == "list":  # each pass has a key of its own
-            late = [write for write in late if write.key < 0 and not write.holders and write.how != "insert"]
-        elif by != "interval" and not self._program.request(way.outside, way.stack).closes:
-            late += self._held_writes
-        for write in late:
-            reading = [test for test, sources in tests if sources & self._bits(write) and test.frame.module]
+        tests = self._tests_of_a_pass(way)
+        for write in self._late(way, starts[0], by, list(tests)):
+            reading = [test for test, sources in tests.items() if sources & self._marks.cells_of(write)]
             if reading:
                 return Overlap(starts, write, reading, way, "loop" if by == "list" else by, period=self._period(way))
         return None
+
+    def _tests_of_a_pass(self, way: Way) -> dict[Site, int]:
+        """The tests that each new start goes through, with their sources."""
+        loop = way.top.instruction.loop
+        return {
+            Site(site.frame, test): sources
+            for site in own_sites(way.sites[way.is_triggered :])
+            for test, sources in self._marks.tested(site)
+            if site != way.top or loop is None or test.index in loop
+        }
+
+    def _late(self, way: Way, start: Site, by: str, tests: list[Site]) -> list[Write]:
+        """The writes that follow the order: those of the work itself, and those of fills that are told later."""
+        inner = way.sites[way.sites.index(start) + 1 :]
+        late = [write for site in reversed(inner) for write in self._after(site)]
+        late += [write for site in inner for write in self._phases(site, tests)]
+        if by == "list":  # each pass has a key of its own
+            return [write for write in late if write.key < 0 and not write.holders and write.how != "insert"]
+        is_burst = by != "interval" and not self._program.request(way.outside, way.stack).closes
+        return late + self._held_writes if is_burst else late
 
     @cached_property
     def _held_writes(self) -> list[Write]:
@@ -231,7 +138,8 @@ class Overlaps:
             return None
         if frame.builtins.get(call.index) != "interval":
             return _CRON_SECONDS
-        return self._number(Ref(frame, call.args[2])) / 1000 or None if len(call.args) > 2 else None
+        milliseconds = self._number(Ref(frame, call.args[2])) if len(call.args) > 2 else 0
+        return milliseconds / 1000 or None
 
     def _number(self, ref: Ref) -> float:
         """The least that a value is known to be set to, or 0."""
@@ -250,7 +158,7 @@ class Overlaps:
     def _after(self, site: Site) -> Iterator[Write]:
         """The writes of lasting state that follow a call in its function."""
         frame, call = site
-        for index in self._marking(frame):
+        for index in self._marks.changing(frame):
             if frame.code.precedes(call.index, index):
                 yield from self._writes_at(frame, index)
 
@@ -266,7 +174,7 @@ class Overlaps:
     def _names(self, test: Site, write: Write) -> bool:
         frame, each = test
         cells = [cell for index in bits(frame.code.slices[each.args[0]]) for cell in frame.cells.get(index, ())]
-        return bool(self._provenance.mask(cells) & self._bits(write))
+        return bool(self._provenance.mask(cells) & self._marks.cells_of(write))
 
     def _writes_at(self, frame: Frame, index: int) -> list[Write]:
         found = [write for write in self._program.writes.of(frame).get(index, ()) if self._is_claim(write)]
@@ -275,18 +183,14 @@ class Overlaps:
         return found
 
     def _is_claim(self, write: Write) -> bool:
-        mirrors = self._program.mirrors
-        mirror = mirrors.of.get(write)
-        if mirror is None or not mirrors.is_mirror(mirror) or means(write.cell.name, "state.cached"):
-            return False
-        return mirrors.quantity(mirror) in _HELD
+        return self._marks.is_held(write) and not means(write.cell.name, "state.cached")
 
     def _writes_in(self, frame: Frame) -> list[Write]:
         """One write for each cell that a function or its callees write, outside loops that run for good."""
         if frame not in self._written:
             self._written[frame] = []
-            by_cell = {}
-            for index in self._marking(frame):
+            by_cell: dict[Cell, Write] = {}
+            for index in self._marks.changing(frame):
                 if not in_endless_loop(frame.site(index)):
                     for write in self._writes_at(frame, index):
                         by_cell.setdefault(write.cell, write)
@@ -303,8 +207,8 @@ class Overlaps:
             if edge is None or not _is_run(edge) or (end := self._waits.ends_at(site, edge)) <= index + 1:
                 continue
             late = [write for write in self._writes_in(edge.callee) if self._books(write, edge)]
-            early = self._marked_early(edge.callee) if edge.kind == "call" and not frame.is_python else 0
-            late = [write for write in late if not self._bits(write) & early]
+            early = self._marks.marked_early(edge.callee) if edge.kind == "call" and not frame.is_python else 0
+            late = [write for write in late if not self._marks.cells_of(write) & early]
             if late:
                 yield from self._decisions(site, end, late, early)
 
@@ -312,26 +216,13 @@ class Overlaps:
         """Whether a write books an order, rather than refreshes what is known."""
         return edge.callee in self._program.lifetime.trading or write.how == "add"
 
-    def _marked_early(self, frame: Frame) -> int:
-        """What a function marks before it first waits."""
-        if frame not in self._early:
-            mask = self._early[frame] = 0
-            for index in self._marking(frame):
-                if not self._waits.pauses_between(frame, -1, index):
-                    for write in self._program.writes.of(frame).get(index, ()):
-                        mask |= self._bits(write)
-                    for edge in frame.edges.get(index, ()):
-                        mask |= self._marked_early(edge.callee) if edge.kind in CALLS else 0
-            self._early[frame] = mask
-        return self._early[frame]
-
     def _decisions(self, start: Site, end: int, late: list[Write], marked: int) -> Iterator[Overlap]:
         waiting, seen = [(start, end, marked)], {start}
         for site, end, marked in waiting:
             frame, call = site
-            for index in self._marking(frame):
+            for index in self._marks.changing(frame):
                 if frame.code.dominates(index, call.index) and (call.loop is None or index in call.loop):
-                    marked |= self._marked_at(frame, index)
+                    marked |= self._marks.marked_at(frame, index)
             for other in frame.code.calls if frame in self._program.lifetime.trading else ():
                 order = Site(frame, other)
                 if order != start and (overlap := self._decided(site, end, order, late, marked)):
@@ -361,7 +252,7 @@ class Overlaps:
         outside, stack = next(made, (None, ()))
         if outside is None:
             return None
-        tests, slots = self._tested(order), self._provenance.local(frame)
+        tests, slots = self._marks.tested(order), self._provenance.local(frame)
         used = 0
         for slot in (*call.args[1:], *(test.args[0] for test, _ in tests)):
             used |= code.slices[slot]
@@ -370,7 +261,7 @@ class Overlaps:
             stale = [
                 Site(frame, each)
                 for each in reads
-                if follows(each.index) and _reads(each, slots, self._bits(write), code.instructions)
+                if follows(each.index) and _reads(each, slots, self._marks.cells_of(write), code.instructions)
             ]
             if stale:
                 is_guarded = any(sources & marked for test, sources in tests if follows(test.index))
@@ -384,19 +275,6 @@ def _reads(each: Instruction, slots: list[int], wanted: int, instructions: list[
     given = [slot for slot in each.args if slots[slot] & wanted]
     is_variable = any(instructions[slot].op is Op.VARIABLE for slot in given)
     return bool(slots[each.index] & wanted) and (is_variable or not given)
-
-
-def _is_searched(write: Write) -> bool:
-    """Whether a list is used as a set: the function that adds to it also asks what is in it."""
-    frame, code = write.site.frame, write.site.frame.code
-    asked = [code.receiver(call) for call in code.calls if frame.builtins.get(call.index) == "has"]
-    asked += [each.args[1] for each in code.of(Op.OPERATOR) if each.name == "in"]
-    return any(slot >= 0 and code.bare(slot).path == code.bare(write.owner).path for slot in asked)
-
-
-def _is_near(call: Instruction, test: Instruction) -> bool:
-    """Whether nothing else is tested between a call and the test of its result."""
-    return call.guards is test.guards
 
 
 def _is_run(edge: Edge) -> bool:
@@ -432,29 +310,8 @@ def _only_delays(edge: Edge) -> bool:
     return edge.kind == "timer" and edge.caller in Lifetime.led_to_by([edge.callee])
 
 
-def _is_service(way: Way, edge: Edge) -> bool:
-    loops = way.sites[way.edges.index(edge) + 1].instruction.each_loop()
-    code = edge.callee.code
-    return any(loop.item < 0 and not any(each.index in loop for each in code.returns) for loop in loops)
-
-
-def _is_locked(site: Site) -> bool:
-    """Whether a call holds a lock, is handed to a queue, or is chained to a promise that is kept."""
-    frame, call = site
-    code = frame.code
-
-    def is_lock(slot: int) -> bool:
-        return any(means(name, "call.lock") for name in code.access_path(slot)[-2:])
-
-    if any(opened < call.index <= last and is_lock(opened) for opened, last in code.scopes):
-        return True
-    if any(means(each.name, "call.acquires") and code.dominates(each.index, call.index) for each in code.calls):
-        return True
-    if call.op is not Op.CALL:
-        return False
-    if frame.builtins.get(call.index) in CHAINING:
-        earlier = code.bare(code.receiver(call))
-        while earlier.op is Op.CALL and frame.builtins.get(earlier.index) in CHAINING:
-            earlier = code.bare(code.receiver(earlier))
-        return earlier.op is not Op.CALL or frame.builtins.get(earlier.index) == "get"
-    return is_lock(call.index) and any(is_callable(frame.values[slot]) for slot in call.args[1:])
+def _runs_for_good(site: Site) -> bool:
+    """Whether a call stands in a `while` loop that never returns."""
+    returns = site.frame.code.returns
+    loops = site.instruction.each_loop() if site.frame.module else ()
+    return any(loop.item < 0 and not any(each.index in loop for each in returns) for loop in loops)

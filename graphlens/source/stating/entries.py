@@ -8,7 +8,6 @@ from graphlens.source.relations.bypasses import Bypass, Bypasses
 from graphlens.source.relations.entries import Entries, Entry
 from graphlens.source.relations.limits import Limit
 from graphlens.source.stating.nodes import Nodes, callee_name, function_name
-from graphlens.source.words import means
 
 #: A finding shows this many steps of a role, and its entries share them.
 MOST_STEPS = 6
@@ -27,19 +26,12 @@ def state_entries(nodes: Nodes) -> None:
     program = nodes.program
     found = Entries(program)
     entries = found.all()
-    entries = [each for each in entries if each.root not in program.lifetime.unused] or entries
-    positions = [each for each in program.mirrors.candidates if each.quantity == "position"]
-    keeps_many = found.limits.has_cluster or any(
-        write.how == "insert" for each in positions if means(each.cell.name, "limit.many") for write in each.writes
-    )
-    keeps_one = not keeps_many and any(means(each.cell.name, "state.only_one") for each in positions)
+    keeps_many = found.keeps_many or found.limits.has_cluster
     room = max(MOST_STEPS // (len({each.decided for each in entries}) or 1), 2)
     bypasses = {each.entry: each for each in Bypasses(program, entries).all()}
     for entry in entries:
         node = _state_entry(nodes, entry, room)
-        is_bounded = entry.has("count") or any(limit.kind == "cluster" for limit in entry.limits)
-        is_free = entry.way.outside.kind == "submit" and bool(entry.chosen) and not keeps_one
-        nodes.graph.add(node, severalAtOnce=(is_bounded or is_free) and not entry.has("slot"))
+        nodes.graph.add(node, severalAtOnce=found.opens_several(entry))
         nodes.graph.add(
             node,
             keepsPositions=keeps_many and (bool(entry.keeper) or len(entry.sites) > 1),
