@@ -18,7 +18,7 @@ from graphlens.review.questions import Questions
 from graphlens.review.standing import Standing
 
 
-class Session:
+class Reviewing:
     def __init__(self, analyse: Callable[[], Analysis]) -> None:
         self._analyse, self._collected = analyse, Collected()
         self._look()
@@ -43,7 +43,7 @@ class Session:
 
     def ask(self, command: Command, reader: str, jobs: int) -> None:
         """Gaps come first, since their answers show further order paths."""
-        for ending in (signal.SIGTERM, signal.SIGHUP):  # or the readers, which have sessions of their own, would run on
+        for ending in (signal.SIGTERM, signal.SIGHUP):  # or the readers, in process groups of their own, would run on
             if signal.getsignal(ending) == signal.SIG_DFL:
                 signal.signal(ending, signal.default_int_handler)
         for kinds in (("gap",), ("document", "source")):

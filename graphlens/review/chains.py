@@ -29,13 +29,14 @@ def with_second_reader(
 ) -> list[Finding]:
     """The findings, each with the reader's opinion, and the reader's further chains."""
     names = {rule.name for rule in rules if rule.input == "source" and severities.get(rule.name) != "off"}
+    kin = {frozenset((rule.name, other)) for rule in rules if rule.input == "source" for other in rule.yields_to}
     for answered, shown in standing.fresh:
         _give_opinions(found, answered, shown)
     hosts = [each for each in found if each.input == "source" and (not each.opinion or each.opinion.is_real)]
     added: list[Finding] = []
     for finding in sorted(_chains(standing, names, graph), key=Finding.rank):
         finding.severity = severities.get(finding.rule, finding.severity)
-        if host := next((each for each in (*hosts, *added) if _are_one(each, finding)), None):
+        if host := next((each for each in (*hosts, *added) if _are_one(each, finding, kin)), None):
             _take_in(host, finding, may_raise=host.rule not in severities)
         else:
             added.append(finding)
@@ -123,9 +124,11 @@ def _meet(finding: Finding, other: Finding, role: str) -> bool:
     return any(step.file == cited.file and abs(step.line - cited.line) <= SAME_PLACE for step in steps)
 
 
-def _are_one(host: Finding, chain: Finding) -> bool:
+def _are_one(host: Finding, chain: Finding, kin: set[frozenset[str]]) -> bool:
+    """`kin` has the pairs of rules that can name one fault. Under other rules, two faults may share their lines."""
     if chain.rule not in host.rules:
-        return _meet(host, chain, "silence") and _meet(host, chain, "impact")
+        are_kin = frozenset((host.rule, chain.rule)) in kin
+        return are_kin and _meet(host, chain, "silence") and _meet(host, chain, "impact")
     return _meet(host, chain, "silence") or (_meet(host, chain, "impact") and _meet(host, chain, "origin"))
 
 

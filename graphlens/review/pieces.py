@@ -68,16 +68,20 @@ def cut(files: Iterable[str], functions: Functions, review: Review, texts: Texts
         piece.acts = any("Read" not in graph.values(node, "type") for node in made)
         invoked = (node for each in piece.functions for node in graph.links(each.node, "invokes"))
         callees = [holder[node] for node in invoked if node in holder]
-        called = set(_CALLED.findall(piece.text))
-        for name in sorted(piece.words & named.keys() if piece.is_code else ()):
-            beside = [each for each in named[name] if each.span.file == piece.span.file]  # it may be a callback
-            namesakes = beside or (named[name] if name in called else [])
-            if len(namesakes) <= MOST_NAMESAKES and not any(each.name == name for each in callees):
-                callees += namesakes
+        callees += _by_name(piece, named, {each.name for each in callees}) if piece.is_code else ()
         piece.callees = sorted(set(callees) - {piece}, key=lambda each: each.span)
         for callee in piece.callees:
             callee.callers.append(piece)
     return pieces
+
+
+def _by_name(piece: Piece, named: dict[str, list[Piece]], linked: set[str]) -> Iterator[Piece]:
+    """What it calls by name. In its own file a mention is enough, since that may pass a callback."""
+    called = set(_CALLED.findall(piece.text))
+    for name in sorted((piece.words & named.keys()) - linked):
+        beside = [each for each in named[name] if each.span.file == piece.span.file]
+        namesakes = beside or (named[name] if name in called else [])
+        yield from namesakes if len(namesakes) <= MOST_NAMESAKES else ()
 
 
 def _pieces(file: str, functions: list[Function], texts: Texts) -> Iterator[Piece]:

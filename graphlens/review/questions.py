@@ -81,12 +81,16 @@ class Questions:
                 text = wording.question_text(asking.instructions(), wording.listing(whole, {}, texts))
                 yield Question(Asked("document", texts.passages(whole)), text, len(numbers))
 
-    def _on_gaps(self) -> Iterator[Question]:
-        """For a gap that a declaration would close. One that has no file is looked for wherever a request is made."""
+    def _files_with_gaps(self) -> set[str]:
+        """Only a gap that a declaration would close counts. One that has no file may be in any request."""
         gaps = [gap for gap in self._project.coverage.gaps if gap.input == "source" and gap.declaration]
         files = {self._review.stored(gap.file) for gap in gaps if gap.file}
         if any(not gap.file for gap in gaps):
             files |= {each.span.file for each in self._pieces if signs()["requests"].pattern.search(each.text)}
+        return files
+
+    def _on_gaps(self) -> Iterator[Question]:
+        files = self._files_with_gaps()
         wanted = self._unanswered("gap", (each for each in self._pieces if each.span.file in files and each.is_code))
         batches: list[list[Piece]] = []
         for piece in wanted:

@@ -40,9 +40,11 @@ def test_a_chain_that_holds_is_a_finding_of_that_reader_in_every_later_run(reade
 
 def test_a_chain_that_the_queries_found_too_is_one_finding(reader, cli):
     [before] = findings(cli, "swallowed-error")
-    reader.review(source={"chains": [KNOWN, KNOWN]})
+    reader.review(source={"chains": [KNOWN, KNOWN | {"rule": "unchecked-outcome"}, KNOWN | {"rule": "stuck-latch"}]})
     [after] = findings(cli, "swallowed-error")
     assert after["readers"] == ["graphlens", "script"]
+    assert "unchecked-outcome" in after["also"]
+    assert findings(cli, "stuck-latch")  # another fault on the same lines
     assert [after[key] for key in ("title", "fingerprint", "pin")] == [
         before[key] for key in ("title", "fingerprint", "pin")
     ]

@@ -38,7 +38,7 @@ def command(
     from functools import partial
 
     from graphlens.cli.output import choose_format, emit, tell
-    from graphlens.cli.reviewing import Session
+    from graphlens.cli.reviewing import Reviewing
     from graphlens.cli.running import run_analysis
     from graphlens.errors import GraphlensError
     from graphlens.reports.review import render_review
@@ -50,14 +50,14 @@ def command(
     if with_ is not None and (questions or answers):
         raise GraphlensError("--with asks a command, and --questions and --answers use files; give one or the other")
     program = None if with_ is None else Command(with_, timeout)
-    session = Session(partial(run_analysis, paths, config, no_cache, output, review))
+    reviewing = Reviewing(partial(run_analysis, paths, config, no_cache, output, review))
     if answers and not dry_run:
-        session.read(answers, reader.strip() or "a second reader")
+        reviewing.read(answers, reader.strip() or "a second reader")
     if program and not dry_run:
-        session.ask(program, reader.strip() or program.name, jobs)
+        reviewing.ask(program, reader.strip() or program.name, jobs)
     if questions and not dry_run:
-        session.write(questions)
-    outcome = session.outcome(None if dry_run else questions)
+        reviewing.write(questions)
+    outcome = reviewing.outcome(None if dry_run else questions)
     emit(render_review(outcome, format), output)
     if outcome.failed:
         tell(f"questions without a usable answer: {len(outcome.failed):,}; the other answers are kept")
