@@ -79,11 +79,11 @@ def give(heap: Heap, callee: Frame, param: int, atoms: Atoms) -> None:
 def _frame_for(heap: Heap, site: Site, target: Closure) -> Frame:
     """The callee's frame for this call alone. A recursive call returns to the frame that it came from."""
     frame: Frame | None = site.frame
-    for _ in range(DEEPEST_CONTEXT):
+    for depth in range(DEEPEST_CONTEXT):
         while frame and frame.context is None and frame.code.function is not target.function:
             frame = frame.scope
         if frame is None:
-            return heap.frame_of(target, site)
+            return heap.frame_of(target, site if depth == 0 or heap.may_copy(target, site) else None)
         if frame.code.function is target.function and (frame.module or frame.context == site):
             return frame
         frame = frame.context.frame if frame.context else frame.scope

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable
 
 from graphlens.source import ir
@@ -26,6 +26,9 @@ from graphlens.source.words import means
 
 #: A longer way from an import is data, not a client. The longest that a model needs is an ORM's query.
 LONGEST_LIBRARY_PATH = 8
+#: Functions that pass callbacks to each other multiply their frames. Past this many instructions in such copies of one
+#: function, its further calls share a frame, which mixes their callbacks and loses none.
+MOST_COPIED = 1500
 
 
 class Heap:
@@ -42,6 +45,7 @@ class Heap:
         self.waiting: deque[Frame] = deque()
         self._is_waiting: set[Frame] = set()
         self._by_context: dict[tuple[Closure, Site | None], Frame] = {}
+        self._copied: Counter[Code] = Counter()
         self._codes: dict[int, Code] = {}
         self._packages: dict[tuple[str, bool], External] = {}
 
@@ -73,6 +77,13 @@ class Heap:
             self._by_context[closure, context] = frame
             self.schedule((frame,))
         return frame
+
+    def may_copy(self, closure: Closure, context: Site) -> bool:
+        """Whether a function may have a further frame for a call that is itself made in one of several frames."""
+        code = self.code_of(closure)
+        if (closure, context) not in self._by_context:
+            self._copied[code] += len(code.instructions)
+        return (closure, context) in self._by_context or closure.scope.module is None or self._copied[code] <= MOST_COPIED
 
     def new_top(self, module: Module | None, body: ir.Function) -> Frame:
         code = compile_function(body, module.outline.rebound if module else set())

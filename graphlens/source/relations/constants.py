@@ -45,18 +45,19 @@ class Constants:
 
     def __init__(self) -> None:
         self._resolved: dict[Ref, tuple[Ref, ...]] = {}
+        self._fields: dict[Ref, list[Field]] = {}
         self._texts: dict[Ref, tuple[str, ...]] = {}
 
     def resolve(self, ref: Ref) -> tuple[Ref, ...]:
         """The instructions that may make a value: literals, operators, calls of libraries, and unknowns."""
         found = self._resolved.get(ref)
         if found is None:
-            self._resolved[ref] = ()  # ends a cycle
+            self._resolved[ref] = (ref,)  # ends a cycle
             earlier = self._earlier(ref)
             if earlier is None:
                 found = (ref,)
             else:
-                found = tuple(dict.fromkeys(each for other in earlier for each in self.resolve(other)))
+                found = tuple(dict.fromkeys(each for other in earlier for each in self.resolve(other) if each != ref))
             found = self._resolved[ref] = found if 0 < len(found) <= MOST_ALTERNATIVES else (ref,)
         return found
 
@@ -268,6 +269,12 @@ class Constants:
 
     def own_fields(self, ref: Ref) -> list[Field]:
         """The named parts of a record or of an object that a call builds, with what is stored in it afterwards."""
+        if ref not in self._fields:
+            self._fields[ref] = []  # ends a cycle of spreads
+            self._fields[ref] = list(dict.fromkeys(self._own_fields(ref)))
+        return self._fields[ref]
+
+    def _own_fields(self, ref: Ref) -> list[Field]:
         frame, each = ref.frame, ref.instruction
         found: list[Field] = []
         if each.op is Op.RECORD or (each.op is Op.CALL and ref.slot not in frame.library):
