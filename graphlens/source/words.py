@@ -72,3 +72,14 @@ def quantity_of(name: str) -> str:
             if f"quantity.{quantity}" in kinds(part):
                 return quantity
     return ""
+
+
+@lru_cache(maxsize=100_000)
+def quantity_held(name: str) -> str:
+    """Which of QUANTITIES a name is a record of, by its head noun: `openOrderIds` is one, and `orderType` is not."""
+    words = list(split(name))
+    words = words[: words.index("by")] if "by" in words[1:] else words
+    while words and not quantity_of(words[-1]) and means(words[-1], "state.container"):
+        words.pop()
+    is_copy = any(means(word, "state.copy") for word in words)
+    return "" if is_copy or not words else quantity_of("_".join(words[-2:])) if quantity_of(words[-1]) else ""

@@ -20,6 +20,8 @@ from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
 
 #: How many calls that pass a function on may lie above a frame. Deeper ones share a frame, and so mix their callbacks.
 DEEPEST_CONTEXT = 6
+#: In lines. A longer function is not copied for each call: that mixes its callbacks, and loses none.
+LONGEST_HELPER = 150
 CALLABLE = (Closure, Bound, LibraryCall, Settler)
 
 
@@ -57,7 +59,8 @@ def connect(
     values = frame.values
     takes_function = any(slot >= 0 and values[slot] and is_callable(values[slot]) for slot in slots)
     is_prelude = target.scope.module is None and target.scope.closure is None
-    is_special = takes_function or is_prelude or heap.code_of(target).is_factory
+    is_helper = target.function.end - target.function.line <= LONGEST_HELPER
+    is_special = is_prelude or (is_helper and (takes_function or heap.code_of(target).is_factory))
     callee = _frame_for(heap, site, target) if is_special else heap.frame_of(target)
     bindings = bind(target.function.params, slots, keys)
     for param, given in zip(callee.code.params, bindings, strict=True):

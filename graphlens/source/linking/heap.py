@@ -83,7 +83,9 @@ class Heap:
         code = self.code_of(closure)
         if (closure, context) not in self._by_context:
             self._copied[code] += len(code.instructions)
-        return (closure, context) in self._by_context or closure.scope.module is None or self._copied[code] <= MOST_COPIED
+        return (
+            (closure, context) in self._by_context or closure.scope.module is None or self._copied[code] <= MOST_COPIED
+        )
 
     def new_top(self, module: Module | None, body: ir.Function) -> Frame:
         code = compile_function(body, module.outline.rebound if module else set())

@@ -8,7 +8,7 @@ from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes.events import Events, Sent, Written
 from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Level, Tracer
-from graphlens.source.outcomes.values import Constant, Fields, Value, options
+from graphlens.source.outcomes.values import Constant, Fields, Value, default_of, options
 from graphlens.source.relations.identity import Subject
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.words import means, split, status_of
@@ -44,6 +44,19 @@ class Claimed:
     claim: str
     mirror: Mirror
     quantity: str
+    #: Whether names say that it is such a record, and not only its use.
+    is_named: bool = True
+
+    @property
+    def rank(self) -> tuple[bool, bool, bool, int]:
+        """Sorts first the write that most plainly books the order."""
+        is_history = self.event.write.how == "insert" and means(self.mirror.cell.name, "state.history")
+        return (
+            self.quantity not in ("position", "order", "payment") or is_history,
+            not self.is_named,
+            not self.event.is_same,
+            len(self.event.path),
+        )
 
     @property
     def key(self) -> tuple[Site, object, str]:
@@ -70,13 +83,30 @@ class Follower:
         for event in self.events.written(summary, level.subject, level.origin.kind, with_verified=after_success):
             mirror = mirrors.of[event.write]
             claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
-            is_status = claim in ("filled", "cancelled", "rejected") and means(event.write.cell.name, "reply.status")
-            is_used = (event.is_same and mirrors.decides(mirror)) or (is_status and (event.is_same or not event.path))
-            if claim and (is_used or mirrors.is_mirror(mirror) or claim == "doubt" or _halts(event, claim)):
-                found.append(
-                    Claimed(event, "doubt" if _halts(event, claim) else claim, mirror, mirrors.quantity(mirror))
-                )
+            claim = "doubt" if _halts(event, claim) else claim
+            quantity = mirrors.stated_by(event.write)
+            if claim and (quantity or claim == "doubt" or self._is_mirror_by_use(level, event, claim)):
+                found.append(Claimed(event, claim, mirror, quantity or mirrors.quantity(mirror), bool(quantity)))
         return found
+
+    def _is_mirror_by_use(self, level: Level, event: Written, claim: str) -> bool:
+        """Whether state with no telling name takes the order's status, id or size, and decides about orders."""
+        write, mirrors = event.write, self.program.mirrors
+        mirror = mirrors.of[write]
+        if means(write.cell.name, "state.busy", "state.copy") or (event.path and not event.is_same):
+            return False
+        if claim in ("filled", "cancelled", "rejected") and means(write.cell.name, "reply.status"):
+            return True
+        if level.origin.kind == "read":
+            return mirrors.decides(mirror) and default_of(event.value) is not None
+        deciding = mirrors.guarding_within(level.origin, level.full_stack) | mirrors.asked(level.origin)
+        if claim == "gone":
+            return (
+                event.is_same
+                and bool(mirror.bits & deciding)
+                and (write.how != "set" or mirrors.is_fed(mirror) or level.origin.kind == "cancel")
+            )
+        return event.takes_subject and bool(mirror.bits & (deciding if event.path else mirrors.deciding))
 
 
 def _status_in(value: Value) -> str:

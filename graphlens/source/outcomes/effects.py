@@ -6,14 +6,14 @@ from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import endings
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
-from graphlens.source.outcomes.events import Events, Sent, Written
+from graphlens.source.outcomes.events import Events, Sent, Written, is_conditional
 from graphlens.source.outcomes.resends import Resends
 from graphlens.source.outcomes.timers import DEADLINES
 from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Value, options, tells
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.outside import Outside
-from graphlens.source.ssa import bits
+from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
 
 _BOOKING = ("booked", "resting", "filled", "good", "adjusted")
@@ -63,22 +63,69 @@ class Effects(Follower):
         if any(each.claim == "doubt" for each in own):
             return False
         is_wrapper = level.below not in self._booking
-        if not is_wrapper or any(each.claim != "doubt" and each.event.is_same for each in good):
+        reached = {each.key for each in bad}
+        books_with_care = any(each.is_named and each.claim != "doubt" and each.key not in reached for each in good)
+        if not is_wrapper or books_with_care or self._does_more(level):
             self._booking.add(level)
         count = len(self.found)
-        for each in bad:
-            is_about_it = each.event.is_same or (is_wrapper and not self._is_of_another(level, each))
-            if each.claim != "doubt" and is_about_it and not _rests_on_outcome(each):
-                self._note(level, each, each.key in after_success)
+        for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
+            is_usual = each.key in after_success
+            is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
+            if not is_tied and is_wrapper and not (books_with_care and is_usual):
+                is_tied = self._follows_plainly(level, each) and not self._is_of_another(level, each)
+            if is_tied and each.claim != "doubt" and not self._rests_on_answer(each):
+                self._note(level, each, is_usual)
         if level.ending.has_failed and level.bad.handler and len(self.found) == count:
             self.found += self._left_standing(level, bad)
         if level.origin.kind == "cancel":
-            self.found += self._replacements(level) if is_wrapper or not level.is_hidden else []
+            self.found += self._replacements(level) if is_wrapper else []
         elif resends := self._resends.at(level):
             self.found += resends
         elif level.ending.name in (endings.AMBIGUOUS, endings.STALLED) and not self._untracked(level, good, bad):
             return False
         return len(self.found) == count and not (level.is_hidden and in_endless_loop(level.site))
+
+    def _does_more(self, level: Level) -> bool:
+        """Whether a function is more than a wrapper of the effect, so that its callers speak of something larger."""
+        frame = level.site.frame
+        if level.origin.kind == "cancel":
+            return frame in self.program.lifetime.trading and frame.module is not None
+        others = bits(self.events.acting_at(frame) & ~(1 << level.site.instruction.index))
+        closes = self.program.request(level.origin, level.full_stack).closes
+        sent = (
+            each for index in others for each in self.events.effects_at(frame.site(index)) if each[0].kind == "submit"
+        )
+        requests = (self.program.request(*each) for each in sent)
+        return (
+            in_endless_loop(level.site)
+            and not level.bad.repeats
+            or any(each.closes != closes and not each.is_protective for each in requests if level.below)
+        )
+
+    def _is_about_booking(self, level: Level) -> bool:
+        """A stop that fails leaves a position uncovered, and a receipt that is awaited speaks for its transaction."""
+        if level.ending.name == endings.UNCONFIRMED:
+            return not any(each.bad.lookups for each in level.downwards())
+        return level.origin.kind != "submit" or not self.program.request(level.origin, level.full_stack).is_protective
+
+    @staticmethod
+    def _follows_plainly(level: Level, each: Claimed) -> bool:
+        """Whether a write that shares nothing with the call still books it: it follows with no other test between."""
+        kinds = ("order",) if level.origin.kind == "cancel" else ("position", "order", "payment")
+        is_status = each.claim in ("filled", "cancelled", "rejected") and not each.event.path
+        return (is_status or (each.is_named and each.quantity in kinds)) and not each.event.is_conditional
+
+    def _rests_on_answer(self, each: Claimed) -> bool:
+        """Whether a write takes its value from the reply, or sets the mirror from a read or from storage."""
+        if _rests_on_outcome(each):
+            return True
+        write, provenance = each.event.write, self.program.provenance
+        if each.claim != "booked" or write.value is None or each.event.takes_subject:
+            return False
+        made = write.value.frame.code.bare(write.value.slot)
+        return write.how == "set" and (
+            made.op is Op.CALL or bool(provenance.local(write.value.frame)[made.index] & provenance.account)
+        )
 
     def _is_of_another(self, level: Level, each: Claimed) -> bool:
         """Whether a write belongs to another effect of the same function, by identity or because it tests that one."""
@@ -147,7 +194,10 @@ class Effects(Follower):
         for sent in self.events.sent(level.bad):
             request = self.program.request(sent.outside, sent.path)
             is_exit = request.closes and not request.is_protective and request.fills != "rests"
-            if sent.outside.kind == "submit" and not is_exit:
+            is_next = not is_conditional(level.bad, sent.first.instruction.index) or level.subject.holds(
+                sent.first.frame, sent.first.instruction.index
+            )
+            if sent.outside.kind == "submit" and not is_exit and is_next:
                 is_same = level.subject.holds(sent.first.frame, sent.first.instruction.index)
                 is_usual = bool(level.good.reached >> sent.first.instruction.index & 1)
                 found.append(Consequence(level, "replaced", sent, is_usual, is_same))
@@ -155,21 +205,17 @@ class Effects(Follower):
 
     def _untracked(self, level: Level, good: list[Claimed], bad: list[Claimed]) -> bool:
         """Note an order that may be live and is booked nowhere. Returns False if the program goes and looks for it."""
-        if (
-            level.bad.lookups & ~level.good.lookups
-            or (level.bad.exits
-            and all(each.is_verified for each in level.bad.exits))
+        if level.bad.lookups & ~level.good.lookups or (
+            level.bad.exits and all(each.is_verified for each in level.bad.exits)
         ):
             return False
         reached = {each.event.write for each in bad}
         bookings = [each for each in good if each.claim in _BOOKING and each.event.write not in reached]
         bookings = [
-            each
-            for each in bookings
-            if each.event.is_same or (level.below not in self._booking and each.mirror.is_named)
+            each for each in bookings if each.event.is_same or (level.below not in self._booking and each.is_named)
         ]
         skipped = (self._skipped.get(level.below) if level.below else None) or min(
-            bookings, key=_booking_rank, default=None
+            bookings, key=lambda each: each.rank, default=None
         )
         self._skipped[level] = skipped = skipped or self._skipped_cover(level)
         raises = any(each.is_error and tells(each.value) for each in level.bad.exits)
@@ -199,10 +245,6 @@ def _is_pending(level: Level) -> bool:
     return any(settle(each.value).error for each in level.bad.exits if not each.is_error)
 
 
-def _booking_rank(each: Claimed) -> tuple[bool, bool]:
-    return each.quantity not in ("position", "order"), not each.event.is_same
-
-
 def _rests_on_outcome(each: Claimed) -> bool:
     """Whether a write takes its value from what the venue said. An id alone says nothing of how the order ended."""
     value = each.event.value
@@ -227,10 +269,12 @@ def _is_word(value: Value) -> bool:
 def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
     """Whether a write speaks of what this kind of effect changes."""
     kind, claim, quantity = level.origin.kind, each.claim, each.quantity
-    if quantity in ("price", "book"):
+    if quantity in ("price", "book") or (
+        means(each.mirror.cell.name, "state.busy") and each.claim == "gone" and is_as_after_success and kind != "cancel"
+    ):
         return False
     if kind == "cancel":
-        is_of_order = quantity == "order" or (each.event.is_same and quantity != "balance")
+        is_of_order = quantity == "order" or (each.event.is_same and not (each.is_named and quantity == "balance"))
         return claim in ("gone", "cancelled", "rejected") and is_of_order
     if level.ending.name == endings.RESTING:
         is_booked = (

@@ -30,6 +30,10 @@ class Written(NamedTuple):
     is_addressed_by_outcome: bool
     #: Where the default was made that lets it happen.
     permitted_by: Site | None
+    #: Whether its value, and not only its key, is made from the subject.
+    takes_subject: bool = False
+    #: Whether a test that has nothing to do with the outcome stands between the call and it.
+    is_conditional: bool = False
 
     @property
     def first(self) -> Site:
@@ -67,7 +71,7 @@ class Events:
         return self._program.lifetime.trading | self._program.lifetime.cancelling
 
     def written(self, summary: Summary, subject: Subject, kind: str, with_verified: bool = False) -> list[Written]:
-        """The writes to possible mirrors. A callee that trades on its own is entered only with the subject."""
+        """The writes to possible mirrors."""
         key = (summary, subject, with_verified)
         if key not in self._written:
             self._written[key] = []  # ends a cycle of calls
@@ -81,22 +85,42 @@ class Events:
         frame, mirrors = summary.frame, self._program.mirrors
         calling, own = Calling(self._solver, summary, kind), self._program.writes.of(frame)
         for index in bits((summary.reached if with_verified else summary.unverified) & self._may_write(frame)):
-            permitted_by = _permitted_by(summary, index)
+            permitted_by, conditional = _permitted_by(summary, index), is_conditional(summary, index)
             for write in (each for each in own.get(index, ()) if each in mirrors.of):
                 value = summary.values.get(index) or self._value_of(write, calling)
                 is_addressed = write.key >= 0 and calling.get(write.key).is_told
                 is_same = self._identity.concerns(subject, write)
-                yield Written(write, (), is_same, value, is_addressed and write.how == "delete", permitted_by)
+                takes = write.value is not None and subject.holds(write.value.frame, write.value.slot)
+                yield Written(
+                    write, (), is_same, value, is_addressed and write.how == "delete", permitted_by, takes, conditional
+                )
             for edge in (
                 each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing
             ):
                 inner_subject = self._identity.passed(subject, edge)
-                inner = self._inner(summary, edge, calling)
-                if inner and (
-                    edge.callee not in self._acting or inner_subject.within(edge.callee) or index in summary.inner
-                ):
+                inner = self._inner(summary, edge, calling) if self._only_books(summary, edge, inner_subject) else None
+                if inner:
                     for each in self.written(inner, inner_subject, kind, with_verified):
-                        yield each._replace(path=(edge, *each.path), permitted_by=each.permitted_by or permitted_by)
+                        yield each._replace(
+                            path=(edge, *each.path),
+                            permitted_by=each.permitted_by or permitted_by,
+                            is_conditional=conditional,
+                        )
+
+    def _only_books(self, summary: Summary, edge: Edge, subject: Subject) -> bool:
+        """Whether a callee's writes are about the outcome. One that trades, or only reads, tells its own story."""
+        given = [inner for other, inner in summary.inner.get(edge.site.instruction.index, ()) if other is edge]
+        if given and (given[0].decided or edge.callee not in self._acting):
+            return True
+        if edge.kind == "new" or edge.site.instruction.op is Op.LOAD or edge.callee in self._program.lifetime.trading:
+            return False
+        is_asked = (
+            edge.caller.code.is_used(edge.site.instruction.index)
+            and edge.site.instruction.index not in edge.caller.code.results
+        )
+        return edge.callee not in self._program.lifetime.outgoing or (
+            bool(subject.within(edge.callee)) and not is_asked
+        )
 
     @staticmethod
     def _value_of(write: Write, calling: Calling) -> Value:
@@ -166,6 +190,13 @@ class Events:
             values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
             given = next(filter(None, map(default_of, values)), None)
             yield from (Sent(each, site, stack, given, permitted_by) for each, stack in self.effects_at(site))
+
+
+def is_conditional(summary: Summary, index: int) -> bool:
+    """Whether an instruction stands inside an `if` that comes after the call, and that the outcome does not settle."""
+    instructions = summary.frame.code.instructions
+    later = (guard for guard in instructions[index].each_guard() if guard.branch > summary.start and guard.holds)
+    return any(instructions[test].op is Op.BRANCH and not summary.decided >> test & 1 for test, _, _ in later)
 
 
 def _permitted_by(summary: Summary, index: int) -> Site | None:

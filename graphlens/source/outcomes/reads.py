@@ -76,7 +76,9 @@ class Reads(Follower):
                 each.claim == "doubt" and each.event.first.instruction.controls & level.bad.decided for each in claimed
             ):
                 return False
-            self.found += filter(None, (self._written(level, each) for each in claimed))
+            self.found += filter(
+                None, (self._written(level, each) for each in sorted(claimed, key=lambda each: each.rank))
+            )
             if level.ending.name != endings.LACKING:
                 self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
         is_lacking = level.ending.name == endings.LACKING

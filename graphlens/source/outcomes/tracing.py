@@ -15,6 +15,7 @@ from graphlens.source.outcomes.replies import outcome_of
 from graphlens.source.outcomes.solver import Solver
 from graphlens.source.outcomes.summary import Summary, settled_promise
 from graphlens.source.outcomes.values import (
+    TOLD,
     UNKNOWN,
     Fields,
     Items,
@@ -102,12 +103,11 @@ class Tracer:
             for given, edges in self._callers(origin, site.frame, stack):
                 level = self._level(origin, ending, site, stack, (bad, good), given, subject, below)
                 for edge in edges if visit(level) else ():
-                    outcomes = self._returned(level, edge)
-                    if outcomes and (key := (edge.site, level.handler, *outcomes)) not in seen:
-                        seen.add(key)
-                        waiting.append(
-                            (edge.site, (edge, *stack), *outcomes, self.identity.lifted(subject, edge), level)
-                        )
+                    for outcomes in self._returned(level, edge):
+                        if (key := (edge.site, level.handler, *outcomes)) not in seen:
+                            seen.add(key)
+                            lifted = self.identity.lifted(subject, edge)
+                            waiting.append((edge.site, (edge, *stack), *outcomes, lifted, level))
 
     def _level(
         self,
@@ -176,21 +176,31 @@ class Tracer:
             self._given[edge, stack] = tuple((slot, value) for slot, value in found if value != UNKNOWN)
         return self._given[edge, stack]
 
-    def _returned(self, level: Level, edge: Edge) -> tuple[Outcome, Outcome] | None:
-        """How the ending and success come back along an edge. None if the ending does not."""
+    def _returned(self, level: Level, edge: Edge) -> list[tuple[Outcome, Outcome]]:
+        """How the ending and success come back along an edge. A value and an error are two stories."""
         if edge.kind not in ("call", "new"):
-            return self._settled(level, edge)
-        bad, good = level.bad.outcome(with_verified=False), level.good.outcome()
-        if bad.error and not tells(bad.error):
-            bad = Outcome(bad.value)
-        if bad == Outcome(None) and not (level.bad.hangs and level.ending.name == STALLED):
-            return None
-        good = Outcome(good.value or UNKNOWN)
-        if bad.value and not _looks_like(Outcome(bad.value), good):
-            bad = bad._replace(value=self._standing_in(level, bad.value))
+            return list(filter(None, (self._settled(level, edge),)))
+        exits = [each for each in level.bad.exits if not each.is_verified]
+        usual = {each.instruction.index for each in level.good.exits}
+        # What only a failure returns tells of it, even where its value could not be worked out.
+        returned = [
+            TOLD
+            if each.value == UNKNOWN and each.instruction.index not in usual and level.origin.kind != "read"
+            else each.value
+            for each in exits
+            if not each.is_error
+        ]
+        raised = [each.value for each in exits if each.is_error and tells(each.value)]
+        good = Outcome(level.good.outcome().value or UNKNOWN)
+        stories = [Outcome(None, join(raised))] if raised else []
+        if returned:
+            value = join(returned)
+            stories.append(Outcome(value if _looks_like(Outcome(value), good) else self._standing_in(level, value)))
+        if level.bad.hangs and level.ending.name == STALLED:
+            stories.append(Outcome(None))
         if edge.callee.code.function.is_async:
-            return Outcome(promise(bad)), Outcome(promise(good))
-        return bad, good
+            return [(Outcome(promise(bad)), Outcome(promise(good))) for bad in stories]
+        return [(bad, good) for bad in stories]
 
     @staticmethod
     def _standing_in(level: Level, value: Value) -> Value:

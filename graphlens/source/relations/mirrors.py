@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cached_property
 
-from graphlens.source.linking.atoms import Cell, Class, Frame, Record, Site
+from graphlens.source.linking.atoms import Cell, Class, Closure, External, Frame, Record, Site
 from graphlens.source.linking.linker import CallGraph
 from graphlens.source.relations.constants import Constants, Ref, Stack, stack_within
 from graphlens.source.relations.lifetime import AT_ONCE, Lifetime
@@ -18,7 +18,7 @@ from graphlens.source.relations.provenance import CLOCK, Provenance
 from graphlens.source.relations.storage import FILES
 from graphlens.source.relations.writes import Write, Writes
 from graphlens.source.ssa import Op
-from graphlens.source.words import means, quantity_of, split, status_of
+from graphlens.source.words import means, quantity_held, quantity_of, split, status_of
 
 _QUANTITY_READ = {"order": "order", "orders": "order", "fills": "position"}
 
@@ -78,9 +78,11 @@ class Mirrors:
         around = [each.name for each in write.holders] + [outer] * (not means(outer, "call.worker"))
         is_part = cell is write.cell and (means(cell.name, "reply.status", "state.part") or bool(status_of(cell.name)))
         names = [cell.name, *around] if is_part or cell is not write.cell else [cell.name]
-        quantity = declared or next(filter(None, map(quantity_of, [*names, write.cell.name])), "")
+        quantity = declared or next(filter(None, map(quantity_held, [*names, write.cell.name])), "")
+        if not quantity and quantity_of(cell.name) in ("price", "book"):
+            quantity = quantity_of(cell.name)
         if not quantity and is_part and write.owner >= 0:
-            quantity = quantity_of(write.site.frame.code.name_of(write.owner))
+            quantity = quantity_held(write.site.frame.code.name_of(write.owner))
         return Mirror(cell, name, _declared_at(cell) or write.site, quantity, bool(quantity), [])
 
     def guarding(self, site: Site) -> int:
@@ -150,6 +152,19 @@ class Mirrors:
     def is_mirror(self, mirror: Mirror) -> bool:
         """Whether it mirrors the venue, to judge without any one effect in mind."""
         return mirror.is_named or (self.decides(mirror) and self.is_fed(mirror))
+
+    def stated_by(self, write: Write) -> str:
+        """The quantity that a write's names say that it records: of the whole record, or of its status, size or id."""
+        declared = self._graph.models.mirrors
+        mirror, name, owner = self.of[write], write.cell.name, write.cell.owner
+        if own := declared.get(mirror.name) or declared.get(mirror.cell.name) or quantity_held(name):
+            return own
+        if write.how in ("set", "add") and not (means(name, "reply.status", "state.part") or status_of(name)):
+            return ""
+        outer = [owner.name] if isinstance(owner, Class | Record) and not means(owner.name, "call.worker") else []
+        written = [write.site.frame.code.name_of(write.owner)] if write.owner >= 0 else []
+        around = (*(each.name for each in write.holders[:2]), *written, *outer)
+        return next(filter(None, map(quantity_held, around)), "")
 
     def quantity(self, mirror: Mirror) -> str:
         """What it models: by its name, or else by what feeds it."""
@@ -233,7 +248,16 @@ def _is_bookkeeping(write: Write) -> bool:
     is_tally = bool(own) and means(own[0], "state.tally") and means(own[-1], "state.tallied")
     outer = write.cell.owner.name if isinstance(write.cell.owner, Class | Record) else ""
     names = [outer, *(each.name for each in write.holders[:2])]
-    is_aside = any(means(split(name)[-1], "state.aside", "state.messages") for name in names if split(name))
+    frame, each = write.site
+    is_client = (
+        each.op is not Op.CALL
+        and any(type(atom) in (External, Closure) for slot in each.args[1:2] for atom in frame.values[slot])
+        and not write.is_stored
+        and not quantity_held(write.cell.name)
+    )
+    is_aside = is_client or any(
+        means(split(name)[-1], "state.aside", "state.messages") for name in names if split(name)
+    )
     return is_incidental or is_tally or is_aside or write.cell.name == FILES
 
 

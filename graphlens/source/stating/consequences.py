@@ -73,6 +73,7 @@ def state_consequence(nodes: Nodes, each: Consequence) -> Node:
         fills=request.fills if request else None,
         sendsExit=bool(sent and sent.closes),
         linkedByName=origin.called.is_guessed or any(edge.is_by_name for edge in level.stack),
+        rank=nodes.count("Consequence"),
         unused=level.site.frame in program.lifetime.unused,
         key=Term({"same": "Same", "new": "NewEachTime", "none": "NoKey"}[each.key]) if each.key else None,
         check=nodes.site(each.check, "the check has no answer to go by") if each.check else None,

@@ -41,6 +41,9 @@ class Nodes:
         self._counts[kind] += 1
         return self.graph.node(f"source/{kind.lower()}/{self._counts[kind]}", kind, **facts)
 
+    def count(self, kind: str) -> int:
+        return self._counts[kind]
+
     def component(self, frame: Frame) -> Node:
         """A function's class, or its module if it has none."""
         home = frame.home
