@@ -65,7 +65,7 @@ def _study(project: Project, modules: Modules, graph: Graph) -> None:
 
         project.studied.update(modules=modules, survey=survey)
         studied_once(project, modules, graph, follow)
-    if graph.nodes("Effect", "Absence", "Credit", "Accumulation", "Delta", "TwoModels"):
+    if graph.nodes("Effect", "Consequence", "Absence", "Credit", "Accumulation", "Delta", "TwoModels"):
         project.coverage.followed.add("source")
     else:
         project.coverage.notes.append(_NOTHING_TO_FOLLOW)

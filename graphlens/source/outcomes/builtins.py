@@ -76,7 +76,8 @@ def _either(outcomes: list[Outcome]) -> Outcome:
 
 def promise(outcome: Outcome) -> Value:
     inner = settle(outcome.value) if outcome.value else outcome
-    return of(Promise(*_either([inner, Outcome(None, outcome.error)])))
+    settled = _either([inner, Outcome(None, outcome.error)])
+    return of(Promise(*settled), settled == Outcome(None))
 
 
 def _listed(value: Value) -> Items:

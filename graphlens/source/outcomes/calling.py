@@ -104,7 +104,8 @@ class Calling(Evaluation):
         )
 
     def _append(self, receiver: int, given: Arguments, behaviour: str) -> None:
-        holder, added = given.at(0).content, given.at(1)
+        is_new = receiver not in self.values and self.code.bare(receiver).op is Op.ITEMS
+        holder, added = (self.compute(self.code.bare(receiver)) if is_new else given.at(0)).content, given.at(1)
         element = operators.item(added) if behaviour == "extend" else added
         if type(holder) is Items and element and self.code.bare(receiver).op is Op.ITEMS:
             items = tuple(dict.fromkeys((*holder.items, shallow(element))))

@@ -100,13 +100,14 @@ class Follower:
         if level.origin.kind == "read":
             return mirrors.decides(mirror) and default_of(event.value) is not None
         deciding = mirrors.guarding_within(level.origin, level.full_stack) | mirrors.asked(level.origin)
+        read_as = mirror.bits | self.program.provenance.aliases(write.cell)
         if claim == "gone":
             return (
                 event.is_same
-                and bool(mirror.bits & deciding)
+                and bool(read_as & deciding)
                 and (write.how != "set" or mirrors.is_fed(mirror) or level.origin.kind == "cancel")
             )
-        return event.takes_subject and bool(mirror.bits & (deciding if event.path else mirrors.deciding))
+        return event.takes_subject and bool(read_as & (deciding if event.path else mirrors.deciding))
 
 
 def _status_in(value: Value) -> str:

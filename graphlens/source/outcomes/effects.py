@@ -170,11 +170,10 @@ class Effects(Follower):
                 if (
                     mirror
                     and mirror not in undone
-                    and mirror.is_named
-                    and self.tracer.identity.concerns(level.subject, write)
+                    and (mirrors.stated_by(write) or mirrors.claim(write) in ("filled", "cancelled")) and self.tracer.identity.concerns(level.subject, write)
                 ):
                     each = Claimed(
-                        Written(write, (), True, UNKNOWN, False, None), mirrors.claim(write), mirror, mirror.quantity
+                        Written(write, (), True, UNKNOWN, False, None), mirrors.claim(write), mirror, mirrors.stated_by(write)
                     )
                     is_final = each.claim in ("filled", "gone", "cancelled", "adjusted") or each.quantity == "position"
                     if is_final and each.claim != "doubt" and _fits(level, each, True):
@@ -219,7 +218,7 @@ class Effects(Follower):
         )
         self._skipped[level] = skipped = skipped or self._skipped_cover(level)
         raises = any(each.is_error and tells(each.value) for each in level.bad.exits)
-        goes_on = level.bad.handler or level.timer or any(not each.is_error for each in level.bad.exits)
+        goes_on = level.bad.repeats or level.bad.loops or any(not each.is_error for each in level.bad.exits)
         if skipped and goes_on and not raises and not level.is_hidden and not _is_pending(level):
             is_write = isinstance(skipped, Claimed)
             event = skipped.event if isinstance(skipped, Claimed) else skipped

@@ -61,6 +61,8 @@ class Evaluation:
         self.is_python = summary.frame.is_python
         #: The instructions that use a slot in `values`.
         self.touched = 0
+        #: The instructions that have been passed so far.
+        self.reached = summary.reached
         self._untouched = summaries.untouched(summary.frame)
 
     def set(self, slot: int, value: Value) -> None:
@@ -133,18 +135,19 @@ class Evaluation:
             for change in changes
             if change.index < self.summary.start or (change.loop is not each.loop and self._encloses_start(change))
         ]
-        if any(change.op is not Op.STORE for change in earlier):
+        made = (change for change in changes if change in earlier or self.reached >> change.index & 1)
+        if any(change.op is not Op.STORE for change in made):
             return UNKNOWN
         if earlier and type(value.content) is Fields:
             unknown = tuple((change.name, UNKNOWN) for change in earlier)
             return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))
-        has_missed = self.summary.decided and any(
-            self.code.slices[slot] >> self.summary.start & 1
-            for change in changes
-            for slot in change.args[1:]
-            if self.summary.start >= 0
-        )
+        has_missed = self.summary.decided and any(map(self._rests_on_outcome, changes))
         return self.replacing(value, each) if has_missed else value
+
+    def _rests_on_outcome(self, change: Instruction) -> bool:
+        start, slices = self.summary.start, self.code.slices
+        is_fed = start >= 0 and any(slices[slot] >> start & 1 for slot in change.args[1:])
+        return is_fed or bool(change.controls & self.summary.decided) or (start >= 0 and change.handler == self.instructions[start].handler >= 0)
 
     def _encloses_start(self, change: Instruction) -> bool:
         return any(self.summary.start in loop and loop.item < 0 for loop in change.each_loop())

@@ -73,7 +73,7 @@ class Propagation(Calling):
             each = instructions[index + step]
             if self._next_pass is None or index > self._next_pass.latch:
                 self._next_pass, passed = None, ((2 << step) - 1) << index
-                reached |= passed
+                self.reached = reached = reached | passed
                 if state == _UNVERIFIED and not each.controls & summary.tested:
                     unverified |= passed
             if each.op in _PURE:
@@ -220,7 +220,8 @@ class Propagation(Calling):
         if not any(option.is_told for option in alternatives):
             return
         default = default_of(test)
-        if default:
+        is_bound = self.code.bare(each.args[0]).name[:1] in ("<", ">")
+        if default and (holds is not None or is_bound or len(alternatives) > 1):
             summary.on_defaults[each.index] = default
         # Where the call may have left any of several values, each of them settles the test.
         is_settled = all(self.truth(option) is not None for option in alternatives)
@@ -254,7 +255,7 @@ class Propagation(Calling):
         if each.index not in self._repeated and each.loop:
             self._repeated.add(each.index)
             if self.summary.start in each.loop and self._next_pass is None:
-                self._next_pass = each.loop
+                self._next_pass, self.summary.loops = each.loop, True
             self._arrivals.pop(each.target, None)
             is_tested = self._next_pass is each.loop and each.controls & self.summary.tested
             self._go(each, each.target, _VERIFIED if is_tested else state)
@@ -315,7 +316,7 @@ class Propagation(Calling):
 
     def _return(self, each: Instruction, state: int) -> int:
         value = self.get(each.args[0])
-        if each.controls & self.summary.decided:
+        if each.controls & self.summary.decided and (each.form != "implicit" or len(self.code.returns) > 1):
             value = self.replacing(value, each)
         self._exit(each, value, False, state)
         return _UNREACHED

@@ -9,7 +9,7 @@ from graphlens.source.models import Failure, Operation
 from graphlens.source.outcomes import endings
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
-from graphlens.source.outcomes.events import Sent
+from graphlens.source.outcomes.events import Sent, Written
 from graphlens.source.outcomes.tracing import Level
 from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, default_of, is_null, tells
 from graphlens.source.relations.outside import Outside
@@ -82,7 +82,7 @@ class Reads(Follower):
             if level.ending.name != endings.LACKING:
                 self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
         is_lacking = level.ending.name == endings.LACKING
-        is_told = any(tells(each.value) for each in level.bad.exits) or not (level.is_hidden or is_lacking)
+        is_told = any(tells(each.value) for each in level.bad.exits) or not (level.is_hidden or is_lacking or level.below)
         return len(self.found) == count and is_told
 
     def _written(self, level: Level, each: Claimed) -> Consequence | None:
@@ -90,7 +90,7 @@ class Reads(Follower):
         default = self._invented(each)
         if (
             level.ending.name == endings.LACKING
-            and each.quantity not in ("position", "balance")
+            and (each.quantity not in ("position", "balance") or each.claim == "gone")
             and not means(event.write.cell.name, "reply.filled")
         ):
             return None
@@ -106,12 +106,10 @@ class Reads(Follower):
             "payment",
         )
         if (
-            event.permitted_by
-            and is_final
-            and level.origin.reads_account
+            (permitted_by := event.permitted_by or _in_handler(level, event)) and is_final and each.is_named and level.origin.reads_account
             and not self._follows_effect(level, event.first)
         ):
-            return Consequence(level, each.claim, event, False, True, each.quantity, event.permitted_by)
+            return Consequence(level, each.claim, event, False, True, each.quantity, permitted_by)
         return None
 
     @staticmethod
@@ -144,13 +142,23 @@ class Reads(Follower):
     def _sent(self, level: Level, sent: Sent) -> Consequence | None:
         if sent.outside.kind == "cancel":
             return None
-        skipped = self._skipped_test(level, sent)
-        default = sent.given or sent.permitted_by or (level.handler if skipped else None)
-        if default is None:
+        subject, skipped = level.origin.operation.subject, self._skipped_test(level, sent)
+        if sent.given and self._is_sized_by(level.origin, sent):
+            return Consequence(level, "sized", sent, False, True, subject, sent.given)
+        default = sent.permitted_by or (level.handler if skipped else None)
+        check = self._risk_check(level, skipped) if default else None
+        request = self.program.request(sent.outside, sent.path)
+        # An exit that goes ahead does no harm, and a price that is missing matters only to a check.
+        if not default or (request.closes and not request.is_protective) or not (check or level.origin.reads_account):
             return None
-        claims = "sized" if sent.given else "permitted"
-        check = self._risk_check(level, skipped) if claims == "permitted" else None
-        return Consequence(level, claims, sent, False, True, level.origin.operation.subject, default, check)
+        return Consequence(level, "permitted", sent, False, True, subject, default, check)
+
+    def _is_sized_by(self, origin: Outside, sent: Sent) -> bool:
+        """Whether the answer would have given an effect its size or, for a price, its price."""
+        request, provenance = self.program.request(sent.outside, sent.path), self.program.provenance
+        is_quote = origin.operation.subject in ("price", "book") and not means(origin.label, "request.series")
+        fields = request.named("request.size", "request.price") if origin.reads_account or is_quote else []
+        return any(provenance.of(each) & provenance.bit(origin) for each in fields)
 
     @staticmethod
     def _skipped_test(level: Level, sent: Sent) -> Site | None:
@@ -182,6 +190,12 @@ class Reads(Follower):
         return skipped
 
 
+def _in_handler(level: Level, event: Written) -> Site | None:
+    """The handler that makes a write, and so takes a lost answer for a "no"."""
+    is_own = level.bad.handler and not level.good.reached >> event.first.instruction.index & 1
+    return level.bad.handler if is_own and level.ending.name == endings.AMBIGUOUS else None
+
+
 def _compares_answer(level: Level) -> bool:
     """Whether a function answers yes or no in the read's place, and otherwise compares what it read with a bound."""
     exits = [settle(each.value).value or UNKNOWN for each in level.bad.exits]
@@ -200,7 +214,7 @@ def _is_null_write(each: Claimed) -> bool:
 
 
 def _names_a_check(name: str) -> bool:
-    return means(name, "call.guard", "state.risk") and not means(name, "call.not_guard")
+    return means(name, "call.guard", "call.permission", "state.risk") and not means(name, "call.not_guard")
 
 
 def _one_of_each_form(failures: list[endings.Ending]) -> list[endings.Ending]:

@@ -41,6 +41,8 @@ class Summary:
     timer: Site | None = None
     #: The loop that leads back to the call, if one does.
     repeats: Loop | None = None
+    #: Whether it reaches the end of a loop around the call.
+    loops: bool = False
     #: Whether it waits for something that is never settled.
     hangs: bool = False
     exits: list[Exit] = field(default_factory=list)

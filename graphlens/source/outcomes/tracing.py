@@ -24,6 +24,7 @@ from graphlens.source.outcomes.values import (
     Reply,
     Value,
     constant,
+    default_of,
     join,
     of,
     options,
@@ -122,7 +123,8 @@ class Tracer:
     ) -> Level:
         kind = "lacking" if ending.name == "lacking" else origin.kind
         bad, good = (self._after(site, each, given, kind) for each in outcomes)
-        is_hidden = below is not None and (below.is_hidden or _looks_like(*outcomes))
+        is_default = outcomes[0].value is not None and default_of(outcomes[0].value) is not None
+        is_hidden = below is not None and (below.is_hidden or (_looks_like(*outcomes) and not is_default))
         handler = bad.handler or (below.handler if below else None)
         timer = bad.timer or (below.timer if below else None)
         return Level(

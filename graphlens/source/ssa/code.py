@@ -189,7 +189,7 @@ class Code:
             is_conversion = each.op is Op.CALL and (
                 each.name == "range" or runtime.method(each.name) in ("same", "has")
             )
-            waiting += each.args if each.op is Op.OPERATOR else self.inputs(each) if is_conversion else ()
+            waiting += each.args if each.op in (Op.OPERATOR, Op.LOAD) else self.inputs(each) if is_conversion else ()
         waiting += [each.args[0] for each in self.returns if each.controls]
         return sorted({slot for slot in waiting if self.instructions[slot].op is Op.PARAM})
 
