@@ -16,6 +16,7 @@ from graphlens.source.modules import Module, Modules
 from graphlens.source.relations.program import Program
 from graphlens.source.stating.consequences import state_consequences
 from graphlens.source.stating.entries import state_entries
+from graphlens.source.stating.gaps import state_gaps
 from graphlens.source.stating.nodes import Nodes
 from graphlens.source.stating.state import state_lasting_state
 from graphlens.source.stating.structure import state_structure
@@ -46,6 +47,7 @@ def state_facts(program: Program, graph: Graph, coverage: Coverage, progress: Ca
             with _contained(coverage, stage.__name__.removeprefix("state_").replace("_", " ")):
                 stage(nodes)
         state_structure(nodes, coverage)
+        state_gaps(program, coverage)
 
 
 @contextmanager

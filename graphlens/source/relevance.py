@@ -10,6 +10,8 @@ from graphlens.source.words import entries_of, means
 
 #: What stands before a word in a URL's path: the host, a version, or the start of a packed string.
 _PATH_START = re.compile(rb"(?:://[\w.:-]+|[\xa0-\xbf]|\xd9.|\bv\d)(?:/[\w{}-]+)*/[A-Za-z_-]{0,12}$")
+_SIDE = re.compile(rb"[sS]ide(?![a-z])|[bB]uy|BUY|[sS]ell|SELL")
+_TRADING = re.compile("|".join(entries_of("request.trades")), re.IGNORECASE)
 _SIGNAL = re.compile(rb"SIG(?:INT|TERM)")
 
 
@@ -18,6 +20,8 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
     names = set().union(*(module.outline.mentions | module.outline.functions for module in modules.all))
     requests = set(filter(models.effect_names(modules.packages), names))
     effects = {name for name in requests if _is_effect(models, name, modules.packages)}
+    wrappers = {name for name in modules.functions if (said := models.meaning_of(name)) and said.kind in EFFECTS}
+    trading = {name for name in names if _TRADING.search(name) and means(name, "request.trades")}
     has_client = any(models.makes_requests(package) for package in modules.packages)
     is_connected = bool(effects) or has_client or _has_route(modules)
 
@@ -26,6 +30,8 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
         if not (effects.isdisjoint(outline.mentions) and effects.isdisjoint(outline.functions)):
             return True
         if any(models.is_venue(specifier, outline.language) for specifier in outline.specifiers):
+            return True
+        if not wrappers.isdisjoint(outline.functions) or _may_give_an_order(module, trading):
             return True
         is_fed = "WebSocket" in outline.mentions and any(means(name, "state.streamed") for name in outline.mentions)
         return (
@@ -45,6 +51,12 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
     helpers = (module for module in modules.all if not reached.isdisjoint(modules.importers.get(module, ())))
     reached.update([module for module in helpers if _SIGNAL.search(module.packed)])
     return [module for module in modules.all if module in reached]
+
+
+def _may_give_an_order(module: Module, trading: set[str]) -> bool:
+    """Whether it could call an unknown library with a side and a size."""
+    has_library = any(specifier[:1] != "." for specifier in module.outline.specifiers)
+    return has_library and not trading.isdisjoint(module.outline.mentions) and _SIDE.search(module.packed) is not None
 
 
 def _partners(modules: Modules, acting: set[Module]) -> list[Module]:

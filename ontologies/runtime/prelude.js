@@ -121,6 +121,22 @@ async function retryCall(work) {
   }
 }
 
+// After its last attempt it gives what a callback says, or nothing, in place of the error.
+function retryingQuietly(work) {
+  return absorbing(retrying(work));
+}
+
+// A queue runs a job again when it ends in an error, and nobody waits for it.
+async function retryJob(work) {
+  for (;;) {
+    try {
+      return await work($unknown, $unknown, $unknown, $unknown);
+    } catch (error) {
+      if (!$retries(error) || $unknown) return;
+    }
+  }
+}
+
 function absorbing(work) {
   return (...args) => {
     try {

@@ -152,7 +152,7 @@ class External:
     #: The call that gave it, if a call did.
     made_at: Site | None = None
     children: dict[str | Site, External] = field(default_factory=dict)
-    #: Functions that were handed to it, such as interceptors: the method's path, and the call.
+    #: The calls and stores that set it up, such as an interceptor's: each with what is called or stored in.
     hooks: dict[Site, External] = field(default_factory=dict)
 
     def chain(self) -> Iterator[External]:

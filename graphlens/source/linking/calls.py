@@ -162,7 +162,8 @@ class Calls:
             if operation and isinstance(atom, External) and operation.kind in (*EFFECTS, "read", "http", "confirm"):
                 frame.values[slot] = (LibraryCall(operation, site, atom),)
                 return
-        if not frame.values[load.args[0]] and len(split(load.name)) > 1:
+        is_unknown = all(type(atom) is External and not self._is_known(atom) for atom in frame.values[load.args[0]])
+        if is_unknown and len(split(load.name)) > 1:
             guess = models.guess(frame.code.access_path(slot), self._heap.modules.packages, language)
             if guess and guess.kind in (*EFFECTS, "read") and frame.stage < BY_NAME:
                 self.unresolved[frame] = None
@@ -180,6 +181,8 @@ class Calls:
         behaviour = runtime.method(call.name)
         if behaviour in ("bind", "call", "apply") and is_callable(frame.values[receiver]):
             return self._call_function_value(site, behaviour, receiver)
+        if call.name == "retry" and (task := _task_of(frame, receiver)):
+            return self._call_function(site, task)
         owners = frame.values[receiver]
         if call.name == "delay" and is_callable(owners):  # a task queue runs the function later
             for task in (atom for atom in owners if isinstance(atom, Closure | Bound)):
@@ -246,3 +249,12 @@ class Calls:
 def _names_row(frame: Frame, call: Instruction) -> bool:
     """An ORM's delegate can be told by what it is given, however it was come by."""
     return len(call.args) == 2 and {"where", "data"} <= {*frame.code.bare(call.args[1]).keys}
+
+
+def _task_of(frame: Frame, receiver: int) -> Closure | None:
+    """The job that `self.retry()` or `job.retry()` runs again: the plain function that the call stands in."""
+    closure, owner = frame.closure, frame.code.bare(receiver)
+    if closure is None or closure.home or not frame.is_python:
+        return None
+    is_bound = owner.name == "self" and owner.index in frame.code.params[:1]
+    return closure if is_bound or owner.name == closure.function.name else None

@@ -43,6 +43,14 @@ _RUNNERS = frozenset({"runAside", "runIn", "retryCall"})
 _ARGUMENT_LISTS = ("args", "kwargs")
 
 
+def install(site: Site, parts: Atoms, hook: External | None = None) -> None:
+    """Note a call or a store that sets up a library's client, given any part of that client."""
+    for part in parts:
+        if type(part) is External and part.package:
+            client = next(each for each in part.chain() if each.made_at or not each.parent)
+            client.hooks[site] = hook or part
+
+
 class Library:
     def __init__(self, heap: Heap, fields: Fields, prelude: Callable[[str], Closure]) -> None:
         self._heap = heap
@@ -57,11 +65,18 @@ class Library:
         language = "python" if frame.is_python else "typescript"
         behaviour = "" if external.made_at else runtime.function(external.package, external.path)
         if self._decorates_with_retry(site, external):
-            return self.written_out(site, "retrying", call.args[1:], call.keys)
+            options = external.made_at.instruction.keys if external.made_at else ()
+            gives_up_quietly = any(means(key, "call.last_resort") for key in options)
+            return self.written_out(
+                site, "retryingQuietly" if gives_up_quietly else "retrying", call.args[1:], call.keys
+            )
         if behaviour and behaviour not in ("retry_decorator", "retry_requests"):
             return self.builtin(site, behaviour, -1)
         operation = self._heap.models.operation(external.package, external.path, language)
-        if operation and not (external.made_at and operation.kind in (*EFFECTS, "connect")):
+        is_factory = operation is not None and "factory" in operation.fixed
+        if operation and (
+            is_factory == bool(external.made_at) or not (is_factory or operation.kind in (*EFFECTS, "connect"))
+        ):
             return self.call_modelled(site, LibraryCall(operation, site, external))
         behaviour = runtime.method(call.name) if frame.code.receiver(call) >= 0 else behaviour
         if behaviour in ("intercept", "mount", "retry_requests"):
@@ -88,10 +103,8 @@ class Library:
         """Note an interceptor or a retry policy on the client that it is installed in."""
         frame, call = site
         given = [atom for slot in call.args[1:2] for atom in frame.values[slot] if type(atom) is External]
-        clients = given if frame.code.receiver(call) < 0 or not external.parent else [external]
-        for client in clients:
-            owner = next((each for each in client.chain() if each.made_at or not each.parent), client)
-            owner.hooks[site] = external
+        is_plugin = runtime.function(external.package, external.path) == "retry_requests"
+        install(site, tuple(given) if is_plugin else (external,), external)
 
     def call_modelled(self, site: Site, called: LibraryCall) -> Atoms:
         frame, call = site
@@ -101,6 +114,9 @@ class Library:
         frame.library[call.index] = called
         if operation.kind == "subscribe":
             wanted = operation.fixed.get("handler", "")
+            jobs = [slot for slot in call.args[1:] if is_callable(frame.values[slot])]
+            if "retries" in operation.fixed and jobs:
+                self.written_out(site, "retryJob", (jobs[0],), (POSITIONAL,))
             for name, target in self._handlers(site):
                 is_other = wanted and name and name != wanted
                 self._spawn(
@@ -110,7 +126,7 @@ class Library:
             is_request = operation.kind in (*EFFECTS, "read", "http", "confirm")
             for name, target in self._handlers(site):
                 self._spawn(site, target, "reply" if is_request and not name else "listener", name)
-        gives_object = operation.kind not in ("submit", "cancel", "read", "http", "confirm", "sign")
+        gives_object = operation.kind not in ("submit", "cancel", "read", "http", "confirm")
         return self._heap.result(called.external, site) if called.external and gives_object else ()
 
     def call_unknown(self, site: Site) -> Atoms:
@@ -141,6 +157,8 @@ class Library:
         name = "_".join(frame.code.access_path(maker.index))
         if means(name, "call.absorbs"):
             return self.written_out(site, "absorbing", call.args[1:], call.keys)
+        if any(means(key, "call.reruns") for key in maker.keys):
+            self.written_out(site, "retryJob", call.args[1:], call.keys)
         if maker.op is Op.CALL and not means(name, "call.transparent"):
             kind = "interval" if means(name, "trigger.schedule") else "route"
             self._spawn(site, target, kind, f"{maker.name} {self._topic(Site(frame, maker))}".strip())
@@ -212,11 +230,26 @@ class Library:
             if behaviour == "set_default":
                 self._fields.fill(frame, receiver, result)
             return self._fields.elements(frame, result) if behaviour in _ELEMENTS else result
+        if behaviour == "field" and len(slots) > 1:
+            return self._attribute(frame, *slots[:2])
         if behaviour in runtime.FILLING and receiver >= 0:
             for slot in call.args[1:]:
                 self._fields.fill(frame, receiver, values[slot])
             return ()
         return self._with_callbacks(site, behaviour, receiver, slots)
+
+    def _attribute(self, frame: Frame, owner: int, name: int) -> Atoms:
+        """What `getattr` gives for a fixed name, or for one with a fixed start, such as `f"on_{event}"`."""
+        owners, text = frame.values[owner], frame.code.bare(name)
+        start = frame.code.bare(text.args[0]) if text.op is Op.OPERATOR and text.args else text
+        if not (start.op is Op.CONST and isinstance(start.constant, str) and start.constant.strip("_")):
+            return ()
+        classes = [each for atom in owners if type(atom) is Instance for each in atom.of.lineage()]
+        members = sorted({member for each in classes for member in each.members if member.startswith(start.constant)})
+        found: Atoms = ()
+        for member in [start.constant] if start is text else members:
+            found = union(found, self._fields.load(frame, owners, member)[0])
+        return found
 
     def _with_callbacks(self, site: Site, behaviour: str, receiver: int, slots: tuple[int, ...]) -> Atoms:
         frame, call = site
@@ -258,7 +291,7 @@ class Library:
         is_process = frame.code.access_path(receiver) == ("process",)
         kind = (
             "signal"
-            if is_process and (topic.startswith("SIG") or not topic.islower() and not topic[:1].islower())
+            if is_process and (topic.startswith("SIG") or (not topic.islower() and not topic[:1].islower()))
             else "listener"
         )
         self._spawn(site, target, kind, topic)

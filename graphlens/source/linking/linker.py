@@ -24,7 +24,7 @@ from graphlens.source.linking.calls import BY_NAME, Calls
 from graphlens.source.linking.edges import connect
 from graphlens.source.linking.fields import ELEMENTS, Fields, adopt
 from graphlens.source.linking.heap import Heap
-from graphlens.source.linking.library import Library
+from graphlens.source.linking.library import Library, install
 from graphlens.source.linking.names import Names
 from graphlens.source.models import Models
 from graphlens.source.modules import Module, Modules
@@ -282,6 +282,7 @@ class _Linker:
         owners, atoms = frame.values[each.args[0]], frame.values[each.args[1]]
         if owners:
             self._fields.store(Site(frame, each), owners, each.name, atoms)
+            install(Site(frame, each), owners)
         if atoms and each.name.startswith("on") and not any(type(owner) in (Instance, Record) for owner in owners):
             frame.edges.pop(each.index, None)
             for atom in atoms:
@@ -293,6 +294,7 @@ class _Linker:
 
     def _store_index(self, frame: Frame, each: Instruction) -> Atoms:
         self._fields.fill(frame, each.args[0], frame.values[each.args[1]])
+        install(Site(frame, each), frame.values[each.args[0]])
         return ()
 
     def _assign(self, frame: Frame, each: Instruction) -> Atoms:

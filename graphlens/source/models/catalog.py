@@ -10,10 +10,10 @@ from itertools import product
 
 from graphlens.settings.source import Effect, SourceSettings
 from graphlens.source.models.library import Basics, Call, Entry, Library, Way
-from graphlens.source.models.names import Path, matcher, plain
+from graphlens.source.models.names import Path, hyphenated, matcher, plain
 from graphlens.source.models.nodes import LANGUAGE_TAGS, Node, Nodes, words_of
-from graphlens.source.models.notation import Signature
-from graphlens.source.models.routes import Api, Request
+from graphlens.source.models.notation import Signature, parse_fixed
+from graphlens.source.models.routes import Api, Request, verb_of
 from graphlens.source.models.types import EFFECTS, Operation
 
 _SCHEME = re.compile(r"^(node|npm|jsr):")
@@ -26,7 +26,7 @@ class Models:
 
     def __init__(self, nodes: Nodes, declarations: SourceSettings, has_own_routes: bool = False) -> None:
         self._nodes = nodes
-        self._declarations = declarations
+        self.declarations = declarations
         self.guards = frozenset(declarations.guards)
         self.mirrors = dict(declarations.mirrors)
         self._basics = Basics(tuple(map(_way, nodes.of_class("Failure"))), nodes["runtime"])
@@ -40,6 +40,15 @@ class Models:
         self.declared_names.update(_REQUEST_NAMES if has_own_routes else ())
         self.guess = cache(self._guess)
         self.route = cache(self._route)
+        self.verb = verb_of
+        self.is_aside = cache(self._is_aside)
+        self.meaning_of = cache(self._meaning_of)
+        self.unmodelled = cache(self._unmodelled)
+        self.sender_of = cache(self._sender_of)
+        self.named = cache(
+            lambda operation, name: replace(operation, method=name, fixed={**operation.fixed, "named": "true"})
+        )
+        self.constant = cache(self._constant)
         self.declared = cache(self._declared)
         self.ancestors = cache(self._ancestors)
 
@@ -71,19 +80,54 @@ class Models:
 
     def _route(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> Operation | None:
         """What a raw request does. `url` has `{}` for its unknown parts, and `words` are those of its body."""
-        if url.isidentifier() and "reply" not in transport.fixed:
-            return None  # Only a venue's own client takes a bare word for an address.
+        if url.isidentifier() and transport.fixed.get("reply") != "body":
+            url = "{}"  # Only a venue's own client takes a bare word for an address.
         request = Request(transport, verb, url, words)
-        return next(api for api in self._apis if api.serves(request)).route(transport, request)
+        return self._serving(request).route(transport, request)
+
+    def _is_aside(self, transport: Operation, verb: str, url: str, words: frozenset[str]) -> bool:
+        """Whether a raw request is known to move no money, as a chat message or a login is."""
+        request = Request(transport, verb, url, words)
+        return self._serving(request).is_aside(request)
+
+    def _serving(self, request: Request) -> Api:
+        return next(api for api in self._apis if api.serves(request))
+
+    def _meaning_of(self, name: str) -> Operation | None:
+        """What the name of a function of the project says of the request that it makes."""
+        call = self._library(self._nodes["wrappers"], "").find((plain(name),))
+        return call.operation if call else None
+
+    def _unmodelled(self, name: str, language: str) -> Operation:
+        """The call of an unknown library that is given an order."""
+        library = self._library(self._nodes["raised"], language)
+        sides = {"side": side for side in ("buy", "sell") if side in hyphenated(name).split("-")}
+        return library.build(Entry("submit", name, None, library.node), Signature(fixed=sides), name)
+
+    def _sender_of(self, confirmation: Operation, language: str) -> Operation:
+        """The call that a confirmation's `after` names, as `package:name`."""
+        package, _, name = confirmation.fixed["after"].partition(":")
+        return self.operation(package, (name,), language) or self.unmodelled(name, language)
+
+    def _constant(self, package: str, name: str) -> int | None:
+        """The number that a library's constant stands for."""
+        texts = (text for library, _ in self._providers(package, "") for text in library.node.texts("constants"))
+        number = parse_fixed(" ".join(texts)).get(name, "")
+        return int(number) if number.isdigit() else None
+
+    def keeps_records(self, package: str) -> bool:
+        """Whether a package is the language itself, or a store of the project's own data."""
+        entries = (entry for library, _ in self._providers(package, "") for entry in library.entries("calls"))
+        return not package or any(entry.kind in ("store", "sql") for entry in entries)
 
     def _declared(self, owner: str, name: str, language: str = "") -> Operation | None:
         """What the settings say of the project's own method, or of its function where `owner` is empty."""
         for written in (f"{owner}.{name}", name):
-            if effect := self._declarations.effects.get(written):
+            if effect := self.declarations.effects.get(written):
                 return self._declared_effect(
                     written, Effect(kind=effect) if isinstance(effect, str) else effect, language
                 )
-            if subject := self._declarations.reads.get(written):
+            if subject := self.declarations.reads.get(written):
                 library = self._library(self._nodes["raised"], language)
                 return library.build(Entry("read", written, None, library.node), Signature(subject=subject), written)
         return None
@@ -121,7 +165,7 @@ class Models:
 
     def effect_names(self, imported: frozenset[str]) -> Callable[[str], bool]:
         """A test of whether a name could be that of an effect or a raw request, given what the project imports."""
-        names = {plain(name.rpartition(".")[2]) for name in self._declarations.effects}
+        names = {plain(name.rpartition(".")[2]) for name in self.declarations.effects}
         for library in self._candidates(imported, ""):
             for call in (call for calls in library.calls.values() for call in calls):
                 if call.entry.kind in (*EFFECTS, "http"):

@@ -8,11 +8,18 @@ from collections.abc import Callable
 from graphlens.errors import GraphlensError, nearest
 from graphlens.source.models.library import KINDS
 from graphlens.source.models.nodes import LANGUAGE_TAGS, NAMESPACE, Fact, Node, Nodes
-from graphlens.source.models.notation import parse_calls, parse_failure, parse_option, parse_route, parse_shape
+from graphlens.source.models.notation import (
+    parse_calls,
+    parse_failure,
+    parse_fixed,
+    parse_option,
+    parse_route,
+    parse_shape,
+)
 
 _CLASSES = ("Library", "Convention", "Api", "Failure", "Class", "Property")
 #: The nodes that graphlens asks for by name.
-_BUILT_ON = ("runtime", "raised", "returned")
+_BUILT_ON = ("runtime", "raised", "returned", "wrappers")
 #: What a node of each class must state.
 _REQUIRED = {"Library": "packages", "Convention": "receivers", "Api": "urls", "Failure": "text"}
 
@@ -58,6 +65,9 @@ class Checker:
             "calls": parse_calls,
             "routes": _check_route,
             "option": parse_option,
+            "fixes": parse_fixed,
+            "constants": parse_fixed,
+            "becomes": _check_kind,
             "urls": _check_pattern,
             "done": parse_shape,
             "resting": parse_shape,
@@ -83,6 +93,11 @@ def _check_link(node: Node, predicate: str, target: Node) -> None:
         raise ValueError(f"':{predicate}' takes text")
     elif not target.facts:
         raise ValueError(f"there is no model '{target.name}'")
+
+
+def _check_kind(text: str) -> None:
+    if text not in KINDS:
+        raise ValueError(f"'{text}' is no kind of call{nearest(text, KINDS)}")
 
 
 def _check_route(text: str) -> None:

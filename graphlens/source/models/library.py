@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, get_args
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import NamedTuple, cast, get_args
 
 from graphlens.source.models.names import Path, fits, hyphenated, matcher, plain
 from graphlens.source.models.nodes import Node, nearest_texts, words_of
@@ -14,6 +14,7 @@ from graphlens.source.models.notation import (
     Signature,
     parse_calls,
     parse_failure,
+    parse_fixed,
     parse_hierarchy,
     parse_option,
     parse_shape,
@@ -162,32 +163,42 @@ class Library:
         return matcher(plain(word) for node in nodes for word in words_of(node.texts(predicate, self.language)))
 
     def build(self, entry: Entry, signature: Signature, method: str) -> Operation:
-        operation = self._build(entry, signature, method, [])
-        for variant in (variant for node in self._lineage for variant in node.links("when")):
-            for text in variant.texts("option", self.language) if entry.kind in REQUESTS else ():
-                name, is_set = parse_option(text)
-                operation.variants.setdefault(
-                    (plain(name), is_set), self._build(entry, signature, method, variant.lineage())
-                )
-        return operation
+        owners = [*(entry.group.lineage() if entry.group else []), *(self._lineage if entry.kind in REQUESTS else [])]
+        variants = [
+            (parse_option(text), variant)
+            for owner in owners
+            for variant in owner.links("when")
+            for text in variant.texts("option", self.language)
+        ]
+
+        @cache
+        def vary(chosen: tuple[int, ...]) -> Operation:
+            return self._build(entry, signature, method, [node for n in chosen for node in variants[n][1].lineage()])
+
+        return replace(vary(()), options=tuple(option for option, _ in variants), vary=vary) if variants else vary(())
 
     def _build(self, entry: Entry, signature: Signature, method: str, variant: list[Node]) -> Operation:
         own = entry.group.lineage() if entry.group else []
-        scope = variant + own + self._lineage if entry.kind in REQUESTS else own
-        acts = entry.kind in ("submit", "transfer")
+        kind = cast(Kind, next(iter(nearest_texts(variant, "becomes", self.language)), entry.kind))
+        scope = variant + own + self._lineage if kind in REQUESTS else own
+        acts = kind in ("submit", "transfer")
         return Operation(
             library=self.name,
             method=method,
-            kind=entry.kind,
+            kind=kind,
             subject=signature.subject,
             parameters=signature.parameters,
             keys=words_of(nearest_texts(scope if acts else own, "keys", self.language)),
-            fixed=signature.fixed,
-            failures=tuple(self._failures(scope, entry.kind)),
+            fixed={**self._fixed(scope), **signature.fixed, **self._fixed(variant)},
+            failures=tuple(self._failures(scope, kind)),
             done=self._shape(scope, "done"),
-            resting=self._shape(scope if entry.kind == "submit" else own, "resting"),
-            resends=acts and nearest_texts(scope, "resends", self.language) == ["true"],
+            resting=self._shape(scope if kind == "submit" else own, "resting"),
+            resends=(acts or kind == "http") and nearest_texts(scope, "resends", self.language) == ["true"],
+            client_parameters=words_of(nearest_texts(scope, "constructor", self.language)),
         )
+
+    def _fixed(self, nodes: list[Node]) -> dict[str, str]:
+        return parse_fixed(" ".join(text for node in reversed(nodes) for text in node.texts("fixes", self.language)))
 
     def _failures(self, scope: list[Node], kind: Kind) -> Iterator[Failure]:
         for way in self._basics.ways:

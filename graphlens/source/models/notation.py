@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import cast, get_args
 
-from graphlens.source.models.types import Shape, Subject
+from graphlens.source.models.names import plain
+from graphlens.source.models.types import Condition, Option, Shape, Subject
 
 _PARAMETERS = re.compile(r"\(([\w\s,]*)\)")
 _FIXED = re.compile(r"(\w+)=(\S+)")
 _CALL = re.compile(r"\^|\^?[\w*$]+(\.[\w*$]+)*")
+_CONDITION = re.compile(r"(!?)([\w@/-]+)(?:=([\w|*]+)|\((\d+)\))?")
 _OUTCOME = re.compile(r"\s*(\w*)\s*(.*)", re.DOTALL)
 
 
@@ -82,9 +84,22 @@ def parse_hierarchy(text: str) -> Iterator[tuple[str, str]]:
         yield from ((child, parent) for child in children.split() for parent in parents.split())
 
 
-def parse_option(text: str) -> tuple[str, bool]:
-    """`throwOnError` is set; `throwHttpErrors=false` is switched off."""
-    name = text.removesuffix("=false")
-    if not name.isidentifier():
-        raise ValueError("an option is its name, or 'name=false'")
-    return name, name == text
+def parse_option(text: str) -> Option:
+    """`retries !methods=false|GET` is two conditions, which must both hold."""
+    found = [_CONDITION.fullmatch(term) for term in text.split()]
+    if not (found and all(found)):
+        raise ValueError("an option is 'name', 'name=word|word' or 'name(number)', with '!' before it for 'not'")
+    return tuple(
+        Condition(
+            plain(name), tuple(map(plain, words.split("|"))) if words else (), int(number) if number else None, not sign
+        )
+        for sign, name, words, number in (each.groups() for each in found if each)
+    )
+
+
+def parse_fixed(text: str) -> dict[str, str]:
+    """`type=market closes=true`."""
+    signature = _parse(text)
+    if signature.terms:
+        raise ValueError(f"'{signature.terms[0]}' is not 'name=value'")
+    return signature.fixed

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 #: A reply or error as JSON, with only the fields that are known. A null field is known to be absent. The string "?" is
 #: a present, truthy value that is otherwise unknown. A list stands for a list whose items are all like its one item,
@@ -27,6 +28,20 @@ Kind = Literal[
 ]
 Subject = Literal["", "order", "orders", "fills", "position", "balance", "price", "book", "market", "time"]
 EFFECTS = ("submit", "cancel", "transfer")
+
+
+class Condition(NamedTuple):
+    """What a call or its client is given: `name`, `name=word|word`, or `name(503)` for a test that passes that number."""
+
+    name: str
+    words: tuple[str, ...] = ()
+    argument: int | None = None
+    #: False where it is written with `!`, and so must not hold.
+    is_wanted: bool = True
+
+
+#: Conditions that all hold.
+Option = tuple[Condition, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +76,11 @@ class Operation:
     #: What the method's name or its defaults fix: side (buy, sell), type (market, limit), timeInForce, closes (true),
     #: verb (an HTTP verb; for a store: insert, update, upsert, delete, increment, append, commit), medium (file,
     #: database), event and handler (of a subscription), redelivers (true where delivery is at least once),
-    #: reply (body, where a raw request gives that and no response), confirmed (later, where a transfer is only sent).
+    #: reply (body, where a raw request gives that and no response; events, where it answers through those), confirmed
+    #: (later, where a transfer is only sent), market (accepted, where a market order's reply does not show its fill),
+    #: factory (true, where the call gives the function that acts), after (the call that a confirmation waits for),
+    #: retries (the option that makes a queue run a failed job again), named (true, where the source only has its name
+    #: as text), routed (true, for a raw request).
     fixed: dict[str, str] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()
     #: The reply when it is done, and when an order is accepted and has not filled.
@@ -69,5 +88,13 @@ class Operation:
     resting: Shape = None
     #: Whether the library itself sends it again after an ambiguous failure, with no key of its own.
     resends: bool = False
-    #: The call as it behaves when it or its client is given an option, by the option's plain name and truth.
-    variants: dict[tuple[str, bool], Operation] = field(default_factory=dict)
+    #: The names of the positional parameters of its client's constructor.
+    client_parameters: tuple[str, ...] = ()
+    #: The options that change how it behaves, and the call as it is under those at some positions of that list.
+    options: tuple[Option, ...] = ()
+    vary: Callable[[tuple[int, ...]], Operation] | None = None
+
+    def given(self, holds: Callable[[Option], bool]) -> Operation:
+        """The call as it behaves under the options that hold. Where two speak of the same thing, the first wins."""
+        chosen = tuple(position for position, option in enumerate(self.options) if holds(option))
+        return self.vary(chosen) if chosen and self.vary else self

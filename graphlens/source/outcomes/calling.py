@@ -86,7 +86,7 @@ class Calling(Evaluation):
         given = self._arguments(call, -1 if is_function else receiver)
         if behaviour == "$retries":
             return Outcome(
-                operators.verdict(tries_again(self.summaries, self.frame, given.at(0), self.kind), given.at(0))
+                operators.verdict(tries_again(self.summaries, self.site(call), given.at(0), self.kind), given.at(0))
             )
         if behaviour in timers.DEADLINES and (ended := timers.expire(self, call, behaviour, given)):
             return ended

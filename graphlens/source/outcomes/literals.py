@@ -70,6 +70,9 @@ class Literals:
             and not found[0].frame.code.mutations.get(made.index)
         ):
             return self._record(found[0])
+        for atom in found[0].frame.values[made.index]:
+            if isinstance(atom, External) and (number := self._program.graph.models.constant(atom.package, made.name)):
+                return constant(number)
         if made.op is Op.LOAD and made.name[:1].isupper() and not constants.is_setting(found[0]):
             return constant(made.name)
         is_enum = made.op is Op.CALL and made.name == "auto"

@@ -6,6 +6,7 @@ from graphlens.source.linking.atoms import Frame, Site
 from graphlens.source.outcomes import endings
 from graphlens.source.outcomes.consequences import Consequence
 from graphlens.source.outcomes.events import Events, Sent
+from graphlens.source.outcomes.retries import resent_after
 from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.outside import Outside
@@ -29,9 +30,8 @@ class Resends:
             found.append(Consequence(level, "resent", sent, False, True, key="same" if keys else "none"))
             return False
 
-        ambiguous = [each for each in endings.failures(origin.operation) if each.name == endings.AMBIGUOUS]
-        if origin.operation.resends and ambiguous and origin.kind != "cancel":
-            self._tracer.trace(origin, ambiguous[0], note)
+        if origin.kind in ("submit", "transfer") and (ending := resent_after(self._tracer.solver, origin)):
+            self._tracer.trace(origin, ending, note)
         return found
 
     def at(self, level: Level) -> list[Consequence]:

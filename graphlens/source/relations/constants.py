@@ -46,6 +46,7 @@ class Constants:
     def __init__(self) -> None:
         self._resolved: dict[Ref, tuple[Ref, ...]] = {}
         self._fields: dict[Ref, list[Field]] = {}
+        self._truths: dict[Ref, bool | None] = {}
         self._texts: dict[Ref, tuple[str, ...]] = {}
 
     def resolve(self, ref: Ref) -> tuple[Ref, ...]:
@@ -199,8 +200,11 @@ class Constants:
 
     def truth(self, ref: Ref) -> bool | None:
         """Whether a value is surely true or surely false."""
-        results = {self._truth(each) for each in self.resolve(ref)}
-        return results.pop() if len(results) == 1 else None
+        if ref not in self._truths:
+            self._truths[ref] = None  # ends the cycle of `flag = not flag`
+            results = {self._truth(each) for each in self.resolve(ref)}
+            self._truths[ref] = results.pop() if len(results) == 1 else None
+        return self._truths[ref]
 
     def _truth(self, ref: Ref) -> bool | None:
         each = ref.instruction

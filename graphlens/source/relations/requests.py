@@ -18,7 +18,7 @@ class Request:
         self.outside = outside
         self.stack = stack
         self._constants = constants
-        self.fields: list[Field] = outsides.fields(outside.site, outside.operation, stack)
+        self.fields: list[Field] = outsides.fields(outside, stack)
 
     def named(self, *word_kinds: str) -> list[Ref]:
         """The values of the fields whose names are of these kinds, such as `request.size`."""
@@ -98,7 +98,7 @@ class Request:
     def keys(self) -> list[Ref]:
         """The fields that make a resend harmless."""
         wanted = {plain(key.rpartition(".")[2]).replace("-", "") for key in self.outside.operation.keys}
-        is_generic = self.outside.called.is_guessed or " " in self.outside.operation.method
+        is_generic = self.outside.called.is_guessed or "routed" in self.outside.operation.fixed
         return [
             value
             for name, value in self.fields

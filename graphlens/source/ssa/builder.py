@@ -11,6 +11,7 @@ from graphlens.source.ssa.code import Code, Guard, Instruction, Loop, Op
 from graphlens.source.ssa.emitter import Path
 from graphlens.source.ssa.expressions import Expressions
 from graphlens.source.ssa.modes import when_live
+from graphlens.source.ssa.retrying import as_retry_loop
 
 
 def compile_function(function: ir.Function, shared: set[str], receiver_name: str = "") -> Code:
@@ -146,6 +147,9 @@ class _Builder(Expressions):
         self._loop(statement, statement.step, test)
 
     def _for_each(self, statement: ir.ForEach) -> None:
+        if retrying := as_retry_loop(statement):
+            self._while(retrying)
+            return
         source, controls, leaving = self.value(statement.source), self.controls, self._returns + self._raises
 
         def next_item(loop: Loop) -> list[Path]:

@@ -11,6 +11,10 @@ def call(models, text):
     return models.operation(package.strip("-"), tuple(filter(None, path.split("."))), LANGUAGES[language])
 
 
+def given(operation, name):
+    return operation.given(lambda option: option[0].name == name)
+
+
 def raised(operation):
     return {failure.classes[0] for failure in operation.failures if failure.classes}
 
@@ -81,10 +85,10 @@ def test_one_venue_fails_differently_in_each_language(models):
 
 
 def test_an_option_turns_returned_failures_into_raised_ones(models):
-    throwing = call(models, "ts @polymarket/clob-client ClobClient.postOrder").variants["throwonerror", True]
+    throwing = given(call(models, "ts @polymarket/clob-client ClobClient.postOrder"), "throwonerror")
     assert raised(throwing) == {"ApiError"}
     assert [shape["success"] for shape in returned(throwing)] == [False]
-    assert "HTTPError" not in raised(call(models, "ts got post").variants["throwhttperrors", False])
+    assert "HTTPError" not in raised(given(call(models, "ts got post"), "throwhttperrors"))
 
 
 def test_two_packages_of_one_name_are_told_apart_by_submodule(models):
@@ -116,7 +120,7 @@ def test_a_signed_order_is_its_own_key_and_signing_again_is_not(models):
 def test_which_libraries_resend_by_themselves(models):
     ccxt = call(models, "ts ccxt binance.createOrder")
     assert not ccxt.resends
-    assert ccxt.variants["maxretriesonfailure", True].resends
+    assert given(ccxt, "maxretriesonfailure").resends
     assert call(models, "py alpaca.trading.client TradingClient.submit_order").resends
     assert not call(models, "py stripe Refund.create").resends
 

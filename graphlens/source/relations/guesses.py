@@ -1,0 +1,115 @@
+"""The calls that linking left unknown, and that their use shows to be outside calls."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from graphlens.source.linking.atoms import External, Frame, LibraryCall, Site
+from graphlens.source.linking.linker import CallGraph
+from graphlens.source.models import EFFECTS
+from graphlens.source.relations.constants import Constants, Ref, Stack
+from graphlens.source.relations.routing import callers_above, is_page
+from graphlens.source.ssa import Instruction, Op
+from graphlens.source.words import means, split
+
+#: How many callers are asked for the name of a method. A wrapper passes it on once or twice.
+DEEPEST_NAME = 4
+
+
+class Guesses:
+    def __init__(self, graph: CallGraph, constants: Constants) -> None:
+        self._graph = graph
+        self._models = graph.models
+        self._constants = constants
+
+    def of(self, frame: Frame) -> Iterator[tuple[Site, LibraryCall, Stack]]:
+        for call in frame.code.calls if frame.module else ():
+            site = Site(frame, call)
+            if computed := _computed_method(frame, call):
+                yield from self._by_computed_name(site, *computed, ())
+            elif call.index in frame.library:
+                yield from self._by_confirmation(site, frame.library[call.index])
+            elif means(call.name, "request.trades") and is_unknown(site) and self._is_given_an_order(site):
+                yield site, LibraryCall(self._models.unmodelled(call.name, _language(frame)), site, None, True), ()
+
+    def _by_computed_name(
+        self, site: Site, owner: int, name: int, stack: Stack
+    ) -> Iterator[tuple[Site, LibraryCall, Stack]]:
+        """`client[name](...)` and `getattr(client, name)(...)`, for each name that a chain of calls gives."""
+        frame, ref = site.frame, Ref(site.frame, name, stack)
+        callers = callers_above(site, stack) if len(stack) < DEEPEST_NAME and self._constants.is_open(ref) else []
+        for edge in callers:
+            yield from self._by_computed_name(site, owner, name, (edge, *stack))
+        clients = [atom for atom in frame.values[owner] if isinstance(atom, External)]
+        language, models = _language(frame), self._models
+        for text in () if callers else self._constants.texts(ref):
+            word = text.lower() if text.isupper() else text
+            known = ((each, models.operation(each.package, (*each.path, word), language)) for each in clients)
+            client, operation = next((each for each in known if each[1]), (None, None))
+            path = (*frame.code.access_path(owner), word)
+            operation = operation or models.guess(path, self._graph.modules.packages, language)
+            if operation and operation.kind in (*EFFECTS, "read", "confirm", "http"):
+                named = operation if operation.kind == "http" else models.named(operation, text)
+                yield site, LibraryCall(named, site, client, client is None), stack
+
+    def _by_confirmation(self, site: Site, called: LibraryCall) -> Iterator[tuple[Site, LibraryCall, Stack]]:
+        """A call whose result is waited on as a transaction has sent one, whatever its name."""
+        frame, call = site
+        if not called.operation.fixed.get("after") or frame.code.receiver(call) < 0:
+            return
+        for made in self._constants.resolve(Ref(frame, frame.code.receiver(call))):
+            sender = made.frame.site(made.slot)
+            if (
+                made.instruction.op is Op.CALL
+                and is_unknown(sender)
+                and not means(sender.instruction.name, "request.asks")
+            ):
+                operation = self._models.sender_of(called.operation, _language(frame))
+                yield sender, replace(called, operation=operation, site=sender, external=None), ()
+
+    def _is_given_an_order(self, site: Site) -> bool:
+        """Whether a call with a name such as `trade` or `openPosition` gets a side and a size."""
+        frame, call = site
+        holder = "_".join(frame.code.access_path(call.args[0])[-2:-1])
+        is_other = means(call.name, "request.builds", "request.asks") or call.name[:1].isupper() or call.form
+        if is_other or means(holder, "call.keeper", "request.aside", "mode.paper") or not self._may_be_library(site):
+            return False
+        fields = self._constants.fields(self._constants.given_to(Ref(frame, call.index)))
+        words = {word for _, value in fields for text in self._constants.texts(value) for word in split(text)[-1:]}
+        has_side = any(means(name, "request.side") for name, _ in fields)
+        has_side = has_side or any(means(word, "request.direction") for word in (*words, *split(call.name)))
+        return has_side and any(means(name, "request.size") for name, _ in fields)
+
+    def _may_be_library(self, site: Site) -> bool:
+        frame, call = site
+        targets, receiver = frame.values[call.args[0]], frame.code.receiver(call)
+        if frame.module is None or is_page(frame.module):
+            return False
+        if targets:
+            return any(isinstance(each, External) and not self._models.keeps_records(each.package) for each in targets)
+        is_own = receiver < 0 or frame.values[receiver] or call.name in self._graph.modules.functions
+        return not is_own
+
+
+def is_unknown(site: Site) -> bool:
+    """Whether a call is of nothing that the project, a model or the language has."""
+    frame, index = site.frame, site.instruction.index
+    is_own = any(edge.kind in ("call", "new") for edge in frame.edges.get(index, ()))
+    return not (is_own or index in frame.library or index in frame.builtins)
+
+
+def _computed_method(frame: Frame, call: Instruction) -> tuple[int, int] | None:
+    """The slots of the object and of the name, unless the call leads to the project's own functions."""
+    callee = frame.code.bare(call.args[0])
+    if callee.op is Op.INDEX:
+        found = callee.args[:2]
+    elif callee.op is Op.CALL and frame.builtins.get(callee.index) == "field" and len(callee.args) > 2:
+        found = callee.args[1:3]
+    else:
+        return None
+    return None if any(edge.kind == "call" for edge in frame.edges.get(call.index, ())) else (found[0], found[1])
+
+
+def _language(frame: Frame) -> str:
+    return "python" if frame.is_python else "typescript"

@@ -1,0 +1,213 @@
+"""Tells what a raw request or a socket's message does, along each chain of calls that leads to it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+from graphlens.source.linking.atoms import CALLS, Edge, Frame, LibraryCall, Site
+from graphlens.source.linking.linker import CallGraph
+from graphlens.source.models import EFFECTS, Operation
+from graphlens.source.modules import Module
+from graphlens.source.relations.constants import Constants, Field, Ref, Stack
+from graphlens.source.relations.options import Options
+from graphlens.source.words import means
+
+_VERBS, _URLS = ("verb", "method"), ("url", "uri", "path", "endpoint")
+_BODIES = ("body", "json", "data", "form")
+_NOT_BODY = ("verb", *_URLS, "options", "headers", "timeout", "signal")
+#: The kinds of edge by which a function starts a closure of its own, which sees that function's arguments.
+_STARTS = frozenset({"executor", "callback", "reply", "timer", "thread"})
+#: How many chains of calls are tried for one request. A client with more has a route for each of hundreds of methods.
+MOST_CHAINS = 2000
+_FOREIGN_HOST = re.compile(r"://(?!localhost|127\.0\.0\.1|\{\})")
+#: A request for something that no model knows. It matters only where a decision rests on it.
+_LOOKUP = Operation("", "", "read")
+
+
+class Routed(NamedTuple):
+    operation: Operation
+    stack: Stack
+    #: Whether only the name of a function on the stack tells what it does.
+    is_by_name: bool = False
+
+
+@dataclass(slots=True)
+class Unrouted:
+    """A raw request that may change something, and whose route no model knows."""
+
+    site: Site
+    stack: Stack
+    verb: str
+    urls: tuple[str, ...]
+    #: The names and texts of its body and headers.
+    words: frozenset[str]
+
+
+class Routing:
+    def __init__(self, graph: CallGraph, constants: Constants, options: Options) -> None:
+        self._models = graph.models
+        self._constants = constants
+        self._options = options
+        self._tried = 0
+        self.unrouted: list[Unrouted] = []
+        #: The requests that have more than MOST_CHAINS.
+        self.cut_short: dict[Site, None] = {}
+
+    def fields(self, site: Site, operation: Operation, stack: Stack) -> list[Field]:
+        """All that a call is given, with records opened. That includes what is written to a request, and a
+        signed transaction that sends itself.
+        """
+        frame, call = site
+        ref = Ref(frame, call.index, stack)
+        given = self._constants.given_to(ref, operation.parameters)
+        if "receiver" in operation.keys and frame.code.receiver(call) >= 0:
+            given.append(Field("receiver", ref.at(frame.code.receiver(call))))
+        if operation.fixed.get("reply") == "events":
+            writes = (each for each in frame.code.calls if each.name in ("write", "end") and each.args[1:])
+            given += [Field("body", ref.at(each.args[1])) for each in writes]
+        return self._constants.fields(given)
+
+    def routes(self, site: Site, called: LibraryCall, stack: Stack = ()) -> Iterator[Routed]:
+        self._tried = 0
+        return self._routes(site, called, stack)
+
+    def _routes(self, site: Site, called: LibraryCall, stack: Stack) -> Iterator[Routed]:
+        """Callers are added to the stack until the route is settled."""
+        texts = self._constants.texts
+        fields = self.fields(site, called.operation, stack)
+        transport = self._options.applied(called, fields) if called.operation.options else called.operation
+        verbs = [text for name, value in fields if name in _VERBS for text in texts(value)]
+        urls = self._urls(called, fields)
+        if _calls_own_server(site.in_project.frame.module, called, urls):
+            return
+        words = frozenset(
+            word[:40] for name, value in fields if name not in _NOT_BODY for word in (name, *texts(value))
+        )
+        routes = (self._models.route(transport, verb, url, words) for verb in verbs or [""] for url in urls or ["{}"])
+        route = next(filter(None, routes), None)
+        is_telling = route is not None and (route.kind != "read" or route.subject not in ("", "market"))
+        if called.is_guessed and not (is_telling or stack or self._may_be_request(transport, fields, urls)):
+            return
+        callers = callers_above(site, stack)
+        if callers and self._wants_caller(fields, urls, is_telling) and self._has_room(site):
+            for edge in callers:
+                yield from self._routes(site, called, (edge, *stack))
+        elif route and (is_telling or not called.is_guessed or any("/" in url for url in urls)):
+            yield Routed(route, stack)
+        else:
+            verb = self._models.verb(transport, next(iter(verbs), ""), words)
+            yield from self._unknown(Unrouted(site, stack, verb, tuple(urls), words), transport, called.is_guessed)
+
+    def _has_room(self, site: Site) -> bool:
+        self._tried += 1
+        if self._tried > MOST_CHAINS:
+            self.cut_short[site] = None
+        return self._tried <= MOST_CHAINS
+
+    def _may_be_request(self, transport: Operation, fields: list[Field], urls: list[str]) -> bool:
+        """A `get` or `post` of an unknown object is a request only if it is given something like a path."""
+        is_open = any(
+            name in _URLS and means(value.frame.code.name_of(value.slot), "request.address") for name, value in fields
+        )
+        return is_open or any("/" in url for url in urls) or "url" not in transport.parameters
+
+    def _wants_caller(self, fields: list[Field], urls: list[str], is_telling: bool) -> bool:
+        def is_open(names: tuple[str, ...]) -> bool:
+            return any(self._constants.is_open(value) for name, value in fields if name in names)
+
+        if is_open(_VERBS):
+            return True
+        if is_telling:
+            return False
+        ends_open = not urls or any(url.partition("?")[0].endswith("{}") for url in urls)
+        has_open_query = any("?" in url and url.endswith("{}") for url in urls)
+        return ((ends_open or has_open_query) and is_open(_URLS)) or is_open((*_BODIES, "", "params", "options"))
+
+    def _urls(self, called: LibraryCall, fields: list[Field]) -> list[str]:
+        texts = self._constants.texts
+        named = [value for name, value in fields if name in _URLS]
+        # The parts of a text are fields of the same name, and only the whole is an address.
+        urls = next((found for value in named if (found := texts(value))), ())
+        settings = (*self._options.settings(called), *fields)
+        bases = [text for name, value in settings if means(name, "request.base") for text in texts(value)]
+        return [url if "://" in url or not bases else f"{bases[0].rstrip('/')}/{url.lstrip('/')}" for url in urls]
+
+    def _unknown(self, request: Unrouted, transport: Operation, is_guessed: bool) -> Iterator[Routed]:
+        """Where no route fits, the name of the nearest function on the way has to tell."""
+        site, stack, verb = request.site, request.stack, request.verb
+        is_lookup = verb == "GET" and not is_guessed
+        if any(self._models.is_aside(transport, verb, url, request.words) for url in request.urls or ("{}",)):
+            yield from [Routed(_renamed(transport, _LOOKUP), stack)] if is_lookup else []
+            return
+        has_path = any("/" in url.rpartition("://")[2].strip("/{}") for url in request.urls)
+        frames = (site.frame, *(edge.caller for edge in reversed(stack)))
+        for depth, frame in enumerate(frames if has_path or not is_guessed or verb == "SEND" else ()):
+            guess = self._models.meaning_of(frame.name) if frame.module else None
+            if guess and (guess.kind == "read" or (guess.kind in EFFECTS and not (is_lookup and has_path))):
+                is_message = verb in ("SEND", "RUN")
+                if guess.kind in EFFECTS and self._is_side_call(frame, frames[:depth], is_message or verb == "GET"):
+                    break
+                if not (verb == "SEND" and guess.kind == "read"):
+                    yield Routed(_renamed(transport, guess), stack, True)
+                return
+        if is_lookup:
+            yield Routed(_renamed(transport, _LOOKUP), stack)
+        elif verb != "GET" and not is_guessed:
+            self.unrouted.append(request)
+
+    @staticmethod
+    def _is_side_call(named: Frame, below: tuple[Frame, ...], is_weak: bool) -> bool:
+        """Whether a request is made for something else than the function's job: by a notifier, or for a price."""
+        helpers = [each for each in below if each.name != named.name]
+        if any(means(each.qualified_name, "request.aside") for each in helpers):
+            return True
+        return is_weak and any(means(each.name, "request.asks") for each in helpers)
+
+
+def callers_above(site: Site, stack: Stack) -> list[Edge]:
+    """The calls that can tell more of what an instruction is given."""
+    top = stack[0].caller if stack else site.frame
+    passed = {edge.callee for edge in stack}
+    return [
+        edge
+        for edge in top.callers
+        if edge.caller not in passed and edge.caller is not top
+        if edge.kind in CALLS or (edge.kind in _STARTS and top.scope is edge.caller)
+    ]
+
+
+def _calls_own_server(module: Module | None, called: LibraryCall, urls: list[str]) -> bool:
+    """A page's request that names no other host goes to the project's own server, where the real call is made."""
+    if module is None or module.outline.language == "python" or any(map(_FOREIGN_HOST.search, urls)):
+        return False
+    is_global = called.external is not None and not called.external.package
+    return is_page(module) or (is_global and bool(urls) and all(url.startswith("/") for url in urls))
+
+
+@cache
+def _is_page_name(name: str) -> bool:
+    *folders, file = name.split("/")
+    return means(file.rpartition(".")[2], "page.ending") or any(means(each, "page.folder") for each in folders)
+
+
+def is_page(module: Module) -> bool:
+    """Whether a module runs in a browser. Servers lie in such folders too, and use the environment or a secret."""
+    outline = module.outline
+    if outline.language == "python" or not {"createHmac", "createSign"}.isdisjoint(outline.mentions):
+        return False
+    is_server = any(means(name, "page.server") for name in module.name.split("/"))
+    return not is_server and (
+        _is_page_name(module.name) or not {"document", "localStorage"}.isdisjoint(outline.mentions)
+    )
+
+
+@cache
+def _renamed(transport: Operation, meaning: Operation) -> Operation:
+    fixed = {**transport.fixed, **meaning.fixed}
+    return replace(
+        transport, kind=meaning.kind, subject=meaning.subject, keys=meaning.keys, resting=transport.done, fixed=fixed
+    )

@@ -1,0 +1,152 @@
+"""What probably moves money and was not recognised. Each file has at most one gap, at its plainest such call."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from graphlens.findings import Coverage, Gap
+from graphlens.source import signs
+from graphlens.source.linking.atoms import External, Frame, Site
+from graphlens.source.models import EFFECTS
+from graphlens.source.relations.guesses import is_unknown
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.routing import Unrouted, is_page
+from graphlens.source.words import means
+
+
+class _Suspect(NamedTuple):
+    site: Site
+    #: The function to declare.
+    function: Frame
+    reason: str
+
+
+def state_gaps(program: Program, coverage: Coverage) -> None:
+    coverage.gaps += missed(program)
+    declared, defined = program.graph.models.declarations, program.graph.modules.functions
+    coverage.notes += [
+        f"`{name}` is declared under [source], and the project has no such function."
+        for name in (*declared.effects, *declared.reads, *declared.guards)
+        if name.rpartition(".")[2] not in defined
+    ]
+
+
+def missed(program: Program) -> list[Gap]:
+    search = _Search(program)
+    by_file: dict[str, list[_Suspect]] = {}
+    for suspect in (*search.requests(), *search.calls(), *search.functions()):
+        by_file.setdefault(suspect.site.place[0], []).append(suspect)
+    cut = dict.fromkeys(site.place for site in program.outsides.routing.cut_short)
+    return [
+        *(_gap(suspects) for _, suspects in sorted(by_file.items())),
+        *(Gap(*place, "this request has too many callers to follow them all") for place in sorted(cut)),
+    ]
+
+
+def _gap(suspects: list[_Suspect]) -> Gap:
+    """Its declaration has every suspect function of the file."""
+    kinds = {each.function.qualified_name: _kind(each) for each in reversed(suspects) if each.function.name}
+    lines = [f'{json.dumps(name)} = "{kind}"' for name, kind in sorted(kinds.items())]
+    return Gap(*suspects[0].site.place, suspects[0].reason, "\n".join(["[source.effects]", *lines]) if lines else "")
+
+
+def _kind(suspect: _Suspect) -> str:
+    names = (suspect.function.name, suspect.site.instruction.name)
+    if any(means(name, "call.cancels") for name in names):
+        return "cancel"
+    return "transfer" if any(means(name, "request.pays") for name in names) else "submit"
+
+
+class _Search:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._models = program.graph.models
+        lifetime = program.lifetime
+        effects = [each for each in program.outsides.all if each.is_effect]
+        self._acting = lifetime.leading_to((each.anchor.frame for each in effects), None)
+        self._acting |= {edge.callee for each in effects for edge in each.stack}
+        self._acting_files = {each.anchor.place[0] for each in effects} | {each.site.place[0] for each in effects}
+        self._declared = set(lifetime.led_to_by(filter(self._is_declared, program.frames), None))
+
+    def _is_declared(self, frame: Frame) -> bool:
+        owner, _, name = frame.qualified_name.rpartition(".")
+        return self._models.declared(owner, name) is not None
+
+    def _counts(self, frame: Frame) -> bool:
+        """A page, a paper broker and what is declared already hide no order."""
+        if frame.module is None or frame in self._declared or is_page(frame.module):
+            return False
+        return not any(means(name, "mode.paper", "mode.double") for name in (frame.qualified_name, frame.module.name))
+
+    def requests(self) -> Iterator[_Suspect]:
+        """The raw requests of no known route that carry an order's fields, or that are signed in a file with no effect."""
+        for request in self._program.outsides.routing.unrouted:
+            site = (request.stack[0].site if request.stack else request.site).in_project
+            if self._counts(site.frame) and (why := self._suspicion(request, site)):
+                address = next((url.partition("?")[0] for url in request.urls if url.strip("{}/")), "")
+                what = {"SEND": "a socket's message", "RUN": "a command"}.get(request.verb)
+                what = what or f"the request `{' '.join(filter(None, (request.verb, address)))}`"
+                yield _Suspect(site, site.frame, f"{what} {why}, and what it does was not recognised")
+
+    def _suspicion(self, request: Unrouted, site: Site) -> str:
+        def has(*kinds: str) -> bool:
+            return any(means(word, *kinds) for word in request.words)
+
+        if any(means(name, "request.asks", "request.aside") for name in (site.frame.name, *request.urls)):
+            return ""
+        if has("request.side") and has("request.size") and not has("request.outcome"):
+            return "has a side and a size"
+        if signs.first_sign(" ".join((f".{site.frame.name}(", *request.urls, *sorted(request.words)))):
+            return "speaks of an order" if site.frame not in self._acting else ""
+        is_signed = has("request.signed") and request.verb not in ("SEND", "RUN")
+        return "is signed" if is_signed and site.place[0] not in self._acting_files else ""
+
+    def calls(self) -> Iterator[_Suspect]:
+        """The calls of a package with no model that are named as if they moved money."""
+        for frame in (each for each in self._program.frames if each not in self._acting and self._counts(each)):
+            for call in frame.code.calls:
+                package = self._unmodelled_package(Site(frame, call))
+                is_named = package and call.name[:1].islower() and signs.first_sign(f".{call.name}(")
+                if is_named and not means(call.name, "request.builds"):
+                    reason = f"`{call.name}` of {package} may move money, and no model describes that package"
+                    yield _Suspect(Site(frame, call), frame, reason)
+
+    def functions(self) -> Iterator[_Suspect]:
+        """The functions that are named as effects, have none in or under them, and call a client that is not known."""
+        lifetime = self._program.lifetime
+        for frame in (each for each in self._program.frames if each not in self._acting and self._counts(each)):
+            meaning = self._models.meaning_of(frame.code.function.name)
+            if meaning is None or meaning.kind not in EFFECTS:
+                continue
+            below = (each for each in lifetime.led_to_by([frame]) if each.module is frame.module)
+            for site in (Site(each, call) for each in below for call in each.code.calls):
+                if self._leaves_project(site):
+                    reason = f"{frame.name}() seems to move money, and its call of `{site.instruction.name}` was not recognised"
+                    yield _Suspect(site, frame, reason)
+                    break
+
+    def _leaves_project(self, site: Site) -> bool:
+        frame, call = site
+        if not is_unknown(site) or call.form or not call.name[:1].islower():
+            return False
+        path = frame.code.access_path(call.args[0])
+        if any(means(name, "request.asks", "request.aside", "call.keeper", "call.database") for name in path):
+            return False
+        is_client = any(means(name, "call.client", "trigger.socket") for name in path[:-1])
+        return is_client or (bool(self._unmodelled_package(site)) and means(call.name, "request.trades", "call.cancels"))
+
+    def _unmodelled_package(self, site: Site) -> str:
+        frame, call = site
+        packages = (atom.package for atom in frame.values[call.args[0]] if type(atom) is External)
+        return next(
+            (
+                package
+                for package in packages
+                if package[:1] not in ("", ".") and package.partition(".")[0] not in sys.stdlib_module_names
+                if not self._models.knows(package) and is_unknown(site)
+            ),
+            "",
+        )
