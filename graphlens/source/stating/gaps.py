@@ -136,7 +136,9 @@ class _Search:
         if any(means(name, "request.asks", "request.aside", "call.keeper", "call.database") for name in path):
             return False
         is_client = any(means(name, "call.client", "trigger.socket") for name in path[:-1])
-        return is_client or (bool(self._unmodelled_package(site)) and means(call.name, "request.trades", "call.cancels"))
+        return is_client or (
+            bool(self._unmodelled_package(site)) and means(call.name, "request.trades", "call.cancels")
+        )
 
     def _unmodelled_package(self, site: Site) -> str:
         frame, call = site
