@@ -11,6 +11,7 @@ from graphlens.source.relations.entries import Entry
 from graphlens.source.relations.limits import Limit
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.waits import blocking_tests
+from graphlens.source.words import means
 
 #: The kinds of limit, strongest first. Where a program has a stronger kind, a weaker one is no stand-in for it.
 _TIERS = (("check", "loss"), ("total", "count", "cluster"), ("single",))
@@ -19,13 +20,20 @@ _TIERS = (("check", "loss"), ("total", "count", "cluster"), ("single",))
 @dataclass
 class Bypass:
     entry: Entry
-    #: Its calls that no checked entry shares, innermost first.
+    #: Its calls that no checked entry shares, innermost first, less those of plain wrappers.
     own: list[Site]
     #: The check that most of the others pass.
     limit: Limit
     shares_order: bool
     checked: int
     unchecked: int = 0
+
+
+def _only_passes_on(site: Site) -> bool:
+    """Whether a call takes its side from its caller, as a venue's wrapper does. The decision is then the caller's."""
+    code = site.frame.code
+    params = (code.instructions[slot] for slot in code.params)
+    return any(means(each.name, "request.side") for each in params) and not blocking_tests(site)
 
 
 class Bypasses:
@@ -48,11 +56,13 @@ class Bypasses:
             if entry.has(*self._kinds, "slot") or entry.may_close or any(map(self._follows_checked, entry.sites)):
                 continue
             own = [site for site in reversed(entry.sites) if site not in self._shared]
+            while len(own) > 1 and _only_passes_on(own[0]):
+                del own[0]
             peers = [each for each in self._checked if self._are_peers(entry, each)]
             if own and peers:
                 passed = Counter(limit for each in peers for limit in each.limits if limit.kind in self._kinds)
                 limit = max(passed, key=lambda each: (passed[each], each.kind == "check"))
-                shares_order = any(each.way.outside.site.place == entry.way.outside.site.place for each in peers)
+                shares_order = any(each.way.outside.anchor.place == entry.way.outside.anchor.place for each in peers)
                 yield Bypass(entry, own, limit, shares_order, len({self._origin(each) for each in peers}))
 
     def _origin(self, entry: Entry) -> tuple[Site, ...]:
@@ -74,6 +84,8 @@ class Bypasses:
     def _are_peers(self, entry: Entry, other: Entry) -> bool:
         """Whether two entries send the same kind of order from one program, or from a server beside it."""
         if entry.way.outside.kind != other.way.outside.kind:
+            return False
+        if entry.way.outside.kind == "transfer" and entry.way.outside.label != other.way.outside.label:
             return False
         if entry.way.is_triggered and entry.way.edges[0].kind == "route":
             return True

@@ -15,8 +15,8 @@ from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import PARAMETERS
 from graphlens.source.relations.requests import Request
 from graphlens.source.relations.ways import Way, own_sites, starters
-from graphlens.source.ssa import Op
-from graphlens.source.words import means
+from graphlens.source.ssa import Code, Instruction, Op
+from graphlens.source.words import means, quantity_of
 
 _CAPS = ("cluster", "count", "total", "single")
 _OF_PARAMETERS = (1 << PARAMETERS) - 1
@@ -89,7 +89,7 @@ class Entries:
         """Whether an entry can open a position while one in another market is open."""
         if entry.has("slot"):
             return False
-        if any(limit.kind in ("count", "cluster") for limit in entry.limits):
+        if any(limit.kind == "cluster" for limit in entry.limits) or (entry.has("count") and entry.chosen):
             return True
         keeps_one = not self.keeps_many and self._positions("state.only_one")
         return entry.way.outside.kind == "submit" and bool(entry.chosen) and not keeps_one
@@ -133,10 +133,7 @@ class Entries:
         names = [site.frame.name for site in own_sites(way.sites)]
         opens = request.side == "buy" or any(means(name, "request.entry") for name in names)
         may_close = any(means(name, "request.exit", "limit.follows") for name in names)
-        markets = request.named("request.market")
-        is_fixed = bool(markets) and all(map(self._is_fixed, markets))
-        chosen = max(map(self._chooser, markets), default="") or ("" if is_fixed else "caller")
-        yield Entry(way, limits, opens and not may_close, may_close, chosen, self._keeper(way))
+        yield Entry(way, limits, opens and not may_close, may_close, self._chosen_on(way, request), self._keeper(way))
 
     def _keeper(self, way: Way) -> Site | None:
         program, sites = self._program, _plain_sites(way)[way.is_triggered :] or _plain_sites(way)
@@ -168,6 +165,14 @@ class Entries:
                     return True
         return False
 
+    def _chosen_on(self, way: Way, request: Request) -> str:
+        markets = request.named("request.market")
+        if "list" in map(self._chooser, markets):
+            return "list"
+        if markets and all(map(self._is_fixed, markets)):
+            return ""
+        return "list" if markets and any(map(_passes_item, own_sites(way.sites))) else "caller"
+
     def _is_fixed(self, ref: Ref) -> bool:
         """Whether a market is a constant, a setting, or one that its object keeps for good."""
         constants = self._program.constants
@@ -186,7 +191,7 @@ class Entries:
 
     def _find_chooser(self, ref: Ref) -> str:
         constants, code, each = self._program.constants, ref.frame.code, ref.instruction
-        if each.op is Op.ITERATE or (each.op is Op.INDEX and each.loop and code.bare(each.args[1]).op is Op.PHI):
+        if _is_item(code, each):
             return "list"
         if constants.is_setting(ref):
             return ""
@@ -198,6 +203,18 @@ class Entries:
         elif each.op is Op.PARAM and not earlier:
             return "" if code.function.name == "constructor" else "caller"
         return max(map(self._chooser, earlier or map(ref.at, code.inputs(each))), default="")
+
+
+def _is_item(code: Code, each: Instruction) -> bool:
+    is_indexed = each.op is Op.INDEX and each.loop is not None and code.bare(each.args[1]).op is Op.PHI
+    return each.op is Op.ITERATE or is_indexed
+
+
+def _passes_item(site: Site) -> bool:
+    """Whether a call is handed the current item of a list, whole. A list of levels or orders is for one market."""
+    code = site.frame.code
+    items = [slot for slot in site.instruction.args[1:] if _is_item(code, code.bare(slot))]
+    return any(quantity_of(code.name_of(slot)) not in ("order", "book", "price") for slot in items)
 
 
 def _plain_sites(way: Way) -> list[Site]:

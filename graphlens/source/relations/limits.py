@@ -84,7 +84,8 @@ class Limits:
         frame, call = site
         for test in blocking_tests(site):
             if not self._is_other_arm(site, test):
-                yield test, self._consulted(frame, test.args) | self._slot(site, test)
+                slots = [*test.args, *(slot for slot, _ in _around(site, test))]
+                yield test, self._consulted(frame, slots) | self._slot(site, test)
         yield call, self._consulted(frame, call.args[1:])
         for index, edges in frame.edges.items():
             other = frame.code.instructions[index]
@@ -191,7 +192,7 @@ class Limits:
         return self._extent(Ref(frame, bound), near, _is_count(code, measured)) if is_held else ""
 
     def _extent(self, bound: Ref, names: list[str], is_count: bool) -> str:
-        if _any(names, "limit.each"):
+        if _any(names, "limit.each", "limit.orders"):
             return "single"
         wide = [name for name in names if not _ONE_POSITION.search(name)]
         if is_count or _any(wide, "state.slots"):
@@ -270,13 +271,16 @@ def _any(names: list[str], *kinds: str) -> bool:
     return any(means(name, *kinds) for name in names)
 
 
-def _conditions(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
+def _around(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
     """The tests that a gate stands behind and the site does not, each with the side that leads to the gate."""
     code, shared = site.frame.code, {guard.branch for guard in site.instruction.each_guard()}
-    tests = (
-        (code.instructions[guard.branch], guard.holds) for guard in gate.each_guard() if guard.branch not in shared
-    )
-    return [(test.args[0], holds) for test, holds in tests if test.op is Op.BRANCH and _is_option(code, test.args[0])]
+    tests = ((code.instructions[each.branch], each.holds) for each in gate.each_guard() if each.branch not in shared)
+    return [(test.args[0], holds) for test, holds in tests if test.op is Op.BRANCH]
+
+
+def _conditions(site: Site, gate: Instruction) -> list[tuple[int, bool]]:
+    """Those of them that test a parameter."""
+    return [(slot, holds) for slot, holds in _around(site, gate) if _is_option(site.frame.code, slot)]
 
 
 def _waivers(site: Site, gate: Instruction) -> list[int]:

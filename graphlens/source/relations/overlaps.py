@@ -89,6 +89,10 @@ class Overlaps:
             return "interval"
         if edge.kind == "message" or (edge.kind == "listener" and means(edge.topic, "trigger.frequent")):
             return "stream"
+        # A handler that nothing is seen to call is known by its name.
+        name = edge.caller.code.function.name
+        if not edge.caller.callers and means(name, "trigger.handles") and means(name, "trigger.frequent"):
+            return "stream"
         if way.is_triggered or not edge.site.instruction.loop or not edge.caller.module:
             return ""
         return "loop" if in_endless_loop(edge.site) and not _counts(edge.site) else "list"
@@ -104,11 +108,13 @@ class Overlaps:
     def _tests_of_a_pass(self, way: Way) -> dict[Site, int]:
         """The tests that each new start goes through, with their sources."""
         loop = way.top.instruction.loop
+        has_thread = any(edge.kind in ("thread", "timer") for edge in way.edges)
         return {
             Site(site.frame, test): sources
             for site in own_sites(way.sites[way.is_triggered :])
             for test, sources in self._marks.tested(site)
             if site != way.top or loop is None or test.index in loop
+            if has_thread or not _runs_through(way, site)
         }
 
     def _late(self, way: Way, start: Site, by: str, tests: list[Site]) -> list[Write]:
@@ -138,7 +144,9 @@ class Overlaps:
             return None
         if frame.builtins.get(call.index) != "interval":
             return _CRON_SECONDS
-        milliseconds = self._number(Ref(frame, call.args[2])) if len(call.args) > 2 else 0
+        stacks = [(edge,) for edge in frame.callers if edge.kind in CALLS and not frame.context] or [()]
+        periods = [self._number(Ref(frame, slot, stack)) for slot in call.args[2:3] for stack in stacks]
+        milliseconds = min(periods, default=0)
         return milliseconds / 1000 or None
 
     def _number(self, ref: Ref) -> float:
@@ -168,6 +176,7 @@ class Overlaps:
         for index, writes in self._program.writes.of(frame).items():
             for write in writes if frame.code.precedes(call.index, index) else ():
                 is_set = write.how == "set" and write.value and self._program.constants.constant(write.value)
+                is_set = is_set and not means(write.cell.name, "state.busy")
                 if is_set and write in self._program.mirrors.of and any(self._names(test, write) for test in tests):
                     yield write
 
@@ -308,6 +317,12 @@ def _counts(site: Site) -> bool:
 def _only_delays(edge: Edge) -> bool:
     """A timer that a function sets for itself is the next pass of a loop."""
     return edge.kind == "timer" and edge.caller in Lifetime.led_to_by([edge.callee])
+
+
+def _runs_through(way: Way, site: Site) -> bool:
+    """Whether Python gets from a call to the order and back with no wait, so that no other task comes between."""
+    inner = way.sites[way.sites.index(site) :]
+    return site.frame.is_python and not any(each.frame.code.function.is_async for each in inner)
 
 
 def _runs_for_good(site: Site) -> bool:

@@ -200,8 +200,16 @@ class Shutdowns:
                 continue
             for outside in self._program.outsides.at.get(frame, {}).get(call.index, ()):
                 done |= CANCELS if outside.kind == "cancel" else CLOSES if outside.is_effect else 0
+            # Where no order is seen behind a call, its name is believed.
+            if not any(edge.callee in self._acting for edge in frame.edges.get(call.index, ())):
+                done |= CLOSES if means(call.name, "call.flattens") else 0
+                done |= CANCELS if means(call.name, "call.pulls") else 0
             for edge in frame.edges.get(call.index, ()):
-                if edge.callee in self._acting and edge.callee not in seen and edge.kind not in TRIGGERS:
+                if (
+                    edge.callee not in seen
+                    and (edge.callee in self._acting or edge.callee.home is frame.home)
+                    and edge.kind not in TRIGGERS
+                ):
                     seen.add(edge.callee)
                     inner = (Site(edge.callee, each) for each in edge.callee.code.calls)
                     waiting += [

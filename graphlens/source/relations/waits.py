@@ -46,7 +46,8 @@ class Waits:
     def ends_at(self, site: Site, edge: Edge | None = None) -> int:
         """The instruction of the same function after which the call's work is done, or NEVER."""
         if edge and edge.kind == "emit":
-            return NEVER if self.gives_promise(edge.callee) else site.instruction.index
+            # Some emitters give a promise of their listeners.
+            return self.joined_at(site) if self.gives_promise(edge.callee) else site.instruction.index
         if edge and edge.kind not in (*CALLS, "thread", "executor"):
             return NEVER
         if edge and edge.kind == "call" and not self.gives_promise(edge.callee):

@@ -76,6 +76,7 @@ def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
         countsPositions=entry.has("count"),
         oneAtATime=entry.has("slot"),
         limits=len(entry.limits),
+        recurs=any(map(nodes.program.lifetime.recurs, entry.way.sites)),
     )
 
 

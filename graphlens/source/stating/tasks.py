@@ -109,7 +109,6 @@ def _state_shutdown(nodes: Nodes, shutdown: Shutdown) -> None:
         "Shutdown",
         handledAt=nodes.trail(silence),
         handler=name,
-        inFile=handler.site.place[0],
         terminatesAt=end,
         exits=shutdown.exit is not None,
         leaves=left,
