@@ -169,7 +169,7 @@ class Entries:
         markets = request.named("request.market")
         if "list" in map(self._chooser, markets):
             return "list"
-        if markets and all(map(self._is_fixed, markets)):
+        if any(map(self._is_fixed, markets)):
             return ""
         return "list" if markets and any(map(_passes_item, own_sites(way.sites))) else "caller"
 
@@ -178,7 +178,10 @@ class Entries:
         constants = self._program.constants
         values = (ref, *constants.resolve(ref))
         return any(
-            constants.texts(each) or constants.is_setting(each) or each.frame.code.is_static(each.slot)
+            isinstance(each.instruction.constant, str)
+            or constants.texts(each)
+            or constants.is_setting(each)
+            or each.frame.code.is_static(each.slot)
             for each in values
         )
 
