@@ -8,7 +8,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from graphlens.source import ir
@@ -17,7 +17,7 @@ from graphlens.source.relations.constants import Ref, calling_edge
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.slicing import Slicer, cells_at, field_name, join_of, tests_of
+from graphlens.source.relations.slicing import Slicer, cells_at, field_name, join_of, raising_tests, tests_of
 from graphlens.source.relations.variables import Variable, Variables, constructs
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op, bits
@@ -29,6 +29,7 @@ class Filling(Enum):
     EMPTY = "a container with nothing in it"
     FULL = "a container that holds what is looked for"
     FOUND = "the element that is looked for"
+    SPENT = "a count or a total that has passed its limit"
     SOME = "an id, an object or a positive number"
 
 
@@ -102,6 +103,9 @@ class Blocking:
         for test in tests_of(site):
             if (side := frame.code.blocking_side(test, call.index)) is not None:
                 yield Gate(Site(frame, test), site, side)
+        for edge, test, holds in raising_tests(site):
+            if edge.site.instruction.handler in (-1, call.handler):
+                yield Gate(Site(edge.callee, test), site, holds)
 
     def _read_by(self, gate: Gate) -> list[Variable]:
         frame, slot = gate.test.frame, gate.test.instruction.args[0]
@@ -124,6 +128,23 @@ class Blocking:
             for gate in self.gates.get(variable, ())
             if self.is_shut(gate, Assumption(variable, value)) and not self.is_shut(gate, first)
         ]
+
+    def limited_by(self, variable: Variable) -> list[Gate]:
+        """The gates that compare a running total with a limit."""
+        return [
+            gate
+            for gate in self.gates[variable]
+            if any(
+                map(
+                    partial(self._bounds, variable.cell),
+                    self._slicer.of(Ref(gate.test.frame, gate.test.instruction.args[0])),
+                )
+            )
+        ]
+
+    def _bounds(self, total: Cell, ref: Ref) -> bool:
+        each = ref.instruction
+        return each.op is Op.OPERATOR and each.name in _ORDERINGS and total in self._slicer.cells(ref)
 
     def is_shut(self, gate: Gate, assumed: Assumption) -> bool:
         return self.truth(Ref(gate.test.frame, gate.test.instruction.args[0]), assumed) is gate.blocks_if
@@ -171,8 +192,8 @@ class Blocking:
 
     def truth(self, ref: Ref, assumed: Assumption) -> bool | None:
         value = self._value(ref, assumed) if self._may_depend(ref, assumed) else None
-        if isinstance(value, tuple) and not isinstance(value, Ref):
-            return bool(value[0])
+        if constant := constant_of(value):
+            return bool(constant[0])
         return None if value is None else value is not Filling.EMPTY or not ref.frame.is_python
 
     def _may_depend(self, ref: Ref, assumed: Assumption) -> bool:
@@ -332,7 +353,7 @@ def _taken_from(holder: Filling, each: Instruction, behaviour: str) -> Value:
     is_empty = holder is Filling.EMPTY
     if behaviour in _UNCHANGED:
         return holder
-    if holder in (Filling.FOUND, Filling.SOME):
+    if holder not in (Filling.EMPTY, Filling.FULL):
         return None
     if behaviour in ("has", "some", "any", "is_set"):
         return (not is_empty,)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from graphlens.source.linking.atoms import Edge, External, Frame, Site
+from graphlens.source.linking.atoms import Cell, Edge, External, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack, stack_within
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
@@ -91,6 +91,7 @@ class Deliveries:
         self._variables = variables
         self._visits: dict[Delivery, list[Visit]] = {}
         self._spread: dict[tuple[Frame, tuple[int, ...]], int] = {}
+        self._taking: dict[Cell, list[Site]] = {}
         self._writes: dict[Delivery, list[Write]] = {}
 
     @cached_property
@@ -239,9 +240,18 @@ class Deliveries:
         for write in self._variables.written_in(visit.frame):
             if write.how == "insert" and write.key < 0 and write.value and visit.holds(write.value.slot):
                 before = (*visit.before, *(edge.site for edge in visit.stack), write.site)
-                for frame, call in (each.site for each in self._variables.of(write.cell).writes):
-                    if frame.builtins.get(call.index) == "take" and frame.code.is_used(call.index):
-                        yield Site(frame, call), before
+                yield from ((site, before) for site in self._takers(write.cell))
+
+    def _takers(self, queue: Cell) -> list[Site]:
+        if queue not in self._taking:
+            self._taking[queue] = [
+                Site(frame, call)
+                for frame in queue.readers
+                for call in frame.code.calls
+                if frame.builtins.get(call.index) == "take" or (call.name == "get" and len(call.args) == 1)
+                if queue in frame.cells.get(frame.code.receiver(call), ()) and frame.code.is_used(call.index)
+            ]
+        return self._taking[queue]
 
     def _told(self, frame: Frame, slots: tuple[int, ...]) -> int:
         """The slots whose data comes from these. What is only looked up under a message's key does not."""
@@ -278,7 +288,8 @@ class Deliveries:
 
     def arrivals(self, delivery: Delivery) -> Iterator[Arrival]:
         for visit in self.visits(delivery):
-            yield from (Arrival(delivery, visit, write) for write in self._variables.written_in(visit.frame))
+            if not self._variables.is_simulated(visit.frame):
+                yield from (Arrival(delivery, visit, write) for write in self._variables.written_in(visit.frame))
 
     def writes(self, delivery: Delivery) -> list[Write]:
         """All that the functions which handle a message write, themselves or through others."""

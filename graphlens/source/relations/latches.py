@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from graphlens.source.linking.atoms import Class, Frame, Record, Site
 from graphlens.source.relations.blocking import Assumption, Blocking, Filling, Gate, Value, constant_of
@@ -55,11 +55,29 @@ class Latches:
             is_known = variable.cell.owner or self._variables.is_table_in_memory(variable)
             if not is_known or self.blocking.first_value(variable) is None:
                 continue
+            for write in filter(partial(self._runs_up, variable), variable.writes):
+                if gates := self.blocking.limited_by(variable):
+                    yield Block(variable, write, write.site, Filling.SPENT, gates)
             for write in variable.writes:
                 for site, value in self._choices(variable, write):
                     is_live = site.frame not in self._variables.dead
                     if is_live and (gates := self.blocking.closed_by(variable, value)):
                         yield Block(variable, write, site, value, gates)
+
+    def _runs_up(self, variable: Variable, write: Write) -> bool:
+        """Whether a write keeps adding to a count of failures, or to a total that is meant for one day."""
+        if (
+            write.how != "add"
+            or write.site.frame in self._variables.dead
+            or self.blocking.first_value(variable) != (0,)
+        ):
+            return False
+        names = [
+            variable.name,
+            *(each.site.frame.name for each in variable.writes if each.site.frame in self._variables.dead),
+        ]
+        is_passing = any(means(name, "state.periodic") for name in names) or _in_handler(write.site)
+        return is_passing and not variable.carried and self._program.lifetime.recurs(write.site)
 
     def _choices(self, variable: Variable, write: Write) -> Iterator[tuple[Site, Value]]:
         """What a write may leave. One that is computed may turn a flag over, or fill a variable that starts null."""
@@ -94,6 +112,8 @@ class Latches:
         ]
 
     def _opens(self, block: Block, value: Value, write: Write) -> bool:
+        if block.value is Filling.SPENT:
+            return write.how != "add" or write.site.instruction.form != block.write.site.instruction.form
         if value is Filling.FULL and block.value is Filling.FULL and write.value:
             constant = constant_of(self.blocking.plain(write.value))
             return bool(constant and not constant[0])
@@ -141,12 +161,18 @@ class Latches:
             if each.index in reached and each.index not in ends:
                 if each.op is Op.RETURN:
                     return Site(frame, each)
+                is_fallible = any(
+                    edge.callee in self._program.lifetime.outgoing for edge in frame.edges.get(each.index, ())
+                )
+                reached.add(each.handler if is_fallible or each.op is Op.RAISE or each.index in frame.library else -1)
                 reached.add(each.target)
                 reached.add(-1 if each.op in (Op.JUMP, Op.LATCH, Op.RAISE) else each.index + 1)
         return None
 
     def cause(self, block: Block) -> str:
         """Why it is set: "Deliberate", a passing "Condition", an "Sending" that is sent, or "Unexplained"."""
+        if block.value is Filling.SPENT:
+            return "Condition"
         sites = self._ways_to(block.site)
         names = [block.words, *(site.frame.name for site in sites[:1])]
         tests = [Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site)[-1:]]
@@ -193,9 +219,10 @@ class Latches:
             frame, call = gate.call
             code = frame.code
             for index in leading_there(frame, block.site, leading) if frame in leading else ():
-                is_behind = code.instructions[index].controls >> gate.test.instruction.index & 1
+                test = gate.test.instruction
+                is_behind = gate.test.frame is not frame or code.blocking_side(test, index) is gate.blocks_if
                 is_beside = index == call.index or code.dominates(index, call.index) or code.precedes(call.index, index)
-                if is_beside and is_behind and code.blocking_side(gate.test.instruction, index) is gate.blocks_if:
+                if is_beside and is_behind:
                     return gate
         return None
 
@@ -227,10 +254,12 @@ class Latches:
     def awaits_outcome(self, block: Block) -> bool:
         """Whether it stands for an order that is not yet resolved, and not for a position, a time or a job done."""
         provenance, write = self._program.provenance, block.write
-        if means(block.words, "state.unresolved") or _in_handler(block.site):
+        if means(block.words, "state.unresolved"):
             return True
-        if block.value in ((True,), (False,)):
-            return False
+        if constant := constant_of(block.value):
+            return isinstance(constant[0], str) and status_of(constant[0]) == "doubt"
+        if _in_handler(block.site):
+            return any(each.kind == "submit" for gate in block.gates for each in self.blocking.orders_at(gate.call))
         given = provenance.of(write.value) if write.value else 0
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False

@@ -15,7 +15,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.deliveries import HANDING, Arrival, Deliveries
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
-from graphlens.source.relations.slicing import Slicer, field_name, leading_there, tests_of
+from graphlens.source.relations.slicing import Slicer, field_name, leading_there, raising_tests, tests_of
 from graphlens.source.relations.variables import Variables
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op
@@ -76,13 +76,14 @@ class Replays:
 
     def accumulations(self) -> Iterator[Arrival]:
         for delivery in self._deliveries.all:
-            if not (delivery.outside and delivery.outside.operation.subject in ("price", "book")):
-                yield from filter(self.accumulates, self._deliveries.arrivals(delivery))
+            yield from filter(self.accumulates, self._deliveries.arrivals(delivery))
 
     def accumulates(self, arrival: Arrival) -> bool:
         """Whether a write adds the message to a position, a balance or an order."""
         write, mirrors = arrival.write, self._program.mirrors
-        mirror = mirrors.of.get(write)
+        mirror, outside = mirrors.of.get(write), arrival.delivery.outside
+        if outside and outside.operation.subject in ("price", "book"):
+            return False
         if mirror is None or mirror.quantity in ("book", "price") or means(write.cell.name, "quantity.book"):
             return False
         amounts = self.amounts(arrival)
@@ -191,14 +192,10 @@ class Replays:
     @staticmethod
     def _raising_tests(arrival: Arrival) -> Iterator[tuple[Ref, Site, bool | None]]:
         """The tests by which an earlier call can raise."""
-        for frame, each in arrival.path:
-            for edge in frame.each_edge():
-                if edge.kind == "call" and frame.code.dominates(edge.site.instruction.index, each.index):
-                    callee, stack = edge.callee, (*arrival.ref(frame, 0).stack, edge)
-                    for guard in filter(None, (one.guards for one in callee.code.of(Op.RAISE))):
-                        test = callee.code.instructions[guard.branch]
-                        if test.op is Op.BRANCH:
-                            yield Ref(callee, test.args[0], stack), Site(callee, test), guard.holds
+        for site in arrival.path:
+            for edge, test, holds in raising_tests(site):
+                stack = (*arrival.ref(site.frame, 0).stack, edge)
+                yield Ref(edge.callee, test.args[0], stack), Site(edge.callee, test), holds
 
     def _marks(self, arrival: Arrival, ref: Ref) -> list[Write]:
         """The handler's writes to state that a value reads, other than to the total and to what holds it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from graphlens.source.linking.atoms import Cell, Frame, Site
+from graphlens.source.linking.atoms import Cell, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack, calling_edge, stack_within
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Instruction, Op, bits
@@ -109,6 +109,22 @@ def tests_of(site: Site) -> list[Instruction]:
     """The branches of its own function that can decide whether an instruction runs."""
     instructions = site.frame.code.instructions
     return [each for index in bits(site.instruction.controls) if (each := instructions[index]).op is Op.BRANCH]
+
+
+def raising_tests(site: Site) -> Iterator[tuple[Edge, Instruction, bool]]:
+    """The earlier calls whose callee raises under a test, each with that test and the result that raises."""
+    code = site.frame.code
+    for edge in site.frame.each_edge():
+        if (
+            edge.kind == "call"
+            and edge.callee.module
+            and code.dominates(edge.site.instruction.index, site.instruction.index)
+        ):
+            inner = edge.callee.code.instructions
+            for each in inner:
+                guard = each.guards if each.op is Op.RAISE and each.handler < 0 else None
+                if guard and inner[guard.branch].op is Op.BRANCH:
+                    yield edge, inner[guard.branch], guard.holds
 
 
 def leading_there(frame: Frame, site: Site, leading: set[Frame]) -> list[int]:

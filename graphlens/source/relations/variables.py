@@ -12,6 +12,7 @@ from graphlens.source.relations.program import Program
 from graphlens.source.relations.slicing import join_of
 from graphlens.source.relations.writes import Write, lasts
 from graphlens.source.ssa import Instruction, Op
+from graphlens.source.words import means
 
 
 @dataclass(eq=False)
@@ -93,6 +94,12 @@ class Variables:
             for each in writes
             if not isinstance(owner := each.cell.owner, Frame) or not owner.closure or lasts(owner)
         ]
+
+    def is_simulated(self, frame: Frame) -> bool:
+        """Whether a function is of a class that is named as a simulation, and that sends no order."""
+        home = frame.home
+        is_named = isinstance(home, Class) and means(home.name, "mode.paper")
+        return is_named and not any(each.home is home for each in self._program.lifetime.trading)
 
     def is_table_in_memory(self, variable: Variable) -> bool:
         return self._has_only_memory_database and any(write.is_stored for write in variable.writes)

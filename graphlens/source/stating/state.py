@@ -105,8 +105,8 @@ def _state_deltas(nodes: Nodes, deltas: Deltas) -> None:
     for arrival, is_book in deltas.all():
         delivery, write = arrival.delivery, arrival.write
         is_checked, vain = deltas.sequence_check(arrival)
-        # A stream of the account's own events seldom has numbers to check.
-        is_checked = is_checked or not (is_book or deltas.is_numbered(delivery))
+        # A stream of the account's own events seldom has numbers, so only a test that fails to check them counts.
+        is_checked = is_checked or not (is_book or vain)
         reconnect = deltas.reconnect(delivery)
         is_refreshed = reconnect is None or deltas.is_refreshed(arrival)
         steps = []
