@@ -254,6 +254,8 @@ def _is_bookkeeping(write: Write) -> bool:
         and any(type(atom) in (External, Closure) for slot in each.args[1:2] for atom in frame.values[slot])
         and not write.is_stored
         and not quantity_held(write.cell.name)
+        and write.key < 0  # a message points to the socket that gave it, and its parts are stored under keys
+        and write.how != "add"
     )
     is_aside = is_client or any(
         means(split(name)[-1], "state.aside", "state.messages") for name in names if split(name)

@@ -91,7 +91,7 @@ class Replays:
             amounts = [each for each in amounts if each.instruction.constant != 1]
         else:
             amounts = list(filter(arrival.carries, amounts))
-        if not amounts or mirror.is_named or means(write.cell.name, "state.fills"):
+        if not amounts or mirror.is_named or means(write.cell.name, "state.fills", "state.holding", "state.cash"):
             return bool(amounts)
         # State with no telling name counts where it decides orders, and takes a size from the account's own events.
         is_size = any(means(name, "request.size") for each in amounts for name in self._slicer.fields(each))
@@ -200,16 +200,16 @@ class Replays:
     def _marks(self, arrival: Arrival, ref: Ref) -> list[Write]:
         """The handler's writes to state that a value reads, other than to the total and to what holds it."""
         total, cells = arrival.write, self._slicer.cells(ref)
-        read = {
-            field_name(each)
-            for each in self._slicer.of(ref)
-            if each.frame.cells.get(each.slot) or each.instruction.op is not Op.LOAD
-        }
+        parts = self._slicer.of(ref)
+        read = {field_name(each) for each in parts if not arrival.carries(each)}
+        results = {each.frame.site(each.slot) for each in parts if each.slot in each.frame.library}
         is_kept = any(cell.owner or cell in self._variables.by_cell for cell in cells)
         found = []
         for write in self._deliveries.writes(arrival.delivery):
             if write is total or (write.cell is total.cell and not total.is_stored):
                 is_mark = self._is_growth(arrival, ref)
+            elif write.site in results:  # a store that says whether the row was new
+                is_mark = True
             elif write.cell in total.holders:
                 is_mark = write.how == "delete" and write.cell in cells
             elif write.how in ("set", "add"):
