@@ -18,6 +18,7 @@ from graphlens.source.stating.consequences import state_consequences
 from graphlens.source.stating.entries import state_entries
 from graphlens.source.stating.gaps import state_gaps
 from graphlens.source.stating.nodes import Nodes
+from graphlens.source.stating.orders import state_orders
 from graphlens.source.stating.state import state_lasting_state
 from graphlens.source.stating.structure import state_structure
 from graphlens.source.stating.tasks import state_shutdowns, state_tasks
@@ -29,6 +30,7 @@ STAGES: tuple[Callable[[Nodes], None], ...] = (
     state_tasks,
     state_shutdowns,
     state_entries,
+    state_orders,
 )
 #: Summaries are made on demand, so Python's stack grows with the project's longest chain of calls.
 STACK_FRAMES = 50_000

@@ -90,6 +90,10 @@ class Lifetime:
             return edge.caller in self.led_to_by([edge.callee])
         return edge.kind in RECURRING or in_endless_loop(edge.site)
 
+    def starts_anew(self, site: Site) -> bool:
+        """Whether a loop, a timer or a listener of its own function repeats an instruction."""
+        return in_endless_loop(site) or any(map(self._repeats, site.frame.edges.get(site.instruction.index, ())))
+
     def recurs(self, site: Site) -> bool:
         return in_endless_loop(site) or site.frame in self.recurring
 

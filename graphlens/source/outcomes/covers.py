@@ -1,0 +1,256 @@
+"""What follows when the order that should cover a position fails: a stop, a target, or the other leg of a pair."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.builtins import settle
+from graphlens.source.outcomes.consequences import Follower
+from graphlens.source.outcomes.events import Events
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.tracing import Level, Tracer
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.orders import ENTRY, EXIT, STOP, TARGET, Order, Orders, given, shared
+from graphlens.source.relations.slicing import Slicer, field_name, tests_of
+from graphlens.source.ssa import bits
+from graphlens.source.words import means, split
+
+LEG = "leg"
+
+
+@dataclass(slots=True)
+class Uncovered:
+    #: Where the program goes on, with no function below it having closed the position, tried again or halted.
+    level: Level
+    #: STOP, TARGET or LEG.
+    cover: str
+    #: The call that opens the position or cancels its old cover, and the call beside it that fails.
+    earlier: Site | None
+    failed: Site
+    is_replacement: bool = False
+
+
+class Covers(Follower):
+    def __init__(self, tracer: Tracer, events: Events, orders: Orders) -> None:
+        super().__init__(tracer, events)
+        self._orders = orders
+        self._slicer = Slicer(tracer.program)
+        self._uncovered: list[Uncovered] = []
+
+    def uncovered(self) -> list[Uncovered]:
+        covers = self._orders.covers
+        # Where there is a stop, a target that is missing costs only a profit.
+        for order in [each for each in covers if each.role == STOP] or covers:
+            self._trace(order, None)
+        for first, second in self._legs():
+            self._trace(second, first)
+        return self._uncovered
+
+    def _trace(self, order: Order, other_leg: Order | None) -> None:
+        origin = replace(order.way.outside, stack=order.way.stack)
+        for ending in endings.failures(origin.operation):
+            if ending.name != endings.THROTTLED and not ending.is_guessed:
+                self.tracer.trace(origin, ending, partial(self._visit, order, other_leg))
+
+    def _visit(self, order: Order, other_leg: Order | None, level: Level) -> bool:
+        if self._is_remedied(level):
+            return False
+        if len(level.stack) < len(order.way.stack) or not _goes_on(level):
+            return True
+        if other_leg:
+            self._uncovered.append(Uncovered(level, LEG, other_leg.site, order.site))
+            return False
+        for site in (each.site for each in reversed(list(level.downwards()))):
+            entry = self._orders.follows(site, ENTRY)
+            cancels = [each for each in self._orders.cancels_before(site) if not self._orders.placed_at(each)]
+            if entry or cancels:
+                earlier = entry.site if entry else cancels[-1]
+                self._uncovered.append(Uncovered(level, order.role, earlier, site, not entry))
+                return False
+        if self._follows_fill(level):
+            self._uncovered.append(Uncovered(level, order.role, None, level.silence.site))
+            return False
+        return True
+
+    def _follows_fill(self, level: Level) -> bool:
+        """Whether the cover is placed on the news that an order has filled."""
+        frame = level.site.frame
+        tests = (each for test in tests_of(level.site) for each in self._slicer.of(Ref(frame, test.args[0])))
+        words = (each.instruction.constant for each in tests)
+        return means(frame.name, "trigger.fill", "reply.filled") or any(
+            isinstance(word, str) and word.lower() == "filled" for word in words
+        )
+
+    def _is_remedied(self, level: Level) -> bool:
+        """Whether the failure leads to another order, another attempt or a halt, which success does not."""
+        bad, good = level.bad, level.good
+        if level.is_hidden:
+            return self._is_checked_later(level)
+        if self._orders.cancels(bad.frame) & good.reached & ~bad.reached and not self._orders.before(level.site):
+            return True  # the old cover is only cancelled once the new one stands
+        if bad.repeats and not good.repeats:
+            return False  # what counts is what follows the last attempt
+        if self._placed(bad) - self._placed(good) or self._depends_on_outcome(bad) or self._is_checked_later(level):
+            return True
+        after_success = {each.key for each in self.claimed(level, after_success=True)}
+        if any(each.claim == "doubt" and each.key not in after_success for each in self.claimed(level)):
+            return True
+        frame = level.site.frame
+        return any(frame.builtins.get(index) in ("exit", "leave") for index in bits(bad.reached & ~good.reached))
+
+    def _placed(self, summary: Summary) -> set[Site]:
+        """The calls that place an order, or set a timer that does."""
+        frame = summary.frame
+        found = set()
+        for index in bits(summary.reached & self.events.acting_at(frame)):
+            if index in summary.inner and index not in self.program.outsides.at.get(frame, {}):
+                found |= {site for _, inner in summary.inner[index] for site in self._placed(inner)}
+            elif any(each.kind != "cancel" for each, _ in self.events.effects_at(frame.site(index))):
+                found.add(frame.site(index))
+        return found
+
+    def _depends_on_outcome(self, summary: Summary) -> bool:
+        """Whether a test of the outcome that cannot be settled decides an order."""
+        return any(
+            site.instruction.controls & summary.tested
+            and not all(each.role == TARGET for each in self._orders.placed_at(site))
+            for site in self._placed(summary)
+            if site.frame is summary.frame
+        )
+
+    def _is_checked_later(self, level: Level) -> bool:
+        """Whether the function goes on to ask the venue, and places an order on what it hears."""
+        code, lookups = level.site.frame.code, level.bad.lookups
+        return any(
+            code.slices[test.args[0]] & lookups
+            for site in self._placed(level.bad)
+            if site.frame is level.site.frame
+            for test in tests_of(site)
+        )
+
+    def _legs(self) -> Iterator[tuple[Order, Order]]:
+        """Pairs of orders of which the second offsets the first."""
+        seen = set()
+        for frame, placed in self._orders.at.items():
+            for second in (each for found in placed.values() for each in found if len(placed) > 1):
+                first = next((each for each in self._orders.before(second.site) if self._offsets(each, second)), None)
+                if first and frame.module and (second.site, second.way.outside) not in seen:
+                    seen.add((second.site, second.way.outside))
+                    yield first, second
+
+    def _offsets(self, first: Order, second: Order) -> bool:
+        frame, code = first.site.frame, first.site.frame.code
+        start, end = first.site.instruction.index, second.site.instruction.index
+        if first.is_cover or second.is_cover or not shared(first.site, second.site):
+            return False
+        if any(code.precedes(start, each.instruction.index) for each in self._orders.cancels_before(second.site)):
+            return False
+        if not (self._is_single(first) and self._is_single(second)) or self._is_reaction(first, second):
+            return False
+        names = [frame.qualified_name, frame.module.name if frame.module else "", *map(code.name_of, (start, end))]
+        is_named = any(means(name, "request.paired") for name in names) or all(
+            "leg" in split(code.name_of(index)) for index in (start, end)
+        )
+        sides = {first.request.side, second.request.side}
+        are_opposite = sides == {"buy", "sell"} and {first.request.fills, second.request.fills} <= {
+            "market",
+            "whole",
+            "part",
+        }
+        receivers = {
+            code.access_path(code.receiver(each.site.instruction))
+            for each in (first, second)
+            if code.receiver(each.site.instruction) >= 0
+        }
+        is_flip = first.role == EXIT and second.role == ENTRY and len(receivers) < 2
+        return (is_named and not is_flip) or (are_opposite and len(receivers) == 2)
+
+    def _is_single(self, order: Order) -> bool:
+        """Whether a call is a wrapper of one order, and not a whole strategy."""
+        roles = {each.role for each in self._orders.placed_at(order.site)}
+        return len(roles) == 1 and bool(given(order.site))
+
+    def _is_reaction(self, first: Order, second: Order) -> bool:
+        """Whether the second order is a fallback or a rollback, or is sent on a decision of its own."""
+        code, start = first.site.frame.code, first.site.instruction.index
+        own = {(guard.branch, guard.holds) for guard in first.site.instruction.each_guard()}
+        later = {(guard.branch, guard.holds) for guard in second.site.instruction.each_guard()}
+        if not own <= later:
+            return True
+        origin = replace(first.way.outside, stack=first.way.stack)
+        reached: list[bool] = []
+
+        def note(level: Level) -> bool:
+            if level.site == first.site:
+                reached.append(bool(level.good.reached >> second.site.instruction.index & 1))
+            return len(level.stack) < len(origin.stack)
+
+        self.tracer.trace(origin, endings.like_done(origin.operation), note)
+        between = [
+            each for each in self._orders.before(second.site) if code.precedes(start, each.site.instruction.index)
+        ]
+        return not any(reached) or bool(between)
+
+    @cached_property
+    def repair(self) -> Site | None:
+        """A recurring call that places a stop where the open orders, or the record of its id, show none."""
+        provenance = self.program.provenance
+        reads = [each for each in self.program.outsides.of("read") if each.operation.subject == "orders"]
+        for order in self._orders.all:
+            sites = order.way.sites
+            if order.is_cover and any(
+                self._asks_for_cover(order.site, test.args[0], provenance.mask(reads)) for test in tests_of(order.site)
+            ):
+                is_plain = not any(self._orders.follows(site, ENTRY) for site in sites)
+                if is_plain and self._orders.is_recurring_without(order.site, ENTRY):
+                    return order.site
+        return None
+
+    def _asks_for_cover(self, site: Site, slot: int, reads: int) -> bool:
+        """Whether a test that keeps a call from running looks at the open orders, or at a stop's id."""
+        frame = site.frame
+        if self.program.provenance.local(frame)[slot] & reads:
+            return True
+        names = [
+            field_name(Ref(frame, index))
+            for index in bits(frame.code.slices[slot])
+            if index < len(frame.code.instructions)
+        ]
+        return not self._orders.cancels_before(site) and any(
+            means(name, "request.stop", "request.target", "request.cover")
+            and means(name, "reply.id", "quantity.order", "state.tallied")
+            for name in names
+        )
+
+    @cached_property
+    def local_stop(self) -> Site | None:
+        """A recurring exit that the program sends by itself when the price passes a stop."""
+        for order in self._orders.all:
+            if order.role == EXIT and self.program.lifetime.recurs(order.site):
+                frame = order.site.frame
+                refs = (each for test in tests_of(order.site) for each in self._slicer.of(Ref(frame, test.args[0])))
+                names = (field_name(each) or each.frame.code.names.get(each.slot, "") for each in refs)
+                if any(
+                    means(name, "request.stop_level") and not means(name, "reply.id", "quantity.order")
+                    for name in names
+                ):
+                    return order.site
+        return None
+
+
+def _goes_on(level: Level) -> bool:
+    """Whether no caller can still learn of the failure, and the program has not ended on it."""
+    if level.is_hidden:
+        return True
+    exits = level.bad.exits
+    if any(each.is_error or settle(each.value).error for each in exits):
+        return False
+    if not exits:
+        return in_endless_loop(level.site)
+    is_called = any(edge.kind in ("call", "new", "executor") for edge in level.site.frame.callers)
+    return not is_called and not any(each.value.is_told for each in exits)

@@ -1,0 +1,200 @@
+"""Orders that rest at the venue after the program has let go of them, with no attempt to cancel."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from graphlens.source.linking.atoms import Site
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.orders import ENTRY, EXIT, STOP, Order, Orders, given
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.slicing import Slicer, field_name, tests_of
+from graphlens.source.relations.ways import starters
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Op, bits
+from graphlens.source.words import means
+
+
+@dataclass(slots=True)
+class Stray:
+    order: Order
+    #: "closed": its position is closed. "replaced": another order is sent for it. "gone": its id is written over.
+    claims: str
+    #: The calls that do so, innermost first.
+    sites: list[Site]
+    write: Write | None = None
+
+
+class Strays:
+    def __init__(self, program: Program, orders: Orders) -> None:
+        self._program = program
+        self._orders = orders
+        self._slicer = Slicer(program)
+
+    def all(self) -> list[Stray]:
+        return [*self._left_by_exits(), *self._left_by_fallbacks(), *self._written_over()]
+
+    def _left_by_exits(self) -> Iterator[Stray]:
+        """A stop or target that outlives its position."""
+        covers = sorted(self._orders.covers, key=lambda each: each.role != STOP)
+        for order in self._orders.all if covers else ():
+            if self._is_exit(order) and not (order.below and self._is_exit(order.below)) and _is_whole(order):
+                sites = order.way.sites
+                if not any(map(self._is_beside_cancel, sites)) and (above := self._way_without_cancel(order.site)):
+                    yield Stray(covers[0], "closed", [order.site, *reversed(sites[1:]), *above[1:2]])
+
+    def _is_exit(self, order: Order) -> bool:
+        return order.role == EXIT and order.request.fills != "rests" and not self._orders.is_typed_by_caller(order)
+
+    def _is_beside_cancel(self, site: Site) -> bool:
+        """Whether a cancel can run in the same pass as a call, or the call undoes an entry whose stop has failed."""
+        frame, call = site
+        is_rollback = any(
+            each.is_cover or each.role == ENTRY for each in self._orders.before(site) if given(each.site) & given(site)
+        )
+        loop = call.loop if in_endless_loop(site) else None
+        beside = (
+            index
+            for index in bits(self._orders.cancels(frame))
+            if (index in loop if loop else frame.code.precedes(*sorted((index, call.index))))
+        )
+        return is_rollback or any(index != call.index for index in beside)
+
+    def _way_without_cancel(self, site: Site) -> list[Site]:
+        """Calls from a site up to where work starts, none of which has a cancel beside it."""
+        waiting, seen = [[site]], {site}
+        for way in waiting:
+            top = way[-1]
+            if self._is_beside_cancel(top) or not self._orders.can_run(top):
+                continue
+            edges = starters(top.frame)
+            if not edges or self._program.lifetime.starts_anew(top):
+                return way
+            waiting += [[*way, edge.site] for edge in edges if edge.site not in seen]
+            seen.update(edge.site for edge in edges)
+        return []
+
+    def _left_by_fallbacks(self) -> Iterator[Stray]:
+        """A limit order is watched, and the same size is then sent at market while it still rests."""
+        for second in self._orders.all:
+            if second.request.fills != "market" or second.is_cover:
+                continue
+            for first in self._orders.before(second.site):
+                if first.request.fills == "rests" and first.role == second.role and self._stands_in(first, second):
+                    yield Stray(first, "replaced", [second.site])
+                    break
+
+    def _stands_in(self, first: Order, second: Order) -> bool:
+        frame, start = first.site.frame, first.site.instruction.index
+        code, end = frame.code, second.site.instruction.index
+        between = sum(1 << index for index in bits(code.later[start]) if index < end and code.precedes(index, end))
+        if self._orders.cancels(frame) & (between | 1 << start | 1 << end):
+            return False
+        reading = self._program.lifetime.reading_account
+        is_watched = any(
+            given(frame.site(index)) >> start & 1
+            and any(self._program.lifetime.outsides_at(frame.site(index), reading))
+            for index in bits(between)
+            if code.instructions[index].op is Op.CALL
+        )
+        is_after_error = any(
+            code.instructions[guard.branch].op is Op.CATCH for guard in second.site.instruction.each_guard()
+        )
+        return (
+            is_watched
+            and not is_after_error
+            and all(
+                self._made_of(first, kind) == self._made_of(second, kind) for kind in ("request.side", "request.market")
+            )
+        )
+
+    def _made_of(self, order: Order, kind: str) -> set[object]:
+        request, constants = self._program.request(order.way.outside, order.way.stack), self._program.constants
+        if kind == "request.side" and request.side:
+            return {request.side}
+        made = [each for value in request.named(kind) for each in self._slicer.of(value)]
+        return {
+            each.instruction.path for each in made if each.frame is order.site.frame and not constants.constant(each)
+        }
+
+    def _written_over(self) -> Iterator[Stray]:
+        """A new order's id takes the place of one that may still rest."""
+        for order in self._orders.all:
+            frame, call = order.site
+            if (order.is_cover or order.request.fills == "rests") and not self._orders.follows(order.site, ENTRY):
+                for index, writes in self._program.writes.of(frame).items():
+                    for write in writes if frame.code.precedes(call.index, index) else ():
+                        if self._keeps_id(order, write) and self._may_hold_another(order, write):
+                            yield Stray(order, "gone", [order.site], write)
+
+    def _keeps_id(self, order: Order, write: Write) -> bool:
+        """Whether a write puts the order's id in a place that is not its own, and from which cancels take ids."""
+        frame, start = order.site.frame, order.site.instruction.index
+        if (
+            write.how not in ("set", "insert")
+            or not write.value
+            or write.is_stored
+            or write not in self._program.mirrors.of
+        ):
+            return False
+        if write.how == "insert" and (write.key < 0 or frame.code.slices[write.key] >> start & 1):
+            return False
+        value = frame.code.bare(write.value.slot)
+        name = field_name(Ref(frame, value.index))
+        is_id = value.index == start or (means(name, "reply.id") and bool(frame.code.slices[value.index] >> start & 1))
+        is_own = write.owner >= 0 and frame.code.slices[write.owner] & (1 << start)
+        return is_id and not is_own and bool(self._program.provenance.aliases(write.cell) & self._cancelled)
+
+    def _may_hold_another(self, order: Order, write: Write) -> bool:
+        """Whether the write recurs, by a way on which nothing cancels, or asks whether the place is free."""
+        provenance, frame = self._program.provenance, order.site.frame
+        if any(self._orders.cancels(site.frame) for site in order.way.sites):
+            return False
+        states = provenance.aliases(write.cell)
+        for found in self._program.writes.of(frame).values():
+            for other in found:
+                if other.value and self._program.constants.constant(other.value):
+                    states |= provenance.aliases(other.cell)
+        way = self._way_without_cancel(order.site)
+        if not way or not self._program.lifetime.starts_anew(way[-1]):
+            return False
+        if any(self._orders.follows(site, ENTRY) for site in way):
+            return False
+        for site in way:
+            for test in tests_of(site):
+                sources = provenance.bound(provenance.local(site.frame)[test.args[0]], site.frame)
+                if sources & (states | provenance.account):
+                    return False
+        return True
+
+    @cached_property
+    def _cancelled(self) -> int:
+        """The sources of all that cancels are given."""
+        mask = 0
+        for each in self._program.outsides.of("cancel"):
+            mask |= self._program.mirrors.asked(each)
+        return mask
+
+    @cached_property
+    def sweep(self) -> Site | None:
+        """A recurring cancel of what the venue lists as open, or of all orders, that replaces nothing."""
+        program = self._program
+        listed = program.provenance.mask(
+            [each for each in program.outsides.of("read") if each.operation.subject == "orders"]
+        )
+        positions = program.provenance.mask(
+            [each for each in program.outsides.of("read") if each.operation.subject == "position"]
+        )
+        for each in program.outsides.of("cancel"):
+            is_broad = program.mirrors.asked(each) & listed or means(each.operation.method, "request.every")
+            if is_broad and program.lifetime.recurs(each.anchor) and program.mirrors.guarding(each.anchor) & positions:
+                return each.anchor
+        return None
+
+
+def _is_whole(order: Order) -> bool:
+    """Whether an exit ends the position, as far as names tell."""
+    return not any(means(name, "request.trims") for name in order.request.function_names)

@@ -1,0 +1,168 @@
+"""States where the venue's order or position is not in the state that the program acts on."""
+
+from __future__ import annotations
+
+from graphlens.graph.store import Node, Term
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes.cancels import FILLED, Cancels, Raced
+from graphlens.source.outcomes.consequences import Claimed
+from graphlens.source.outcomes.covers import LEG, Covers, Uncovered
+from graphlens.source.relations.orders import Order, Orders
+from graphlens.source.relations.strays import Stray, Strays
+from graphlens.source.ssa import Op, bits
+from graphlens.source.stating.nodes import Nodes, callee_name, function_name
+
+_NOUNS = {"stop": "stop", "target": "take-profit order", LEG: "second leg"}
+
+
+def state_orders(nodes: Nodes) -> None:
+    orders = Orders(nodes.program)
+    covers = Covers(nodes.tracer, nodes.events, orders)
+    for uncovered in covers.uncovered():
+        _state_uncovered(nodes, uncovered, covers)
+    for raced in Cancels(nodes.tracer, nodes.events, orders).raced():
+        _state_raced(nodes, raced)
+    strays = Strays(nodes.program, orders)
+    for stray in strays.all():
+        _state_stray(nodes, stray, strays.sweep)
+
+
+def _function(site: Site) -> str:
+    return f"{site.place[0]}:{site.in_project.frame.qualified_name}"
+
+
+def _optional(nodes: Nodes, site: Site | None, text: str) -> Node | None:
+    return nodes.site(site, text) if site else None
+
+
+def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
+    level, noun = each.level, _NOUNS[each.cover]
+    top, is_leg = level.silence, each.cover == LEG
+    if each.is_replacement:
+        exposed = "the old cover is cancelled first, so the position is left with none"
+    else:
+        exposed = "this leg stays open by itself" if is_leg else f"this position stays open with no {noun}"
+    failed = nodes.site(each.failed, f"if {callee_name(each.failed)} fails, nothing closes the position or halts")
+    nodes.fact(
+        "Consequence",
+        after=nodes.outside(level.origin),
+        ending=Term(level.ending.name.title()),
+        failure=level.ending.text,
+        claims=Term("Covered"),
+        cover=noun,
+        silence=nodes.trail((*_absorbed(nodes, each), failed)),
+        impact=nodes.trail((_optional(nodes, each.earlier, exposed), *_going_on(nodes, each), failed)),
+        via=nodes.route(reversed(top.stack)),
+        fault=_function(each.failed),
+        earlier=Term("Cancelled" if each.is_replacement else "Booked" if each.earlier else "Filled"),
+        unused=each.failed.frame in nodes.program.lifetime.unused,
+        repairedAt=None if is_leg else _optional(nodes, covers.repair, "a recurring check places a missing stop"),
+        localStop=None
+        if is_leg
+        else _optional(nodes, covers.local_stop, "the program closes at a stop price of its own"),
+    )
+
+
+def _absorbed(nodes: Nodes, uncovered: Uncovered) -> list[Node]:
+    """The handlers and tests that meet the failure and leave the position as it is, nearest to the entry first."""
+    level, steps = uncovered.level, []
+    levels = list(level.silence.downwards())
+    start = next((number for number, each in enumerate(levels) if each.site == uncovered.failed), 0)
+    is_met = any(each.bad.handler or each.bad.decided or each.bad.tested for each in levels[start : start + 1])
+    for each in (*levels[start:], *reversed(levels[:start])) if is_met else levels:
+        frame = each.site.frame
+        tests = [frame.site(index) for index in bits(each.bad.decided | each.bad.tested)]
+        tests = [test for test in tests if test.instruction.op is Op.BRANCH and not test.instruction.form]
+        if each.bad.handler:
+            handler = each.bad.handler.in_project
+            steps.append(nodes.site(handler, f"the handler in {function_name(handler.frame)} takes the error"))
+        elif tests and frame.module:
+            steps.append(nodes.site(tests[0], "the outcome is tested, and a failure leads to no other order"))
+        elif each is level.silence:
+            steps.append(nodes.site(each.site, f"nothing tests what {callee_name(each.site)} returns"))
+    return steps[:4]
+
+
+def _going_on(nodes: Nodes, each: Uncovered) -> list[Node]:
+    """The first write after the failure, and the return, in the function that holds both calls."""
+    level = next((level for level in each.level.downwards() if level.site == each.failed), each.level)
+    frame = level.site.frame
+    writes = [index for index in nodes.program.writes.of(frame) if level.bad.reached >> index & 1]
+    exits = [out.instruction for out in level.bad.exits if not out.is_error and out.instruction.form != "implicit"]
+    sites = [*map(frame.site, writes[:2]), *(Site(frame, out) for out in exits[:1])]
+    return [
+        nodes.site(site, f"{function_name(frame)} goes on with the position open") for site in sites if frame.module
+    ]
+
+
+def _state_raced(nodes: Nodes, each: Raced) -> None:
+    level, event = each.level, each.event
+    if isinstance(event, Order):
+        sent = nodes.site(event.site, "a new order is sent, whatever the old one has filled")
+        impact = nodes.trail(
+            (sent, nodes.site(event.way.outside.called.site, f"{event.way.outside.label} reaches the venue"))
+        )
+        loss = "its last fills are traded again"
+    elif isinstance(event, Claimed):
+        write, first = event.event.write, event.event.first
+        call = (
+            nodes.site(first, f"{function_name(first.frame)} calls {callee_name(first)}") if event.event.path else None
+        )
+        needed = (
+            _optional(nodes, each.evidence, "fills are only found through that record")
+            if each.claims == "gone"
+            else None
+        )
+        impact = nodes.trail((nodes.write(write, event.claim), call, needed))
+        loss = f"`{write.target}` " + (
+            "books the old size" if each.basis == FILLED else "lets go of it, so its last fills are never booked"
+        )
+    else:
+        impact = nodes.site(event, f"{function_name(event.frame)} answers by what it knew before the cancel")
+        loss = "its caller never learns of the last fills"
+    cancel = nodes.site(level.site, f"nothing asks what had filled when {callee_name(level.site)} took effect")
+    stale = _optional(nodes, each.evidence, "this is from before the cancel") if each.claims != "gone" else None
+    nodes.fact(
+        "Consequence",
+        after=nodes.outside(level.origin),
+        ending=Term("Done"),
+        claims=Term({"unfilled": "Cancelled"}.get(each.claims, each.claims.title())),
+        basis=each.basis,
+        silence=nodes.trail((cancel, stale)),
+        impact=impact,
+        via=nodes.route(reversed(level.stack)),
+        loss=loss,
+        fault=_function(level.site),
+        unused=level.site.frame in nodes.program.lifetime.unused,
+        repairedAt=_optional(
+            nodes, each.booked_at, "the position is kept up to date here, with no need of the order's record"
+        ),
+    )
+
+
+def _state_stray(nodes: Nodes, each: Stray, sweep: Site | None) -> None:
+    first, noun = each.sites[0], _NOUNS.get(each.order.role, "order")
+    if each.write:
+        silence = impact = nodes.site(
+            each.write.site, f"`{each.write.target}` takes the new id, and the old {noun} is not cancelled"
+        )
+        loss = f"writes over the id in `{each.write.target}`"
+    else:
+        loss = "closes the position" if each.claims == "closed" else "sends a market order in its place"
+        steps = [nodes.site(site, f"{callee_name(site)} {loss}, with no cancel before or after") for site in each.sites]
+        silence = nodes.trail(steps)
+        impact = nodes.trail((steps[0], nodes.site(each.order.site, f"this {noun} stays live, and can still fill")))
+    nodes.fact(
+        "Consequence",
+        after=nodes.outside(each.order.way.outside),
+        ending=Term("Resting"),
+        claims=Term("Abandoned"),
+        basis=each.claims,
+        cover=noun,
+        silence=silence,
+        impact=impact,
+        loss=loss,
+        fault=_function(first),
+        unused=first.frame in nodes.program.lifetime.unused,
+        repairedAt=_optional(nodes, sweep, "a recurring sweep cancels open orders"),
+    )
