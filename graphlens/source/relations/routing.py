@@ -23,6 +23,8 @@ _NOT_BODY = ("verb", *_URLS, "options", "headers", "timeout", "signal")
 _STARTS = frozenset({"executor", "callback", "reply", "timer", "thread"})
 #: How many chains of calls are tried for one request. A client with more has a route for each of hundreds of methods.
 MOST_CHAINS = 2000
+#: How far above a request its command is sought. Only amounts and ids come from further up.
+DEEPEST_COMMAND = 5
 _FOREIGN_HOST = re.compile(r"://(?!localhost|127\.0\.0\.1|\{\})")
 #: A request for something that no model knows. It matters only where a decision rests on it.
 _LOOKUP = Operation("", "", "read")
@@ -52,7 +54,7 @@ class Routing:
         self._models = graph.models
         self._constants = constants
         self._options = options
-        self._tried = 0
+        self._tried: set[tuple[Edge, str, tuple[str, ...], frozenset[str]]] = set()
         self.unrouted: list[Unrouted] = []
         #: The requests that have more than MOST_CHAINS.
         self.cut_short: dict[Site, None] = {}
@@ -72,7 +74,7 @@ class Routing:
         return self._constants.fields(given)
 
     def routes(self, site: Site, called: LibraryCall, stack: Stack = ()) -> Iterator[Routed]:
-        self._tried = 0
+        self._tried.clear()
         return self._routes(site, called, stack)
 
     def _routes(self, site: Site, called: LibraryCall, stack: Stack) -> Iterator[Routed]:
@@ -92,21 +94,25 @@ class Routing:
         is_telling = route is not None and (route.kind != "read" or route.subject not in ("", "market"))
         if called.is_guessed and not (is_telling or stack or self._may_be_request(transport, fields, urls)):
             return
+        verb = self._models.verb(transport, next(iter(verbs), ""), words)
+        request = Unrouted(site, stack, verb, tuple(urls), words)
         callers = callers_above(site, stack)
-        if callers and self._wants_caller(fields, urls, is_telling) and self._has_room(site):
-            for edge in callers:
+        if callers and self._wants_caller(request, transport, fields, is_telling):
+            for edge in (each for each in callers if self._is_new(each, request)):
                 yield from self._routes(site, called, (edge, *stack))
         elif route and (is_telling or not called.is_guessed or any("/" in url for url in urls)):
             yield Routed(route, stack)
         else:
-            verb = self._models.verb(transport, next(iter(verbs), ""), words)
-            yield from self._unknown(Unrouted(site, stack, verb, tuple(urls), words), transport, called.is_guessed)
+            yield from self._unknown(request, transport, called.is_guessed)
 
-    def _has_room(self, site: Site) -> bool:
-        self._tried += 1
-        if self._tried > MOST_CHAINS:
-            self.cut_short[site] = None
-        return self._tried <= MOST_CHAINS
+    def _is_new(self, edge: Edge, request: Unrouted) -> bool:
+        """A caller is asked once for each state that a request has reached, by whichever way."""
+        count = len(self._tried)
+        if count >= MOST_CHAINS:
+            self.cut_short[request.site] = None
+        else:
+            self._tried.add((edge, request.verb, request.urls, request.words))
+        return len(self._tried) > count
 
     def _may_be_request(self, transport: Operation, fields: list[Field], urls: list[str]) -> bool:
         """A `get` or `post` of an unknown object is a request only if it is given something like a path."""
@@ -115,17 +121,26 @@ class Routing:
         )
         return is_open or any("/" in url for url in urls) or "url" not in transport.parameters
 
-    def _wants_caller(self, fields: list[Field], urls: list[str], is_telling: bool) -> bool:
-        def is_open(names: tuple[str, ...]) -> bool:
+    def _wants_caller(self, request: Unrouted, transport: Operation, fields: list[Field], is_telling: bool) -> bool:
+        """Whether a caller could tell the verb, the path, or else the command in the body."""
+
+        def is_open(*names: str) -> bool:
             return any(self._constants.is_open(value) for name, value in fields if name in names)
 
-        if is_open(_VERBS):
+        urls = request.urls
+        if is_open(*_VERBS):
             return True
-        if is_telling:
+        if is_telling or (urls and self._is_aside(request, transport)):
             return False
-        ends_open = not urls or any(url.partition("?")[0].endswith("{}") for url in urls)
-        has_open_query = any("?" in url and url.endswith("{}") for url in urls)
-        return ((ends_open or has_open_query) and is_open(_URLS)) or is_open((*_BODIES, "", "params", "options"))
+        if (not urls or any(url.partition("?")[0].endswith("{}") for url in urls)) and is_open(*_URLS):
+            return True
+        frames = (request.site.frame, *(edge.caller for edge in request.stack))
+        if request.verb == "GET" or any(each.module and self._models.meaning_of(each.name) for each in frames):
+            return False
+        return len(request.stack) < DEEPEST_COMMAND and is_open(*_BODIES, "", "params", "options")
+
+    def _is_aside(self, request: Unrouted, transport: Operation) -> bool:
+        return any(self._models.is_aside(transport, request.verb, url, request.words) for url in request.urls or ("{}",))
 
     def _urls(self, called: LibraryCall, fields: list[Field]) -> list[str]:
         texts = self._constants.texts
@@ -140,7 +155,7 @@ class Routing:
         """Where no route fits, the name of the nearest function on the way has to tell."""
         site, stack, verb = request.site, request.stack, request.verb
         is_lookup = verb == "GET" and not is_guessed
-        if any(self._models.is_aside(transport, verb, url, request.words) for url in request.urls or ("{}",)):
+        if self._is_aside(request, transport):
             yield from [Routed(_renamed(transport, _LOOKUP), stack)] if is_lookup else []
             return
         has_path = any("/" in url.rpartition("://")[2].strip("/{}") for url in request.urls)
