@@ -19,8 +19,8 @@ from graphlens.graph.store import Place
 LONGEST_SENTENCE = 400
 #: A document with this many sentences and arrows is long.
 LONG_DOCUMENT = 70
-#: A long document is still plain if no more than these shares of its sentences are fragments, or hold names from code.
-FRAGMENT_SHARE, CODE_SHARE = 0.5, 0.1
+#: A plain document has names from code in few of its sentences and, if it is long, few fragments.
+FEW_CODE_NAMES, CODE_SHARE, FRAGMENT_SHARE = 5, 0.1, 0.4
 _CODE = re.compile(r"\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/")
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
@@ -166,11 +166,11 @@ class SentenceReader:
         return len(self._told()) + sum(len(sketch.arrows) for sketch, _ in self.document.sketches) >= LONG_DOCUMENT
 
     def is_plain(self) -> bool:
-        """Whether the document is short, or in whole sentences with little code."""
+        """Whether the document has little code, and is short or in whole sentences."""
         told = [each for each in self._told() if each.passage.form in ("prose", "item")]
         is_prose = sum(not each.is_whole for each in told) <= len(told) * FRAGMENT_SHARE
-        is_technical = sum(bool(_CODE.search(each.text)) for each in told) > len(told) * CODE_SHARE
-        return not self._is_long() or (bool(told) and is_prose and not is_technical)
+        is_technical = sum(bool(_CODE.search(each.text)) for each in told) > max(FEW_CODE_NAMES, len(told) * CODE_SHARE)
+        return not is_technical and (not self._is_long() or (bool(told) and is_prose))
 
     def _share_context(self) -> None:
         """A sentence is read in the light of its paragraph, and a numbered step or a message in that of the last."""

@@ -41,6 +41,8 @@ class Sign:
     topics: list[str] = field(default_factory=list)
     #: The stems of its nouns and verbs.
     terms: frozenset[str] = frozenset()
+    #: How many of the lexicon's patterns it fits.
+    support: int = 1
     #: It is a sentence, where the entries of a feature list are fragments.
     is_whole: bool = False
     #: Its subject is nothing in particular, as in "all requests are idempotent".

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from functools import cache
+from operator import itemgetter
 
 from graphlens.documents.language.lexicon import Span, lexicon
 from graphlens.documents.language.patterns import Pattern
@@ -17,7 +18,7 @@ OBJECT_REACH = 3
 #: How many sentences later the second half of a pattern may come.
 LATER_REACH = 8
 #: In a sentence of more words than this, those that fit a pattern may not belong together.
-LONGEST_TRUSTED = 45
+LONGEST_TRUSTED = 40
 _CODE_WORD = re.compile(r"[a-z][A-Z]|\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/|\w/$")
 
 
@@ -36,14 +37,14 @@ def spot(sentences: list[Sentence]) -> Iterator[Sign]:
     for index, sentence in enumerate(sentences):
         if sentence.passage.form == "heading":
             continue
-        best: dict[tuple[str, Role], tuple[Strength, Span]] = {}
+        found: dict[tuple[str, Role], dict[Wording, tuple[Strength, Span]]] = {}
         for entry, wording, head in _matches(sentence, sentences[index : index + LATER_REACH]):
             if role := _role(sentence, entry, wording, head):
                 strength = Strength.HINTED if role == "step" and _is_blurred(sentence, head) else wording.strength
-                if (entry.kind, role) not in best or strength > best[entry.kind, role][0]:
-                    best[entry.kind, role] = strength, head
-        for (kind, role), (strength, head) in best.items():
-            yield _sign(sentence, kind, role, strength, head)
+                fits = found.setdefault((entry.kind, role), {})
+                fits[wording] = max(fits.get(wording, (strength, head)), (strength, head), key=itemgetter(0))
+        for (kind, role), fits in found.items():
+            yield _sign(sentence, kind, role, list(fits.values()))
 
 
 def _matches(sentence: Sentence, onward: list[Sentence]) -> Iterator[tuple[Entry, Wording, Span]]:
@@ -103,13 +104,17 @@ def _is_blurred(sentence: Sentence, head: Span) -> bool:
         return True
     if len(sentence.text.split()) - len(sentence.passage.cells) > LONGEST_TRUSTED:
         return True
-    offset = sentence.words[head.start].offset
+    word, before = sentence.words[head.start], sentence.words[head.start - 1]
+    if word.capital and head.end - head.start == 1 and head.start and before.text in ("via", "with", "using", "by"):
+        return True  # a product, as in "email via Resend"
+    offset = word.offset
     token = re.split(r"\s", sentence.text[max(0, offset - 40) : offset])[-1] + sentence.text[offset:].split()[0]
-    is_one_word = re.sub(r"\W", "", token.lower()) == sentence.words[head.start].text  # WebSocket
+    is_one_word = re.sub(r"\W", "", token.lower()) == word.text  # WebSocket
     return bool(_CODE_WORD.search(token)) and not is_one_word and sentence.passage.form != "code"
 
 
-def _sign(sentence: Sentence, kind: str, role: Role, strength: Strength, head: Span) -> Sign:
+def _sign(sentence: Sentence, kind: str, role: Role, fits: list[tuple[Strength, Span]]) -> Sign:
+    strength, head = max(fits, key=itemgetter(0))
     mentioned = [sentence.subject_at(head), *sentence.ends, *(mention.component for mention in sentence.mentions)]
     terms = sentence.terms()
     return Sign(
@@ -122,6 +127,7 @@ def _sign(sentence: Sentence, kind: str, role: Role, strength: Strength, head: S
         list(dict.fromkeys(filter(None, mentioned))),
         _topics(sentence, head),
         frozenset(terms.values()),
+        support=len(fits),
         is_whole=sentence.is_whole,
         is_qualified="QUALIFIED" in sentence.concepts.chart,
         is_general=all(at >= head.start for at in terms) and (head.start > 0 or all(at <= head.end for at in terms)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import NamedTuple
 
@@ -63,11 +63,15 @@ class Signs:
 
 def weigh(file: str, signs: Signs, network: Network, manner: Manner) -> list[Step]:
     """A document's steps: those that are guarded, the findings, and the likeliest of the questions."""
-    weighed = [
-        _Weighing(group, signs, manner).step(network)
-        for kind in GUARDS
-        for group in _groups(signs.within(file, kind, "step"), table()[kind].topics)
-    ]
+    weighed = []
+    for kind in GUARDS:
+        for group in _groups(signs.within(file, kind, "step"), table()[kind].topics):
+            weighing = _Weighing(group, signs, manner)
+            weighed.append(weighing.step(network))
+            # A long document may tell of a second step of this kind in another place.
+            if not manner.is_plain and (rest := weighing.uncited()):
+                step, weight = _Weighing(rest, signs, manner).step(network)
+                weighed.append((replace(step, stated=False, doubt=_ASKING), weight - Strength.TOLD))
     questions = sorted((each for each in weighed if _is_question(each[0])), key=lambda each: -each[1])
     return [step for step, _ in [*(each for each in weighed if not _is_question(each[0])), *questions[:MOST_QUESTIONS]]]
 
@@ -132,7 +136,7 @@ def _topic(sign: Sign, topics: tuple[str, ...]) -> str:
 def _groups(signs: list[Sign], topics: tuple[str, ...]) -> list[list[Sign]]:
     """The signs of each topic, best first. One with no topic goes with the nearest that has one."""
     signs = [sign for sign in signs if "NOTICE" not in sign.topics or "POSTING" in topics]
-    ranked = sorted(signs, key=lambda sign: (-sign.strength, not sign.is_whole, not sign.named, sign.cite.line))
+    ranked = sorted(signs, key=lambda sign: (-sign.strength, -sign.support, not sign.is_whole, not sign.named))
     anchors = [sign for sign in ranked if _topic(sign, topics)][:MOST_SIGNS]
     groups: dict[str, list[Sign]] = {}
     for sign in ranked:
@@ -157,6 +161,7 @@ class _Weighing:
         self.is_guarded = not unguarded or (manner.is_plain and first not in unguarded)
         self.group = group if self.is_guarded else unguarded
         self.first = self.group[0]
+        self.cited = [self.first]
         # In a long document, a guard that stands by a faint sign says little of a strong one.
         peers = [sign for sign in group if sign.strength >= min(self.first.strength, Strength.LOOSE) or manner.is_short]
         self.bearings = sorted((each for sign in peers for each in bearings[sign]), key=lambda each: each.distance)
@@ -208,7 +213,7 @@ class _Weighing:
         """How a guard that is described somewhere else stands to a step."""
         if self._is_off_topic(guard):
             return "other" if guard.role == "guard" else None
-        if guard.named and guard.named[0] in sign.named[:2]:
+        if guard.named and guard.named[0] in sign.named[:2] and (self.manner.is_plain or guard.role != "guard"):
             return _certain(guard)
         is_related = _kinship(sign, guard) > 1 or not self.topics.isdisjoint(guard.topics)
         if guard.role != "guard":
@@ -265,6 +270,7 @@ class _Weighing:
         is_admitted = not covers.isdisjoint(("absent", "planned"))
         stated = self._is_stated(is_admitted)
         peers = [sign for sign in self.group[1:] if not stated or sign.strength >= min(first.strength, Strength.LOOSE)]
+        self.cited = [first, *_spread(first, peers)]
         suffers = self.sufferer.cite if self.sufferer else None if first.kind == "shared_use" else first.cite
         is_money = self.manner.moves_money and self.topics != {"POSTING"}
         step = Step(
@@ -275,16 +281,20 @@ class _Weighing:
             "money" if is_money else "work",
             stated,
             tuple(guards),
-            tuple(sign.cite for sign in _spread(first, peers)),
+            tuple(sign.cite for sign in self.cited[1:]),
             "" if stated else _ASKING,
         )
         weight = first.strength + min(len(self.group), MOST_CITED) / MOST_CITED
         weight += (1 if is_admitted else 0) - (1 if "unsure" in covers else 0)
         return step, weight - (1 if self.entry.needs_sufferer and not self.sufferer else 0)
 
+    def uncited(self) -> list[Sign]:
+        """The signs that stand apart from all that the step cites."""
+        return [sign for sign in self.group if not any(_goes_with(each, sign) or each is sign for each in self.cited)]
+
     def _parts(self, network: Network) -> tuple[str, ...]:
         """Those that the step and its sufferer name and, where they are few, their neighbours."""
-        signs = [self.first, *filter(None, [self.sufferer]), *self.group[1:MOST_CITED]]
+        signs = [self.first, *filter(None, [self.sufferer]), *self.cited[1:]]
         named = list(dict.fromkeys(each for sign in signs for each in sign.named[:3]))
         if self.first.named or len(named) < 2:
             for beside in (network.leaving, network.entering):
