@@ -16,6 +16,8 @@ _INSTANCE = re.compile(r"(.*[A-Za-z]{3})(?:[ _-]+#?(?:\d{1,2}|[A-DNn])|[1-9])")
 _SOURCE_FILE = re.compile(
     r"(?:[\w.-]+/)*(?:([\w-]+)(?:\.(?:py|[jt]sx?|go|rs|java|kt|rb|exs?|cs|cpp)|/)|([\w-]+\.(?:json|db|sqlite3?)))"
 )
+#: What a component may be called where it is the only one of its kind.
+_GENERIC_NAMES = {"DATABASE_PRODUCT": "database", "DEAD_LETTERS": "DLQ"}
 CODE_NAME = re.compile(r"[A-Za-z]+[a-z][A-Z]\w*|[\w/.-]+[._]\w+")
 
 
@@ -105,7 +107,8 @@ class Components:
             return None
         component = self._by_key.setdefault(key, Component(preferred, place, list(self._given.get(preferred, ()))))
         component.files.add(place.file)
-        self._name(component, [name, *aliases])
+        file = _SOURCE_FILE.fullmatch(name)
+        self._name(component, [name, *aliases, *filter(None, [file and file[1]])])
         return component
 
     def _name(self, component: Component, names: Iterable[str]) -> None:
@@ -173,8 +176,9 @@ class Components:
         for component in self.all():
             words = component.name.split()
             ends = [words[-1], " ".join(words[1:])] if lexicon().ends_with(component.name, "ROLE") else []
-            products = [word for word in words if lexicon().is_all(word, "PRODUCT")]
-            parts = map(key_of, [*ends, *products] if len(words) > 1 else [])
+            products = [word for word in words if lexicon().is_all(word, "PRODUCT") or word == "API"]
+            parts = list(map(key_of, [*ends, *products] if len(words) > 1 else []))
+            parts += (key_of(name) for concept, name in _GENERIC_NAMES.items() if component.is_a(concept))
             own = key_of(component.name)
             for index, keys in ((by_alias, [*map(key_of, component.aliases), _core(component.name)]), (by_part, parts)):
                 for key in dict.fromkeys(keys).keys() - {own, ""}:

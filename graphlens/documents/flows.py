@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise, product
 
 from graphlens.documents.components import Component, Components, Mention
@@ -16,6 +17,12 @@ from graphlens.graph.store import Place
 
 #: How many boxes that are no components a flow is followed through.
 MOST_STEPS_BRIDGED = 12
+#: An arrow between two groups that would stand for more flows than this says too little of any one.
+MOST_GROUP_FLOWS = 12
+MOST_BOXES_GROUPED = 200
+LONGEST_STEP = 200
+#: How many words may part a verb from the name that is its object.
+OBJECT_REACH = 4
 
 
 @dataclass(slots=True, eq=False)
@@ -32,34 +39,71 @@ class Link:
     depends: bool = False
 
 
+def _named_in(text: str, file: str, components: Components) -> list[Component]:
+    """The component that a text is the name of, or else those that it mentions."""
+    if whole := components.find(text, file):
+        return [whole]
+    return [each.component for each in components.mentions(lexicon().stemmer.words(text[:LONGEST_STEP]), file)]
+
+
+def _members(key: str, sketch: Sketch, file: str, components: Components) -> list[Component]:
+    """The components in a layer or a group: the boxes drawn in it, or those that it lists."""
+    name = sketch.boxes[key].name
+    inside = [box.name for box in sketch.boxes.values() if box.group.rsplit(" / ", 1)[-1] == name]
+    if not inside and lexicon().ends_with(name, "GROUPING_NAME"):
+        inside = [split_name(remark.text)[0] for remark in sketch.remarks if remark.ends == (key,)]
+    members = list(dict.fromkeys(each for text in inside for each in _named_in(text, file, components)[:1]))
+    # A service is drawn with its own store, which others do not reach.
+    return [each for each in members if not each.is_resource] or members
+
+
 def drawn_flows(file: str, sketch: Sketch, components: Components) -> Iterator[Link]:
-    """The arrows of a diagram. One that ends at a mere step is followed on to the next component."""
+    """The arrows of a diagram. One that ends at a mere step is followed on to the next component.
+
+    An arrow at a group stands for one at each member, which says more than the picture does where only some take part.
+    """
     if sketch.kind == "states":
         return
-    found = {key: components.find(box.name, file) for key, box in sketch.boxes.items()}
+    found = {key: _named_in(box.name, file, components) for key, box in sketch.boxes.items()}
+    members = cache(lambda key: _members(key, sketch, file, components))
     leaving: dict[str, list[Arrow]] = {}
     for arrow in sketch.arrows:
         leaving.setdefault(arrow.start, []).append(arrow)
     for arrow in sketch.arrows:
-        start, waiting, seen = found[arrow.start], [arrow.end], {arrow.end}
-        while start and waiting:
-            key = waiting.pop()
-            if end := found[key]:
-                yield Link(start, end, Place(file, arrow.line), arrow.label, "reply" if arrow.reply else sketch.kind)
-            elif len(seen) < MOST_STEPS_BRIDGED:
-                onward = [each.end for each in leaving.get(key, ()) if each.end not in seen]
-                seen.update(onward)
-                waiting += onward
+        place, shown = Place(file, arrow.line), "reply" if arrow.reply else sketch.kind
+        for key in _reached(arrow, leaving, found) if found[arrow.start] else ():
+            start, end = found[arrow.start][-1], found[key][0]
+            is_drawn = components.find(sketch.boxes[arrow.start].name, file) and components.find(
+                sketch.boxes[key].name, file
+            )
+            yield Link(start, end, place, arrow.label, shown if is_drawn else "text")
+        if len(sketch.boxes) <= MOST_BOXES_GROUPED:
+            starts, ends = (members(key) or found[key][:1] for key in (arrow.start, arrow.end))
+            if (members(arrow.start) or members(arrow.end)) and len(starts) * len(ends) <= MOST_GROUP_FLOWS:
+                yield from (Link(start, end, place) for start, end in product(starts, ends))
+
+
+def _reached(arrow: Arrow, leaving: dict[str, list[Arrow]], found: dict[str, list[Component]]) -> Iterator[str]:
+    waiting, seen = [arrow.end], {arrow.end}
+    while waiting:
+        if found[key := waiting.pop()]:
+            yield key
+        elif len(seen) < MOST_STEPS_BRIDGED:
+            onward = [each.end for each in leaving.get(key, ()) if each.end not in seen]
+            seen.update(onward)
+            waiting += onward
 
 
 def chained_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
+    """The flows of `A → B → C`, where each item is a name or a few words with one in them."""
     for chain in chains(sentence.text) if "ARROW" in sentence.concepts.chart else ():
         place = sentence.place(sentence.concepts.chart["ARROW"][0])
-        found = [(index, components.find(chain[index], sentence.file)) for index in range(0, len(chain), 2)]
-        for (index, start), (_, end) in pairwise((index, each) for index, each in found if each):
-            yield Link(start, end, place, shown="flow")
+        found = [(index, _named_in(chain[index], sentence.file, components)) for index in range(0, len(chain), 2)]
+        for (index, starts), (later, ends) in pairwise((index, each) for index, each in found if each):
+            is_bare = all(components.find(chain[each], sentence.file) for each in (index, later))
+            yield Link(starts[-1], ends[0], place, shown="flow" if is_bare else "text")
             if chain[index + 1][0] in "<↔⇄":
-                yield Link(end, start, place, shown="flow")
+                yield Link(ends[0], starts[-1], place, shown="flow" if is_bare else "text")
 
 
 def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
@@ -80,7 +124,7 @@ def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
 def told_flows(sentence: Sentence) -> Iterator[Link]:
     """Each name that a verb of sending, fetching or using leads to, with its preposition giving the direction."""
     chart, clauses = sentence.concepts.chart, sentence.concepts.clauses
-    if sentence.passage.form in ("code", "heading") or "ARROW" in chart:
+    if sentence.passage.form in ("code", "heading") or len(chart.get("ARROW", ())) > 1:
         return
     verbs = sorted(
         (span, concept)
@@ -93,7 +137,7 @@ def told_flows(sentence: Sentence) -> Iterator[Link]:
     for mention in sentence.mentions:
         start = mention.span.start
         verb, concept = next(((span, name) for span, name in reversed(verbs) if span.end <= start), (None, ""))
-        lead = _lead(sentence, mention)
+        lead = way_of(sentence, mention)
         way = way if lead in ("and", ",", "or") and last else lead
         if not verb and lead == "from" and sentence.passage.term and sentence.subject:
             yield Link(mention.component, sentence.subject, sentence.place(mention.span))  # "Scorer: prices from X"
@@ -108,7 +152,7 @@ def told_flows(sentence: Sentence) -> Iterator[Link]:
             pairs = [(actor, other) if concept == "TAKES_FROM" else (other, actor)]
         elif way == "via":
             pairs = [(other, actor)] if concept == "TAKES_FROM" else [(actor, other), (other, last)]
-        elif way == "to" or _words_between(sentence, verb, mention) <= 2 or lead != way:
+        elif way == "to" or _words_between(sentence, verb, mention) <= OBJECT_REACH or lead != way:
             pairs = [(other, actor)] if concept == "TAKES_FROM" and not source else [(actor or source, other)]
         if any(span.start == mention.span.end for span in chart.get("TO_FETCH", ())):
             pairs.append((other, actor))
@@ -126,7 +170,7 @@ def _words_between(sentence: Sentence, verb: Span, mention: Mention) -> int:
     return len(sentence.text[start : end + 1].split()) - 1
 
 
-def _lead(sentence: Sentence, mention: Mention) -> str:
+def way_of(sentence: Sentence, mention: Mention) -> str:
     """The preposition or conjunction before a name, reduced to the direction that it gives."""
     index = mention.span.start - 1
     while index >= 0 and sentence.words[index].text in ("the", "a", "an", "its", "each", "every", "all", ":"):

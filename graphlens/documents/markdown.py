@@ -22,6 +22,14 @@ _NUMBERED = re.compile(r"\W*(?:step +)?(\d{1,2})[.):] ", re.IGNORECASE)
 _FILE_TREE = re.compile(r"[├└]─+ ?[\w.-]+(?:/|\.[a-z]{1,4}\b)|^[\w./-]+/\s*$")
 _HIDDEN = re.compile(r"\A---\n[\w-]+:.*\n(?:.*\n){0,500}?---\n|<!--[^<]{0,5000}?-->")
 _OTHER_HEADING = re.compile(r"(=+) \S.*|(?:\d+(?:\.\d+)*\.? +)?[A-Z][A-Z &/-]{3,50}|.{3,60}\n[~^]{3,}")
+_BULLET = re.compile(r"^( {0,3})[•◦▪] ", re.MULTILINE)
+
+
+def _unwrapped(lines: list[str]) -> list[str]:
+    """The lines without a fence of Markdown that is never closed, as where a whole page was pasted in one."""
+    fences = [index for index, line in enumerate(lines) if line.startswith("```")]
+    is_wrapped = len(fences) % 2 and lines[fences[0]].strip() in ("```md", "```markdown")
+    return [*lines[: fences[0]], "", *lines[fences[0] + 1 :]] if is_wrapped else lines
 
 
 @cache
@@ -44,7 +52,8 @@ class _List:
 class _Reader:
     def __init__(self, file: str, text: str) -> None:
         self.document = Document(file)
-        self.lines = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), text).split("\n")
+        text = _HIDDEN.sub(lambda hidden: "\n" * hidden[0].count("\n"), text)
+        self.lines = _unwrapped(_BULLET.sub(r"\1- ", text).split("\n"))
         self.open_sections = [(0, Section("", 0))]
         self.lists: list[_List] = []
         self.introduction = ""

@@ -22,6 +22,15 @@ _IN_CODE = re.compile(r"(?:\bclass|\bstruct|^(?:private|public|readonly) \w+:) (
 _SUBJECT = re.compile(
     r"(?:^|[.:;,|] |\bif )([A-Za-z][\w-]{1,30})(?: [a-z]+ly| al[a-z]+| never)? ([a-z]+s)\b", re.MULTILINE
 )
+_IDENTIFIER = re.compile(r"(?<![\w.])[A-Za-z][a-z]{1,20}(?:[A-Z][a-z]{1,20}){1,4}\b")
+_ONE_WORD = re.compile(r"(?<![\w./-])[A-Za-z][\w.]{1,20}\b(?![/-])")
+_SNAKE = r"[a-z]{2,20}(?:[._][a-z]{2,20}){1,4}"
+#: The name of a table, a topic or a queue.
+_CHANNEL = re.compile(
+    rf"(?i:\b(?:into|table|topic|queue|consumes|publishes to|writes? to):? )({_SNAKE})\b(?![(.])"
+    rf"|(?<![\w./])({_SNAKE}) (?:table|topic|queue)s?\b"
+)
+_FILE_ENDING = re.compile(r"\.(?:py|[jt]sx?|json|md|ya?ml|go|rs)$")
 _NAME = re.compile(r"[^\W\d][\w./&+ -]{1,40}")
 #: A document with this many components by name has no need of those that it only describes in lower case.
 ENOUGH_NAMES = 6
@@ -95,6 +104,31 @@ def name_components(document: Document, components: Components) -> None:
         if component := components.add(family_of(_trimmed(title)), place, filter(_is_alias, aliases)):
             is_declared = passage.form == "heading" or _under_components(passage) or CODE_NAME.fullmatch(title)
             component.is_incidental &= bool(drawn) and not is_declared
+    for passage in document.passages:
+        if not passage.aside and passage.form != "heading":
+            _name_in_passing(document.file, passage, components)
+
+
+def _name_in_passing(file: str, passage: Passage, components: Components) -> None:
+    """Names that are components only if something flows to or from them: classes, products, topics and actors."""
+    words, text, place = lexicon(), passage.text, Place(file, passage.line)
+    names = [
+        name for name in _IDENTIFIER.findall(text) if words.ends_with(name, "ROLE") and not _starts_with_verb(name)
+    ]
+    if passage.form != "code":
+        names += (name for name in _ONE_WORD.findall(text) if words.is_all(name, "PRODUCT") and name[0].isupper())
+        names += (name for name in _ONE_WORD.findall(text) if words.is_all(name, "ACTOR") and not name.endswith("s"))
+    for name in names:
+        if not components.find(name, file):
+            components.add(name, place)
+    for match in _CHANNEL.finditer(text):
+        name = match[1] or match[2]
+        if not _FILE_ENDING.search(name) and not components.find(name, file) and (added := components.add(name, place)):
+            added.stores = True
+
+
+def _starts_with_verb(identifier: str) -> bool:
+    return _is_verb(re.split(r"(?<=[a-z])(?=[A-Z])", identifier)[0])
 
 
 def _is_alias(name: str) -> bool:
@@ -157,7 +191,7 @@ def _names_in(passage: Passage) -> Iterator[str]:
         title = re.split(r": | [-–—] ", passage.text)[0] if re.search(r": | [-–—] ", passage.text) else ""
     name = split_name(title)[0]
     is_listed = listed and _is_sayable(name) and len(name.split()) <= 3 and not re.search(r"[./]\w*$", name)
-    if name and (looks_like_component(name) or is_listed):
+    if name and (looks_like_component(name) or (is_listed and not lexicon().is_all(name, "FIELD"))):
         if passage.form == "item" and passage.text.lstrip().startswith(f"{title} ("):
             title = passage.text.strip().split(")")[0] + ")"
         if listed or passage.form == "heading" or " " in name or CODE_NAME.fullmatch(name):

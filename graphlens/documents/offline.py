@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from graphlens.documents import structure
+from graphlens.documents import implied, structure
 from graphlens.documents.components import Component, Components
 from graphlens.documents.flows import Link, Network, chained_flows, drawn_flows, tabled_flows, told_flows
 from graphlens.documents.model import Document, Section
@@ -44,7 +44,9 @@ def survey(document: Document, components: Components, given: list[Link]) -> Sur
     reader = SentenceReader(document, components)
     sentences = reader.read()
     for sentence in sentences:
-        flows += [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
+        told = [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
+        flows += [*told, *implied.listed(sentence, told)]
+    flows += [*implied.handovers(sentences), *implied.unnamed_ends(sentences)]
     make = structure.Maker(document.file, Section("", 0))
     signs += [*spot(sentences), *structure.of_brokers(make, Network(flows), reader.everywhere)]
     own_lines = {flow.place.line for flow in flows}

@@ -20,13 +20,14 @@ LONGEST_SENTENCE = 400
 #: A document with this many sentences and arrows is long.
 LONG_DOCUMENT = 70
 #: A plain document has names from code in few of its sentences and, if it is long, few fragments.
-FEW_CODE_NAMES, CODE_SHARE, FRAGMENT_SHARE = 5, 0.1, 0.4
+FEW_CODE_NAMES, CODE_SHARE, FRAGMENT_SHARE = 8, 0.1, 0.6
 _CODE = re.compile(r"\w_\w|\w\.[A-Za-z]{2}|\w\(|/\w+/")
 _SENTENCE_END = re.compile(
     r"(?<![\s(]e\.g)(?<![\s(]i\.e)(?<!\bvs)(?<!\betc)[.!?][\"”)]?\s+(?=[\"“(]?\w)|\n(?=[A-Z][\w ]{1,24}: )"
 )
 #: What holds on from one numbered step or message to the next.
 _CARRIED = ("FAILURE", "AMBIGUOUS", "RESTART", "AT_START", "RECONNECT")
+_FIELD = re.compile(r"\s*[A-Z][a-z]+(?: \w+)?: ")
 _LINE_END = re.compile(r"\n")
 _LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
 
@@ -107,6 +108,16 @@ class Sentence:
 def _concludes(sentence: Sentence) -> bool:
     """Whether its point lies in its last clause, so that a pronoun after it stands for that clause's subject."""
     return any(word.text == "so" for word in sentence.words) or sentence.words[0].text in ("if", "when", "because")
+
+
+def _is_in_field(sentence: Sentence, mention: Mention) -> bool:
+    """Whether a name is part of a line such as "Input: the Tick Bus", which lists what another component has."""
+    label = _FIELD.match(sentence.text)
+    return (
+        bool(label)
+        and sentence.passage.form != "row"
+        and lexicon().is_all(sentence.text.partition(":")[0].strip(), "FIELD")
+    )
 
 
 def _pieces(passage: Passage) -> Iterator[tuple[int, str]]:
@@ -228,7 +239,9 @@ class SentenceReader:
         if sentence.ends:
             return sentence.ends[0]
         end = next((index for index, word in enumerate(sentence.words) if word.text == ";"), len(sentence.words))
-        own = next((each for each in sentence.mentions if each.span.start < end and sentence.is_subject(each)), None)
+        # In "Database: PostgreSQL" the subject is whatever has that database.
+        named = [each for each in sentence.mentions if each.span.start < end and not _is_in_field(sentence, each)]
+        own = next(filter(sentence.is_subject, named), None)
         pronoun = next(iter(sentence.concepts.chart.get("PRONOUN", ())), None)
         before = sentence.previous
         if before and before.subject and pronoun and (not own or pronoun.start < own.span.start):
@@ -241,6 +254,8 @@ class SentenceReader:
             return sentence.mentions[0].component
         is_entry = sentence.passage.form == "item" or sentence.passage.term
         if before and before.passage is sentence.passage and is_entry and before.subject:
+            return before.subject
+        if before and before.subject and _FIELD.match(sentence.text):
             return before.subject
         titles = (each.title for each in sentence.passage.section.outwards() if each.parent and each.parent.line)
         return next(filter(None, map(self._first_named, (*sentence.passage.leads, *titles))), None)

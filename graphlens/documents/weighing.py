@@ -254,21 +254,21 @@ class _Weighing:
                 found.setdefault((covers, is_partial), Guard(guard.kind, guard.cite, covers, file=guard.file))
         return list(found.values())
 
-    def _is_stated(self, is_admitted: bool) -> bool:
+    def _is_stated(self) -> bool:
         """Whether the document shows the step, admits that it lacks its guard, or tells of it in plain words."""
         strength = self.first.strength
         if self.entry.needs_sufferer and not self.sufferer and strength < Strength.SHOWN:
             return False
-        if self.manner.is_plain:
-            return strength >= Strength.LOOSE or is_admitted
-        return strength >= Strength.TOLD
+        least = Strength.LOOSE if self.manner.is_plain else Strength.TOLD
+        is_admitted = any(each.covers in ("absent", "planned") and each.distance <= NEARBY for each in self.bearings)
+        return strength >= (least - 1 if is_admitted else least)
 
     def step(self, network: Network) -> tuple[Step, float]:
         """The step, and how likely it is to be worth a question."""
         first, guards = self.first, self._guards()
         covers = {guard.covers for guard in guards if guard.kind != "total_cap"}
         is_admitted = not covers.isdisjoint(("absent", "planned"))
-        stated = self._is_stated(is_admitted)
+        stated = self._is_stated()
         peers = [sign for sign in self.group[1:] if not stated or sign.strength >= min(first.strength, Strength.LOOSE)]
         self.cited = [first, *_spread(first, peers)]
         suffers = self.sufferer.cite if self.sufferer else None if first.kind == "shared_use" else first.cite

@@ -13,6 +13,8 @@ from graphlens.documents.markup import label_lines
 from graphlens.documents.model import Line, Remark, Sketch
 
 MOST_CELLS = 100_000
+#: Bare text of more words than this is a remark, and no end of a wire.
+LONGEST_STEP = 10
 _WORDS = re.compile(r"\S+(?: \S+)*")
 _DRAWN = re.compile(r"[│┃║▼▲↓↑┌└]|^\s*[|v^][\s|v^]*$|\+--|\]\s*-+>|-+>\s*\[|─+[►▶>]")
 _MESSAGE = re.compile(
@@ -135,7 +137,7 @@ class _Picture:
             number, text = self.texts[key]
             bracketed = re.fullmatch(r"\[([^\]]+)\].*", text)
             title = bracketed[1] if bracketed else re.split(r": | [-–—#] ", text)[0]
-            if not title.strip() or title[0] in "(" + BULLETS or len(split_name(title)[0].split()) > 5:
+            if not title.strip() or title[0] in "(" + BULLETS or len(split_name(title)[0].split()) > LONGEST_STEP:
                 return False
             name_box(self.sketch, key, [Line(number, title)]).tentative = not bracketed
             if title != text and not bracketed:

@@ -10,7 +10,8 @@ from graphlens.documents.model import Box, Line, Remark, Sketch
 _BRACKETS = re.compile(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]?\s*$")
 _NAME_LIKE = re.compile(r"[A-Za-z][\w./&+ -]{1,32}")
 _DECORATION = re.compile(
-    r"^(?:container|component|service|module|(?:layer|stage) \d): | :\d{2,5}\b|\.{3}$", re.IGNORECASE
+    r"^(?:container|component|service|module|(?:layer|stage|step|phase|terminal|service|process) \w):\s| :\d{2,5}\b|\.{3}$",
+    re.IGNORECASE,
 )
 _DASH = re.compile(r" (?:[-–—·]|--) ")
 LONGEST_WRAP = 3
@@ -19,7 +20,7 @@ BULLETS = "-•*·◦▪►→✓"
 
 def split_name(title: str) -> tuple[str, list[str]]:
     """`Order Router (order_router.py)` gives the name and, if they look like one, the words in brackets."""
-    title = re.sub(r"^(?:\d{1,2}(?:\.\d{1,2})*[.):]|L\d+(?::| ·))\s+", "", title.strip()).strip(" :")
+    title = re.sub(r"^(?:\d{1,2}(?:\.\d{1,2})*(?:[.):]|\ufe0f?\u20e3)|L\d+(?::| ·))\s+", "", title.strip()).strip(" :")
     title = _DECORATION.sub("", title)
     name, *rest = _DASH.split(title, maxsplit=1)
     if rest and "(" not in name:
