@@ -118,7 +118,7 @@ def _kinship(sign: Sign, guard: Sign) -> int:
     """How many words a guard shares with a sign. A component, or a subject that could be anything, is worth two."""
     shares_part = not set(guard.named).isdisjoint(sign.named)
     if _stands_alone(guard) and sign.passage.block == guard.passage.block:
-        return 2 if shares_part else 0
+        return 2 if shares_part and (guard.strength > Strength.HINTED or not guard.passage.cells) else 0
     return len(guard.terms & sign.terms) + (2 if shares_part or guard.is_general else 0)
 
 
