@@ -41,6 +41,11 @@ class Component:
         return concept in lexicon().concepts_in(self.name)
 
     @property
+    def is_anybody(self) -> bool:
+        """Whether it is only "the customer" or "the database": an end of flows, and no part with a name of its own."""
+        return self.is_incidental and lexicon().is_all(self.name, "ACTOR")
+
+    @property
     def is_check(self) -> bool:
         return names_a_check(self.name)
 
@@ -123,7 +128,13 @@ class Components:
         return None
 
     def settle(self) -> None:
-        """Merge each short name into the one longer name that it can stand for, and index what is left."""
+        """Merge the names that stand for one thing, and index what is left."""
+        self._merge_alike()
+        self._merge_short()
+        self._index()
+
+    def _merge_alike(self) -> None:
+        """Merge names that differ only in a word such as "service"."""
         alike: dict[tuple[str, bool], Component] = {}
         for component in self.all():
             first = alike.setdefault((_core(component.name), component.is_resource), component)
@@ -135,6 +146,9 @@ class Components:
                 if is_many_sided and key_of(product) == _core(first.name):
                     first.name, first.aliases = product, list(dict.fromkeys([first.name, *first.aliases]))
                     self._by_key.setdefault(key_of(product), first)
+
+    def _merge_short(self) -> None:
+        """Merge each short name into the one longer name that it can stand for."""
         meanings = self._meanings()
         for short in sorted(self.all(), key=lambda each: len(each.name)):
             key = key_of(short.name)
@@ -144,6 +158,8 @@ class Components:
                 target = found.pop()
                 if target.drawn_in.isdisjoint(short.drawn_in):
                     self._merge(short, target)
+
+    def _index(self) -> None:
         self._local = {}
         for (file, key), components in self._meanings().items():
             if len(components) == 1:

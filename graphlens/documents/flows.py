@@ -123,45 +123,63 @@ def tabled_flows(sentence: Sentence, components: Components) -> Iterator[Link]:
 
 def told_flows(sentence: Sentence) -> Iterator[Link]:
     """Each name that a verb of sending, fetching or using leads to, with its preposition giving the direction."""
-    chart, clauses = sentence.concepts.chart, sentence.concepts.clauses
-    if sentence.passage.form in ("code", "heading") or len(chart.get("ARROW", ())) > 1:
-        return
-    verbs = sorted(
-        (span, concept)
-        for concept in ("SENDS_TO", "TAKES_FROM", "DEPENDS_ON")
-        for span in chart.get(concept, ())
-        if not any(each.span.start <= span.start < each.span.end for each in sentence.mentions)
-    )
-    source = last = None
-    way = ""
-    for mention in sentence.mentions:
-        start = mention.span.start
-        verb, concept = next(((span, name) for span, name in reversed(verbs) if span.end <= start), (None, ""))
+    if sentence.passage.form not in ("code", "heading") and len(sentence.concepts.chart.get("ARROW", ())) < 2:
+        telling = _Telling(sentence)
+        for mention in sentence.mentions:
+            yield from telling.flows_at(mention)
+
+
+class _Telling:
+    """Goes through a sentence's names in order, since "from A to B and C" gives each its part by those before it."""
+
+    def __init__(self, sentence: Sentence) -> None:
+        self.sentence = sentence
+        self.verbs = sorted(
+            (span, concept)
+            for concept in ("SENDS_TO", "TAKES_FROM", "DEPENDS_ON")
+            for span in sentence.concepts.chart.get(concept, ())
+            if not any(each.span.start <= span.start < each.span.end for each in sentence.mentions)
+        )
+        self.source: Component | None = None
+        self.last: Component | None = None
+        self.way = ""
+
+    def flows_at(self, mention: Mention) -> Iterator[Link]:
+        sentence, other, place = self.sentence, mention.component, self.sentence.place(mention.span)
+        verb, concept = next((each for each in reversed(self.verbs) if each[0].end <= mention.span.start), (None, ""))
         lead = way_of(sentence, mention)
-        way = way if lead in ("and", ",", "or") and last else lead
-        if not verb and lead == "from" and sentence.passage.term and sentence.subject:
-            yield Link(mention.component, sentence.subject, sentence.place(mention.span))  # "Scorer: prices from X"
-        if not verb or clauses.denies(verb) or clauses.planned[start] or (sentence.is_subject(mention) and not last):
-            source = mention.component if way == "from" else None
-            continue
-        actor, other = sentence.subject_at(Span(verb.start, verb.start)), mention.component
-        pairs: list[tuple[Component | None, Component | None]] = []
-        if way == "from":
-            pairs, source = [(other, actor)], other
-        elif way == "by":
-            pairs = [(actor, other) if concept == "TAKES_FROM" else (other, actor)]
-        elif way == "via":
-            pairs = [(other, actor)] if concept == "TAKES_FROM" else [(actor, other), (other, last)]
-        elif way == "to" or _words_between(sentence, verb, mention) <= OBJECT_REACH or lead != way:
-            pairs = [(other, actor)] if concept == "TAKES_FROM" and not source else [(actor or source, other)]
-        if any(span.start == mention.span.end for span in chart.get("TO_FETCH", ())):
+        self.way = self.way if lead in ("and", ",", "or") and self.last else lead
+        if not verb or not self._is_object(verb, mention):
+            self.source = other if self.way == "from" else None
+            return
+        actor = sentence.subject_at(Span(verb.start, verb.start))
+        is_close = _words_between(sentence, verb, mention) <= OBJECT_REACH or lead != self.way
+        pairs = self._ends(actor, other, is_taking=concept == "TAKES_FROM", is_close=is_close)
+        if any(span.start == mention.span.end for span in sentence.concepts.chart.get("TO_FETCH", ())):
             pairs.append((other, actor))
-        for first, second in pairs:
-            if first and second:
-                yield Link(
-                    first, second, sentence.place(mention.span), depends=concept == "DEPENDS_ON" and first is actor
-                )
-        last = other if pairs else None
+        for start, end in pairs:
+            if start and end:
+                yield Link(start, end, place, depends=concept == "DEPENDS_ON" and start is actor)
+        self.last = other if pairs else None
+
+    def _is_object(self, verb: Span, mention: Mention) -> bool:
+        clauses = self.sentence.concepts.clauses
+        is_unreal = clauses.denies(verb) or clauses.planned[mention.span.start]
+        return not is_unreal and (bool(self.last) or not self.sentence.is_subject(mention))
+
+    def _ends(
+        self, actor: Component | None, other: Component, *, is_taking: bool, is_close: bool
+    ) -> list[tuple[Component | None, Component | None]]:
+        if self.way == "from":
+            self.source = other
+            return [(other, actor)]
+        if self.way == "by":
+            return [(actor, other) if is_taking else (other, actor)]
+        if self.way == "via":
+            return [(other, actor)] if is_taking else [(actor, other), (other, self.last)]
+        if self.way == "to" or is_close:
+            return [(other, actor)] if is_taking and not self.source else [(actor or self.source, other)]
+        return []
 
 
 def _words_between(sentence: Sentence, verb: Span, mention: Mention) -> int:

@@ -1,4 +1,4 @@
-"""The flows that a document implies: by the order of its steps, by what it lists under a component, and by its verbs."""
+"""The flows that a document implies: by the order of its steps, by what a component lists, and by its verbs."""
 
 from __future__ import annotations
 

@@ -135,15 +135,20 @@ def _is_alias(name: str) -> bool:
     return bool(CODE_NAME.fullmatch(name)) or looks_like_component(name)
 
 
+def _trust_bare_names(sketch: Sketch) -> None:
+    """Where most of the bare names in a picture are components, so are the others that read like names."""
+    bare = [box for box in sketch.boxes.values() if box.tentative]
+    if sum(looks_like_component(box.name) for box in bare) > max(1, len(bare) / 2):
+        for box in bare:
+            box.tentative = not (_is_sayable(box.name) and box.name[0].isupper() and not _is_verb(box.name.split()[0]))
+
+
 def _name_boxes(file: str, sketch: Sketch, components: Components) -> None:
     families = Counter(family_of(box.name) for box in sketch.boxes.values())
     # A chart with questions in it tells a procedure, and its other boxes are steps.
     is_procedure = any(box.name.endswith("?") for box in sketch.boxes.values())
-    # Where most of the bare names in a picture are components, so are the others that read like names.
-    bare = [box for box in sketch.boxes.values() if box.tentative]
-    if not is_procedure and sum(looks_like_component(box.name) for box in bare) > max(1, len(bare) / 2):
-        for box in bare:
-            box.tentative = not (_is_sayable(box.name) and box.name[0].isupper() and not _is_verb(box.name.split()[0]))
+    if not is_procedure:
+        _trust_bare_names(sketch)
     for key, box in sketch.boxes.items():
         if not _is_component(box, is_procedure):
             continue
@@ -181,6 +186,15 @@ def _names_in(passage: Passage) -> Iterator[str]:
         return
     if any("LATER_WORK" in lexicon().concepts_in(section.title) for section in passage.section.outwards()):
         return
+    yield from _titled(passage)
+    yield from _chained(passage.text)
+    if passage.form != "heading":
+        yield from _capitalised(passage)
+        yield from _FILE.findall(passage.text) if "STATE_FILE" in lexicon().concepts_in(passage.text) else ()
+
+
+def _title(passage: Passage) -> tuple[str, bool]:
+    """The words that head a passage, and whether it stands in a list of components."""
     title, listed = passage.term, _under_components(passage)
     if passage.form == "heading":
         title = passage.text if passage.section.parent and passage.section.parent.line else ""
@@ -189,6 +203,11 @@ def _names_in(passage: Passage) -> Iterator[str]:
         title, listed = passage.cells[0][1], lexicon().is_all(passage.cells[0][0], "COMPONENTS")
     elif passage.form == "item" and not title and listed:
         title = re.split(r": | [-–—] ", passage.text)[0] if re.search(r": | [-–—] ", passage.text) else ""
+    return title, listed
+
+
+def _titled(passage: Passage) -> Iterator[str]:
+    title, listed = _title(passage)
     name = split_name(title)[0]
     is_listed = listed and _is_sayable(name) and len(name.split()) <= 3 and not re.search(r"[./]\w*$", name)
     if name and (looks_like_component(name) or (is_listed and not lexicon().is_all(name, "FIELD"))):
@@ -196,14 +215,14 @@ def _names_in(passage: Passage) -> Iterator[str]:
             title = passage.text.strip().split(")")[0] + ")"
         if listed or passage.form == "heading" or " " in name or CODE_NAME.fullmatch(name):
             yield title
-    for chain in chains(passage.text):
+
+
+def _chained(text: str) -> Iterator[str]:
+    for chain in chains(text):
         items = chain[::2]
         plain = [item for item in items if looks_like_component(item)]
         is_route = len(plain) * 2 >= len(items) > 2
         yield from (item for item in items if item in plain or (is_route and _is_sayable(item) and item[0].isupper()))
-    if passage.form != "heading":
-        yield from _capitalised(passage)
-        yield from _FILE.findall(passage.text) if "STATE_FILE" in lexicon().concepts_in(passage.text) else ()
 
 
 def _capitalised(passage: Passage) -> Iterator[str]:

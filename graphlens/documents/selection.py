@@ -69,13 +69,17 @@ def _choose(file: File, project: Project, is_asked: bool) -> Chosen | None:
         return None
     if is_asked or "ARCHITECTURE" in own | folders or file.suffix in DIAGRAMS:
         return Chosen(file, text, is_whole=True)
+    return _by_content(file, text, is_among_few=len(project.files) <= FEW)
+
+
+def _by_content(file: File, text: str, *, is_among_few: bool) -> Chosen | None:
     titles = [genres(one or other) for one, other in _HEADING.findall(f"\n{text}\n")[:200]]
     if titles and "OTHER_GENRE" in titles[0] and "ARCHITECTURE" not in titles[0]:
         return None
     is_guide = any("GUIDE" in title for title in titles)
     has_section = any("ARCHITECTURE_SECTION" in title for title in titles)
-    is_readme = path.stem.lower().startswith("readme")
-    if not is_guide and (len(project.files) <= FEW or (not is_readme and _DIAGRAM.search(text))):
+    is_readme = file.path.stem.lower().startswith("readme")
+    if not is_guide and (is_among_few or (not is_readme and _DIAGRAM.search(text))):
         return Chosen(file, text, is_whole=True)
     return Chosen(file, text, is_whole=not is_readme and "ARCHITECTURE_SECTION" in titles[0]) if has_section else None
 

@@ -206,7 +206,7 @@ class SentenceReader:
         words = [*words[:LONGEST_SENTENCE], Word(".", ".", len(text))]
         file = self.document.file
         mentions = self.components.mentions(words, file)
-        names = [("COMPONENT", mention.span) for mention in mentions]
+        names = [("COMPONENT", mention.span) for mention in mentions if not mention.component.is_anybody]
         names += [("NAMED_AGGREGATOR", span) for span, component in mentions if component.is_a("AGGREGATOR")]
         chart = lexicon().chart(words, names)
         context = {passage.form.upper(), *heading_concepts(passage.section)}
@@ -248,17 +248,18 @@ class SentenceReader:
             return (
                 before.subject_at(Span(len(before.words), len(before.words))) if _concludes(before) else before.subject
             )
-        if own:
-            return own.component
-        if sentence.passage.cells and sentence.mentions:
+        return own.component if own else self._inherited_subject(sentence)
+
+    def _inherited_subject(self, sentence: Sentence) -> Component | None:
+        """For a sentence with no subject: the first name of its row, that of its entry, or that of its heading."""
+        passage, before = sentence.passage, sentence.previous
+        if passage.cells and sentence.mentions:
             return sentence.mentions[0].component
-        is_entry = sentence.passage.form == "item" or sentence.passage.term
-        if before and before.passage is sentence.passage and is_entry and before.subject:
+        in_entry = before and before.passage is passage and (passage.form == "item" or passage.term)
+        if before and before.subject and (in_entry or _FIELD.match(sentence.text)):
             return before.subject
-        if before and before.subject and _FIELD.match(sentence.text):
-            return before.subject
-        titles = (each.title for each in sentence.passage.section.outwards() if each.parent and each.parent.line)
-        return next(filter(None, map(self._first_named, (*sentence.passage.leads, *titles))), None)
+        titles = (each.title for each in passage.section.outwards() if each.parent and each.parent.line)
+        return next(filter(None, map(self._first_named, (*passage.leads, *titles))), None)
 
     def _first_named(self, text: str) -> Component | None:
         """The component that a heading or a leading item is about."""

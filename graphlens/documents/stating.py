@@ -131,16 +131,17 @@ class _Writer:
             suffers=suffers or node,
             confidence="low" if is_unsure else "high" if gaps and not doubts else "medium",
             doubt=doubts,
-            remark=[
-                f"The document describes a safeguard for something else, at {self._quote(guard)}"
-                for guard in step.guards
-                if guard.covers == "other"
-            ][:1],
+            remark=self._remark(step),
             route=self.graph.node(f"{node}:route", "Trail", step=list(map(self._hop, route))) if route else None,
         )
-        if step.kind == "twin_state" and step.parts and (quantity := self.graph.text(node, "quantity")):
+        if step.parts:
+            self._show(node, step, route, is_finding=step.harm != "minor" and not held and not doubts)
+
+    def _show(self, node: Node, step: Step, route: list[Flow], *, is_finding: bool) -> None:
+        """Add what pictures show of a step: the model that it keeps, and the flows that it crosses in silence."""
+        if step.kind == "twin_state" and (quantity := self.graph.text(node, "quantity")):
             self._mirror(node, step, quantity)
-        if step.kind in PASSING_ON and step.parts and step.harm != "minor" and not held and not doubts:
+        if step.kind in PASSING_ON and is_finding:
             first = step.parts[0]
             for flow in self.leaving.get(first, {}).values() if self.parts[first].is_resource else route[:1]:
                 self._edge(flow, silent=True)
@@ -150,6 +151,10 @@ class _Writer:
         if named := _named(step, cite):
             return self._statement(key, "Passage", replace(step, at=cite, parts=named))
         return self._cited(key, "Passage", cite)
+
+    def _remark(self, step: Step) -> str | None:
+        other = next((guard for guard in step.guards if guard.covers == "other"), None)
+        return f"The document describes a safeguard for something else, at {self._quote(other)}" if other else None
 
     def _quote(self, guard: Guard) -> str:
         return f"{guard.file or self.file}:{guard.at.line}: “{_short(guard.at.quote)}”"

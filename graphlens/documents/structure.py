@@ -40,17 +40,13 @@ class Maker:
 
 def of_states(make: Maker, sketch: Sketch) -> Iterator[Sign]:
     """Entering a state that blocks work sets a flag, and leaving it for one that does not lifts it."""
-    told = {remark.text.split(":")[0] for remark in sketch.remarks if _has(remark.text, "BLOCKS")}
-    blocking = {key for key, box in sketch.boxes.items() if key in told or _has(box.name, "BLOCKED")}
-    free = {key for key, box in sketch.boxes.items() if not _has(box.name, "FINAL")} - blocking - {OUTSIDE}
-    freeing = free | {arrow.start for arrow in sketch.arrows if arrow.end in free}
-    escaped = {arrow.start for arrow in sketch.arrows if arrow.end in freeing and arrow.end != arrow.start}
-    for arrow in sketch.arrows:
+    blocking, freeing = _blocking_and_freeing(sketch)
+    moves = [arrow for arrow in sketch.arrows if arrow.start != arrow.end]
+    dead_ends = blocking - {arrow.start for arrow in moves if arrow.end in freeing}
+    for arrow in moves:
         start, end = sketch.boxes[arrow.start], sketch.boxes[arrow.end]
         text = f"{start.name} → {end.name}: {arrow.label}".removesuffix(": ")
-        if arrow.start == arrow.end:
-            continue
-        if arrow.end in blocking - escaped and arrow.start != OUTSIDE and not _has(text, "DELIBERATE"):
+        if arrow.end in dead_ends and arrow.start != OUTSIDE and not _has(text, "DELIBERATE"):
             yield make.sign("step", "blocking_flag", arrow.line, text)
         if arrow.start in blocking and arrow.end in freeing:
             yield make.sign("guard", "lifted", arrow.line, text)
@@ -58,6 +54,14 @@ def of_states(make: Maker, sketch: Sketch) -> Iterator[Sign]:
             yield make.sign("step", "startup_sync", arrow.line, text)
         elif _has(end.name, "RECONCILE"):
             yield make.sign("guard", "recurring_reconcile", arrow.line, text)
+
+
+def _blocking_and_freeing(sketch: Sketch) -> tuple[set[str], set[str]]:
+    """The states that block work, and those in which it goes on or which lead straight to one."""
+    told = {remark.text.split(":")[0] for remark in sketch.remarks if _has(remark.text, "BLOCKS")}
+    blocking = {key for key, box in sketch.boxes.items() if key in told or _has(box.name, "BLOCKED")}
+    free = {key for key, box in sketch.boxes.items() if not _has(box.name, "FINAL")} - blocking - {OUTSIDE}
+    return blocking, free | {arrow.start for arrow in sketch.arrows if arrow.end in free}
 
 
 def of_charts(make: Maker, sketch: Sketch) -> Iterator[Sign]:

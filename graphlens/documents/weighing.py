@@ -154,11 +154,15 @@ class _Weighing:
         self.topics = {topic for sign in group if (topic := _topic(sign, self.entry.topics))}
         self.sufferer = self._sufferer(first, signs.within(first.file, first.kind, "suffers"))
         self.own_words = {sign.cite.quote for sign in (first, self.sufferer) if sign}
-        guards = [guard for kind in GUARDS[first.kind] for guard in signs.guards(first.file, kind)]
+        self._set_against([guard for kind in GUARDS[first.kind] for guard in signs.guards(first.file, kind)], group)
+
+    def _set_against(self, guards: list[Sign], group: list[Sign]) -> None:
+        first, manner = self.first, self.manner
         bearings = {sign: list(self._bearings(sign, guards)) for sign in group}
         unguarded = [sign for sign in group if not any(map(_settles, bearings[sign]))]
         # Plain prose tells of a step once. Elsewhere two mentions of one topic may well be two steps.
-        self.is_guarded = not unguarded or (manner.is_plain and first not in unguarded)
+        as_strong = [sign for sign in group if sign.strength == first.strength] if manner.is_short else [first]
+        self.is_guarded = not unguarded or (manner.is_plain and any(sign not in unguarded for sign in as_strong))
         self.group = group if self.is_guarded else unguarded
         self.first = self.group[0]
         self.cited = [self.first]

@@ -84,17 +84,18 @@ class _Picture:
             key = f"{rows.start}:{rectangle.sides[0][0]}"
             self._cover(rectangle, range(rows.start, rows.stop + 1), key)
             if lines and lines[0].text[0] not in BULLETS and len(split_name(lines[0].text)[0].split()) <= 6:
-                left, right = rectangle.sides[0]
-                box = name_box(self.sketch, key, lines, narrow=right - left < 24, above_rule=above_rule)
-                around = rectangle.parent and self.sketch.boxes.get(
-                    f"{rectangle.parent.top}:{rectangle.parent.sides[0][0]}"
-                )
-                box.group = around.name if around else ""
-                if not rectangle.parent and right - left > 50:
-                    box.tentative = True
-                    self.frames.add(key)
+                self._name(rectangle, key, lines, above_rule)
             else:
                 self.sketch.remarks += [Remark(text.lstrip(BULLETS + " "), number) for number, text in lines]
+
+    def _name(self, rectangle: Rectangle, key: str, lines: list[Line], above_rule: int) -> None:
+        (left, right), parent = rectangle.sides[0], rectangle.parent
+        box = name_box(self.sketch, key, lines, narrow=right - left < 24, above_rule=above_rule)
+        around = parent and self.sketch.boxes.get(f"{parent.top}:{parent.sides[0][0]}")
+        box.group = around.name if around else ""
+        if not parent and right - left > 50:
+            box.tentative = True
+            self.frames.add(key)
 
     def _loose(self, row: int) -> None:
         """Sort what stands outside the boxes into wires and pieces of text."""

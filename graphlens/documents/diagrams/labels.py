@@ -10,7 +10,8 @@ from graphlens.documents.model import Box, Line, Remark, Sketch
 _BRACKETS = re.compile(r"(.*?\S)\s*[(\[]([^()\[\]]*)[)\]]?\s*$")
 _NAME_LIKE = re.compile(r"[A-Za-z][\w./&+ -]{1,32}")
 _DECORATION = re.compile(
-    r"^(?:container|component|service|module|(?:layer|stage|step|phase|terminal|service|process) \w):\s| :\d{2,5}\b|\.{3}$",
+    r"^(?:container|component|service|module|(?:layer|stage|step|phase|terminal|service|process) \w): "
+    r"| :\d{2,5}\b|\.{3}$",
     re.IGNORECASE,
 )
 _DASH = re.compile(r" (?:[-–—·]|--) ")

@@ -73,24 +73,35 @@ def _is_circumstance(words: list[Word], negator: int) -> bool:
     return negator > 0 and words[negator - 1].text in ("with", "on", "after")
 
 
+def _may_be_verb(word: Word) -> bool:
+    return word.text.endswith("s") and word.stem in lexicon().known
+
+
+def _gives_way(words: list[Word], negator: int, verb: int, complements: set[int]) -> bool:
+    """Whether a negation ends at the next verb, as one of a verb or of a circumstance does."""
+    is_narrow = words[negator].text in ("not", "without") or _is_circumstance(words, negator)
+    return is_narrow and complements.isdisjoint(range(negator, verb))
+
+
+def _negators(chart: Chart) -> set[int]:
+    exempt = {index for span in chart.get("NOT_NEGATING", ()) for index in range(*span)}
+    return {span.end - 1 for span in chart.get("NOT", ()) if span.start not in exempt}
+
+
 def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[int]:
     """A negated subject governs its clause. A negated verb gives way to the next, as in "a row not saved is lost"."""
-    exempt = {index for span in chart.get("NOT_NEGATING", ()) for index in range(*span)}
-    negators = {span.end - 1 for span in chart.get("NOT", ()) if span.start not in exempt}
+    negators = _negators(chart)
     verbs, complements = _starts(chart, "AUXILIARY"), _starts(chart, "COMPLEMENT")
     nouns = {span.end for span in chart.get("FUNCTION_WORD", ())} | {index + 1 for index in negators}
     counts: list[int] = []
     open_: list[int] = []
     for index, word in enumerate(words):
-        may_be_verb = word.text.endswith("s") and word.stem in lexicon().known and index not in nouns
         if index in boundaries:
             open_ = []
-        elif index in verbs or may_be_verb:
+        elif index in verbs or (index not in nouns and _may_be_verb(word)):
             open_ = [at for at in open_ if not _is_relative(words, at)]
         if index in verbs:
-            yielding = (at for at in open_ if words[at].text in ("not", "without") or _is_circumstance(words, at))
-            ended = {at for at in yielding if complements.isdisjoint(range(at, index))}
-            open_ = [at for at in open_ if at not in ended]
+            open_ = [at for at in open_ if not _gives_way(words, at, index, complements)]
         open_ = [at for at in open_ if index - at <= NEGATION_REACH]
         counts.append(len(open_))
         if index in negators and not (open_ and word.text == "nor"):
