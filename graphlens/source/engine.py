@@ -17,6 +17,7 @@ from graphlens.source.relations.program import Program
 from graphlens.source.stating.consequences import state_consequences
 from graphlens.source.stating.entries import state_entries
 from graphlens.source.stating.gaps import state_gaps
+from graphlens.source.stating.lapses import state_absorbed_halts, state_credited_fills, state_stale_mirrors
 from graphlens.source.stating.nodes import Nodes
 from graphlens.source.stating.orders import state_orders
 from graphlens.source.stating.state import state_lasting_state
@@ -31,6 +32,9 @@ STAGES: tuple[Callable[[Nodes], None], ...] = (
     state_shutdowns,
     state_entries,
     state_orders,
+    state_stale_mirrors,
+    state_absorbed_halts,
+    state_credited_fills,
 )
 #: Summaries are made on demand, so Python's stack grows with the project's longest chain of calls.
 STACK_FRAMES = 50_000

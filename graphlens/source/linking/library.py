@@ -79,6 +79,8 @@ class Library:
         ):
             return self.call_modelled(site, LibraryCall(operation, site, external))
         behaviour = runtime.method(call.name) if frame.code.receiver(call) >= 0 else behaviour
+        if behaviour == "start" and (receiver := frame.code.receiver(call)) >= 0:
+            self._start_thread(site, receiver)
         if behaviour in ("intercept", "mount", "retry_requests"):
             self._hook(site, external)
         elif behaviour in _WRITTEN_OUT or behaviour in (*_RUNNERS, "listen", "listen_once", "emit", "signal", "timer"):

@@ -19,6 +19,7 @@ from graphlens.source.outcomes.values import (
     Fields,
     Items,
     Outcome,
+    Promise,
     Value,
     default_of,
     is_null,
@@ -94,7 +95,9 @@ class Propagation(Calling):
             self.summary.exits.append(Exit(each, shallow(value), is_error, is_verified))
 
     def _raise(self, each: Instruction, error: Value, state: int) -> None:
-        handler = each.handler if each.op in (Op.CALL, Op.AWAIT, Op.RAISE, Op.ITERATE) else self._handler_near(each)
+        handler = (
+            each.handler if each.op in (Op.CALL, Op.AWAIT, Op.RAISE, Op.ITERATE, Op.YIELD) else self._handler_near(each)
+        )
         state = _VERIFIED if each.controls & self.summary.tested else state
         if handler < 0:
             self._exit(each, error, True, state)
@@ -232,6 +235,8 @@ class Propagation(Calling):
 
     def _iterate(self, each: Instruction, state: int) -> int:
         source = self.get(each.args[0])
+        if source.kind is Promise and (error := settle(source).error):  # an asynchronous generator that raises
+            return self._come_back(each, Outcome(None, error), state)
         element = operators.item(source)
         if source.is_told:
             self._note_test(each, source, False if element is None else None if source.kind is not Items else True)

@@ -88,12 +88,21 @@ class Tracer:
         ] = {}
         self._given: dict[tuple[Edge, Stack], Given] = {}
 
-    def trace(self, origin: Outside, ending: Ending, visit: Callable[[Level], bool]) -> None:
-        """Call `visit` at each level, from the origin upwards, for as long as it returns True."""
+    def trace(
+        self,
+        origin: Outside,
+        ending: Ending,
+        visit: Callable[[Level], bool],
+        start: tuple[Outcome, Outcome] | None = None,
+    ) -> None:
+        """Call `visit` at each level, from the origin upwards, for as long as it returns True.
+
+        `start` gives the ending and success where the origin is no call of a library, but a `raise` or a loop.
+        """
         site = origin.site
         # Nothing is known of a good read's answer, so there is nothing to follow in it.
         success = Outcome(UNKNOWN) if origin.kind == "read" else outcome_of(like_done(origin.operation))
-        bad, good = (self._delivered(site, each) for each in (outcome_of(ending), success))
+        bad, good = start or (self._delivered(site, each) for each in (outcome_of(ending), success))
         subject = self.identity.of_call(site)
         waiting: list[tuple[Site, Stack, Outcome, Outcome, Subject, Level | None]] = [
             (site, (), bad, good, subject, None)

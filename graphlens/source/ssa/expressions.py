@@ -34,7 +34,7 @@ class Expressions(Emitter):
             ir.Op: self._operator,
             ir.Choice: self._choice,
             ir.Await: lambda expr: self.awaited(self.value(expr.value), expr.line),
-            ir.Yield: lambda expr: self.emit(Op.YIELD, (self.value(expr.value),)).index,
+            ir.Yield: lambda expr: self.fallible(Op.YIELD, (self.value(expr.value),)).index,
             ir.Import: lambda expr: self.once(Op.IMPORT, expr.specifier),
             ir.Typed: self._typed,
             ir.Block: self._block,

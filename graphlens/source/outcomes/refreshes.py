@@ -1,0 +1,327 @@
+"""What keeps a mirror fresh, how that can fail or end, and the orders that then rest on the old value."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from graphlens.source.linking.atoms import Edge, LibraryCall, Site
+from graphlens.source.models import Failure, Operation
+from graphlens.source.outcomes import endings, sockets
+from graphlens.source.outcomes.aftermath import Aftermath, goes_round, only_after_failure, raises, reached, sites_in
+from graphlens.source.outcomes.events import Events, Written
+from graphlens.source.outcomes.replies import outcome_of
+from graphlens.source.outcomes.tracing import Level, Tracer
+from graphlens.source.outcomes.values import UNKNOWN, Outcome, default_of
+from graphlens.source.relations.ages import Ages
+from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.deliveries import Deliveries, Delivery
+from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.mirrors import Mirror
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.provenance import CLOCK
+from graphlens.source.relations.slicing import tests_of
+from graphlens.source.relations.uses import Use, Uses
+from graphlens.source.relations.variables import Variables, constructs
+from graphlens.source.relations.waits import NEVER, Waits
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Op, bits
+from graphlens.source.words import means
+
+#: What a read tells of, and the mirrors that can keep it.
+_KEPT_AS = {
+    "price": ("price", "book", ""),
+    "book": ("price", "book", ""),
+    "balance": ("balance", "position", "order", ""),
+    "position": ("position", "balance", ""),
+    "orders": ("order",),
+    "fills": ("position",),
+    "": ("price", "book", "balance", "position"),
+}
+_LOST = Failure(True, "loses its connection", ("*",))
+_CONNECTION = Operation("a socket", "the stream", "receive", failures=(_LOST,))
+
+
+@dataclass(slots=True)
+class Lapse:
+    """A mirror that stops being refreshed, and an order that still rests on it."""
+
+    origin: Site
+    failure: str
+    mirror: Mirror
+    write: Write
+    use: Use
+    quantity: str
+    #: Where the failure stops being visible. None for a socket's listener.
+    level: Level | None
+    #: Whether nothing refreshes it again, and where the work that ends was started.
+    is_final: bool = False
+    start: Site | None = None
+    #: The listeners that are told when a socket closes.
+    listeners: list[Edge] = field(default_factory=list)
+    #: The safeguards: the failure halts or clears the mirror, or a test of its age or of its task decides something.
+    is_answered: bool = False
+    is_age_tested: bool = False
+    #: A test of its age that decides nothing.
+    vain_test: Site | None = None
+    recurs: bool = True
+
+
+class Refreshes:
+    def __init__(self, tracer: Tracer, events: Events) -> None:
+        self._tracer = tracer
+        self._events = events
+        self._program = program = tracer.program
+        self._variables = Variables(program)
+        self._deliveries = Deliveries(program, self._variables)
+        self._waits = Waits(program.outsides)
+        self._ages = Ages(program)
+        self.uses = Uses(program)
+        #: By mirror: the calls that a failed refresh of it keeps from running.
+        self._stopped: dict[Mirror, set[Site | Edge]] = {}
+
+    @cached_property
+    def _used(self) -> dict[Mirror, None]:
+        return dict.fromkeys(each for each in self._program.mirrors.candidates if each.bits & self.uses.sources)
+
+    def follow(self) -> Iterator[Lapse]:
+        feeding = 0
+        for mirror in self._used:
+            feeding |= self._program.mirrors.fed_by(mirror)
+        traces = [
+            self._trace(origin, None)
+            for origin in self._program.outsides.of("read", "receive")
+            if origin.operation.subject in _KEPT_AS and self._program.provenance.bit(origin) & feeding
+        ]
+        for delivery in (each for each in self._deliveries.all if each.kind == "Stream"):
+            if delivery.is_handler:
+                yield from self._of_listener(delivery)
+            elif delivery.outside is None:
+                traces.append(
+                    self._trace(Outside(delivery.site, LibraryCall(_CONNECTION, delivery.site), _CONNECTION), delivery)
+                )
+        for levels in traces:
+            for level, writes in levels.items():
+                yield from self._at(level, writes, levels) if writes else ()
+
+    def _trace(self, origin: Outside, delivery: Delivery | None) -> dict[Level, list[Write]]:
+        """The levels that a failure passes, each with the refreshing writes that it has kept from running."""
+        levels: dict[Level, list[Write]] = {}
+        failures = sorted(endings.failures(origin.operation), key=lambda each: (not each.classes, each.name))
+        streamed = self._streamed(delivery) if delivery else []
+
+        def visit(level: Level) -> bool:
+            below = levels[level.below] if level.below else streamed
+            levels[level] = list(dict.fromkeys((*below, *(() if level.is_hidden else self._skipped(level)))))
+            for write in levels[level]:
+                self._stopped.setdefault(self._program.mirrors.of[write], set()).update(_not_reached(level))
+            is_over = level.is_hidden and not (levels[level] and _ends_loop(level))
+            return not (is_over or self._floats(level))
+
+        for ending in failures[:1]:
+            self._tracer.trace(origin, ending, visit, (outcome_of(ending), Outcome(UNKNOWN)) if delivery else None)
+        return levels
+
+    def _streamed(self, delivery: Delivery) -> list[Write]:
+        mirrors = self._program.mirrors
+        return [
+            each.write
+            for each in self._deliveries.arrivals(delivery)
+            if mirrors.of.get(each.write) in self._used
+            and each.write.value
+            and each.carries(each.write.value)
+            and self._keeps(each.write, delivery.outside.operation.subject if delivery.outside else "")
+            and not self._follows_trade(each.path, -1)
+        ]
+
+    def _skipped(self, level: Level) -> Iterator[Write]:
+        """The writes that put the answer into a used mirror after success, and leave that mirror as it is otherwise."""
+        mirrors, origin = self._program.mirrors, level.origin
+        good, bad = (self._events.written(each, level.subject, "read", True) for each in (level.good, level.bad))
+        changed = {each.write for each in bad if self._changes(each)}
+        for each in good:
+            if mirrors.of[each.write] in self._used and each.write not in changed:
+                is_fed = mirrors.given(each.write, each.path) & self._program.provenance.bit(origin)
+                path = [*(edge.site for edge in each.path), each.write.site]
+                if is_fed and self._keeps(each.write, origin.operation.subject):
+                    yield from () if self._follows_trade(path, level.site.instruction.index) else (each.write,)
+
+    def _changes(self, event: Written) -> bool:
+        """Whether a write does anything but put back what the mirror holds."""
+        write = event.write
+        own = self._program.provenance.aliases(write.cell)
+        return bool(default_of(event.value)) or not (write.value and self._program.provenance.of(write.value) & own)
+
+    def _keeps(self, write: Write, subject: str) -> bool:
+        """Whether a write keeps the latest answer, and not a first, a highest or one of a series."""
+        mirror, provenance = self._program.mirrors.of[write], self._program.provenance
+        is_series = write.how == "insert" and write.key < 0 and mirror.quantity in ("price", "")
+        if write.how not in ("set", "insert", "add") or is_series or constructs(write.site.frame):
+            return False
+        if _quantity(mirror) not in _KEPT_AS.get(subject, ()) or means(write.cell.name, "state.marked"):
+            return False
+        if not mirror.is_named and means(write.cell.name, "state.static"):
+            return False
+        frame = write.site.frame
+        slots = provenance.local(frame)
+        own = (test for test in tests_of(write.site) if slots[test.args[0]] & provenance.aliases(write.cell))
+        return write.how == "add" or all(
+            slots[test.args[0]] & CLOCK or frame.code.blocking_side(test, write.site.instruction.index) is None
+            for test in own
+        )
+
+    def _follows_trade(self, path: list[Site], start: int) -> bool:
+        """Whether an order is always sent on the way to a write, which then books that order."""
+        return any(
+            index > (start if frame is path[0].frame else -1) and frame.code.dominates(index, each.index)
+            for frame, each in path
+            for index in bits(self._events.acting_at(frame))
+        )
+
+    def _floats(self, level: Level) -> bool:
+        """Whether the function goes on without waiting for the call."""
+        frame, call = level.site
+        is_iterated = any(each.op is Op.ITERATE for each in frame.code.users.get(call.index, ()))
+        return bool(level.stack) and not is_iterated and self._waits.ends_at(level.site, level.stack[0]) == NEVER
+
+    def _at(self, level: Level, writes: list[Write], levels: dict[Level, list[Write]]) -> Iterator[Lapse]:
+        ended = _ends_loop(level)
+        if ended and (start := self._start(level)):
+            if not sockets.runs_again(ended.site.frame, ()):
+                sites = [site for each in level.downwards() for site in self._last_steps(each)]
+                aftermath = Aftermath(self._program, sites)
+                yield from self._lapses(level, writes, aftermath, start)
+        elif _absorbs(level) and (not ended or goes_round(level)):
+            if level.below and levels[level.below] and _absorbs(level.below):
+                return
+            above = [each for each in levels if level in each.downwards() and not each.is_hidden]
+            sites = [site for each in (*above, *level.downwards()) for site in only_after_failure(each)]
+            sites += [site for each in level.downwards() for site in self._clearing_before(each.site)]
+            yield from self._lapses(level, writes, Aftermath(self._program, sites), None)
+
+    def _clearing_before(self, site: Site) -> Iterator[Site]:
+        """What is emptied before a read stays empty if that fails."""
+        for index, writes in self._program.writes.of(site.frame).items():
+            if site.frame.code.dominates(index, site.instruction.index):
+                yield from (each.site for each in writes if self._program.mirrors.claim(each) == "gone")
+
+    def _start(self, level: Level) -> Site | None:
+        """Where work that has now ended was started beside the rest. In Node.js an untaken error ends the process."""
+        frame = level.site.frame
+        if self._floats(level):
+            is_taken = level.bad.handler or not (level.below and raises(level.below))
+            return level.site if frame.is_python or is_taken or sockets.last_resort(self._program) else None
+        return next((edge.site for edge in frame.callers if edge.kind == "thread"), None)
+
+    def _last_steps(self, level: Level) -> list[Site]:
+        """What runs as a task ends, with the callbacks that are told of its end."""
+        if not self._floats(level):
+            return sites_in(reached(level.bad))
+        frame = level.site.frame
+        told = [Site(frame, call) for call in frame.code.calls if means(call.name, "call.when_done")]
+        return [*only_after_failure(level), *told]
+
+    def _lapses(self, level: Level, writes: list[Write], aftermath: Aftermath, start: Site | None) -> Iterator[Lapse]:
+        mirrors, origin = self._program.mirrors, level.origin
+        own = {edge for each in level.downwards() for edge in each.site.frame.callers if start and edge.site == start}
+        for write in _one_for_each_cell(writes):
+            mirror = mirrors.of[write]
+            if use := self._live_use(write, {*self._stopped[mirror], *own}):
+                quantity = origin.operation.subject or _quantity(mirror)
+                lapse = Lapse(
+                    origin.called.site, level.ending.text, mirror, write, use, quantity, level, bool(start), start
+                )
+                lapse.recurs = self._program.lifetime.recurs(level.site) or self._program.lifetime.recurs(write.site)
+                yield self._with_safeguards(lapse, aftermath)
+
+    def _of_listener(self, delivery: Delivery) -> Iterator[Lapse]:
+        writes = self._streamed(delivery) if sockets.is_plain(delivery) else []
+        if not writes:
+            return
+        closing = sockets.closing(self._tracer.solver, delivery)
+        aftermath = Aftermath(self._program, closing.sites)
+        for write in _one_for_each_cell(writes):
+            mirror = self._program.mirrors.of[write]
+            if use := self._live_use(write, {*delivery.frame.callers, *self._stopped.get(mirror, ())}):
+                lapse = Lapse(delivery.site, _LOST.text, mirror, write, use, _quantity(mirror), None, closing.is_final)
+                lapse.start, lapse.listeners = closing.opened, closing.listeners
+                yield self._with_safeguards(lapse, aftermath)
+
+    def _live_use(self, write: Write, stopped: set[Site | Edge]) -> Use | None:
+        uses = (use for use in self.uses.of(write) if use.call.frame not in self._variables.dead)
+        return next((use for use in uses if self.uses.can_run(use.call, stopped)), None)
+
+    def _with_safeguards(self, lapse: Lapse, aftermath: Aftermath) -> Lapse:
+        mirror, use = lapse.mirror, lapse.use
+        guarding = self._program.mirrors.guarding(use.call) | self._program.mirrors.guarding(use.order.anchor)
+        holders = self._program.provenance.mask(lapse.write.holders[:1])
+        usual = set(aftermath.frames) & {lapse.write.site.frame}
+        is_cleared = not usual and any(
+            self._program.provenance.aliases(each.cell) & (mirror.bits | holders) and each is not lapse.write
+            for each in aftermath.writes()
+        )
+        lapse.is_answered = (
+            aftermath.exits()
+            or aftermath.signals()
+            or is_cleared
+            or aftermath.changes(guarding & ~mirror.bits)
+            or self._is_watched(lapse)
+        )
+        below = {each.site.frame: each.site.instruction for each in lapse.level.downwards()} if lapse.level else {}
+        for test in self._ages.tests(lapse.write, not lapse.level or lapse.level.origin.kind == "receive"):
+            # A test that only decides when to ask again has been passed by the time that the read fails.
+            call = below.get(test.comparison.frame)
+            if not (
+                call and any(call.controls >> each.index & 1 and each.index < call.index for each in test.branches)
+            ):
+                lapse.is_age_tested = lapse.is_age_tested or test.has_effect
+                lapse.vain_test = lapse.vain_test or (test.comparison if test.branches else None)
+        return lapse
+
+    def _is_watched(self, lapse: Lapse) -> bool:
+        """Whether the program asks if the task, the thread or the socket is still alive, on its way to the order."""
+        frames = self._program.lifetime.leading_to([lapse.use.order.anchor.frame])
+        return (lapse.is_final or lapse.level is None) and any(
+            _asks_if_alive(Ref(frame, slot))
+            for frame in frames
+            for test in frame.code.of(Op.BRANCH)
+            for slot in bits(frame.code.slices[test.index])
+        )
+
+
+def _one_for_each_cell(writes: list[Write]) -> list[Write]:
+    return list({each.cell: each for each in reversed(writes)}.values())
+
+
+def _quantity(mirror: Mirror) -> str:
+    """A bid or an ask that is read from the venue is a price, and not an order of the program's own."""
+    return "price" if mirror.quantity in ("order", "") and means(mirror.cell.name, "state.quoted") else mirror.quantity
+
+
+def _asks_if_alive(ref: Ref) -> bool:
+    return ref.frame.builtins.get(ref.slot) == "has_ended" or means(ref.instruction.name, "state.alive")
+
+
+def _not_reached(level: Level) -> Iterator[Site]:
+    """The calls that follow success only. Those in a later loop of their own go on whatever happens next time."""
+    frame, own = level.site
+    for index in bits(level.good.reached & ~level.bad.reached):
+        each = frame.code.instructions[index]
+        if each.op is Op.CALL and all(own.index in loop or loop.item >= 0 for loop in each.each_loop()):
+            yield Site(frame, each)
+
+
+def _absorbs(level: Level) -> bool:
+    return not raises(level) and bool(level.bad.exits or goes_round(level))
+
+
+def _ends_loop(level: Level) -> Level | None:
+    """The level whose endless loop the failure has left, if no loop at or above that goes round again."""
+    for each in level.downwards():
+        loop = goes_round(each)
+        if loop and loop.item < 0:
+            return None
+        if in_endless_loop(each.site) or each.site.instruction.op is Op.ITERATE:
+            return each
+    return None

@@ -1,0 +1,111 @@
+"""Where kept state prices, sizes or permits an order."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+from functools import cached_property
+from typing import NamedTuple
+
+from graphlens.source.linking.atoms import Edge, Frame, Site
+from graphlens.source.relations.lifetime import AT_ONCE, in_endless_loop
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.program import Program
+from graphlens.source.relations.provenance import PARAMETERS
+from graphlens.source.relations.waits import blocking_tests
+from graphlens.source.relations.ways import starters
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import bits
+
+_OF_PARAMETERS = (1 << PARAMETERS) - 1
+
+
+class Use(NamedTuple):
+    """A value that goes into an order, or into a test that the order has to pass."""
+
+    #: The call that leads to the order, and the value's slot in the same function.
+    call: Site
+    slot: int
+    sources: int
+    order: Outside
+    #: The test, which may stand in a callee. None where the order is given the value.
+    test: Site | None
+
+
+class Uses:
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._provenance = program.provenance
+
+    @cached_property
+    def all(self) -> list[Use]:
+        """Found from each order upwards, through the parameters that it and its tests rest on."""
+        found: list[Use] = []
+        waiting: list[tuple[Site, tuple[int, ...], Outside, Site | None]] = []
+        for order in self._program.outsides.of("submit", "transfer"):
+            waiting.append((order.site, order.site.instruction.args[1:], order, None))
+        seen: set[tuple[Site, int, bool]] = set()
+        passed: set[Site] = set()
+        for call, slots, order, test in waiting:
+            frame = call.frame
+            edges = [edge for edge in order.stack if edge.callee is frame] or starters(frame)
+            if call not in passed:
+                passed.add(call)
+                waiting += [(call, each.args[:1], order, Site(frame, each)) for each in blocking_tests(call)]
+                waiting += [(edge.site, (), order, None) for edge in edges if edge.kind in AT_ONCE]
+            for slot in (each for each in slots if (call, each, test is None) not in seen):
+                seen.add((call, slot, test is None))
+                sources = self._provenance.local(frame)[slot] | self._shared(frame, slot)
+                found.append(Use(call, slot, sources, order, test))
+                waiting += [
+                    (edge.site, _given(edge, sources), order, test) for edge in edges if sources & _OF_PARAMETERS
+                ]
+        return [each for each in found if each.call.frame.module]
+
+    def _shared(self, frame: Frame, slot: int) -> int:
+        """The function's own variables in a value that other functions can change."""
+        names = (frame.code.names.get(each, "") for each in bits(frame.code.slices[slot])) if frame.variables else ()
+        return self._provenance.mask([frame.variables[name] for name in names if name in frame.variables])
+
+    @cached_property
+    def sources(self) -> int:
+        mask = 0
+        for use in self.all:
+            mask |= use.sources
+        return mask
+
+    def of(self, write: Write) -> list[Use]:
+        """The uses of what a write sets. Those that recur come first, and of them those that go into the order."""
+        own, whole = self._provenance.aliases(write.cell), self._program.mirrors.of[write].bits
+        found = (use for use in self.all if use.sources & own and use.sources & whole)
+        return sorted(found, key=lambda use: (not self._program.lifetime.recurs(use.call), use.test is not None))
+
+    def read_at(self, use: Use, write: Write) -> Site:
+        """The first instruction of the use's function that takes what a write sets."""
+        frame, own = use.call.frame, self._provenance.aliases(write.cell)
+        slots, inputs = self._provenance.local(frame), [use.slot]
+        for slot in inputs:
+            each = frame.code.instructions[slot]
+            inputs += [other for other in each.args if slots[other] & own and other not in inputs]
+        return frame.site(min(inputs))
+
+    def can_run(self, site: Site, stopped: Container[Site | Edge], seen: set[Frame] | None = None) -> bool:
+        """Whether a loop, a trigger or an outside caller reaches an instruction by none of these calls and edges."""
+        seen = set() if seen is None else seen
+        if site in stopped or site.frame in seen:
+            return False
+        seen.add(site.frame)
+        edges = starters(site.frame)
+        return (
+            not edges
+            or in_endless_loop(site)
+            or any(
+                edge not in stopped and (edge.kind not in AT_ONCE or self.can_run(edge.site, stopped, seen))
+                for edge in edges
+            )
+        )
+
+
+def _given(edge: Edge, sources: int) -> tuple[int, ...]:
+    """The caller's slots for the parameters among some sources."""
+    given = enumerate(edge.bindings)
+    return tuple(slot for position, slots in given if sources >> min(position, PARAMETERS - 1) & 1 for slot in slots)
