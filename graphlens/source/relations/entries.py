@@ -79,7 +79,8 @@ class Entries:
     @cached_property
     def keeps_many(self) -> bool:
         """Whether the program keeps a collection of positions."""
-        return any(write.how == "insert" for each in self._positions("limit.many") for write in each.writes)
+        writes = (write for each in self._positions("limit.many") for write in each.writes)
+        return any(write.how == "insert" or (write.how == "add" and write.key >= 0) for write in writes)
 
     def _positions(self, named: str) -> list[Mirror]:
         candidates = self._program.mirrors.candidates
