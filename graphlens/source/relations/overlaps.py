@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from graphlens.source.linking.atoms import CALLS, Cell, Edge, Frame, Site
-from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.constants import Ref, Stack
 from graphlens.source.relations.lifetime import AT_ONCE, Lifetime, in_endless_loop
 from graphlens.source.relations.marks import Marks
 from graphlens.source.relations.outside import Outside
@@ -144,7 +144,7 @@ class Overlaps:
             return None
         if frame.builtins.get(call.index) != "interval":
             return _CRON_SECONDS
-        stacks = [(edge,) for edge in frame.callers if edge.kind in CALLS and not frame.context] or [()]
+        stacks: list[Stack] = [(edge,) for edge in frame.callers if edge.kind in CALLS and not frame.context] or [()]
         periods = [self._number(Ref(frame, slot, stack)) for slot in call.args[2:3] for stack in stacks]
         milliseconds = min(periods, default=0)
         return milliseconds / 1000 or None
@@ -176,8 +176,8 @@ class Overlaps:
         for index, writes in self._program.writes.of(frame).items():
             for write in writes if frame.code.precedes(call.index, index) else ():
                 is_set = write.how == "set" and write.value and self._program.constants.constant(write.value)
-                is_set = is_set and not means(write.cell.name, "state.busy")
-                if is_set and write in self._program.mirrors.of and any(self._names(test, write) for test in tests):
+                is_phase = is_set and not means(write.cell.name, "state.busy")
+                if is_phase and write in self._program.mirrors.of and any(self._names(test, write) for test in tests):
                     yield write
 
     def _names(self, test: Site, write: Write) -> bool:
