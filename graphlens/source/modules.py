@@ -122,6 +122,11 @@ class Modules:
         """Whether an import names a folder or module of the project, rather than a library."""
         return self._resolvers[importer.outline.language].is_local(importer._place, specifier)
 
+    def is_package(self, importer: Module, specifier: str) -> bool:
+        """Whether a Python import names a folder or module that is there."""
+        resolver = self._resolvers[importer.outline.language]
+        return isinstance(resolver, python.Resolver) and resolver.exists(importer._place, specifier)
+
     def _load_reached(self, files: list[File]) -> list[Module]:
         """What looks like a test or a copy, or is hidden or ignored, is source after all if source imports it."""
         modules: list[Module] = []

@@ -20,6 +20,9 @@ LARGEST_NOTEBOOK = 64_000_000
 MINIFIED_BRACKETS = 10
 #: Enough for the deepest nesting that is lowered, wherever the call comes from.
 STACK_FRAMES = 5000
+#: A minifier may break its lines, but it gives dozens of functions names of one or two letters, with no space after.
+MINIFIED_NAMES = 50
+_SHORT_NAME = re.compile(r"function [\w$]{1,2}\([\w$,]*\)\{")
 _BUNDLER = re.compile(r"^(?:/\*+/)?[ \t]*(?:function __webpack_require__\(|var __commonJS =)", re.MULTILINE)
 
 
@@ -83,7 +86,7 @@ def _refusal(text: str, suffix: str) -> str:
         return "in a language that graphlens does not read"
     if suffix == ".py":
         return ""
-    if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20):
+    if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20) or len(_SHORT_NAME.findall(text)) > MINIFIED_NAMES:
         return "minified"
     is_bundle = ("__webpack_require__" in text or "__commonJS" in text) and _BUNDLER.search(text)
     return "a bundle" if is_bundle else ""

@@ -77,8 +77,10 @@ class Names:
         if space.importer.outline.language == "python":
             specifier = space.specifier + ("" if space.specifier.endswith(".") else ".") + name
             inner = modules.submodule(space.importer, space.specifier, name)
-            if inner or modules.is_local(space.importer, specifier):
+            if inner or modules.is_package(space.importer, specifier):
                 return (Namespace(inner, space.importer, specifier),)
+            if modules.is_local(space.importer, specifier):
+                return ()
         elif module and name == "default":
             return (space,)
         return self._heap.member(self._heap.package(space.specifier, False), name) if module is None else None

@@ -170,10 +170,14 @@ class Effects(Follower):
                 if (
                     mirror
                     and mirror not in undone
-                    and (mirrors.stated_by(write) or mirrors.claim(write) in ("filled", "cancelled")) and self.tracer.identity.concerns(level.subject, write)
+                    and (mirrors.stated_by(write) or mirrors.claim(write) in ("filled", "cancelled"))
+                    and self.tracer.identity.concerns(level.subject, write)
                 ):
                     each = Claimed(
-                        Written(write, (), True, UNKNOWN, False, None), mirrors.claim(write), mirror, mirrors.stated_by(write)
+                        Written(write, (), True, UNKNOWN, False, None),
+                        mirrors.claim(write),
+                        mirror,
+                        mirrors.stated_by(write),
                     )
                     is_final = each.claim in ("filled", "gone", "cancelled", "adjusted") or each.quantity == "position"
                     if is_final and each.claim != "doubt" and _fits(level, each, True):

@@ -82,7 +82,9 @@ class Reads(Follower):
             if level.ending.name != endings.LACKING:
                 self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
         is_lacking = level.ending.name == endings.LACKING
-        is_told = any(tells(each.value) for each in level.bad.exits) or not (level.is_hidden or is_lacking or level.below)
+        is_told = any(tells(each.value) for each in level.bad.exits) or not (
+            level.is_hidden or is_lacking or level.below
+        )
         return len(self.found) == count and is_told
 
     def _written(self, level: Level, each: Claimed) -> Consequence | None:
@@ -106,7 +108,10 @@ class Reads(Follower):
             "payment",
         )
         if (
-            (permitted_by := event.permitted_by or _in_handler(level, event)) and is_final and each.is_named and level.origin.reads_account
+            (permitted_by := event.permitted_by or _in_handler(level, event))
+            and is_final
+            and each.is_named
+            and level.origin.reads_account
             and not self._follows_effect(level, event.first)
         ):
             return Consequence(level, each.claim, event, False, True, each.quantity, permitted_by)

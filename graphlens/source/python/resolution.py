@@ -36,6 +36,9 @@ class Resolver:
     def submodule(self, importer: str, specifier: str, name: str) -> str | None:
         return self.resolve(importer, specifier + name if specifier.endswith(".") else f"{specifier}.{name}")
 
+    def exists(self, importer: str, specifier: str) -> bool:
+        return bool(self._locate(importer, specifier))
+
     def is_local(self, importer: str, specifier: str) -> bool:
         top = specifier.partition(".")[0]
         return not top or bool(self._locate(importer, specifier)) or self._is_package(self._locate(importer, top) or "")

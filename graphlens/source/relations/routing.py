@@ -140,7 +140,9 @@ class Routing:
         return len(request.stack) < DEEPEST_COMMAND and is_open(*_BODIES, "", "params", "options")
 
     def _is_aside(self, request: Unrouted, transport: Operation) -> bool:
-        return any(self._models.is_aside(transport, request.verb, url, request.words) for url in request.urls or ("{}",))
+        return any(
+            self._models.is_aside(transport, request.verb, url, request.words) for url in request.urls or ("{}",)
+        )
 
     def _urls(self, called: LibraryCall, fields: list[Field]) -> list[str]:
         texts = self._constants.texts
