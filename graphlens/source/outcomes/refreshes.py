@@ -66,6 +66,8 @@ class Lapse:
     #: A test of its age that decides nothing.
     vain_test: Site | None = None
     recurs: bool = True
+    #: Whether answers are added to the mirror, and do not replace it.
+    is_running: bool = False
 
 
 class Refreshes:
@@ -114,8 +116,9 @@ class Refreshes:
         def visit(level: Level) -> bool:
             below = levels[level.below] if level.below else streamed
             levels[level] = list(dict.fromkeys((*below, *(() if level.is_hidden else self._skipped(level)))))
+            stopped = list(_not_reached(level)) if levels[level] and self._program.lifetime.recurs(level.site) else []
             for write in levels[level]:
-                self._stopped.setdefault(self._program.mirrors.of[write], set()).update(_not_reached(level))
+                self._stopped.setdefault(self._program.mirrors.of[write], set()).update(stopped)
             is_over = level.is_hidden and not (levels[level] and _ends_loop(level))
             return not (is_over or self._floats(level))
 
@@ -254,6 +257,7 @@ class Refreshes:
 
     def _with_safeguards(self, lapse: Lapse, aftermath: Aftermath) -> Lapse:
         mirror, use = lapse.mirror, lapse.use
+        lapse.is_running = self._is_running(lapse.write)
         guarding = self._program.mirrors.guarding(use.call) | self._program.mirrors.guarding(use.order.anchor)
         holders = self._program.provenance.mask(lapse.write.holders[:1])
         usual = set(aftermath.frames) & {lapse.write.site.frame}
@@ -278,6 +282,13 @@ class Refreshes:
                 lapse.is_age_tested = lapse.is_age_tested or test.has_effect
                 lapse.vain_test = lapse.vain_test or (test.comparison if test.branches else None)
         return lapse
+
+    def _is_running(self, write: Write) -> bool:
+        """Whether a write adds to a total, or puts back a record or a list that it has just changed."""
+        provenance, value = self._program.provenance, write.value
+        is_changed = value is not None and value.frame.code.bare(value.slot).path in value.frame.code.mutations
+        is_put_back = is_changed and value is not None and provenance.of(value) & provenance.aliases(write.cell)
+        return write.how == "add" or bool(is_put_back)
 
     def _is_watched(self, lapse: Lapse) -> bool:
         """Whether the program asks if the task, the thread or the socket is still alive, on its way to the order."""
@@ -322,6 +333,7 @@ def _ends_loop(level: Level) -> Level | None:
         loop = goes_round(each)
         if loop and loop.item < 0:
             return None
-        if in_endless_loop(each.site) or each.site.instruction.op is Op.ITERATE:
+        repeats = any(each.good.reached >> loop.latch & 1 for loop in each.site.instruction.each_loop())
+        if (repeats and in_endless_loop(each.site)) or each.site.instruction.op is Op.ITERATE:
             return each
     return None

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Edge, Frame, Site
-from graphlens.source.relations.lifetime import AT_ONCE, in_endless_loop
+from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import PARAMETERS
@@ -89,7 +89,7 @@ class Uses:
         return frame.site(min(inputs))
 
     def can_run(self, site: Site, stopped: Container[Site | Edge], seen: set[Frame] | None = None) -> bool:
-        """Whether a loop, a trigger or an outside caller reaches an instruction by none of these calls and edges."""
+        """Whether a trigger or an outside caller reaches an instruction by none of these calls and edges."""
         seen = set() if seen is None else seen
         if site in stopped or site.frame in seen:
             return False
@@ -97,7 +97,6 @@ class Uses:
         edges = starters(site.frame)
         return (
             not edges
-            or in_endless_loop(site)
             or any(
                 edge not in stopped and (edge.kind not in AT_ONCE or self.can_run(edge.site, stopped, seen))
                 for edge in edges

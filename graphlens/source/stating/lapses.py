@@ -76,6 +76,7 @@ def _state_lapse(nodes: Nodes, uses: Uses, faults: dict[object, str], lapse: Lap
         answered=lapse.is_answered,
         ageTested=lapse.is_age_tested,
         recurs=lapse.recurs,
+        runningTotal=lapse.is_running,
         named=lapse.mirror.is_named,
     )
 
