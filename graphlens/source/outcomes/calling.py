@@ -9,6 +9,7 @@ from graphlens.source.outcomes.evaluation import Evaluation, Given
 from graphlens.source.outcomes.retries import tries_again
 from graphlens.source.outcomes.summary import Summary, settled_promise
 from graphlens.source.outcomes.values import (
+    EMPTY_LIST,
     NULL,
     UNKNOWN,
     Fields,
@@ -97,6 +98,8 @@ class Calling(Evaluation):
             found = BEHAVIOURS[behaviour](given)
             is_default = found.value is not None and found.value.content == given.positional[2].content
             return Outcome(found.value.instead(self.site(call))) if found.value and is_default else found
+        if not behaviour and call.name[:1].isupper() and not (given.positional or given.named):
+            return Outcome(EMPTY_LIST)  # a library's container with nothing in it, such as a data frame
         if behaviour in BEHAVIOURS:
             return BEHAVIOURS[behaviour](given)
         return Outcome(

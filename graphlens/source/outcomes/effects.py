@@ -71,7 +71,8 @@ class Effects(Follower):
         for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
             is_usual = each.key in after_success
             is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
-            if not is_tied and is_wrapper and not (books_with_care and is_usual):
+            is_status = means(each.event.write.cell.name, "reply.status")
+            if not is_tied and is_wrapper and (is_status or not (books_with_care and is_usual)):
                 is_tied = self._follows_plainly(level, each) and not self._is_of_another(level, each)
             if is_tied and each.claim != "doubt" and not self._rests_on_answer(each):
                 self._note(level, each, is_usual)
@@ -79,11 +80,16 @@ class Effects(Follower):
             self.found += self._left_standing(level, bad)
         if level.origin.kind == "cancel":
             self.found += self._replacements(level) if is_wrapper else []
-        elif resends := self._resends.at(level):
+        else:
+            self.found += self._reversals(level) if is_wrapper and len(self.found) == count else []
+            # What is done once the attempts have run out is a story of its own.
+            resends = self._resends.at(level)
             self.found += resends
-        elif level.ending.name in (endings.AMBIGUOUS, endings.STALLED) and not self._untracked(level, good, bad):
-            return False
-        return len(self.found) == count and not (level.is_hidden and in_endless_loop(level.site))
+            count += len(resends)
+            is_in_doubt = level.ending.name in (endings.AMBIGUOUS, endings.STALLED)
+            if is_in_doubt and not resends and not self._untracked(level, good, bad):
+                return False
+        return len(self.found) == count and not (level.is_hidden and level.good.repeats and in_endless_loop(level.site))
 
     def _does_more(self, level: Level) -> bool:
         """Whether a function is more than a wrapper of the effect, so that its callers speak of something larger."""
@@ -194,7 +200,7 @@ class Effects(Follower):
     def _replacements(self, level: Level) -> list[Consequence]:
         """The orders that are sent after a cancel. A market order that closes the position replaces nothing."""
         found = []
-        for sent in self.events.sent(level.bad):
+        for sent in (*self.events.sent(level.bad), *self._chased(level)):
             request = self.program.request(sent.outside, sent.path)
             is_exit = request.closes and not request.is_protective and request.fills != "rests"
             is_next = not is_conditional(level.bad, sent.first.instruction.index) or level.subject.holds(
@@ -202,9 +208,31 @@ class Effects(Follower):
             )
             if sent.outside.kind == "submit" and not is_exit and is_next:
                 is_same = level.subject.holds(sent.first.frame, sent.first.instruction.index)
-                is_usual = bool(level.good.reached >> sent.first.instruction.index & 1)
+                is_usual = bool((level.good.reached | level.good.next_pass) >> sent.first.instruction.index & 1)
                 found.append(Consequence(level, "replaced", sent, is_usual, is_same))
         return found[:1]
+
+    def _chased(self, level: Level) -> list[Sent]:
+        """The submit whose order is cancelled, where the loop's next pass makes it again."""
+        frame = level.site.frame
+        own = level.bad.next_pass & self.events.acting_at(frame) & level.subject.within(frame)
+        sites = [frame.site(index) for index in bits(own) if index != level.site.instruction.index]
+        return [Sent(each, site, stack, None, None) for site in sites for each, stack in self.events.effects_at(site)]
+
+    def _reversals(self, level: Level) -> list[Consequence]:
+        """The entry that is sent straight after a close, as if the position were gone."""
+        if not (level.ending.has_failed and level.origin.kind == "submit" and level.below and self._is_about_booking(level)):
+            return []
+        if not self.program.request(level.origin, level.full_stack).closes:
+            return []
+        for sent in self.events.sent(level.bad):
+            index = sent.first.instruction.index
+            is_next = level.good.reached >> index & 1 and level.site.frame.code.dominates(level.site.instruction.index, index)
+            if is_next and sent.outside.kind == "submit" and not is_conditional(level.bad, index):
+                others = (self.program.request(*each) for each in self.events.effects_at(sent.first) if each[0].kind == "submit")
+                if all(not each.closes or each.is_protective for each in others) and self.program.request(sent.outside, sent.path).opens:
+                    return [Consequence(level, "replaced", sent, True, False)]
+        return []
 
     def _untracked(self, level: Level, good: list[Claimed], bad: list[Claimed]) -> bool:
         """Note an order that may be live and is booked nowhere. Returns False if the program goes and looks for it."""

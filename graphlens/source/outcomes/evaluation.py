@@ -147,11 +147,7 @@ class Evaluation:
     def _rests_on_outcome(self, change: Instruction) -> bool:
         start, slices = self.summary.start, self.code.slices
         is_fed = start >= 0 and any(slices[slot] >> start & 1 for slot in change.args[1:])
-        return (
-            is_fed
-            or bool(change.controls & self.summary.decided)
-            or (start >= 0 and change.handler == self.instructions[start].handler >= 0)
-        )
+        return is_fed or any(self.summary.decided >> guard.branch & 1 for guard in change.each_guard() if guard.holds) or (start >= 0 and change.handler == self.instructions[start].handler >= 0)
 
     def _encloses_start(self, change: Instruction) -> bool:
         return any(self.summary.start in loop and loop.item < 0 for loop in change.each_loop())

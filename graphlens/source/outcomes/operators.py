@@ -80,6 +80,8 @@ def field(owner: Value, name: str) -> Value:
         if content.is_error and content.rest and name == "message":
             return content.rest
         return (field(content.rest, name) if content.rest else NULL).like(owner)
+    if name == "empty" and type(content) is Items:
+        return constant(not content.items).like(owner)
     if name in ("length", "size") and type(content) in (Items, Constant):
         return length(owner)
     if type(content) is Status or (type(content) is Constant and name in ("value", "name")):

@@ -77,6 +77,8 @@ class Propagation(Calling):
                 self.reached = reached = reached | passed
                 if state == _UNVERIFIED and not each.controls & summary.tested:
                     unverified |= passed
+            elif state == _UNVERIFIED:
+                summary.next_pass |= 1 << each.index
             if each.op in _PURE:
                 if self.touched >> each.index & 1:
                     self.set(each.index, self.compute(each))
@@ -281,14 +283,13 @@ class Propagation(Calling):
         value = join(map(self.get, sorted(taken))) if len(taken) != 1 else self.get(*taken)
         if self._join.op is Op.HEAD and not (self._next_pass or tells(value)) and _is_number(value):
             value = UNKNOWN  # a counter: one more pass stands for all the later ones
-        if len(taken) < len(set(each.args)) and summary.decided and self._join.op is not Op.HEAD:
-            is_steered = any(self.instructions[source].controls & summary.decided for source in self._sources)
-            skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
-            if is_steered or skips_answer:
-                is_local = skips_answer and all(self.code.bare(slot).op is Op.PARAM for slot in taken)
-                value = self.replacing(value, each, is_local and self.kind == "read")
-        elif any(self.instructions[source].controls & summary.tested for source in self._sources) and len(taken) > 1:
+        choosing = self.code.choosing(self._join) if summary.decided | summary.tested and self._join.op is not Op.HEAD else 0
+        if len(taken) > 1 and choosing & summary.tested:
             value = TOLD
+        elif len(taken) < len(set(each.args)) and choosing & summary.decided:
+            skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
+            is_local = skips_answer and all(self.code.bare(slot).op is Op.PARAM for slot in taken)
+            value = self.replacing(value, each, is_local and self.kind == "read")
         self.set(each.index, value)
         return state
 

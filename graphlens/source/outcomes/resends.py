@@ -38,7 +38,10 @@ class Resends:
         """The resend at a level, if the ending leads to one and success does not."""
         if level.ending.name not in (endings.AMBIGUOUS, endings.STALLED, endings.RESTING) or level.is_hidden:
             return []
-        if any(sent.outside.kind == "cancel" for each in level.downwards() for sent in self._events.sent(each.bad)):
+        is_resting = level.ending.name == endings.RESTING
+        if is_resting and self._program.request(level.origin, level.full_stack).fills not in ("rests", ""):
+            return []
+        if is_resting and any(map(self._cancels, level.downwards())):
             return []
         loop = level.bad.repeats
         if loop and not level.good.repeats and self._tracer.repeats_first_attempt(level):
@@ -52,6 +55,11 @@ class Resends:
             return []
         key, made_at = self._keying(level, again, loop)
         return [Consequence(level, "resent", again, False, True, key=key, key_site=made_at)]
+
+    def _cancels(self, level: Level) -> bool:
+        frame = level.site.frame
+        acting = bits((level.bad.reached | level.bad.next_pass) & self._events.acting_at(frame))
+        return any(each.kind == "cancel" for index in acting for each, _ in self._events.effects_at(frame.site(index)))
 
     def _first_attempt(self, level: Level) -> Sent | None:
         """The effect that a loop repeats. Where the origin only awaits a receipt, it is the transfer before it."""

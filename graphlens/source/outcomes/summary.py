@@ -29,6 +29,8 @@ class Summary:
     reached: int = 0
     #: What is reached with nothing before it that has verified the outcome.
     unverified: int = 0
+    #: The calls that the next pass of a loop around the call makes, with the outcome still unverified.
+    next_pass: int = 0
     #: The tests that the outcome settles, with the handlers that it enters; and the tests of it that stay open.
     decided: int = 0
     tested: int = 0

@@ -35,8 +35,8 @@ from graphlens.source.relations.identity import Identity, Subject
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Op
+from graphlens.source.words import means
 
-_DEFERRING = ("gather", "wait_for", "same", "wait", "finish")
 
 
 @dataclass(slots=True, eq=False)
@@ -163,7 +163,7 @@ class Tracer:
         users = frame.code.users.get(call.index, ())
         is_deferred = not frame.is_python or any(
             each.op is Op.AWAIT
-            or frame.builtins.get(each.index) in _DEFERRING
+            or (each.op is Op.CALL and means(each.name, "call.defers", "call.runs_loop"))
             or (frame.code.function.is_async and each.name == "append")
             for each in users
         )

@@ -127,16 +127,8 @@ class Provenance:
         if not any(instructions[slot].op is Op.CONST for slot in phi.args):
             return 0
         join = next(each for each in reversed(instructions[: phi.index]) if each.op is not Op.PHI)
-        controls = 0
-        for source in join.sources:
-            controls |= instructions[source].controls
-        shared = instructions[join.sources[0]].controls
-        for source in join.sources:
-            shared &= instructions[source].controls
-        guards = [instructions[source].guards for source in join.sources]
-        choosing = controls & ~shared | sum({1 << each.branch for each in guards if each and each is not join.guards})
         mask = 0
-        for index in bits(choosing):
+        for index in bits(frame.code.choosing(join)):
             for slot in instructions[index].args:
                 mask |= slots[slot]
         return mask

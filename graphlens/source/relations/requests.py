@@ -95,6 +95,11 @@ class Request:
         return False
 
     @cached_property
+    def opens(self) -> bool:
+        """Whether it does not close, and a function on the way is named for entering."""
+        return not self.closes and any(means(name, "request.entry") for name in self.function_names)
+
+    @cached_property
     def keys(self) -> list[Ref]:
         """The fields that make a resend harmless."""
         wanted = {plain(key.rpartition(".")[2]).replace("-", "") for key in self.outside.operation.keys}

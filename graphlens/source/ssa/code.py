@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Final, NamedTuple
 
 from graphlens.source import ir, runtime
@@ -239,6 +240,16 @@ class Code:
             if is_container or each.name == "range" or (is_computed and any(mask >> slot & 1 for slot in each.args)):
                 mask |= 1 << each.index
         return mask
+
+    def choosing(self, join: Instruction) -> int:
+        """The tests that decide by which of its sources a join is reached."""
+        sources = [self.instructions[index] for index in join.sources]
+        some, every = 0, -1
+        for each in sources:
+            own = each.controls | (1 << each.index if each.op is Op.BRANCH or each.op is Op.ITERATE else 0)
+            some, every = some | own, every & own
+        inner = (guard.branch for each in sources for guard in takewhile(lambda guard: guard is not join.guards, each.each_guard()))
+        return some & ~every | sum({1 << index for index in inner})
 
     def is_used(self, slot: int) -> bool:
         """Whether anything is done with a value, other than to wait for it."""
