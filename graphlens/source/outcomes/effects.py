@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import endings
 from graphlens.source.outcomes.builtins import settle
@@ -104,7 +106,7 @@ class Effects(Follower):
         requests = (self.program.request(*each) for each in sent)
         return (
             in_endless_loop(level.site)
-            and not level.bad.repeats
+            and level.good.repeats is not None
             or any(each.closes != closes and not each.is_protective for each in requests if level.below)
         )
 
@@ -114,11 +116,13 @@ class Effects(Follower):
             return not any(each.bad.lookups for each in level.downwards())
         return level.origin.kind != "submit" or not self.program.request(level.origin, level.full_stack).is_protective
 
-    @staticmethod
-    def _follows_plainly(level: Level, each: Claimed) -> bool:
+    def _follows_plainly(self, level: Level, each: Claimed) -> bool:
         """Whether a write that shares nothing with the call still books it: it follows with no other test between."""
         kinds = ("order",) if level.origin.kind == "cancel" else ("position", "order", "payment")
         is_status = each.claim in ("filled", "cancelled", "rejected") and not each.event.path
+        holders = self.program.provenance.mask(each.event.write.holders[:1])
+        if is_status and level.origin.kind == "cancel" and holders & level.subject.cells:
+            return True  # it marks the records that the ids were taken from
         return (is_status or (each.is_named and each.quantity in kinds)) and not each.event.is_conditional
 
     def _rests_on_answer(self, each: Claimed) -> bool:
@@ -154,6 +158,8 @@ class Effects(Follower):
         return any(outside.kind != "cancel" for outside, _ in self.events.effects_at(site))
 
     def _note(self, level: Level, each: Claimed, is_as_after_success: bool) -> None:
+        if level.origin.kind == "cancel" and each.claim == "booked" and each.event.is_same and _leaves_out(each):
+            each = replace(each, claim="gone")
         if _fits(level, each, is_as_after_success) and self._may_stay_unfilled(level):
             found = Consequence(level, each.claim, each.event, is_as_after_success, each.event.is_same, each.quantity)
             self.found.append(found)
@@ -221,16 +227,27 @@ class Effects(Follower):
 
     def _reversals(self, level: Level) -> list[Consequence]:
         """The entry that is sent straight after a close, as if the position were gone."""
-        if not (level.ending.has_failed and level.origin.kind == "submit" and level.below and self._is_about_booking(level)):
+        if not (
+            level.ending.has_failed and level.origin.kind == "submit" and level.below and self._is_about_booking(level)
+        ):
             return []
         if not self.program.request(level.origin, level.full_stack).closes:
             return []
         for sent in self.events.sent(level.bad):
             index = sent.first.instruction.index
-            is_next = level.good.reached >> index & 1 and level.site.frame.code.dominates(level.site.instruction.index, index)
+            is_next = level.good.reached >> index & 1 and level.site.frame.code.dominates(
+                level.site.instruction.index, index
+            )
             if is_next and sent.outside.kind == "submit" and not is_conditional(level.bad, index):
-                others = (self.program.request(*each) for each in self.events.effects_at(sent.first) if each[0].kind == "submit")
-                if all(not each.closes or each.is_protective for each in others) and self.program.request(sent.outside, sent.path).opens:
+                others = (
+                    self.program.request(*each)
+                    for each in self.events.effects_at(sent.first)
+                    if each[0].kind == "submit"
+                )
+                if (
+                    all(not each.closes or each.is_protective for each in others)
+                    and self.program.request(sent.outside, sent.path).opens
+                ):
                     return [Consequence(level, "replaced", sent, True, False)]
         return []
 
@@ -269,6 +286,19 @@ class Effects(Follower):
             ):
                 return sent
         return None
+
+
+def _leaves_out(each: Claimed) -> bool:
+    """Whether a record is replaced by one with a blank in it, or a list by a selection from it."""
+    write = each.event.write
+    if write.value is None or write.site.instruction.op is Op.CALL or not each.is_named:
+        return False
+    code = write.value.frame.code
+    made = code.bare(write.value.slot)
+    is_blanked = any(
+        code.instructions[slot].op is Op.CONST and code.instructions[slot].constant is None for slot in made.args
+    )
+    return (made.op is Op.ITEMS and (is_blanked or made.index in code.mutations)) or made.name == "filter"
 
 
 def _is_pending(level: Level) -> bool:

@@ -26,6 +26,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Instruction, Op
 from graphlens.source.ssa.code import COMPUTED, SPREAD, SPREAD_NAMED
+from graphlens.source.words import means
 
 #: Values by parameter slot, or by the name of a variable that a closure captures.
 Given = tuple[tuple[int | str, Value], ...]
@@ -135,9 +136,11 @@ class Evaluation:
             for change in changes
             if change.index < self.summary.start or (change.loop is not each.loop and self._encloses_start(change))
         ]
-        made = (change for change in changes if change in earlier or self.reached >> change.index & 1)
-        if any(change.op is not Op.STORE for change in made):
-            return UNKNOWN
+        made = [change for change in changes if change in earlier or self.reached >> change.index & 1]
+        if made := [change for change in made if change.op is not Op.STORE]:
+            chosen = (site for test, site in self.summary.on_defaults.items() if made[0].controls >> test & 1)
+            default = next(chosen, None) if made[0].index > self.summary.start else None
+            return of(Items((UNKNOWN,), False)).instead(default) if default and each.op is Op.ITEMS else UNKNOWN
         if earlier and type(value.content) is Fields:
             unknown = tuple((change.name, UNKNOWN) for change in earlier)
             return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))
@@ -147,7 +150,11 @@ class Evaluation:
     def _rests_on_outcome(self, change: Instruction) -> bool:
         start, slices = self.summary.start, self.code.slices
         is_fed = start >= 0 and any(slices[slot] >> start & 1 for slot in change.args[1:])
-        return is_fed or any(self.summary.decided >> guard.branch & 1 for guard in change.each_guard() if guard.holds) or (start >= 0 and change.handler == self.instructions[start].handler >= 0)
+        return (
+            is_fed
+            or any(self.summary.decided >> guard.branch & 1 for guard in change.each_guard() if guard.holds)
+            or (start >= 0 and change.handler == self.instructions[start].handler >= 0)
+        )
 
     def _encloses_start(self, change: Instruction) -> bool:
         return any(self.summary.start in loop and loop.item < 0 for loop in change.each_loop())
@@ -223,6 +230,9 @@ class Evaluation:
             names = [str(option.value) for option in listed if type(option) is Constant] or (
                 self.summaries.literals.class_names(Ref(self.frame, each.args[1]))
             )
+            is_result = left is UNKNOWN and self.code.bare(each.args[0]).op is Op.INDEX
+            if is_result and names and all(means(name, "error.class") for name in names):
+                return constant(False)  # only one call fails at a time, so the others that were gathered did not
             return operators.verdict(operators.is_instance(left, names) if names else None, left)
         return operators.compute(sign, [left, *map(self.get, each.args[1:])], self.is_python)
 

@@ -196,7 +196,10 @@ def is_conditional(summary: Summary, index: int) -> bool:
     """Whether an instruction stands inside an `if` that comes after the call, and that the outcome does not settle."""
     instructions = summary.frame.code.instructions
     later = (guard for guard in instructions[index].each_guard() if guard.branch > summary.start and guard.holds)
-    return any(instructions[test].op is Op.BRANCH and not summary.decided >> test & 1 for test, _, _ in later)
+    return any(
+        instructions[test].op is Op.BRANCH and not (summary.decided | summary.one_sided) >> test & 1
+        for test, _, _ in later
+    )
 
 
 def _permitted_by(summary: Summary, index: int) -> Site | None:

@@ -214,6 +214,8 @@ class Propagation(Calling):
         holds = None if test is UNKNOWN else self.truth(test)
         if test is not UNKNOWN:
             self._note_test(each, test, holds)
+        if holds is not None:
+            summary.one_sided |= 1 << each.index
         if each.form == "except" and holds is not False:
             summary.handler = self.site(each)
         if holds is not True:
@@ -283,7 +285,9 @@ class Propagation(Calling):
         value = join(map(self.get, sorted(taken))) if len(taken) != 1 else self.get(*taken)
         if self._join.op is Op.HEAD and not (self._next_pass or tells(value)) and _is_number(value):
             value = UNKNOWN  # a counter: one more pass stands for all the later ones
-        choosing = self.code.choosing(self._join) if summary.decided | summary.tested and self._join.op is not Op.HEAD else 0
+        choosing = (
+            self.code.choosing(self._join) if summary.decided | summary.tested and self._join.op is not Op.HEAD else 0
+        )
         if len(taken) > 1 and choosing & summary.tested:
             value = TOLD
         elif len(taken) < len(set(each.args)) and choosing & summary.decided:

@@ -81,11 +81,38 @@ class Reads(Follower):
             )
             if level.ending.name != endings.LACKING:
                 self.found += filter(None, (self._sent(level, each) for each in self.events.sent(level.bad)))
+        if len(self.found) == count and level.bad.handler and level.origin.operation.subject == "position":
+            self.found += self._left_empty(level)
         is_lacking = level.ending.name == endings.LACKING
         is_told = any(tells(each.value) for each in level.bad.exits) or not (
             level.is_hidden or is_lacking or level.below
         )
         return len(self.found) == count and is_told
+
+    def _left_empty(self, level: Level) -> list[Consequence]:
+        """The mirror that is loaded from the venue only at the start, where a failure of that read is passed over."""
+        program, exits = self.program, level.bad.exits
+        is_told = any(each.is_error or program.lifetime.is_asked(level.site.frame) for each in exits)
+        if (
+            not exits
+            or is_told
+            or level.bad.repeats
+            or program.lifetime.recurs(level.site)
+            or level.site.frame in program.lifetime.unused
+        ):
+            return []
+        reached = {each.event.write for each in self.claimed(level)}
+        for each in self.claimed(level, after_success=True):
+            is_loaded = (
+                each.is_named
+                and each.quantity == "position"
+                and each.claim != "gone"
+                and each.event.write not in reached
+            )
+            is_loaded = is_loaded and not each.event.write.is_stored and each.event.is_same
+            if is_loaded and program.mirrors.decides(each.mirror) and not program.mirrors.repair(each.mirror):
+                return [Consequence(level, "left empty", each.event, False, True, "position", level.handler)]
+        return []
 
     def _written(self, level: Level, each: Claimed) -> Consequence | None:
         event, subject = each.event, level.origin.operation.subject

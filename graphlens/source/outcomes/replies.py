@@ -99,7 +99,7 @@ def _part(reply: Reply, name: str) -> Value:
         return _shaped(ending, "?" if is_some else shape[name])
     if reply.is_response:
         return _shaped(ending, UNLISTED)
-    if _tells_nothing(ending, name):
+    if _tells_nothing(ending, name, "err" in shape):
         return UNKNOWN
     if ending.kind != "read" and means(name, "reply.status") and not means(name, "reply.code"):
         return _status(ending)
@@ -117,12 +117,16 @@ def _is_filled_size(name: str) -> bool:
     return means(name, "reply.filled") and not means(name, "request.price", "reply.time", "reply.price")
 
 
-def _tells_nothing(ending: Ending, name: str) -> bool:
-    """A receipt has a block number whether or not it failed, and an order's size is the one that was asked for."""
+def _tells_nothing(ending: Ending, name: str, is_listed_form: bool) -> bool:
+    """A receipt has a block number whether or not it failed, and an accepted order's reply code says nothing of fills."""
     if ending.kind == "confirm" or ending.name == UNCONFIRMED:
-        return not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope")
-    is_size = means(name, "request.size") and not means(name, "reply.filled", "reply.remaining", "request.price")
-    return ending.name == RESTING and (is_size or means(name, "request.price", "request.market", "request.side"))
+        return is_listed_form or not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope")
+    if ending.name != RESTING or name == ITEM:
+        return False
+    is_of_fills = means(name, "reply.filled", "reply.remaining", "reply.fills", "reply.status", "status.resting")
+    return not (is_of_fills or means(name, "reply.envelope", "reply.success", "reply.error")) or means(
+        name, "reply.code"
+    )
 
 
 def _usual_shape(ending: Ending, name: str) -> Shape:

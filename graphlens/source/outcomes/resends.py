@@ -104,6 +104,8 @@ class Resends:
             one, other = made(first, kind), made(second, kind)
             if one and other and not any(frame is not level.site.frame for frame, _ in one | other) and not one & other:
                 return False
+        if all(made(first, kind) & made(second, kind) for kind in ("request.market", "request.side")):
+            return True
         own = {sent.first.frame.code.bare(slot).path for slot in sent.first.instruction.args[1:]}
         shared = own & {level.site.frame.code.bare(slot).path for slot in level.site.instruction.args[1:]}
         is_data = any(level.site.frame.code.instructions[slot].op is not Op.CONST for slot in shared)

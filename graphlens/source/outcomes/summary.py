@@ -34,6 +34,8 @@ class Summary:
     #: The tests that the outcome settles, with the handlers that it enters; and the tests of it that stay open.
     decided: int = 0
     tested: int = 0
+    #: The tests of which only one side is followed, whatever settles them.
+    one_sided: int = 0
     #: The tests that a default settles or feeds, each with where that default was made.
     on_defaults: dict[int, Site] = field(default_factory=dict)
     #: The calls that ask the venue what became of the order.

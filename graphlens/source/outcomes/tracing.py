@@ -38,7 +38,6 @@ from graphlens.source.ssa import Op
 from graphlens.source.words import means
 
 
-
 @dataclass(slots=True, eq=False)
 class Level:
     """One function on the way up from an outside call."""

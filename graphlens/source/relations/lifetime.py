@@ -94,6 +94,13 @@ class Lifetime:
         """Whether a loop, a timer or a listener of its own function repeats an instruction."""
         return in_endless_loop(site) or any(map(self._repeats, site.frame.edges.get(site.instruction.index, ())))
 
+    @staticmethod
+    def is_asked(frame: Frame) -> bool:
+        """Whether some caller uses what a function returns."""
+        return any(
+            edge.caller.code.is_used(edge.site.instruction.index) for edge in frame.callers if edge.kind == "call"
+        )
+
     def recurs(self, site: Site) -> bool:
         return in_endless_loop(site) or site.frame in self.recurring
 

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from graphlens.source import ir, runtime
 from graphlens.source.linking.atoms import CALLS, Cell, Class, Frame, Site
 from graphlens.source.relations.constants import Constants, Ref
-from graphlens.source.relations.storage import Storage
+from graphlens.source.relations.storage import FILES, Storage
 from graphlens.source.ssa import Instruction, Op
+from graphlens.source.words import quantity_held
 
 _HOW = {
     "insert": "insert",
@@ -171,7 +172,10 @@ class Writes:
         if op is Op.THIS:
             return ()
         if op is Op.CALL and (found := self._of_result(frame, each)) is not None:
-            return found
+            # What is loaded from a file goes by the name that the code gives it.
+            name = frame.code.names.get(each.index, "")
+            is_file = bool(found) and found[-1].name == FILES and not quantity_held(found[0].name)
+            return (self._stand_in(FILES, name), found[-1]) if is_file and name else found
         return self._kept(frame, each)
 
     def _of_elements(self, frame: Frame, container: Instruction) -> tuple[Cell, ...] | None:

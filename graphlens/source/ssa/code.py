@@ -248,7 +248,11 @@ class Code:
         for each in sources:
             own = each.controls | (1 << each.index if each.op is Op.BRANCH or each.op is Op.ITERATE else 0)
             some, every = some | own, every & own
-        inner = (guard.branch for each in sources for guard in takewhile(lambda guard: guard is not join.guards, each.each_guard()))
+        inner = (
+            guard.branch
+            for each in sources
+            for guard in takewhile(lambda guard: guard is not join.guards, each.each_guard())
+        )
         return some & ~every | sum({1 << index for index in inner})
 
     def is_used(self, slot: int) -> bool:

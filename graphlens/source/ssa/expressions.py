@@ -136,10 +136,19 @@ class Expressions(Emitter):
             self.join([*self.leave(), skipped])
             self.controls = controls
         else:
+            first = len(self.instructions)
             operands = tuple([self.value(each) for each in expr.operands])
+            if operator in ("and", "or", "??"):
+                self._mark_skippable(max(first, operands[0] + 1))
         made = self.emit(Op.OPERATOR, operands, operator)
         made.line = expr.line
         return made.index
+
+    def _mark_skippable(self, first: int) -> None:
+        """An operand with no call in it gets no branch, so its loads must not fail where it is not evaluated."""
+        for each in self.instructions[first:]:
+            if each.op is Op.LOAD:
+                each.form = "?"
 
     def _wants_other(self, operator: str, left: int) -> int:
         if operator == "or":
@@ -159,7 +168,9 @@ class Expressions(Emitter):
             self.join([*paths, *self.leave()])
             self.controls = controls
         else:
+            first = len(self.instructions)
             then, otherwise = self.value(expr.then), self.value(expr.otherwise)
+            self._mark_skippable(first)
         made = self.emit(Op.CHOICE, (test, then, otherwise))
         made.line = expr.line
         return made.index

@@ -195,10 +195,10 @@ def _impact(nodes: Nodes, each: Consequence) -> Node | None:
     if isinstance(event, Written):
         claim = (
             nodes.program.mirrors.claim(event.write, event.path)
-            if each.claims in ("invented", "never placed")
+            if each.claims in ("invented", "never placed", "left empty")
             else each.claims
         )
-        if each.claims == "never placed":
+        if each.claims in ("never placed", "left empty"):
             own = nodes.site(
                 event.write.site,
                 f"only after success: {describe(event.write, claim)}",
@@ -229,6 +229,7 @@ def _loss(each: Consequence) -> str:
     told = {
         "gone": f"{target} forgets it",
         "never placed": f"{target} never learns of it",
+        "left empty": f"{target} stays empty, as if nothing were held",
         "invented": f"{target} takes a made-up value",
         "adjusted": f"{target} counts it",
         "booked": f"{target} books it",
