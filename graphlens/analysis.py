@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from graphlens import documents, ledgers, source
 from graphlens.errors import GraphlensError
@@ -14,7 +14,7 @@ from graphlens.findings import Coverage, Finding, Gap, at_least, verdict
 from graphlens.graph import export
 from graphlens.graph.overview import Overview, overview_of
 from graphlens.graph.routes import with_silences
-from graphlens.graph.store import Graph, Row
+from graphlens.graph.store import Graph, Place, Row
 from graphlens.project.files import Project, display_name, find_project
 from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
@@ -68,6 +68,15 @@ class Analysis:
     def to_rdflib(self) -> rdflib.Graph:
         """Every fact."""
         return export.to_rdflib(self.graph)
+
+    def why(self, file: PathLike, line: int) -> dict[str, Any]:
+        """What is known at a line of source, with secrets not yet masked. Needs an analysis made with `cache=False`."""
+        from graphlens.source.inspecting import inspect
+
+        name = display_name(Path(file))
+        if name in self.project.taken and not self.lines.span(name, line, line):
+            raise GraphlensError(f"{name}:{line}: the file has no such line")
+        return inspect(self.project, Place(name, line))
 
     def query(self, sparql: str) -> list[Row]:
         """The rows of a read-only SPARQL query. The prefixes gl:, rdf:, rdfs: and xsd: are declared."""

@@ -19,7 +19,20 @@ from graphlens.errors import GraphlensError
 from graphlens.version import __version__
 
 #: The order of `--help`. A command that is not named here comes last.
-ORDER = ("chains", "explore", "review", "mark", "report", "graph", "impact", "query", "explain", "ledger", "audit")
+ORDER = (
+    "chains",
+    "explore",
+    "review",
+    "mark",
+    "report",
+    "graph",
+    "impact",
+    "query",
+    "why",
+    "explain",
+    "ledger",
+    "audit",
+)
 INTERRUPTED = 130
 
 

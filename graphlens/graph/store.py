@@ -118,6 +118,9 @@ class Graph:
     def values(self, node: str, name: str) -> list[Value]:
         return self._facts.get(Node(node), {}).get(name, [])
 
+    def facts(self, node: str) -> dict[str, list[Value]]:
+        return {name: list(values) for name, values in self._facts.get(Node(node), {}).items()}
+
     def links(self, node: str, name: str) -> list[Node]:
         return [value for value in self.values(node, name) if isinstance(value, Node)]
 

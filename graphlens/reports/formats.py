@@ -55,6 +55,13 @@ def render_graph(analysis: Analysis, format: str, max_boxes: int | None = None) 
     return pictures.draw(pictures.map_picture(overview, most=max_boxes), format)
 
 
+def render_why(analysis: Analysis, file: str, line: int, format: str) -> str:
+    from graphlens.reports.why import why_json, why_text
+
+    data = why_json(analysis, file, line)
+    return to_json(data) if format == "json" else why_text(data)
+
+
 def render_impact(analysis: Analysis, name: str, format: str, max_boxes: int | None = None) -> str | bytes:
     from graphlens.graph.blast import blast_radius
     from graphlens.graph.routes import route_of

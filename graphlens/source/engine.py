@@ -48,12 +48,16 @@ def linked(modules: Modules, relevant: list[Module], models: Models) -> Program:
 def state_facts(program: Program, graph: Graph, coverage: Coverage, progress: Callable[[str, int, int], None]) -> None:
     nodes = Nodes(program, graph)
     with room_to_run():
-        for done, stage in enumerate(STAGES):
-            progress("Following failures", done, len(STAGES))
-            with _contained(coverage, stage.__name__.removeprefix("state_").replace("_", " ")):
-                stage(nodes)
+        run_stages(nodes, coverage, progress)
         state_structure(nodes, coverage)
         state_gaps(program, coverage)
+
+
+def run_stages(nodes: Nodes, coverage: Coverage, progress: Callable[[str, int, int], None]) -> None:
+    for done, stage in enumerate(STAGES):
+        progress("Following failures", done, len(STAGES))
+        with _contained(coverage, stage.__name__.removeprefix("state_").replace("_", " ")):
+            stage(nodes)
 
 
 @contextmanager

@@ -95,12 +95,9 @@ class Uses:
             return False
         seen.add(site.frame)
         edges = starters(site.frame)
-        return (
-            not edges
-            or any(
-                edge not in stopped and (edge.kind not in AT_ONCE or self.can_run(edge.site, stopped, seen))
-                for edge in edges
-            )
+        return not edges or any(
+            edge not in stopped and (edge.kind not in AT_ONCE or self.can_run(edge.site, stopped, seen))
+            for edge in edges
         )
 
 
