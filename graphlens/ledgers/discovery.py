@@ -14,11 +14,11 @@ from pathlib import Path
 import msgspec
 
 from graphlens.errors import GraphlensError, nearest
+from graphlens.ledgers.columns.recognition import Layout, check_columns, recognise
+from graphlens.ledgers.columns.roles import AMOUNTS
 from graphlens.ledgers.containers import DATA_SUFFIXES, HEAD, content_of, open_sheets, read_head
 from graphlens.ledgers.containers.sheet import EmptyError, Sheet, UnreadableError
-from graphlens.ledgers.lexicon import columns, formats, roles_named, says, spaced, words
-from graphlens.ledgers.recognition import Layout, check_columns, recognise
-from graphlens.ledgers.roles import AMOUNTS
+from graphlens.ledgers.vocabulary.lexicon import columns, formats, roles_named, says, spaced, words
 from graphlens.project.files import File, Project, display_name
 from graphlens.project.patterns import Patterns
 from graphlens.settings import Settings

@@ -12,15 +12,15 @@ import polars as pl
 
 from graphlens.errors import GraphlensError
 from graphlens.findings import Unread
-from graphlens.ledgers import trips
-from graphlens.ledgers.book import IS_FILL, Book, Part
-from graphlens.ledgers.booking import book_fills, mark_repeats
-from graphlens.ledgers.comparing import Comparison, compare_all
+from graphlens.ledgers.accounting import trips
+from graphlens.ledgers.accounting.booking import book_fills, mark_repeats
+from graphlens.ledgers.accounting.comparing import Comparison, compare_all
+from graphlens.ledgers.accounting.linking import join_series, link_by_orders, split_by_keeper
+from graphlens.ledgers.columns.quoting import Quoter
 from graphlens.ledgers.containers.sheet import UnreadableError
 from graphlens.ledgers.discovery import Found, find_ledgers, report_hidden
-from graphlens.ledgers.linking import join_series, link_by_orders, split_by_keeper
-from graphlens.ledgers.loading import load
-from graphlens.ledgers.quoting import Quoter
+from graphlens.ledgers.events.book import IS_FILL, Book, Part
+from graphlens.ledgers.events.loading import load
 from graphlens.project.files import File, Project, find_project
 from graphlens.settings import Settings
 

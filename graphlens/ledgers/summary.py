@@ -8,11 +8,11 @@ from decimal import Decimal
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_FILL, Book
+from graphlens.ledgers.accounting.trips import NAMED, all_fees
+from graphlens.ledgers.columns.recognition import SIDES
+from graphlens.ledgers.events.book import IS_FILL, Book
 from graphlens.ledgers.reading import Ledgers
-from graphlens.ledgers.recognition import SIDES
-from graphlens.ledgers.spelling import plain
-from graphlens.ledgers.trips import NAMED, all_fees
+from graphlens.ledgers.vocabulary.spelling import plain
 
 MOST_WORDS = 20
 

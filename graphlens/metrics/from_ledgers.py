@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from graphlens.ledgers.accounting.trips import DUST
 from graphlens.ledgers.reading import Ledgers
-from graphlens.ledgers.trips import DUST
 from graphlens.metrics.figure import Figure
 from graphlens.metrics.handicaps import Fees
 from graphlens.metrics.tear_sheet import TearSheet, tear_sheet

@@ -11,9 +11,9 @@ import polars as pl
 from graphlens.errors import GraphlensError
 from graphlens.findings import Unread
 from graphlens.graph.store import Place
-from graphlens.ledgers.meanings import FINAL
+from graphlens.ledgers.accounting.trips import DUST
 from graphlens.ledgers.reading import read_ledgers
-from graphlens.ledgers.trips import DUST
+from graphlens.ledgers.vocabulary.meanings import FINAL
 from graphlens.metrics.from_ledgers import caveats
 from graphlens.metrics.trades import Trades
 from graphlens.settings import Settings

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from graphlens.ledgers.containers import databases, delimited, packed, records
 from graphlens.ledgers.containers.sheet import EmptyError, Sheet, UnreadableError, with_late_columns
-from graphlens.ledgers.lexicon import roles_named
+from graphlens.ledgers.vocabulary.lexicon import roles_named
 
 _PLAIN = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".parquet", ".sqlite", ".sqlite3", ".db")
 DATA_SUFFIXES = (*_PLAIN, *packed.WORKBOOK_SUFFIXES)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from graphlens.ledgers.containers.records import fields_in
 from graphlens.ledgers.containers.sheet import MOST_COLUMNS, Problems, Sheet
-from graphlens.ledgers.lexicon import PATH, words
-from graphlens.ledgers.meanings import sign_of
+from graphlens.ledgers.vocabulary.lexicon import PATH, words
+from graphlens.ledgers.vocabulary.meanings import sign_of
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphlens.ledgers.containers.sheet import LINE, SAMPLE_ROWS, Problems, Sheet, UnreadableError, batched, sample_of
-from graphlens.ledgers.lexicon import PATH
+from graphlens.ledgers.vocabulary.lexicon import PATH
 
 if TYPE_CHECKING:
     import sqlite3

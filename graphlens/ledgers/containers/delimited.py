@@ -22,7 +22,7 @@ from graphlens.ledgers.containers.sheet import (
     batched,
     sample_of,
 )
-from graphlens.ledgers.lexicon import roles_named
+from graphlens.ledgers.vocabulary.lexicon import roles_named
 
 if TYPE_CHECKING:
     import polars as pl

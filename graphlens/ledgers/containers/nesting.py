@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from graphlens.ledgers.lexicon import OwnEntry, OwnFills, columns, formats, roles_named, squeezed
+from graphlens.ledgers.vocabulary.lexicon import OwnEntry, OwnFills, columns, formats, roles_named, squeezed
 
 Record = dict[str, Any]
 Numbered = tuple[int, Record]

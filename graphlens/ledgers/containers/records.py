@@ -25,7 +25,7 @@ from graphlens.ledgers.containers.sheet import (
     cell_text,
     sample_of,
 )
-from graphlens.ledgers.lexicon import PATH
+from graphlens.ledgers.vocabulary.lexicon import PATH
 
 if TYPE_CHECKING:
     import polars as pl

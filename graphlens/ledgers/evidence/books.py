@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_TRUE_FILL, Book, Row, states
-from graphlens.ledgers.cells import TIME, as_float
-from graphlens.ledgers.comparing import DIFFERENCE, MARKET, SECOND, Comparison
+from graphlens.ledgers.accounting.comparing import DIFFERENCE, MARKET, SECOND, Comparison
+from graphlens.ledgers.events.book import IS_TRUE_FILL, Book, Row, states
+from graphlens.ledgers.events.cells import TIME, as_float
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, around, plot
-from graphlens.ledgers.meanings import FINAL
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.vocabulary.meanings import FINAL
+from graphlens.ledgers.vocabulary.spelling import plain
 
 
 def state(pair: Comparison, facts: Witnesses) -> None:

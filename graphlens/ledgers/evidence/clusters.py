@@ -9,9 +9,9 @@ from fnmatch import fnmatchcase
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_FILL, Book, states
-from graphlens.ledgers.lexicon import squeezed
-from graphlens.ledgers.markets import underlying_of
+from graphlens.ledgers.events.book import IS_FILL, Book, states
+from graphlens.ledgers.vocabulary.lexicon import squeezed
+from graphlens.ledgers.vocabulary.markets import underlying_of
 from graphlens.settings import Settings
 
 #: Fewer positions cannot add up to over three times the largest.

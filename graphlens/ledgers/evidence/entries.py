@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
-from graphlens.ledgers.book import Book, keyed
-from graphlens.ledgers.cells import as_float
+from graphlens.ledgers.events.book import Book, keyed
+from graphlens.ledgers.events.cells import as_float
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.vocabulary.spelling import plain
 
 LEG, TOTAL = pl.col("leg"), pl.col("total")
 #: What a float's rounding can leave over, as a share of a transaction's largest leg.

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_TRUE_FILL, Book
-from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.comparing import is_trial
+from graphlens.ledgers.accounting.comparing import is_trial
+from graphlens.ledgers.events.book import IS_TRUE_FILL, Book
+from graphlens.ledgers.events.cells import as_float
 from graphlens.ledgers.evidence import clusters
 from graphlens.ledgers.evidence.clusters import Cluster
 from graphlens.ledgers.evidence.totals import recorded_position
 from graphlens.ledgers.evidence.witnesses import Witnesses, across, around, plot
 from graphlens.ledgers.reading import Ledgers
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.vocabulary.spelling import plain
 from graphlens.settings import Settings
 
 MARKET, OPEN, EXPOSURE = pl.col("market"), pl.col("open"), pl.col("exposure")

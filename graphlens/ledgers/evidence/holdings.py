@@ -6,15 +6,15 @@ from datetime import timedelta
 
 import polars as pl
 
-from graphlens.ledgers.book import Book
-from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.comparing import LAG, is_venues
-from graphlens.ledgers.evidence.reckoning import ROUNDING
+from graphlens.ledgers.accounting.comparing import LAG, is_venues
+from graphlens.ledgers.accounting.linking import nearness
+from graphlens.ledgers.events.book import Book
+from graphlens.ledgers.events.cells import as_float
+from graphlens.ledgers.evidence.reconciliation import ROUNDING
 from graphlens.ledgers.evidence.totals import recorded_position
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, across, around, plot
-from graphlens.ledgers.linking import nearness
-from graphlens.ledgers.markets import same_markets
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.vocabulary.markets import same_markets
+from graphlens.ledgers.vocabulary.spelling import plain
 
 OWN, VENUE, MARKET = pl.col("own"), pl.col("venue"), pl.col("market")
 DIFFERS = (OWN - VENUE).abs() > ROUNDING * (1 + OWN.abs())

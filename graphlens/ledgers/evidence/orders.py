@@ -7,11 +7,11 @@ from datetime import timedelta
 import polars as pl
 
 from graphlens.graph.store import Node, Term, Values
-from graphlens.ledgers.book import Book, Row, states
-from graphlens.ledgers.evidence.lives import AMOUNT, ORDER, SIZE, SLACK, Lives, is_table
+from graphlens.ledgers.events.book import Book, Row, states
+from graphlens.ledgers.evidence.lifecycles import AMOUNT, ORDER, SIZE, SLACK, Lifecycles, is_table
 from graphlens.ledgers.evidence.witnesses import FIRST, STATE_TERMS, Witnesses
-from graphlens.ledgers.meanings import FINAL
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.vocabulary.meanings import FINAL
+from graphlens.ledgers.vocabulary.spelling import plain
 
 FILLED, TIME = pl.col("filled"), pl.col("time")
 #: Orders sent within a burst are the rungs of one ladder. A moment is how long a replacement overlaps what it replaces.
@@ -22,27 +22,27 @@ SOON = timedelta(minutes=10)
 NEARBY, WITHIN_REACH = 0.01, 0.1
 
 
-def state(group: list[Book], lives: Lives, facts: Witnesses) -> None:
-    writer = _Writer(group, lives, facts)
-    known = lives.every.select(
+def state(group: list[Book], lifecycles: Lifecycles, facts: Witnesses) -> None:
+    writer = _Writer(group, lifecycles, facts)
+    known = lifecycles.every.select(
         orders=pl.col("about").sum(),
         settledOrders=(pl.col("about") & pl.col("settled")).sum(),
         filledOrders=((pl.col("about") | SIZE.is_not_null()) & (FILLED > 0)).sum(),
     ).row(0, named=True)
     writer.summary = facts.summary(group[0], "OrderRecord", "", **known)
-    writer.state("filledAfterEnd", lives.irregular.drop_nulls("late_fill").sort("late_fill"))
-    writer.state("overfilled", lives.irregular.drop_nulls("excess_fill").sort("excess_fill"))
+    writer.state("filledAfterEnd", lifecycles.irregular.drop_nulls("late_fill").sort("late_fill"))
+    writer.state("overfilled", lifecycles.irregular.drop_nulls("excess_fill").sort("excess_fill"))
     if known["orders"] and any(book.records("orders") for book in group) and all(book.in_order for book in group):
-        writer.state_orphans(_orphans(group, lives))
+        writer.state_orphans(_orphans(group, lifecycles))
         if all(book.layout.has("event", "status") for book in group if book.records("orders")):
-            writer.state("leftOpen", _replaced(group, lives))
+            writer.state("leftOpen", _replaced(group, lifecycles))
 
 
 class _Writer:
     summary: Node
 
-    def __init__(self, group: list[Book], lives: Lives, facts: Witnesses) -> None:
-        self._group, self._rows, self._facts = group, lives.rows, facts
+    def __init__(self, group: list[Book], lifecycles: Lifecycles, facts: Witnesses) -> None:
+        self._group, self._rows, self._facts = group, lifecycles.rows, facts
 
     def _row(self, turn: int, **facts: Values) -> Node:
         book, rank = self._rows["book"][turn], self._rows["rank"][turn]
@@ -87,10 +87,10 @@ class _Writer:
             self._row(turn, record=self.summary)
 
 
-def _orphans(group: list[Book], lives: Lives) -> pl.Series:
+def _orphans(group: list[Book], lifecycles: Lifecycles) -> pl.Series:
     """The first fill of each unknown order, and each fill that names none, from the time that the record covers."""
-    rows = lives.rows
-    turns = lives.irregular.filter(~pl.col("about"))["first_fill"].drop_nulls()
+    rows = lifecycles.rows
+    turns = lifecycles.irregular.filter(~pl.col("about"))["first_fill"].drop_nulls()
     unnamed = rows.select(
         pl.col("turn").filter(AMOUNT.is_not_null() & ORDER.is_null() & pl.col("executes"))
     ).to_series()
@@ -109,11 +109,13 @@ def _orphans(group: list[Book], lives: Lives) -> pl.Series:
     return strays["turn"]
 
 
-def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
+def _replaced(group: list[Book], lifecycles: Lifecycles) -> pl.DataFrame:
     """The orders that never end, with the `next` order if that was sent in their place."""
-    rows = lives.rows
+    rows = lifecycles.rows
     ended = pl.col("final").is_not_null() | (FILLED >= SIZE * (1 - SLACK)).fill_null(FILLED > 0)
-    left = lives.irregular.filter(pl.col("about"), ~ended, pl.col("standing") != "none", pl.col("sign").is_not_null())
+    left = lifecycles.irregular.filter(
+        pl.col("about"), ~ended, pl.col("standing") != "none", pl.col("sign").is_not_null()
+    )
     if left.height > 1 and not (rows["state"] == "cancel").any():  # this ledger records only the request
         left = left.filter(pl.col("standing") != "cancelling")
     if not rows.select((states("done", "cancel", "replaced") | AMOUNT.is_not_null()).any()).item():
@@ -121,7 +123,7 @@ def _replaced(group: list[Book], lives: Lives) -> pl.DataFrame:
     left = _not_swept(group, left, rows)
     if left.is_empty():
         return left
-    starts = _starts(lives, left["market"].unique())
+    starts = _starts(lifecycles, left["market"].unique())
     left = left.join(starts.select("first", "sent", "laddered", "next", pl.col("^next_.*$")), on="first")
     left = left.with_columns(seen=pl.lit(rows["time"]).gather(pl.col("last")))
 
@@ -163,13 +165,13 @@ def _not_swept(group: list[Book], left: pl.DataFrame, rows: pl.DataFrame) -> pl.
     return left.filter(pl.col("first") > pl.max_horizontal(swept, everywhere)) if sweeps.height else left
 
 
-def _starts(lives: Lives, markets: pl.Series) -> pl.DataFrame:
+def _starts(lifecycles: Lifecycles, markets: pl.Series) -> pl.DataFrame:
     """Each order beside the next for its market and side, and whether several usually rest there at once."""
-    every = lives.every.filter(pl.col("about") | (FILLED > 0)).select("first", "last", "settled", "size", "filled")
-    rows = lives.rows.select("market", "sign", "price", sent="created")[every["first"]].hstack(every)
+    every = lifecycles.every.filter(pl.col("about") | (FILLED > 0)).select("first", "last", "settled", "size", "filled")
+    rows = lifecycles.rows.select("market", "sign", "price", sent="created")[every["first"]].hstack(every)
     rows = rows.filter(pl.col("market").is_in(markets.implode(), nulls_equal=True)).sort("first")
-    ended = lives.rows.select(states(*FINAL).cum_sum()).to_series()
-    rows = rows.with_columns(until=pl.lit(lives.rows["time"]).gather("last"), ended=pl.lit(ended).gather("first"))
+    ended = lifecycles.rows.select(states(*FINAL).cum_sum()).to_series()
+    rows = rows.with_columns(until=pl.lit(lifecycles.rows["time"]).gather("last"), ended=pl.lit(ended).gather("first"))
     following = {f"next_{name}": pl.col(name) for name in ("size", "filled", "price", "settled", "sent", "ended")}
     following["next"] = pl.col("first")
     rows = rows.with_columns(**{name: each.shift(-1).over("market", "sign") for name, each in following.items()})

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from graphlens.ledgers.book import Book
+from graphlens.ledgers.events.book import Book
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
 
 

@@ -6,9 +6,9 @@ from itertools import combinations
 
 import polars as pl
 
-from graphlens.ledgers.book import STATE, Book, keyed, states
+from graphlens.ledgers.events.book import STATE, Book, keyed, states
+from graphlens.ledgers.events.runs import together
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses
-from graphlens.ledgers.runs import together
 
 NUMBER, BEFORE, STREAM = pl.col("sequence"), pl.col("before"), pl.col("stream")
 #: A snapshot that comes within so many deltas and seconds of a gap is the answer to it.

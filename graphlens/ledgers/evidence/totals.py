@@ -8,9 +8,11 @@ from itertools import product
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_FILL, Book, Row, states
-from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.evidence.reckoning import (
+from graphlens.ledgers.accounting.linking import nearness
+from graphlens.ledgers.accounting.trips import fee_paid, paid_in
+from graphlens.ledgers.events.book import IS_FILL, Book, Row, states
+from graphlens.ledgers.events.cells import as_float
+from graphlens.ledgers.evidence.reconciliation import (
     KEY,
     MOVED,
     OFFSET,
@@ -18,14 +20,12 @@ from graphlens.ledgers.evidence.reckoning import (
     Reading,
     Totals,
     agreements,
-    best_reckoning,
+    best_reconciliation,
 )
 from graphlens.ledgers.evidence.witnesses import FIRST, Witnesses, across, around, plot
-from graphlens.ledgers.linking import nearness
-from graphlens.ledgers.markets import is_base, same_markets
-from graphlens.ledgers.meanings import FINAL, OPEN
-from graphlens.ledgers.spelling import plain
-from graphlens.ledgers.trips import fee_paid, paid_in
+from graphlens.ledgers.vocabulary.markets import is_base, same_markets
+from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN
+from graphlens.ledgers.vocabulary.spelling import plain
 
 CHANGE, AMOUNT = as_float(pl.col("change")), as_float(pl.col("amount"))
 
@@ -170,7 +170,7 @@ def _balances(book: Book, facts: Witnesses) -> None:
 
 
 def _state_breaks(books: list[Book], quantity: str, totals: Totals, readings: list[Reading], facts: Witnesses) -> None:
-    reading, checked = best_reckoning(totals, readings)
+    reading, checked = best_reconciliation(totals, readings)
     checked = checked.with_row_index("index")
     agreeing = agreements(checked)
     breaks = checked.filter("parts")

@@ -9,8 +9,8 @@ from decimal import Decimal
 import polars as pl
 
 from graphlens.graph.store import Graph, Node, Place, Term, Values
-from graphlens.ledgers.book import IS_FILL, Book, Part, Row
-from graphlens.ledgers.spelling import plain
+from graphlens.ledgers.events.book import IS_FILL, Book, Part, Row
+from graphlens.ledgers.vocabulary.spelling import plain
 
 #: A repeated fault is told by its count and by so many of its first cases.
 FIRST = 5

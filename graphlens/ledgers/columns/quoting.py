@@ -9,8 +9,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from graphlens.ledgers.lexicon import PATH, columns
-from graphlens.ledgers.recognition import Layout
+from graphlens.ledgers.columns.recognition import Layout
+from graphlens.ledgers.vocabulary.lexicon import PATH, columns
 from graphlens.project.secrets import is_secret_name
 
 #: The roles of text that a finding cites. Those of times and numbers are quoted too.

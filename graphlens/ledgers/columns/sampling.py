@@ -10,10 +10,10 @@ from functools import cached_property
 from itertools import repeat
 
 from graphlens.ledgers.containers.sheet import Sheet
-from graphlens.ledgers.lexicon import Format, columns, says, spaced, words
-from graphlens.ledgers.markets import is_pair, underlying_of
-from graphlens.ledgers.meanings import is_execution, is_flag, is_position_word, side_says, sign_of, state_of
-from graphlens.ledgers.spelling import is_clock, is_time, parse_number, usual_mark
+from graphlens.ledgers.vocabulary.lexicon import Format, columns, says, spaced, words
+from graphlens.ledgers.vocabulary.markets import is_pair, underlying_of
+from graphlens.ledgers.vocabulary.meanings import is_execution, is_flag, is_position_word, side_says, sign_of, state_of
+from graphlens.ledgers.vocabulary.spelling import is_clock, is_time, parse_number, usual_mark
 
 Roles = dict[str, list[str]]
 #: A value's kind is judged on so many of a column's distinct values.

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_TRUE_FILL, STATE, Book, states
-from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.comparing import Comparison
-from graphlens.ledgers.meanings import FINAL, OPEN
+from graphlens.ledgers.accounting.comparing import Comparison
+from graphlens.ledgers.events.book import IS_TRUE_FILL, STATE, Book, states
+from graphlens.ledgers.events.cells import as_float
+from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN
 
 ORDER, TURN, AMOUNT, SIZE, TOTAL = (pl.col(name) for name in ("order", "turn", "amount", "size", "total"))
 #: A float's rounding, as a share of an amount.
@@ -18,7 +18,7 @@ SLACK = 1e-9
 
 
 @dataclass
-class Lives:
+class Lifecycles:
     #: The rows of all the books, oldest first. A row's `turn` is its index here.
     rows: pl.DataFrame
     #: Every order, roughly, and the irregular ones exactly.
@@ -26,7 +26,7 @@ class Lives:
     irregular: pl.DataFrame
 
 
-def follow(group: list[Book], comparisons: list[Comparison]) -> Lives | None:
+def follow(group: list[Book], comparisons: list[Comparison]) -> Lifecycles | None:
     if not any(book.has("order") and (book.records("orders") or book.has("ordered")) for book in group):
         return None
     ahead = {each.second: each.ahead for each in comparisons if each.first in group}
@@ -41,7 +41,7 @@ def follow(group: list[Book], comparisons: list[Comparison]) -> Lives | None:
     odd = (pl.col("filled") > SIZE * (1 + SLACK)) | (pl.col("fill") > pl.col("end")) | ~pl.col("settled")
     odd |= ~pl.col("about") & (pl.col("filled") > 0) & every["about"].any()
     keys = every.filter(odd)["order"]
-    return Lives(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
+    return Lifecycles(rows, every, _exactly(rows.filter(ORDER.is_in(keys.implode()))))
 
 
 def _roughly(rows: pl.DataFrame, books: int) -> pl.DataFrame:

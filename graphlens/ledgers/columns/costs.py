@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from graphlens.ledgers.lexicon import says, spaced, words
-from graphlens.ledgers.sampling import Sample
-from graphlens.ledgers.spelling import parse_number
+from graphlens.ledgers.columns.sampling import Sample
+from graphlens.ledgers.vocabulary.lexicon import says, spaced, words
+from graphlens.ledgers.vocabulary.spelling import parse_number
 
 
 class Costs(NamedTuple):

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from graphlens.ledgers.containers.sheet import BLANKS
-from graphlens.ledgers.spelling import DECIMALS, WHOLE_DIGITS, parse_number, parse_time
+from graphlens.ledgers.vocabulary.spelling import DECIMALS, WHOLE_DIGITS, parse_number, parse_time
 
 AMOUNT = pl.Decimal(WHOLE_DIGITS + DECIMALS, DECIMALS)
 TIME = pl.Datetime("us")

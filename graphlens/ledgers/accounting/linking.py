@@ -10,10 +10,10 @@ from itertools import combinations, product
 
 import polars as pl
 
-from graphlens.ledgers.book import STATE, Book, keyed, states
-from graphlens.ledgers.lexicon import says, spaced, words
-from graphlens.ledgers.loading import ranked
-from graphlens.ledgers.markets import underlying_of
+from graphlens.ledgers.events.book import STATE, Book, keyed, states
+from graphlens.ledgers.events.loading import ranked
+from graphlens.ledgers.vocabulary.lexicon import says, spaced, words
+from graphlens.ledgers.vocabulary.markets import underlying_of
 
 #: An id of this length is not shared by two unrelated ledgers by chance.
 TELLING_ID = 8

@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from functools import lru_cache
 
-from graphlens.ledgers.lexicon import words
+from graphlens.ledgers.vocabulary.lexicon import words
 
 
 @lru_cache(maxsize=4096)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from graphlens.ledgers.lexicon import roles_named
-from graphlens.ledgers.meanings import OPEN, is_execution, state_of
-from graphlens.ledgers.sampling import Sample
+from graphlens.ledgers.columns.sampling import Sample
+from graphlens.ledgers.vocabulary.lexicon import roles_named
+from graphlens.ledgers.vocabulary.meanings import OPEN, is_execution, state_of
 
 ID_NAME = re.compile(r"(?:(?i:id|no|num|number|nr|ref|tag|key)|#)\W*$")
 

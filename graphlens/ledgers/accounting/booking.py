@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import polars as pl
 
-from graphlens.ledgers import runs
-from graphlens.ledgers.book import IS_FILL, Book, keyed, states
-from graphlens.ledgers.cells import AMOUNT, as_float
+from graphlens.ledgers.columns.recognition import SIDES
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS
-from graphlens.ledgers.lexicon import columns, roles_named, says, spaced
-from graphlens.ledgers.loading import ranked
-from graphlens.ledgers.meanings import ASIDE, FINAL, OPEN, is_position_word, side_says
-from graphlens.ledgers.recognition import SIDES
+from graphlens.ledgers.events import runs
+from graphlens.ledgers.events.book import IS_FILL, Book, keyed, states
+from graphlens.ledgers.events.cells import AMOUNT, as_float
+from graphlens.ledgers.events.loading import ranked
+from graphlens.ledgers.vocabulary.lexicon import columns, roles_named, says, spaced
+from graphlens.ledgers.vocabulary.meanings import ASIDE, FINAL, OPEN, is_position_word, side_says
 
 #: What a column means is judged on so many rows.
 JUDGED = 20_000

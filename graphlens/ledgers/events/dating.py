@@ -8,11 +8,11 @@ from math import inf
 
 import polars as pl
 
-from graphlens.ledgers import cells
-from graphlens.ledgers.book import Part
+from graphlens.ledgers.columns.recognition import TIMES, Layout
 from graphlens.ledgers.containers.sheet import MOST_PROBLEMS, Problems
-from graphlens.ledgers.recognition import TIMES, Layout
-from graphlens.ledgers.spelling import DATE_ORDERS
+from graphlens.ledgers.events import cells
+from graphlens.ledgers.events.book import Part
+from graphlens.ledgers.vocabulary.spelling import DATE_ORDERS
 
 
 def report_unreadable(

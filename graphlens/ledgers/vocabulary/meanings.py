@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from graphlens.ledgers.lexicon import first_said, says, spaced, words
+from graphlens.ledgers.vocabulary.lexicon import first_said, says, spaced, words
 
 #: States of an order that may still fill, and those after which it should not.
 OPEN = ("submit", "accept", "amend", "partial", "cancelling", "doubt")

@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_FILL, Book, states
-from graphlens.ledgers.cells import AMOUNT, TIME, as_float
-from graphlens.ledgers.lexicon import roles_named
-from graphlens.ledgers.markets import is_base, is_quote, quote_of
-from graphlens.ledgers.meanings import FINAL, OPEN
-from graphlens.ledgers.runs import starts, summed, together
+from graphlens.ledgers.events.book import IS_FILL, Book, states
+from graphlens.ledgers.events.cells import AMOUNT, TIME, as_float
+from graphlens.ledgers.events.runs import starts, summed, together
+from graphlens.ledgers.vocabulary.lexicon import roles_named
+from graphlens.ledgers.vocabulary.markets import is_base, is_quote, quote_of
+from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN
 
 #: The columns of `fills_of` that only this module reads.
 INNER = ("held", "unit", "paired", "repeated")

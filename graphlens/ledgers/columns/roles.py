@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable
 from decimal import Decimal
 from itertools import product
 
+from graphlens.ledgers.columns.identities import ID_NAME, Identities
+from graphlens.ledgers.columns.sampling import Roles, is_plain_side, says_what_happened
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.identities import ID_NAME, Identities
-from graphlens.ledgers.lexicon import (
+from graphlens.ledgers.vocabulary.lexicon import (
     Format,
     columns,
     find_column,
@@ -23,10 +24,9 @@ from graphlens.ledgers.lexicon import (
     squeezed,
     words,
 )
-from graphlens.ledgers.markets import is_pair
-from graphlens.ledgers.meanings import OPEN, is_execution, side_says, sign_of, state_of
-from graphlens.ledgers.sampling import Roles, is_plain_side, says_what_happened
-from graphlens.ledgers.spelling import is_time, parse_number
+from graphlens.ledgers.vocabulary.markets import is_pair
+from graphlens.ledgers.vocabulary.meanings import OPEN, is_execution, side_says, sign_of, state_of
+from graphlens.ledgers.vocabulary.spelling import is_time, parse_number
 
 AMOUNTS = ("quantity", "executed", "filled", "size")
 EXCHANGE = ("got", "gave", "got_asset", "gave_asset")

@@ -9,14 +9,24 @@ from itertools import chain
 import msgspec
 
 from graphlens.errors import nearest
+from graphlens.ledgers.columns.costs import Costs, further_costs
+from graphlens.ledgers.columns.roles import AMOUNTS, Matcher, declared_roles
+from graphlens.ledgers.columns.sampling import Roles
 from graphlens.ledgers.containers.compound import with_nested_fields, with_phrases
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
-from graphlens.ledgers.costs import Costs, further_costs
-from graphlens.ledgers.lexicon import Format, columns, find_column, formats, roles_named, says, spaced, squeezed, words
-from graphlens.ledgers.meanings import FINAL, OPEN, is_execution, is_position_word, side_says, state_of
-from graphlens.ledgers.roles import AMOUNTS, Matcher, declared_roles
-from graphlens.ledgers.sampling import Roles
-from graphlens.ledgers.spelling import usual_mark
+from graphlens.ledgers.vocabulary.lexicon import (
+    Format,
+    columns,
+    find_column,
+    formats,
+    roles_named,
+    says,
+    spaced,
+    squeezed,
+    words,
+)
+from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN, is_execution, is_position_word, side_says, state_of
+from graphlens.ledgers.vocabulary.spelling import usual_mark
 from graphlens.settings.ledgers import Reading
 
 TIMES = ("time", "executed_at", "updated_at", "opened_at", "closed_at")

@@ -12,16 +12,16 @@ from functools import reduce
 
 import polars as pl
 
-from graphlens.ledgers import cells
-from graphlens.ledgers.book import IDS, STATE, TYPES, Book, Part, keyed, states
-from graphlens.ledgers.cells import AMOUNT, TIME
+from graphlens.ledgers.columns.recognition import TIMES, Layout, lists_cancels
 from graphlens.ledgers.containers.sheet import LINE, Problems, UnreadableError
-from graphlens.ledgers.dating import dated, is_newest_first, report_unreadable
-from graphlens.ledgers.lexicon import PATH, find_column, words
-from graphlens.ledgers.markets import is_pair
-from graphlens.ledgers.meanings import Label, is_true, meanings, state_of
-from graphlens.ledgers.recognition import TIMES, Layout, lists_cancels
-from graphlens.ledgers.spelling import DATE_ORDERS, needs_date_order
+from graphlens.ledgers.events import cells
+from graphlens.ledgers.events.book import IDS, STATE, TYPES, Book, Part, keyed, states
+from graphlens.ledgers.events.cells import AMOUNT, TIME
+from graphlens.ledgers.events.dating import dated, is_newest_first, report_unreadable
+from graphlens.ledgers.vocabulary.lexicon import PATH, find_column, words
+from graphlens.ledgers.vocabulary.markets import is_pair
+from graphlens.ledgers.vocabulary.meanings import Label, is_true, meanings, state_of
+from graphlens.ledgers.vocabulary.spelling import DATE_ORDERS, needs_date_order
 
 FLAGS = ("is_buy", "is_sell", "is_snapshot", "simulated", "in_quote")
 LABELS = (*Label._fields, *FLAGS)

@@ -10,10 +10,10 @@ from typing import Any, cast
 
 import polars as pl
 
-from graphlens.ledgers.cells import AMOUNT, TIME
+from graphlens.ledgers.columns.recognition import Layout
 from graphlens.ledgers.containers.sheet import Problems
-from graphlens.ledgers.meanings import STATES, Label
-from graphlens.ledgers.recognition import Layout
+from graphlens.ledgers.events.cells import AMOUNT, TIME
+from graphlens.ledgers.vocabulary.meanings import STATES, Label
 from graphlens.project.files import File
 
 Row = dict[str, Any]

@@ -10,11 +10,11 @@ from typing import cast
 
 import polars as pl
 
-from graphlens.ledgers.book import IS_FILL, IS_TRUE_FILL, Book, keyed
-from graphlens.ledgers.cells import as_float
-from graphlens.ledgers.lexicon import says, spaced, words
-from graphlens.ledgers.linking import nearness
-from graphlens.ledgers.markets import same_markets
+from graphlens.ledgers.accounting.linking import nearness
+from graphlens.ledgers.events.book import IS_FILL, IS_TRUE_FILL, Book, keyed
+from graphlens.ledgers.events.cells import as_float
+from graphlens.ledgers.vocabulary.lexicon import says, spaced, words
+from graphlens.ledgers.vocabulary.markets import same_markets
 
 #: In microseconds: how late a book may record a trade, and how far apart two time zones can be.
 LAG, ZONES, DAY = 120 * 10**6, 27 * 3600 * 10**6, 24 * 3600 * 10**6

@@ -9,8 +9,8 @@ from itertools import product
 
 import polars as pl
 
-from graphlens.ledgers.book import keyed
-from graphlens.ledgers.runs import starts, together
+from graphlens.ledgers.events.book import keyed
+from graphlens.ledgers.events.runs import starts, together
 
 KEY, RECORD, MOVED, OFFSET = pl.col("key"), pl.col("record"), pl.col("moved"), pl.col("offset")
 #: Readings are compared on so many rows around the first break.
@@ -42,7 +42,7 @@ class Totals:
     decimals: int
 
 
-def reckon(totals: Totals, reading: Reading) -> pl.DataFrame:
+def reconcile(totals: Totals, reading: Reading) -> pl.DataFrame:
     """The rows that record a total, each total's together. `parts` marks those that their movements do not explain."""
     rows = totals.rows
     if reading.order == "written":
@@ -130,11 +130,11 @@ def _near(one: pl.Expr, other: pl.Expr) -> pl.Expr:
     return (one - other).abs() <= pl.col("tolerance")
 
 
-def best_reckoning(totals: Totals, readings: Sequence[Reading]) -> tuple[Reading, pl.DataFrame]:
-    """The reckoning under the reading with the fewest breaks. The first reading is the usual one, and wins a tie."""
+def best_reconciliation(totals: Totals, readings: Sequence[Reading]) -> tuple[Reading, pl.DataFrame]:
+    """The reading with the fewest breaks, and its checked rows. The first reading is the usual one, and wins a tie."""
     rows = totals.rows
     opening = _fittest(replace(totals, rows=rows.head(JUDGED)), readings)
-    checked = reckon(totals, opening)
+    checked = reconcile(totals, opening)
     if rows.height <= JUDGED or not checked["parts"].any():
         return opening, checked
     first = checked.filter("parts").sort("time", "rank").row(0, named=True)
@@ -142,7 +142,7 @@ def best_reckoning(totals: Totals, readings: Sequence[Reading]) -> tuple[Reading
     best = _fittest(replace(totals, rows=rows.slice(max(index - JUDGED // 2, 0), JUDGED)), [opening, *readings])
     if best == opening:
         return opening, checked
-    return min((opening, checked), (best, reckon(totals, best)), key=lambda each: each[1]["parts"].sum())
+    return min((opening, checked), (best, reconcile(totals, best)), key=lambda each: each[1]["parts"].sum())
 
 
 def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
@@ -153,7 +153,7 @@ def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
         orders += ["ties reversed"] if rows["time"].is_duplicated().any() else []
     others = (replace(reading, order=order) for order, reading in product(orders, readings))
     for reading in dict.fromkeys([best, *others]):
-        checked = reckon(totals, reading)
+        checked = reconcile(totals, reading)
         breaks = int(checked["parts"].sum())
         # A reading must not win by checking few rows, or by taking a break for the opening of another total.
         openings = checked.filter(pl.col("opens") & (OFFSET.abs() > pl.col("tolerance"))).height

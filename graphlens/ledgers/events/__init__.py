@@ -1,0 +1,1 @@
+"""Turns a recognised table into a book: one typed polars table of events, oldest first."""

@@ -1,0 +1,1 @@
+"""What the words, numbers, times and market names in a ledger mean, one value at a time."""
