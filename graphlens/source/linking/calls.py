@@ -188,7 +188,10 @@ class Calls:
             for task in (atom for atom in owners if isinstance(atom, Closure | Bound)):
                 connect(self._heap, site, task, call.args[1:], call.keys, "callback")
             return ()
-        is_own_object = any(type(atom) in (Instance, Record, Class) for atom in owners) and not behaviour
+        # A record also stands for what it holds, of which nothing may be known.
+        is_element = frame.code.bare(receiver).op in (Op.INDEX, Op.ITERATE, Op.CALL)
+        kinds = (Instance, Class) if is_element else (Instance, Record, Class)
+        is_own_object = any(type(atom) in kinds for atom in owners) and not behaviour
         language = "python" if frame.is_python else "typescript"
         guess = self._heap.models.guess(frame.code.access_path(call.args[0]), self._heap.modules.packages, language)
         if not guess and _names_row(frame, call):

@@ -60,7 +60,7 @@ class Propagation(Calling):
         """Only the instructions that steer, and those that use a value which depends on the outcome, are visited."""
         instructions, summary, states = self.instructions, self.summary, self._states
         steering, count, reached, unverified = self.summaries.steering(self.frame, self.kind), len(instructions), 0, 0
-        while index < count:
+        while index < count or states:
             if index in states:
                 arriving = states.pop(index)
                 state = min(state, arriving) if state else arriving

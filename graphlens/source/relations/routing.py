@@ -84,7 +84,8 @@ class Routing:
         transport = self._options.applied(called, fields) if called.operation.options else called.operation
         verbs = [text for name, value in fields if name in _VERBS for text in texts(value)]
         urls = self._urls(called, fields)
-        if _calls_own_server(site.in_project.frame.module, called, urls):
+        is_signed = any(means(name, "page.signs") for name, _ in fields)
+        if not is_signed and _calls_own_server(site.in_project.frame.module, called, urls):
             return
         words = frozenset(
             word[:40] for name, value in fields if name not in _NOT_BODY for word in (name, *texts(value))
@@ -201,6 +202,8 @@ def _calls_own_server(module: Module | None, called: LibraryCall, urls: list[str
     """A page's request that names no other host goes to the project's own server, where the real call is made."""
     if module is None or module.outline.language == "python" or any(map(_FOREIGN_HOST.search, urls)):
         return False
+    if any(means(name, "page.signs") for name in module.outline.mentions):
+        return False  # it holds the account's key, so the server only passes the request on
     is_global = called.external is not None and not called.external.package
     return is_page(module) or (is_global and bool(urls) and all(url.startswith("/") for url in urls))
 
@@ -212,9 +215,9 @@ def _is_page_name(name: str) -> bool:
 
 
 def is_page(module: Module) -> bool:
-    """Whether a module runs in a browser. Servers lie in such folders too, and use the environment or a secret."""
+    """Whether a module runs in a browser. A server's routes may lie in such a folder too."""
     outline = module.outline
-    if outline.language == "python" or not {"createHmac", "createSign"}.isdisjoint(outline.mentions):
+    if outline.language == "python":
         return False
     is_server = any(means(name, "page.server") for name in module.name.split("/"))
     return not is_server and (

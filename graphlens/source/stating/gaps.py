@@ -95,7 +95,9 @@ class _Search:
         def has(*kinds: str) -> bool:
             return any(means(word, *kinds) for word in request.words)
 
-        if any(means(name, "request.asks", "request.aside") for name in (site.frame.name, *request.urls)):
+        helpers = (edge.callee.qualified_name for edge in request.stack)
+        is_aside = any(means(name, "request.aside") for name in helpers)
+        if is_aside or any(means(name, "request.asks", "request.aside") for name in (site.frame.name, *request.urls)):
             return ""
         if has("request.side") and has("request.size") and not has("request.outcome"):
             return "has a side and a size"
