@@ -80,7 +80,8 @@ class Operation:
     #: (later, where a transfer is only sent), market (accepted, where a market order's reply does not show its fill),
     #: factory (true, where the call gives the function that acts), after (the call that a confirmation waits for),
     #: retries (the option that makes a queue run a failed job again), named (true, where the source only has its name
-    #: as text), routed (true, for a raw request).
+    #: as text), routed (true, for a raw request), wrapped (true, where only the name of the function around it
+    #: tells what it does).
     fixed: dict[str, str] = field(default_factory=dict)
     failures: tuple[Failure, ...] = ()
     #: The reply when it is done, and when an order is accepted and has not filled.

@@ -70,7 +70,8 @@ class Outsides:
         for frame in graph.frames:
             known = ((frame.site(index), called) for index, called in frame.library.items())
             calls.update({(site, called.operation, ()): called for site, called in known if site not in guessed})
-        self.all = [each for (site, _, stack), called in calls.items() for each in self._made(site, called, stack)]
+        made = (each for (site, _, stack), called in calls.items() for each in self._made(site, called, stack))
+        self.all = _without_side_calls([*{(each.site, each.operation, each.stack): each for each in made}.values()])
         #: By frame and instruction, the outside calls that are anchored there.
         self.at: dict[Frame, dict[int, list[Outside]]] = {}
         for each in self.all:
@@ -89,14 +90,31 @@ class Outsides:
         operation = called.operation
         if operation.kind == "http" and not _declares_route(site):
             return [
-                _as_awaited(Outside(site, replace(called, is_guessed=True) if is_by_name else called, route, above))
-                for route, above, is_by_name in self.routing.routes(site, called, stack)
+                _as_awaited(
+                    Outside(
+                        site, replace(called, is_guessed=True) if "wrapped" in route.fixed else called, route, above
+                    )
+                )
+                for route, above in self.routing.routes(site, called, stack)
             ]
         if operation.kind not in _KINDS:
             return []
         if operation.options:
             operation = self.options.applied(called, self.routing.fields(site, operation, stack))
         return [Outside(site, called, operation, stack)]
+
+
+def _without_side_calls(outsides: list[Outside]) -> list[Outside]:
+    """A function's name tells nothing of one request, if another of its calls is known to be the effect that it names."""
+    acting = {each.anchor.frame for each in outsides if each.is_effect and "wrapped" not in each.operation.fixed}
+    for frame in (waiting := list(acting)):
+        waiting += (new := {edge.caller for edge in frame.callers} - acting)
+        acting |= new
+    return [
+        each
+        for each in outsides
+        if not (each.is_effect and "wrapped" in each.operation.fixed and each.anchor.frame in acting)
+    ]
 
 
 def _take_as(site: Site, called: LibraryCall) -> None:

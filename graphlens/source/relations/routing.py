@@ -23,8 +23,9 @@ _NOT_BODY = ("verb", *_URLS, "options", "headers", "timeout", "signal")
 _STARTS = frozenset({"executor", "callback", "reply", "timer", "thread"})
 #: How many chains of calls are tried for one request. A client with more has a route for each of hundreds of methods.
 MOST_CHAINS = 2000
-#: How far above a request its command is sought. Only amounts and ids come from further up.
-DEEPEST_COMMAND = 5
+#: How many helpers may lie between a request and the call that names its route. A client has two or three, and a retry
+#: helper or a promise adds as many.
+DEEPEST_HELPER = 7
 _FOREIGN_HOST = re.compile(r"://(?!localhost|127\.0\.0\.1|\{\})")
 #: A request for something that no model knows. It matters only where a decision rests on it.
 _LOOKUP = Operation("", "", "read")
@@ -33,8 +34,6 @@ _LOOKUP = Operation("", "", "read")
 class Routed(NamedTuple):
     operation: Operation
     stack: Stack
-    #: Whether only the name of a function on the stack tells what it does.
-    is_by_name: bool = False
 
 
 @dataclass(slots=True)
@@ -128,17 +127,20 @@ class Routing:
         def is_open(*names: str) -> bool:
             return any(self._constants.is_open(value) for name, value in fields if name in names)
 
-        urls = request.urls
+        urls, frames = request.urls, _frames(request)
+        if len(request.stack) >= DEEPEST_HELPER or _is_side_call(frames):
+            return False
         if is_open(*_VERBS):
             return True
         if is_telling or (urls and self._is_aside(request, transport)):
             return False
+        # Only ids and amounts come from above a function whose name says what it asks for.
+        is_named = any(each.module and self._models.meaning_of(each.name) for each in frames)
+        if is_named and (_has_path(urls) or len(frames) > 1):
+            return False
         if (not urls or any(url.partition("?")[0].endswith("{}") for url in urls)) and is_open(*_URLS):
             return True
-        frames = (request.site.frame, *(edge.caller for edge in request.stack))
-        if request.verb == "GET" or any(each.module and self._models.meaning_of(each.name) for each in frames):
-            return False
-        return len(request.stack) < DEEPEST_COMMAND and is_open(*_BODIES, "", "params", "options")
+        return request.verb != "GET" and not is_named and is_open(*_BODIES, "", "params", "options")
 
     def _is_aside(self, request: Unrouted, transport: Operation) -> bool:
         return any(
@@ -155,35 +157,44 @@ class Routing:
         return [url if "://" in url or not bases else f"{bases[0].rstrip('/')}/{url.lstrip('/')}" for url in urls]
 
     def _unknown(self, request: Unrouted, transport: Operation, is_guessed: bool) -> Iterator[Routed]:
-        """Where no route fits, the name of the nearest function on the way has to tell."""
-        site, stack, verb = request.site, request.stack, request.verb
-        is_lookup = verb == "GET" and not is_guessed
-        if self._is_aside(request, transport):
-            yield from [Routed(_renamed(transport, _LOOKUP), stack)] if is_lookup else []
-            return
-        has_path = any("/" in url.rpartition("://")[2].strip("/{}") for url in request.urls)
-        frames = (site.frame, *(edge.caller for edge in reversed(stack)))
-        for depth, frame in enumerate(frames if has_path or not is_guessed or verb == "SEND" else ()):
-            guess = self._models.meaning_of(frame.name) if frame.module else None
-            if guess and (guess.kind == "read" or (guess.kind in EFFECTS and not (is_lookup and has_path))):
-                is_message = verb in ("SEND", "RUN")
-                if guess.kind in EFFECTS and self._is_side_call(frame, frames[:depth], is_message or verb == "GET"):
-                    break
-                if not (verb == "SEND" and guess.kind == "read"):
-                    yield Routed(_renamed(transport, guess), stack, True)
-                return
-        if is_lookup:
-            yield Routed(_renamed(transport, _LOOKUP), stack)
-        elif verb != "GET" and not is_guessed:
+        is_aside = self._is_aside(request, transport) or _is_side_call(_frames(request))
+        named = None if is_aside else self._by_function_name(request, transport, is_guessed)
+        if named:
+            yield named
+        elif request.verb == "GET" and not is_guessed:
+            yield Routed(_renamed(transport, _LOOKUP), request.stack)
+        elif not (is_aside or is_guessed):
             self.unrouted.append(request)
 
-    @staticmethod
-    def _is_side_call(named: Frame, below: tuple[Frame, ...], is_weak: bool) -> bool:
-        """Whether a request is made for something else than the function's job: by a notifier, or for a price."""
-        helpers = [each for each in below if each.name != named.name]
-        if any(means(each.qualified_name, "request.aside") for each in helpers):
-            return True
-        return is_weak and any(means(each.name, "request.asks") for each in helpers)
+    def _by_function_name(self, request: Unrouted, transport: Operation, is_guessed: bool) -> Routed | None:
+        """Where no route fits, the name of the nearest function on the way has to tell."""
+        verb, frames, has_path = request.verb, _frames(request), _has_path(request.urls)
+        meanings = ((n, self._models.meaning_of(each.name)) for n, each in enumerate(frames) if each.module)
+        depth, meaning = next((each for each in meanings if each[1]), (0, None))
+        if meaning is None or (is_guessed and not has_path and verb != "SEND"):
+            return None
+        if meaning.kind == "read":
+            fits = verb != "SEND"
+        else:
+            asks = any(means(each.name, "request.asks") for each in frames[:depth])
+            fits = not (asks and verb in ("GET", "SEND", "RUN")) and not (verb == "GET" and has_path)
+        stack = request.stack[len(request.stack) - depth :]
+        return Routed(_renamed(transport, meaning), stack) if fits else None
+
+
+def _frames(request: Unrouted) -> list[Frame]:
+    """The functions on the way to a request, nearest first."""
+    return [request.site.frame, *(edge.caller for edge in reversed(request.stack))]
+
+
+def _has_path(urls: tuple[str, ...]) -> bool:
+    return any("/" in url.rpartition("://")[2].strip("/{}") or url.strip("{}").startswith("/") for url in urls)
+
+
+def _is_side_call(frames: list[Frame]) -> bool:
+    """Whether a request is a notifier's or a logger's, to judge by the function that makes it and by its file."""
+    file = frames[0].module.path.stem if frames[0].module else ""
+    return any(means(name, "request.notifies") for name in (file, frames[0].qualified_name))
 
 
 def callers_above(site: Site, stack: Stack) -> list[Edge]:

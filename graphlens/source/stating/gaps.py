@@ -76,10 +76,13 @@ class _Search:
         return self._models.declared(owner, name) is not None
 
     def _counts(self, frame: Frame) -> bool:
-        """A page, a paper broker and what is declared already hide no order."""
+        """A page, a paper broker, a store and what is declared already hide no order."""
         if frame.module is None or frame in self._declared or is_page(frame.module):
             return False
-        return not any(means(name, "mode.paper", "mode.double") for name in (frame.qualified_name, frame.module.name))
+        return not any(
+            means(name, "mode.paper", "mode.double", "call.database", "call.keeper")
+            for name in (frame.qualified_name, frame.module.path.stem)
+        )
 
     def requests(self) -> Iterator[_Suspect]:
         """The raw requests of no known route that carry an order's fields, or that are signed in a file with no effect."""
@@ -99,12 +102,16 @@ class _Search:
         is_aside = any(means(name, "request.aside") for name in helpers)
         if is_aside or any(means(name, "request.asks", "request.aside") for name in (site.frame.name, *request.urls)):
             return ""
-        if has("request.side") and has("request.size") and not has("request.outcome"):
+        if site.frame in self._acting:
+            return ""
+        if request.verb != "RUN" and has("request.side") and has("request.size") and not has("request.outcome"):
             return "has a side and a size"
         if signs.first_sign(" ".join((f".{site.frame.name}(", *request.urls, *sorted(request.words)))):
-            return "speaks of an order" if site.frame not in self._acting else ""
+            return "speaks of an order"
+        files = {site.place[0], request.site.place[0]}
         is_signed = has("request.signed") and request.verb not in ("SEND", "RUN")
-        return "is signed" if is_signed and site.place[0] not in self._acting_files else ""
+        is_other = any(means(file.rpartition("/")[2], "request.aside") for file in files)
+        return "is signed" if is_signed and not is_other and files.isdisjoint(self._acting_files) else ""
 
     def calls(self) -> Iterator[_Suspect]:
         """The calls of a package with no model that are named as if they moved money."""
@@ -132,7 +139,7 @@ class _Search:
 
     def _leaves_project(self, site: Site) -> bool:
         frame, call = site
-        if not is_unknown(site) or call.form or not call.name[:1].islower():
+        if not is_unknown(site) or call.form or not call.name[:1].islower() or means(call.name, "request.builds"):
             return False
         path = frame.code.access_path(call.args[0])
         if any(means(name, "request.asks", "request.aside", "call.keeper", "call.database") for name in path):
