@@ -85,6 +85,8 @@ class Follower:
             claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
             claim = "doubt" if _halts(event, claim) else claim
             quantity = mirrors.stated_by(event.write)
+            if event.write.how == "add" and mirrors.is_tally(mirror):
+                continue
             if claim and (quantity or claim == "doubt" or self._is_mirror_by_use(level, event, claim)):
                 found.append(Claimed(event, claim, mirror, quantity or mirrors.quantity(mirror), bool(quantity)))
         return found

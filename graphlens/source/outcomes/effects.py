@@ -73,6 +73,7 @@ class Effects(Follower):
         for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
             is_usual = each.key in after_success
             is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
+            is_tied = is_tied and not self._books_a_later_one(level, each)
             is_status = means(each.event.write.cell.name, "reply.status")
             if not is_tied and is_wrapper and (is_status or not (books_with_care and is_usual)):
                 is_tied = self._follows_plainly(level, each) and not self._is_of_another(level, each)
@@ -154,6 +155,19 @@ class Effects(Follower):
                     return True
         return False
 
+    def _books_a_later_one(self, level: Level, each: Claimed) -> bool:
+        """Whether a booking follows a further order that is always sent first, and takes that order's reply."""
+        frame, write = level.site.frame, each.event.first.instruction
+        if each.claim not in _BOOKING or (level.origin.kind != "cancel" and level.bad.decided == 0):
+            return False
+        code, own = frame.code, level.site.instruction.index
+        later = (index for index in bits(self.events.acting_at(frame)) if index != own and code.precedes(own, index))
+        return any(
+            index != write.index and code.dominates(index, write.index) and code.slices[write.index] >> index & 1
+            and not code.slices[write.index] >> own & 1
+            for index in later
+        )
+
     def _trades(self, site: Site) -> bool:
         return any(outside.kind != "cancel" for outside, _ in self.events.effects_at(site))
 
@@ -208,7 +222,8 @@ class Effects(Follower):
         found = []
         for sent in (*self.events.sent(level.bad), *self._chased(level)):
             request = self.program.request(sent.outside, sent.path)
-            is_exit = request.closes and not request.is_protective and request.fills != "rests"
+            is_exit = request.closes or (request.fills == "market" and not request.opens)
+            is_exit = is_exit and not request.is_protective and request.fills != "rests"
             is_next = not is_conditional(level.bad, sent.first.instruction.index) or level.subject.holds(
                 sent.first.frame, sent.first.instruction.index
             )

@@ -146,6 +146,13 @@ class Mirrors:
     def decides(self, mirror: Mirror) -> bool:
         return bool(mirror.bits & self.deciding)
 
+    @staticmethod
+    def is_tally(mirror: Mirror) -> bool:
+        """Whether it only ever counts up by a constant, or starts again, so that it says nothing of what is held."""
+        steps = [write for write in mirror.writes if write.how == "add"]
+        others = [write for write in mirror.writes if write.how not in ("add", "set", "clear")]
+        return bool(steps) and not others and all(map(_counts_up, steps))
+
     def is_fed(self, mirror: Mirror) -> bool:
         return bool(self.fed_by(mirror) & (self._provenance.effects | self._provenance.account))
 
@@ -226,6 +233,15 @@ class Mirrors:
             if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:]
             else "booked"
         )
+
+
+def _counts_up(write: Write) -> bool:
+    if write.value is None:
+        return False
+    code, made = write.value.frame.code, write.value.frame.code.bare(write.value.slot)
+    if write.site.instruction.form in ("+", "-"):
+        return write.site.instruction.form == "+" and made.constant == 1
+    return made.op is Op.OPERATOR and made.name == "+" and any(code.bare(slot).constant == 1 for slot in made.args)
 
 
 def _claim_of_constant(write: Write, constant: object) -> str:

@@ -15,6 +15,8 @@ from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Op
+from graphlens.source.words import means
 
 _CLASSES = {"submit": "Submit", "cancel": "Cancel", "transfer": "Transfer", "confirm": "Transfer"}
 _NOUNS = {"submit": "submit", "cancel": "cancel", "transfer": "transaction", "confirm": "transaction"}
@@ -174,4 +176,7 @@ def callee_name(site: Site) -> str:
     """What a call is written as."""
     frame, call = site.in_project
     name = call.name.partition("%")[0] or frame.code.name_of(call.args[0] if call.args else call.index)
+    if means(name, "call.defers") and len(call.args) > 1:
+        handed = (frame.code.name_of(slot) for slot in call.args[1:] if frame.code.bare(slot).op is not Op.CONST)
+        name = next(filter(None, handed), name)
     return f"{name}()" if name else "the call"
