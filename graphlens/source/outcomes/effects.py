@@ -163,7 +163,9 @@ class Effects(Follower):
         code, own = frame.code, level.site.instruction.index
         later = (index for index in bits(self.events.acting_at(frame)) if index != own and code.precedes(own, index))
         return any(
-            index != write.index and code.dominates(index, write.index) and code.slices[write.index] >> index & 1
+            index != write.index
+            and code.dominates(index, write.index)
+            and code.slices[write.index] >> index & 1
             and not code.slices[write.index] >> own & 1
             for index in later
         )
