@@ -72,9 +72,9 @@ class Arrival(NamedTuple):
 
     @property
     def handler(self) -> Frame:
-        """The first function with a name of its own that works on the message."""
-        frames = [site.frame for site in self.path]
-        return next((each for each in frames if each.module and each.code.function.name), self.delivery.frame)
+        """The first function that does more with the message than hand it on."""
+        frames = (site.frame for site in self.path if site.frame.module)
+        return next((each for each in frames if each.code.function.name or len(each.code.calls) > 1), self.visit.frame)
 
     def ref(self, frame: Frame, slot: int) -> Ref:
         return Ref(frame, slot, stack_within(frame, self.visit.stack))
@@ -285,6 +285,18 @@ class Deliveries:
         given = zip(callee.code.params, edge.bindings, strict=True)
         inner = self._told(callee, tuple(param for param, slots in given if any(told >> slot & 1 for slot in slots)))
         return any(inner >> each.args[0] & 1 for each in callee.code.returns)
+
+    def asks_for_replay(self, delivery: Delivery) -> bool:
+        """Whether the stream's address asks for the messages that were missed."""
+        frame = delivery.site.frame
+        opening = [each.site.instruction for each in self._program.outsides.of("connect") if each.site.frame is frame]
+        urls = [
+            text
+            for call in opening
+            for slot in call.args[1:2]
+            for text in self._program.constants.texts(Ref(frame, slot))
+        ]
+        return any(means(url.partition("?")[2], "trigger.replays") for url in urls)
 
     def arrivals(self, delivery: Delivery) -> Iterator[Arrival]:
         for visit in self.visits(delivery):

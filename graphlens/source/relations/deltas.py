@@ -98,6 +98,7 @@ class Deltas:
         own = self._variables.possible_writes(self._variables.of(write.cell))
         found = [each for each in own if each.how == "clear" or (each.how == "set" and not amount_of(each))]
         found += [each for each in own if each.how == "insert" and write.key >= 0 and self._is_whole_side(each)]
+        found += [each for each in self._variables.of(write.cell).inner if each.how == "clear"]
         outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
         found += [
             each
@@ -135,7 +136,11 @@ class Deltas:
         tests = [found for each in streams or [arrival.delivery] for found in self._sequence_tests(each)]
         if any(tells_gap and self._is_acted_on(ref, test, on_path.get(ref.frame)) for ref, test, tells_gap in tests):
             return True, None
-        return False, next((Site(ref.frame, test) for ref, test, _ in tests if ref.frame in on_path), None)
+        passed = (Site(ref.frame, test) for ref, test, _ in tests if ref.frame in on_path)
+        return False, next(
+            (site for site in passed if site.frame.code.precedes(site.instruction.index, on_path[site.frame].index)),
+            None,
+        )
 
     def _sequence_tests(self, delivery: Delivery) -> list[tuple[Ref, Instruction, bool]]:
         """The handler's tests of a sequence number, and whether each can tell a gap."""
@@ -239,8 +244,10 @@ class Deltas:
         return any(edge.kind == "listener" and means(edge.topic, "trigger.closed") for edge in frame.callers)
 
     def is_refreshed(self, arrival: Arrival) -> bool:
-        """Whether each new connection, or something that recurs, sets the mirror as a whole."""
+        """Whether each new connection, or something that recurs, sets the mirror as a whole or makes up for it."""
         provenance, delivery = self._program.provenance, arrival.delivery
+        if self._deliveries.asks_for_replay(delivery):
+            return True
         handling = {visit.frame for visit in self._deliveries.visits(delivery)}
         mirror = self._program.mirrors.of[arrival.write]
         related = [

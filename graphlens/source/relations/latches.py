@@ -256,6 +256,11 @@ class Latches:
         provenance, write = self._program.provenance, block.write
         if means(block.words, "state.unresolved"):
             return True
+        if (
+            write.value
+            and write.value.frame.builtins.get(write.value.frame.code.bare(write.value.slot).index) == "clock"
+        ):
+            return False
         if constant := constant_of(block.value):
             return isinstance(constant[0], str) and status_of(constant[0]) == "doubt"
         if _in_handler(block.site):

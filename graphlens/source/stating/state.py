@@ -26,7 +26,7 @@ def state_lasting_state(nodes: Nodes) -> None:
     deliveries = Deliveries(program, variables)
     blocking = Blocking(program, variables, slicer)
     replays = Replays(program, variables, slicer, deliveries, blocking)
-    _state_accumulations(nodes, replays)
+    _state_accumulations(nodes, deliveries, replays)
     _state_deltas(nodes, Deltas(program, variables, slicer, deliveries, replays))
     _state_blocks(nodes, Latches(program, variables, slicer, blocking))
     _state_totals(nodes, Totals(program, variables))
@@ -61,14 +61,16 @@ class _Faults:
     def of(self, arrival: Arrival, kind: object) -> str:
         delivery = arrival.delivery
         frames = [arrival.path[0].frame, *([] if delivery.kind == "Redelivery" else [arrival.write.site.frame])]
-        keys = [(frame.code, kind) for frame in frames]
+        keys: list[object] = [(frame.code, kind) for frame in frames]
+        if delivery.kind != "Redelivery":  # copies of one script are one fault too
+            keys.append((arrival.write.site.frame.qualified_name, arrival.write.target, kind))
         file, line = arrival.path[0].place
         name = next((self._names[key] for key in keys if key in self._names), f"{file}:{line} {kind}")
         self._names.update(dict.fromkeys(keys, name))
         return name
 
 
-def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
+def _state_accumulations(nodes: Nodes, deliveries: Deliveries, replays: Replays) -> None:
     faults = _Faults()
 
     def state(arrival: Arrival, impact: Node) -> Node:
@@ -80,6 +82,7 @@ def _state_accumulations(nodes: Nodes, replays: Replays) -> None:
             after=_origin(nodes, delivery),
             delivery=Term(delivery.kind),
             guessed=delivery.is_guessed,
+            asksForReplay=deliveries.asks_for_replay(delivery),
             replayCheck=Term(check),
             handler=nodes.function(arrival.handler),
             fault=faults.of(arrival, check),
