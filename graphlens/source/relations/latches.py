@@ -263,13 +263,15 @@ class Latches:
             return False
         if constant := constant_of(block.value):
             return isinstance(constant[0], str) and status_of(constant[0]) == "doubt"
+        if means(block.words, "state.busy"):
+            return False
         if _in_handler(block.site):
             return any(each.kind == "submit" for gate in block.gates for each in self.blocking.orders_at(gate.call))
         given = provenance.of(write.value) if write.value else 0
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False
         clears = self.clearing(block)
-        told = provenance.effects | provenance.reads | provenance.messages
+        told = provenance.effects | provenance.account | provenance.mask(self._program.outsides.of("receive"))
         is_resolved = any(self._program.mirrors.guarding(each.site) & told for each in clears)
         is_order = quantity_of(block.variable.name) == "order" or given & provenance.effects
         return bool(is_resolved and (is_order or not given & CLOCK)) or bool(is_order and given & provenance.effects)
