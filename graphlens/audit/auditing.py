@@ -3,17 +3,14 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from graphlens.analysis import Analysis
 from graphlens.audit.checks import run_checks
 from graphlens.audit.code import state_code
-from graphlens.audit.code.collector import Collector
 from graphlens.audit.code.executor import Executor
-from graphlens.audit.code.ordering import steps
-from graphlens.audit.code.surveying import is_part, whole_survey
+from graphlens.audit.code.parts import Parts
 from graphlens.audit.gaps import withhold
 from graphlens.audit.inventory import take_inventory
 from graphlens.audit.records.collected import state_collected
@@ -30,6 +27,7 @@ from graphlens.graph.store import Place
 from graphlens.project.files import Project
 from graphlens.sensitivity.plan import BLOCK
 from graphlens.signals.discovery import scans_in
+from graphlens.source.view import program_of, room_to_run
 
 if TYPE_CHECKING:
     from graphlens.sensitivity.results import Sensitivity
@@ -41,13 +39,16 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     settings, folder = project.settings.audit, project.roots[0].resolve()
     now = as_of or moment(settings.as_of) or datetime.now(UTC).replace(microsecond=0)
     shelf = Shelf(project, graph, folder)
-    parts = cache(partial(is_part, folder, settings))
-    facts = whole_survey(project, graph, parts)
-    executor = Executor(facts, settings, parts) if facts else None
-    sign_offs = SignOffs(folder, analysis.lines, executor.machine.routines.values() if executor else ())
     project.progress("Auditing", 0, 1)
+    parts = Parts(folder, settings)
+    program = program_of(project, parts.is_audited)
+    executor = Executor(program, graph, parts) if program else None
+    sign_offs = SignOffs(folder, analysis.lines, executor.modules.all if executor else ())
     if executor:
-        _state_collected(shelf, executor, state_code(executor, project))
+        with room_to_run():
+            collector = state_code(executor, project)
+        addresses = (name for append in collector.appends for name in sorted(append.address.names))
+        state_collected(shelf, addresses, sorted(module.path for module in collector.modules))
     experiments = state_experiments(shelf, now)
     tear_sheets = state_promotions(shelf, {spelt(each.path.stem) for each in experiments if each.is_terminal})
     state_stamps(shelf)
@@ -78,13 +79,6 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     return Audit(
         folder, now, analysis, inventory, results, tear_sheets, sweeps, scans, [*unswept, *unscanned]
     ), sign_offs
-
-
-def _state_collected(shelf: Shelf, executor: Executor, collector: Collector) -> None:
-    """The collector's code is the modules on the way to its appends."""
-    ways = (step for append in collector.appends for path in executor.paths(append.event) for step in steps(path))
-    modules = sorted({module.path for step in ways if (module := step.site.routine.module)})
-    state_collected(shelf, (word for append in collector.appends for word in append.address), modules)
 
 
 def _sweeps(project: Project) -> tuple[list[Sensitivity], list[Unread]]:

@@ -8,7 +8,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from graphlens.resources import ONTOLOGIES
-from graphlens.source.words import split
+from graphlens.source.view import split
 
 
 @cache

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import msgspec
 
+from graphlens.audit.code import trees
 from graphlens.audit.gaps import LISTS_GAPS, withhold
 from graphlens.audit.results import Audit, Result
 from graphlens.errors import GraphlensError, nearest
@@ -17,7 +18,7 @@ from graphlens.project.files import display_name
 from graphlens.project.lines import Lines
 from graphlens.project.writing import write_atomically
 from graphlens.sensitivity.lab_files import read_lab_file
-from graphlens.source.flow.values import Routine
+from graphlens.source.view import Module, ir
 
 FILE = "research/audit-signoffs.json"
 VERSION = 1
@@ -41,8 +42,8 @@ class _File(msgspec.Struct):
 
 
 class SignOffs:
-    def __init__(self, folder: Path, lines: Lines, routines: Iterable[Routine]) -> None:
-        self._folder, self._lines, self._routines = folder, lines, list(routines)
+    def __init__(self, folder: Path, lines: Lines, modules: Iterable[Module]) -> None:
+        self._folder, self._lines, self._modules = folder, lines, {module.name: module for module in modules}
         self.path = folder / FILE
         self._recorded = self._read() if self.path.exists() else {}
 
@@ -103,7 +104,9 @@ class SignOffs:
         return hashlib.sha256("\0".join(sorted(cited | questions)).encode(errors="replace")).hexdigest()[:20]
 
     def _code_at(self, place: Place) -> str:
-        functions = (each.function for each in self._routines if each.module and each.module.name == place.file)
+        module = self._modules.get(place.file)
+        inside = trees.nodes(module.body.body, enter=True) if module else ()
+        functions = (each for each in inside if isinstance(each, ir.Function))
         around = [
             (each.line, each.end)
             for each in functions

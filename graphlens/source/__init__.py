@@ -30,7 +30,7 @@ def read(project: Project, graph: Graph) -> None:
     from graphlens.source.modules import load_modules
     from graphlens.source.skipped import account_for, nothing_to_follow
 
-    modules = load_modules(project)
+    modules = project.studied["modules"] = load_modules(project)
     if modules.all:
         _study(project, modules, graph)
     account_for(project, modules)

@@ -64,7 +64,8 @@ MARKETS = """
       socket.on("message", (data) => {});
     }
 """
-RECOVER = """
+REONE_PRICE = 'import ccxt from "ccxt"; observe((await new ccxt.binance().fetchTicker("A")).last);'
+COVER = """
     try { await venue.createOrder(market, "market", "buy", 1, undefined, { clientOrderId: order.id }); } catch (error) {
       const fills = await venue.fetchMyTrades(market);
       order.filled = fills.FILTER.reduce((sum, fill) => sum + fill.amount, 0);
@@ -89,6 +90,21 @@ RELOAD = """
     import fs from "node:fs";
     for (const [market, order] of JSON.parse(fs.readFileSync("pending.json"))) pendingOrders.set(market, order);
 """
+WINDOWED = 'import { observe, prices } from "./window";'
+ONE_PRICE = 'import ccxt from "ccxt"; observe((await new ccxt.binance().fetchTicker("A")).last);'
+COVER = 'await venue.createOrder(market, "STOP_MARKET", "sell", 1, undefined, { stopPrice: 90 });'
+KEPT_PRICE = """
+    prices = {}
+    def refresh():
+        try: prices["A"] = venue.fetch_ticker("A")["last"]
+        except ccxt.NetworkError: pass
+"""
+
+
+def hyperliquid(then):
+    """Its `market_open` is immediate-or-cancel, though no argument says so."""
+    lines = ["from hyperliquid.exchange import Exchange", 'reply = Exchange(None).market_open("ETH", True, 1)', then]
+    return {"bot.py": "\n".join(lines)}
 
 
 def cancelling(cancel):
@@ -173,6 +189,11 @@ LIVE = {
                 decide='prices.append(ticker["last"])\nif ticker["last"] > sum(prices) / len(prices): return',
             ),
         ],
+        "decoy": [
+            {"window.ts": "export const prices = []; export function observe(price) { prices.push(price); }"}
+            | {"study.ts": WINDOWED + ONE_PRICE}
+            | ts_trader(top=WINDOWED, decide="observe(ticker.last);" + BELOW_MEAN)
+        ],
         "N/A": [ts_trader(decide="const prices = [];" + WINDOW + BELOW_MEAN)],
     },
     "credential-preflight": {
@@ -191,7 +212,7 @@ LIVE = {
     },
     "awaited-updates": {
         "PASS": [ts_trader()],
-        "FAIL": [
+        "WARN": [
             ts_trader(
                 top=f"async function enter(market) {{ {HOLD} }}",
                 decide="if (positions.has(market)) return;",
@@ -209,8 +230,44 @@ LIVE = {
         ],
         "decoy": [ts_trader(trade=TESTED.replace('throw new Error("not filled")', 'console.warn("not filled")'))],
     },
+    "protected-positions": {
+        "N/A": [ts_trader()],
+        "FAIL": [ts_trader(trade=f"{SUBMIT}\ntry {{ {COVER} }} catch {{}}")],
+    },
+    "tracked-orders": {
+        "N/A": [ts_trader()],
+        "WARN": [
+            ts_trader(
+                top='let stopId; export async function end() { await venue.cancelOrder(stopId, "BTC/USD"); }',
+                trade=f"const stop = {COVER}\nstopId = stop.id;",
+            )
+        ],
+    },
+    "fresh-data": {
+        "N/A": [ts_trader()],
+        "WARN": [
+            py_trader(
+                top=KEPT_PRICE,
+                loop='refresh()\nvenue.create_order("A", "limit", "buy", 1, prices["A"] * 0.999)',
+            )
+        ],
+    },
     "terminal-status": {
-        "PASS": [ts_trader(trade=TESTED)],
+        "PASS": [
+            ts_trader(trade=TESTED),
+            hyperliquid('if "error" in reply["response"]["data"]["statuses"][0]: raise RuntimeError(reply)'),
+            py_trader(
+                top='def is_done(order):\n    return order.get("status") == "closed"',
+                trade='if not is_done(venue.create_order(market, "market", "buy", 1)): sys.exit(1)',
+            ),
+        ],
+        "REVIEW": [
+            ts_trader(
+                trade=REST,
+                decide='if (orders.get(market)?.status === "open") return;',
+            )
+        ],
+        "N/A": [ts_trader()],
         "FAIL": [
             ts_trader(trade=f"{IOC}\nreturn {{ id: reply.id, filled: reply.filled }}; // status, remaining"),
             py_trader(
@@ -238,7 +295,7 @@ LIVE = {
                 loop='try { await tick("A"); } catch (e) { if (e instanceof TradingHaltError) throw e; }',
             )
         ],
-        "FAIL": [ts_trader(top=FATAL, trade=HALTING, loop='try { await tick("A"); } catch (e) { /* throw e */ }')],
+        "WARN": [ts_trader(top=FATAL, trade=HALTING, loop='try { await tick("A"); } catch (e) { /* throw e */ }')],
     },
     "shutdown": {
         "PASS": [
@@ -283,7 +340,11 @@ LIVE = {
     },
     "ioc-remainder": {
         "PASS": [ts_trader(trade=f'{IOC}\nif (reply.remaining > 0 && reply.status !== "canceled") process.exit(1);')],
-        "FAIL": [ts_trader(trade=f"{IOC} // the venue cancels the remaining size")],
+        "FAIL": [ts_trader(trade=f"{IOC} // the venue cancels the remaining size"), hyperliquid("")],
+        "REVIEW": [
+            ts_trader(trade=IOC.replace('"IOC"', "process.env.TIF")),
+            ts_trader(trade=IOC.replace('timeInForce: "IOC"', "...JSON.parse(process.argv[2])")),
+        ],
         "N/A": [ts_trader()],
     },
     "cluster-cap": {
@@ -300,7 +361,7 @@ LIVE = {
                 """,
             )
         ],
-        "FAIL": [ts_trader(top=CLUSTERS, loop=EACH_MARKET, trade=HOLD)],
+        "WARN": [ts_trader(top=CLUSTERS, loop=EACH_MARKET, trade=HOLD)],
     },
     "repeat-alert": {
         "PASS": [ts_trader(top=ALERT, trade=SUBMIT + "noteEntry();")],
@@ -310,7 +371,6 @@ LIVE = {
         ],
     },
     "rate-limit": {
-        "N/A": [{"page.js": 'setInterval(() => fetch("/api/orders", { method: "POST", body: "{}" }), 1000);'}],
         "PASS": [
             ts_raw(throttled=THROTTLED.replace("WAIT", "100 * 2 ** attempt")),
             ts_raw(throttled=THROTTLED.replace("WAIT", 'Number(response.headers.get("Retry-After")) * 1000')),
@@ -322,7 +382,11 @@ LIVE = {
             ),
         ],
         "FAIL": [py_trader(trade='requests.post("https://venue.example/orders", json={"side": "buy"})  # 429')],
-        "REVIEW": [ts_trader(), ts_raw(throttled='if (response.status === 429) throw new Error("slow down");')],
+        "REVIEW": [
+            ts_trader(),
+            ts_raw(throttled='if (response.status === 429) throw new Error("slow down");'),
+            {"page.js": 'setInterval(() => fetch("/api/orders", { method: "POST", body: "{}" }), 1000);'},
+        ],
         "decoy": [
             ts_raw(
                 top="async function wait(response, attempt) { if (response.status === 429) await sleep(2 ** attempt); }"
@@ -358,7 +422,7 @@ LIVE = {
     },
     "replayed-events": {
         "PASS": [ts_trader(top=FILLS.replace("CHECK", "if (seen.has(fill.id)) return; seen.add(fill.id);"))],
-        "FAIL": [ts_trader(top=FILLS.replace("CHECK", "// seen.has(fill.id)"))],
+        "WARN": [ts_trader(top=FILLS.replace("CHECK", "// seen.has(fill.id)"))],
     },
     "reconnect-test": {
         "PASS": [ts_collector() | {"feed.test.ts": TEST_DROP}],

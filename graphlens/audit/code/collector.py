@@ -4,155 +4,129 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from graphlens.audit.code import trees
 from graphlens.audit.code.executor import Executor, Process
-from graphlens.audit.code.files import FileWrite, is_exclusive_mode
-from graphlens.audit.code.ordering import absorbed_on, earlier, is_certain, moments, steps, tests_of
+from graphlens.audit.code.files import FileWrite, is_exclusive
+from graphlens.audit.code.paths import EXITS, Path, Precedence, goes_on_to, paths_down
+from graphlens.audit.code.values import given
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Node, Term
-from graphlens.source import ir
-from graphlens.source.facts.program import messages_in, replies_in
-from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Event, Exit, Foreign, Frame, Visit
-from graphlens.source.flow.values import Sources, deep_sources, is_constant, parts, words_of
+from graphlens.source.view import Frame, Module, Op, Site, tests_of
 
 
 @dataclass
 class Collector:
     appends: list[FileWrite]
-    #: Everything that runs in the processes which only collect, and the ways to the appends in the others.
+    #: Everything that runs in the processes which only collect, and the paths to the appends in the others.
     frames: set[Frame]
-
-
-def is_market_data(sources: Sources) -> bool:
-    fields = (each.name for each in messages_in(sources))
-    return bool(replies_in(sources, "price", "book")) or any(named(name, "market_data") for name in fields)
+    #: The modules on those paths.
+    modules: set[Module]
 
 
 def find_collector(executor: Executor, writes: list[FileWrite]) -> Collector:
-    appends = [write for write in writes if write.appends and _collects(executor, write)]
-    frames = {step.frame for write in appends for path in executor.paths(write.event) for step in steps(path)}
+    appends = [write for write in writes if write.appends and not write.is_log and _collects(executor, write)]
+    frames = {site.frame for write in appends for path in executor.paths(write.site) for site in path.sites}
+    modules = {frame.module for frame in frames if frame.module}
     for process in executor.processes:
-        if process not in executor.traders and any(write.event.frame in process.frames for write in appends):
-            frames |= process.frames
-    return Collector(appends, frames)
+        if process not in executor.traders and any(write.site.frame in process.frames for write in appends):
+            frames.update(process.frames)
+    return Collector(appends, frames, modules)
 
 
 def _collects(executor: Executor, write: FileWrite) -> bool:
-    sources = executor.origins(deep_sources(write.content))
-    if named(write.event.frame.routine.name, "logs") or write.is_named("log_file"):
-        return False
-    ways = [step.site.routine for path in executor.paths(write.event) for step in steps(path)[-3:]]
-    is_named = any(each.module and executor.is_part(each.module, "collector", "collector") for each in ways)
-    if executor.settings.collector or is_named:
-        return is_named and not write.is_named("audit") and bool(messages_in(sources) or is_market_data(sources))
-    return write.event.frame not in executor.trading and is_market_data(sources)
+    content, parts = executor.values.slice(*write.content, past_state=True), executor.parts
+    nearest = (site.frame.module for path in executor.paths(write.site) for site in path.sites[-3:])
+    is_named = any(map(parts.is_collector, nearest))
+    if parts.settings.collector or is_named:
+        return is_named and not write.address.has_name("audit") and (content.is_streamed or content.is_market_data)
+    return write.site.frame not in executor.trading and content.is_market_data
 
 
 def state_collector(executor: Executor, collector: Collector, writes: list[FileWrite]) -> None:
-    by_event = {write.event: write for write in writes}
+    locks = _Locks(executor, writes) if collector.appends else None
     for append in collector.appends:
-        at = executor.cite(append.event)
-        homes: list[Process | None] = [each for each in executor.processes if append.event.frame in each.frames]
-        for process in homes or [None]:
-            for path in executor.paths(append.event, process):
-                lock, where = _lock(executor, path, process, by_event)
+        assert locks
+        at = executor.cite(append.site)
+        for process in [each for each in executor.processes if append.site.frame in each.frames] or [executor.possible]:
+            for path in executor.paths(append.site, process):
+                lock, where = locks.before(path, process)
                 executor.state("Append", at, lock=Term(lock), lockAt=where)
         _state_asks(executor, append, at)
-    if not collector.appends:
-        for frame in executor.machine.roots:
-            module = frame.routine.module
-            if module and executor.is_part(module, "collector", "collector") and _leads_to_data(executor, frame):
-                executor.state("UnreadCollector", executor.cite_line(frame, 1))
+    for frame in executor.program.frames if not collector.appends else ():
+        if frame.closure is None and executor.parts.is_collector(frame.module) and _gets_data(executor, frame.module):
+            executor.state("UnreadCollector", executor.cite_line(frame, 1))
 
 
-def _leads_to_data(executor: Executor, root: Frame) -> bool:
+def _gets_data(executor: Executor, module: Module | None) -> bool:
     """A module that collects fees or metrics is no collector of market data."""
-    module = root.routine.module
-    own = (frame for frame in executor.possible if frame.routine.module is module)
-    return any("store" in frame.does and not frame.does.isdisjoint(("price", "book", "receive")) for frame in own) or (
-        bool(module and executor.settings.collector)
-        or any(call.site.routine.module is module for call in executor.program.calls("subscribe", "receive"))
-    )
+    program = executor.program
+    own = [frame for frame in executor.possible.frames if frame.module is module]
+    if executor.parts.settings.collector or executor.calls("subscribe", "receive", among=own):
+        return True
+    reached = program.lifetime.led_to_by(own)
+    stores = any(called.operation.kind in ("store", "sql") for frame in reached for called in frame.library.values())
+    return stores and any(call.operation.subject in ("price", "book") for call in executor.calls("read", among=reached))
 
 
-def _lock(
-    executor: Executor, path: Visit, process: Process | None, writes: dict[Event, FileWrite]
-) -> tuple[str, Node | None]:
-    """Held, Absorbed where failing to get it stops nothing, Doubtful, or None; and where it is taken."""
-    found: dict[str, Node | None] = {}
-    for visit, step in (each for moment in moments(path, process) for each in earlier(executor, moment)):
-        refuses = _refuses_a_second(executor, visit, path, writes.get(visit.event))
-        if refuses is None:
-            continue
-        absorbed = absorbed_on(executor, steps(visit))
-        if absorbed and (absorbed[0] is not visit.top or _goes_on(absorbed[0], step)):
-            is_told = (
-                absorbed[0] is not visit.top and step is not None and bool(set(tests_of(step)) - set(visit.top.guards))
-            )
-            found.setdefault("Doubtful" if is_told else "Absorbed", executor.cite(*absorbed))
-        else:
-            is_held = refuses and is_certain(executor, visit, step)
-            found.setdefault("Held" if is_held else "Doubtful", executor.cite(visit.event))
-    return next(((kind, found[kind]) for kind in ("Held", "Doubtful", "Absorbed") if kind in found), ("None", None))
+class _Locks:
+    def __init__(self, executor: Executor, writes: list[FileWrite]) -> None:
+        self._executor = executor
+        self._writes = {write.site: write for write in writes}
+        found = ((site, self._refuses_a_second(site)) for site in executor.sites(executor.possible.frames, Op.CALL))
+        #: The calls that touch a lock, and whether a second collector surely fails at each.
+        self._refuses = {site: refuses for site, refuses in found if refuses is not None}
+        self._precedence = Precedence(executor.program, (path for site in self._refuses for path in paths_down(site)))
 
+    def before(self, path: Path, process: Process) -> tuple[str, Node | None]:
+        """Held, Absorbed where failing to get it stops nothing, Doubtful, or None; and where it is taken."""
+        found: dict[str, Site] = {}
+        for earlier, step in self._precedence.before(path, process.roots):
+            absorbed = self._executor.handlers.absorbing(earlier)
+            if absorbed and goes_on_to(absorbed, step):
+                is_told = absorbed.step != earlier.top and step and set(tests_of(step)) - set(tests_of(earlier.top))
+                found.setdefault("Doubtful" if is_told else "Absorbed", absorbed.handler)
+            else:
+                is_held = self._refuses[earlier.site] and self._precedence.is_certain(earlier, step)
+                found.setdefault("Held" if is_held else "Doubtful", earlier.site)
+        kind = next((kind for kind in ("Held", "Doubtful", "Absorbed") if kind in found), "None")
+        return kind, self._executor.cite(found.get(kind))
 
-def _goes_on(failed: Event, step: Event | None) -> bool:
-    code = failed.frame.routine.code
-    return step is None or code.reaches(code.handler(failed.pc), step.pc)
+    def _refuses_a_second(self, site: Site) -> bool | None:
+        """None where the call has nothing to do with a lock."""
+        frame, call = site
+        if write := self._writes.get(site):
+            is_lock = write.address.has_name("lock_file")
+            return (is_exclusive(write.address) or self._follows_look(site)) if is_lock else None
+        if call.index in frame.edges:
+            return None
+        if named(call.name, "opens", "makes_folder"):
+            address = self._executor.values.slice(*given(site))
+            options = {*call.keys, *(key for each in address.refs for key in each.instruction.keys)}
+            is_folder = named(call.name, "makes_folder") and options.isdisjoint(("recursive", "exist_ok"))
+            return (is_folder or is_exclusive(address)) if address.has_name("lock_file") else None
+        packages = [package for atom in frame.values[call.args[0]] if (package := getattr(atom, "package", ""))]
+        if any(named(package, "lock_library") for package in packages):
+            is_managed = any(each.form == "with" for each in frame.code.users.get(call.index, ()))
+            return named(call.name, "locks") or is_managed
+        return False if packages and named(call.name, "lock_file") else None
 
-
-def _refuses_a_second(executor: Executor, visit: Visit, path: Visit, write: FileWrite | None) -> bool | None:
-    """Whether a second collector surely fails here. None where the event has nothing to do with a lock."""
-    event = visit.event
-    if write:
-        return (write.is_exclusive or _follows_look(executor, visit, path)) if write.is_named("lock_file") else None
-    if not isinstance(event, Foreign) or event.instruction.do is not Do.CALL:
-        return None
-    callee, call = event.callee, event.instruction.expr
-    if named(callee.package, "lock_library"):
-        return named(callee.name, "locks") or any(_is_inside_with(step, event) for step in steps(path))
-    given = [word for value in event.arguments.values() for _, part in parts(value) for word in words_of(part)]
-    given += trees.names([*call.args, *call.keywords])
-    if named(callee.name, "opens", "makes_folder") and any(named(word, "lock_file") for word in given):
-        is_folder = named(callee.name, "makes_folder") and {"recursive", "exist_ok"}.isdisjoint(given)
-        return is_folder or any(map(is_exclusive_mode, given))
-    return False if named(" ".join(callee.path), "lock_file") and callee.package else None
-
-
-def _is_inside_with(step: Event, manager: Event) -> bool:
-    """A `with` is flattened to a handler on its own line."""
-    label = step.instruction.handler
-    return (
-        step.frame is manager.frame
-        and label is not None
-        and step.frame.routine.code.instructions[label.pc].line == manager.site.line
-    )
-
-
-def _follows_look(executor: Executor, visit: Visit, path: Visit) -> bool:
-    """Whether a PID file is written only once a test of that very file has not stopped the process."""
-    exits = (event for event in visit.event.frame.events if isinstance(event, Exit) and event.pc < visit.event.pc)
-    for guard in (*tests_of(visit), *tests_of(path), *(guard for event in exits for guard in event.guards)):
-        ingredients = executor.ingredients(guard.frame)
-        for call in ingredients.spelling(guard.frame.routine.code.instructions[guard.pc].expr, guard.pc, depth=2):
-            if isinstance(call, ir.Call) and named(last_name(call), "exists"):
-                words = (*words_of(ingredients.given(call, guard.pc)), *trees.names(call))
-                if any(named(word, "lock_file") for word in words):
-                    return True
-    return False
+    def _follows_look(self, site: Site) -> bool:
+        """Whether a PID file is written only once a test of that very file has not stopped the process."""
+        frame, write = site
+        exits = [frame.site(at) for at, behaviour in frame.builtins.items() if behaviour in EXITS and at < write.index]
+        tested = self._executor.values.deciding([site, *exits])
+        return tested.has_name("exists") and tested.has_name("lock_file")
 
 
 def _state_asks(executor: Executor, append: FileWrite, at: Node | None) -> None:
-    fields = list(parts(append.content))
-    flags = [(name, value) for name, value in fields if named(name, "source_flag")]
+    values, constants = executor.values, executor.program.constants
+    content = values.slice(*append.content, past_state=True)
+    fields = [field for each in content.refs for field in constants.own_fields(each)]
     # A `source` that is always the same names the feed, and says nothing of one ask.
-    flagged = any(named(name, "ask") or len(value.atoms) > 1 or not is_constant(value) for name, value in flags)
+    flags = [(name, value) for name, value in fields if named(name, "source_flag")]
+    flagged = any(named(name, "ask") or not constants.constant(value) for name, value in flags)
     for name, value in fields:
         if named(name, "ask") and not named(name, "source_flag", "quantity"):
-            told = {each.name for each in (*messages_in(value.sources), *replies_in(value.sources, "price", "book"))}
-            origin = "Derived" if any(named(each, "opposite") for each in told) else "Venue"
-            is_known = origin == "Derived" or any(named(each, "ask") or each == "a" for each in told)
-            executor.state(
-                "RecordedAsk", at, name=name, origin=Term(origin if is_known else "Unknown"), flagged=flagged
-            )
+            made = values.slice(value)
+            is_venues = made.has_field("ask") or "a" in made.fields
+            origin = "Derived" if made.has_field("opposite") else "Venue" if is_venues else "Unknown"
+            executor.state("RecordedAsk", at, name=name, origin=Term(origin), flagged=flagged)

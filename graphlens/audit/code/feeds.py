@@ -3,271 +3,182 @@
 from __future__ import annotations
 
 from graphlens.audit.code import trees
-from graphlens.audit.code.collector import Collector, is_market_data
-from graphlens.audit.code.executor import Executor, is_periodic, is_repeated
-from graphlens.audit.code.ingredients import Ingredients, cell_names
-from graphlens.audit.code.ordering import steps
+from graphlens.audit.code.collector import Collector
+from graphlens.audit.code.executor import Executor
+from graphlens.audit.code.paths import Path, is_periodic, is_repeated, under
 from graphlens.audit.code.scorer import Scorer
+from graphlens.audit.code.values import ORDERINGS, Slice, given, spelling
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Term
-from graphlens.source import ir
-from graphlens.source.facts.places import holders, names_of
-from graphlens.source.facts.program import guard_sources, messages_in, repeating_loop, replies_in
-from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Check, Event, Foreign, Frame, Outside, Visit, Write, visits
-from graphlens.source.flow.values import ELEMENT, KEY, Cell, Mark, Obj, Opaque, Sources, deep_sources, marks
-from graphlens.source.words import means
+from graphlens.source.view import Cell, Frame, Op, Outside, Ref, Site, Write, field_name, ir, made_from, means, runtime
 
-_COMPARISONS = ("==", "<", "<=", ">", ">=")
+_COMPARISONS = ("==", *ORDERINGS)
 
 
 def state_feeds(executor: Executor, collector: Collector, scorer: Scorer) -> None:
-    frames = executor.one_frame_each(executor.trading | collector.frames | scorer.frames)
-    for frame in frames:
-        _state_time_comparisons(executor, frame)
-        _state_time_orderings(executor, frame)
-        _state_quality_gates(executor, frame, frame in scorer.frames)
-    _state_windows(executor)
-    _state_subscriptions(executor, executor.trading | collector.frames, frames)
+    live = executor.trading | collector.frames
+    for site in executor.sites(live | scorer.frames, Op.OPERATOR, Op.CALL):
+        if forms := _time_forms(executor, site):
+            executor.state("TimeComparison", executor.cite(site), one=Term(forms[0]), other=Term(forms[1]))
+    for frame in executor.functions(live | scorer.frames):
+        _state_quality_gates(executor, frame, replays=frame in scorer.frames)
+    for cell, writes in executor.values.writes.items():
+        if cell in executor.deciding.cells:
+            _state_window(executor, cell, [write for write in writes if write.cell is cell])
+    _state_subscriptions(executor, live)
 
 
-def _state_time_comparisons(executor: Executor, frame: Frame) -> None:
-    code = frame.routine.code
-    for pc, instruction in enumerate(code.instructions):
-        for node in (
-            trees.nodes(instruction.expr) if instruction.do in (Do.BRANCH, Do.RETURN, Do.ASSIGN, Do.CALL) else ()
-        ):
-            sides = node.operands if isinstance(node, ir.Op) and node.operator in _COMPARISONS else []
-            if (
-                len(sides) == 2
-                and any(named(last_name(side), "time", "formats_time", "parses_time") for side in sides)
-                and code.reaches(0, pc)
-            ):
-                forms = sorted(_form(executor.ingredients(frame), side, pc) for side in sides)
-                if "" not in forms:
-                    at = executor.cite_line(frame, instruction.line)
-                    executor.state("TimeComparison", at, one=Term(forms[0]), other=Term(forms[1]))
+def _time_forms(executor: Executor, site: Site) -> list[str]:
+    """The forms of the two times that an instruction compares or sorts by. Nothing if it does neither."""
+    frame, each = site
+    if each.op is Op.OPERATOR:
+        forms = sorted(_form(executor, Ref(frame, slot)) for slot in each.args) if each.name in _COMPARISONS else []
+        return forms if len(forms) == 2 and all(forms) else []
+    keys = trees.sort_keys(site)
+    if not any(named(name, "time") for name in keys):
+        return []
+    if any(named(name, "parses_time") for name in keys):
+        return ["Parsed", "Parsed"]
+    return ["Text", "Text"] if "localeCompare" in keys else []
 
 
-def _state_time_orderings(executor: Executor, frame: Frame) -> None:
-    """The survey does not call a sort's comparator, so it is read where it is written."""
-    for instruction in frame.routine.code.instructions:
-        if instruction.do is Do.CALL and named(last_name(instruction.expr), "sorts"):
-            inside = trees.names(instruction.expr.args, enter=True)
-            is_parsed = any(named(name, "parses_time") for name in inside)
-            if any(named(name, "time") for name in inside) and (is_parsed or "localeCompare" in inside):
-                form = Term("Parsed" if is_parsed else "Text")
-                executor.state("TimeComparison", executor.cite_line(frame, instruction.line), one=form, other=form)
-
-
-def _form(ingredients: Ingredients, side: ir.Expr, pc: int) -> str:
-    """Formatted text, Parsed, the Clock, Raw as it was received, Kept from earlier, or nothing where it is no time."""
-    if isinstance(side, ir.Const):
-        return "Formatted" if isinstance(side.value, str) and side.value[:4].isdigit() and "-" in side.value else ""
-    spelt = list(ingredients.spelling(side, pc, depth=2)) if isinstance(side, ir.Name) else [side]
-    called = [last_name(each) for each in spelt if isinstance(each, ir.Call)]
-    is_time = (
-        any(named(name, "time") for name in trees.names(spelt))
-        or any(named(name, "formats_time") for name in called)
-        or "now" in called
-    )
-    if not is_time:
+def _form(executor: Executor, ref: Ref) -> str:
+    """Formatted text, Parsed, the Clock, Raw as it was received, or nothing where it is none of these."""
+    frame, code = ref.frame, ref.frame.code
+    each = code.bare(ref.slot)
+    if isinstance(each.constant, str):
+        return "Formatted" if each.constant[:4].isdigit() and "-" in each.constant else ""
+    if named(name := field_name(ref.at(each.index)), "time") and name:
+        made = executor.values.slice(ref)
+        return "Raw" if (made.outsides or made.is_streamed) and not executor.values.literal_field(ref) else ""
+    if each.op is not Op.CALL or not named(each.name, "formats_time", "parses_time"):
         return ""
-    if any(named(name, "formats_time") for name in called):
+    if named(each.name, "formats_time"):
         return "Formatted"
-    if any(named(name, "parses_time") for name in called):
-        parsed = [each.args for each in spelt if isinstance(each, ir.Call)]
-        return "Parsed" if any(named(name, "time") for name in trees.names(parsed)) else "Clock"
-    if not named(last_name(side), "time"):
-        return ""
-    atoms = ingredients.of(side, pc).atoms
-    is_raw = any(isinstance(atom, Opaque) and atom.root in ("reply", "message", "stored") for atom in atoms)
-    return "Raw" if is_raw else "Kept"
+    parts = list(made_from(code, [each.index]))
+    if any(named(name, "time") for part in parts if part.op is not Op.CALL for name in spelling(code, part)):
+        return "Parsed"
+    return "Clock" if any(frame.builtins.get(part.index) == "clock" for part in parts) else ""
 
 
-def _state_quality_gates(executor: Executor, frame: Frame, replays: bool) -> None:
-    checks = {event.site.line: event for event in frame.events if isinstance(event, Check)}
-    for node in trees.nodes(frame.function.body) if checks else ():
-        if not (isinstance(node, ir.If) and node.line in checks and node.then and _drops(node.then[-1])):
-            continue
-        check = checks[node.line]
-        sources = check.guard.value.sources
-        is_data = (
-            any(named(name, "quote", "book_size") for name in cell_names(sources))
-            if replays
-            else bool(messages_in(sources)) and is_market_data(sources)
-        )
-        if is_data and _judges_quality(node.test) and (isinstance(node.then[-1], ir.Continue) or _takes_data(frame)):
-            logs = any(
-                means(name, "call.log", "call.logger")
-                for call in trees.calls(node.then)
-                for name in trees.names(call.callee)
-            )
-            executor.state("QualityGate", executor.cite(check), counted=_counts(frame, node), logged=logs)
+def _state_quality_gates(executor: Executor, frame: Frame, *, replays: bool) -> None:
+    tests = {each.line: each for each in frame.code.of(Op.BRANCH) if not each.form}
+    for node in trees.nodes(frame.code.function.body) if tests else ():
+        if (
+            isinstance(node, ir.If)
+            and node.line in tests
+            and _drops(executor, frame, node)
+            and _judges_quality(node.test)
+        ):
+            test = Site(frame, tests[node.line])
+            made = executor.values.slice(Ref(frame, test.instruction.args[0]))
+            if made.has_field("quote", "book_size") if replays else made.is_streamed and made.is_market_data:
+                callees = (name for call in trees.calls(node.then) for name in trees.names(call.callee))
+                logs = any(means(name, "call.log", "call.logger") for name in callees)
+                executor.state("QualityGate", executor.cite(test), counted=_counts(executor, test), logged=logs)
 
 
-def _drops(last: ir.Stmt) -> bool:
-    return isinstance(last, ir.Continue) or (isinstance(last, ir.Return) and last.value == ir.Const(None))
-
-
-def _takes_data(frame: Frame) -> bool:
-    """A function that returns early where it would have stored something, and not merely have decided something."""
-    return not frame.does.isdisjoint(("write", "store"))
+def _drops(executor: Executor, frame: Frame, gate: ir.If) -> bool:
+    """Whether it skips a row, or returns early from a function that would have stored something."""
+    last = gate.then[-1] if gate.then else None
+    if isinstance(last, ir.Return) and last.value == ir.Const(None):
+        return any(map(executor.program.writes.of, executor.program.lifetime.led_to_by([frame])))
+    return isinstance(last, ir.Continue)
 
 
 def _judges_quality(test: ir.Expr) -> bool:
     if any(named(name, "quality") for name in trees.names(test)):
         return True
-    orders = [each for each in trees.nodes(test) if isinstance(each, ir.Op) and each.operator in _COMPARISONS]
-    for one, other in (each.operands for each in orders):
-        quoted = [last_name(side) for side in (one, other) if named(last_name(side), "quote", "book_size")]
+    for sides in (
+        each.operands for each in trees.nodes(test) if isinstance(each, ir.Op) and each.operator in _COMPARISONS
+    ):
+        quoted = [name for name in map(trees.last_name, sides) if named(name, "quote", "book_size")]
         is_crossed = len(quoted) == 2 and named(quoted[0], "ask") != named(quoted[1], "ask")
-        if is_crossed or (quoted and ir.Const(0) in (one, other)):
+        if is_crossed or (quoted and ir.Const(0) in sides):
             return True
     return False
 
 
-def _counts(frame: Frame, gate: ir.If) -> bool:
-    inside = list(trees.nodes(gate.then))
-    for each in inside:
-        if isinstance(each, ir.Assign) and (
-            each.operator == "+" or (isinstance(each.value, ir.Op) and each.value.operator == "+")
-        ):
-            return True
-    lines = {each.line for each in inside if isinstance(each, ir.Call)}
-    called = [event for event in frame.events if event.site.line in lines and not isinstance(event, Check)]
-    adds = (visit.event for visit in visits(called, "write", depth=3))
-    return any(isinstance(each, Write) and each.how == "add" for each in adds) or any(
-        isinstance(each, Foreign) and named(each.callee.name, "counts") for each in called
-    )
-
-
-def _state_windows(executor: Executor) -> None:
-    """The lists of recent market data that an order depends on."""
-    paths = [path for call in executor.calls("submit") for path in executor.paths(call)]
-    deciding: Sources = frozenset().union(*map(guard_sources, paths))
-    windows: dict[Cell, list[Write]] = {}
-    for write in executor.events(Write, executor.trading):
-        if (
-            write.path
-            and write.how == "insert"
-            and write.cell.name == ELEMENT
-            and getattr(write.cell.owner, "kind", "") == "list"
-        ):
-            home = next((cell for cell in holders(write.cell) if cell.name not in (ELEMENT, KEY)), None)
-            home = home or write.cell
-            if home in deciding and (home is write.cell or home in write.address.sources) and _lasts(executor, write):
-                windows.setdefault(home, []).append(write)
-    for home, writes in windows.items():
-        ways = [path for write in writes for path in executor.paths(write)]
-        fed = (write for write in writes if _holds_prices(write))
-        rolling = [path for write in fed for path in executor.paths(write) if is_repeated(path)]
-        if rolling:
-            loads = [
-                Visit(write, path.through)
-                for write in executor.program.writes.get(home, ())
-                for path in executor.paths(write)
-            ]
-            warm = next((path for path in (*ways, *loads) if not is_repeated(path) and _is_loaded(path)), None)
-            wait = next((mark for mark in marks(deciding, "order") if _waits_until_full(executor, mark, home)), None)
-            executor.state(
-                "Window",
-                executor.cite(rolling[0].event),
-                name=home.name if home.name != ELEMENT else "".join(writes[0].path[-1:]),
-                warmedAt=warm
-                and executor.cite(
-                    next(step for step in reversed(steps(warm)) if step not in steps(rolling[0]) or step is warm.top)
-                ),
-                awaitedAt=executor.cite_line(wait.frame, wait.site.line) if wait and wait.frame and wait.site else None,
-            )
-
-
-def _lasts(executor: Executor, write: Write) -> bool:
-    """A local lasts where its function is called once and adds to it in an endless loop."""
-    owner = holders(write.cell)[-1].owner
-    if not isinstance(owner, Obj):
-        return False
-    if owner.kind in ("instance", "class") or (owner.kind == "scope" and owner.parent is None):
+def _counts(executor: Executor, gate: Site) -> bool:
+    frame, program = gate.frame, executor.program
+    inside = under(frame.code, gate.instruction, True)
+    one = (each for each in inside if each.op is Op.OPERATOR and each.name == "+")
+    if any(executor.values.number(Ref(frame, each.args[1])) is not None for each in one):
         return True
-    if owner.frame is write.frame and not repeating_loop(write):
-        return False
-    calls = owner.frame.callers if owner.frame else []
-    return not any(is_repeated(path) for call in calls[:1] for path in executor.paths(call))
+    callees = program.lifetime.led_to_by(edge.callee for each in inside for edge in frame.edges.get(each.index, ()))
+    writes = (write for callee in callees for here in program.writes.of(callee).values() for write in here)
+    is_counted = any(each.form == "+" or (each.op is Op.CALL and named(each.name, "counts")) for each in inside)
+    return is_counted or any(write.how == "add" for write in writes)
 
 
-def _holds_prices(write: Write) -> bool:
-    """An order or a trade has a price too."""
-    names = (*write.path[-1:], *names_of(write.cell))
-    is_other = any(means(name, "quantity.order", "quantity.position", "quantity.book") for name in names)
-    return not is_other and is_market_data(deep_sources(write.value))
-
-
-def _is_loaded(path: Visit) -> bool:
-    assert isinstance(path.event, Write)
-    sources = deep_sources(path.event.value)
-    return any(isinstance(each, Opaque) and each.root in ("reply", "stored") for each in sources)
-
-
-def _waits_until_full(executor: Executor, mark: Mark, home: Cell) -> bool:
-    """Whether it compares the length of a window with a number of samples."""
-    if (
-        mark.frame is None
-        or mark.frame.routine.module is None
-        or not any(home in each.sources for each in mark.operands)
-    ):
-        return False
-    ingredients = executor.ingredients(mark.frame)
-    return any(home in ingredients.of(each, mark.pc).sources for each in ingredients.counted(mark.pc))
-
-
-def _state_subscriptions(executor: Executor, among: set[Frame], frames: list[Frame]) -> None:
-    calls = [call for call in executor.program.calls("connect", "subscribe") if call.frame in among]
-    connects = [call for call in calls if call.kind == "connect"] or calls
-    lookups = [
-        call for call in executor.program.calls("read") if call.operation.subject == "market" and call.frame in among
+def _state_window(executor: Executor, cell: Cell, writes: list[Write]) -> None:
+    """State that an order depends on is a window if market data is appended to it again and again."""
+    program, values = executor.program, executor.values
+    if means(cell.name, "quantity.order", "quantity.position", "quantity.book"):
+        return  # an order or a trade has a price too
+    fed = [
+        (path, values.slice(write.value._replace(stack=path.stack)))
+        for write in writes
+        for process in executor.traders
+        if write.value and write.site.frame in process.frames
+        for path in executor.paths(write.site, process)
     ]
-    mentioned = (
-        name for module in {frame.routine.module for frame in frames} if module for name in module.outline.mentions
+    appended = (
+        path for path, made in fed if runtime.method(path.site.instruction.name) == "insert" and made.is_market_data
     )
-    if not (connects and lookups and any(named(name, "expiry") for name in mentioned)):
+    rolling = next((path for path in appended if is_repeated(program, path)), None)
+    if rolling is None:
         return
-    renewed = {call for call in lookups if any(map(is_periodic, executor.paths(call)))}
-    sends = [call for call in executor.events(Foreign, among) if call.callee.name.startswith(("send", "subscribe"))]
+    warm = next((path for path, made in fed if not is_repeated(program, path) and _is_loaded(made)), None)
+    counts = (
+        ref for ref in executor.deciding.comparisons for each in values.counted(ref) if cell in values.slice(each).cells
+    )
+    wait = next(counts, None)
+    executor.state(
+        "Window",
+        executor.cite(rolling.site),
+        name=cell.name,
+        warmedAt=executor.cite(_parting(warm, rolling) if warm else None),
+        awaitedAt=executor.cite(wait.frame.site(wait.slot) if wait else None),
+    )
+
+
+def _parting(path: Path, other: Path) -> Site:
+    """The lowest step of a path that another does not take."""
+    return next((site for site in reversed(path.sites) if site not in other.sites), path.top)
+
+
+def _is_loaded(made: Slice) -> bool:
+    called = (ref.frame.library.get(ref.slot) for ref in made.refs)
+    return bool(made.outsides) or any(each and each.operation.kind in ("load", "sql") for each in called)
+
+
+def _state_subscriptions(executor: Executor, among: set[Frame]) -> None:
+    connects = executor.calls("connect", among=among) or executor.calls("subscribe", among=among)
+    lookups = [call for call in executor.calls("read", among=among) if call.operation.subject == "market"]
+    modules = {frame.module for frame in among if frame.module}
+    if not (connects and lookups and any(named(name, "expiry") for each in modules for name in each.outline.mentions)):
+        return
+    renewed = [call for call in lookups if _recurs(executor, call.anchor)]
+    sends = [site for site in executor.sites(among, Op.CALL) if site.instruction.name.startswith(("send", "subscribe"))]
     for connect in connects:
-        asking: list[tuple[Event, Sources]] = [(connect, deep_sources(*(value for _, value in connect.fields)))]
-        asking += [
-            (call, deep_sources(*call.arguments.values())) for call in sends if call.site.file == connect.site.file
-        ]
-        rotation = next((event for event, sources in asking if _is_renewed(executor, event, sources, renewed)), None)
-        once = (
-            call for _, sources in asking for call in lookups if call in _lookups_in(executor, sources) and not renewed
+        asking = [connect.site, *(site for site in sends if site.frame.module is connect.site.frame.module)]
+        found = {site: _lookups_in(executor, site, lookups) for site in asking}
+        rotations = (
+            site for site in asking if _recurs(executor, site) and any(each in renewed for each in found[site])
         )
+        once = (call for calls in found.values() for call in calls if not renewed)
         executor.state(
             "ExpiringSubscription",
-            executor.cite(connect),
-            rotatesAt=executor.cite(rotation),
-            chosenOnceAt=executor.cite(next(once, None)),
+            executor.cite(connect.site),
+            rotatesAt=executor.cite(next(rotations, None)),
+            chosenOnceAt=executor.cite_call(next(once, None)),
         )
 
 
-def _lookups_in(executor: Executor, sources: Sources) -> set[Outside | None]:
-    return {each.call for each in replies_in(executor.origins(sources), "market")}
+def _recurs(executor: Executor, site: Site) -> bool:
+    return any(is_periodic(executor.program, path) for path in executor.paths(site))
 
 
-def _is_renewed(executor: Executor, request: Event, sources: Sources, renewed: set[Outside]) -> bool:
-    """Whether a subscription is asked for on the very way that looks the markets up again, with what that found."""
-    looking = {
-        step.frame
-        for call in renewed
-        for path in executor.paths(call)
-        if is_periodic(path)
-        for step in steps(path)
-        if step.frame.routine.parent
-    }
-    ways = (path for path in executor.paths(request) if is_periodic(path))
-    is_together = any(
-        step.frame in looking and is_periodic(Visit(step, path.through[:at]))
-        for path in ways
-        for at, step in enumerate(steps(path))
-    )
-    return is_together and not renewed.isdisjoint(_lookups_in(executor, sources))
+def _lookups_in(executor: Executor, site: Site, lookups: list[Outside]) -> list[Outside]:
+    return [call for call in executor.values.slice(*given(site), past_state=True).outsides if call in lookups]

@@ -2,279 +2,231 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
-from graphlens.audit.code import trees
-from graphlens.audit.code.executor import Executor, Process, is_periodic, is_repeated
-from graphlens.audit.code.ingredients import number
-from graphlens.audit.code.ordering import absorbed_on, earlier, is_certain, is_optional, moments, steps, tests_of
-from graphlens.audit.code.orders import Replies, is_raw, own_step
+from graphlens.audit.code.executor import Executor, Process, is_raw
+from graphlens.audit.code.paths import (
+    EXITS,
+    Path,
+    Precedence,
+    goes_on_to,
+    is_optional,
+    is_repeated,
+    lasting_loop,
+    paths_down,
+    ticks,
+    under,
+)
+from graphlens.audit.code.replies import Replies
+from graphlens.audit.code.values import given, local_names
 from graphlens.audit.knowledge import named
-from graphlens.graph.store import Node, Place, Term
-from graphlens.source.facts.places import names_of
-from graphlens.source.facts.program import ACCOUNT, repeating_loop, replies_in
-from graphlens.source.flow.code import Do, last_name
-from graphlens.source.flow.events import Check, Event, Exit, Foreign, Frame, Invoke, Outside, Visit, Write, visits
-from graphlens.source.flow.values import Cell, Sources, deep_sources, marks
-from graphlens.source.words import quantity_of
+from graphlens.graph.store import Node, Term
+from graphlens.source.view import CLOCK, Edge, Frame, Op, Outside, Ref, Site, quantity_of, tests_of
 
-#: A function of fewer instructions only wraps its request.
-LONGEST_WRAPPER = 20
+#: The fields of an HTTP response that say nothing of its content.
+_OF_RESPONSE = frozenset({"ok", "status", "status_code"})
 
 
 def state_lifecycle(executor: Executor, replies: Replies) -> None:
     for process in executor.traders:
-        submits = executor.calls("submit", process=process)
-        entry = executor.cite_line(process.roots[0], 1) if process.entry else executor.cite(submits[0])
+        submits = executor.calls("submit", among=process.frames)
+        entry = executor.cite_line(process.roots[0], 1) if process.entry else executor.cite_call(submits[0])
         executor.state("Trader", entry, seenToStart=process.entry is not None)
+        preflight = _Preflight(executor, replies, process)
         for call in submits:
-            for path in executor.paths(call, process):
-                _state_preflight(executor, replies, process, path)
+            for path in executor.paths(call.anchor, process):
+                preflight.state(call, path)
         _state_clock(executor, process, entry)
         _state_signals(executor, process, entry)
 
 
-class _Preflight(NamedTuple):
-    """The first of each that comes before one step."""
+class _Preflight:
+    """What one process asks of the venue before it submits."""
 
-    sure: Visit | None
-    unsure: Visit | None
-    open_orders: Visit | None
+    def __init__(self, executor: Executor, replies: Replies, process: Process) -> None:
+        self._executor, self._replies, self._process = executor, replies, process
+        program, graph = executor.program, executor.graph
+        calls = executor.calls("read", "cancel", among=process.frames)
+        self._calls = {call.anchor: call for call in calls if call.reads_account or call.kind == "cancel"}
+        sites = [*self._calls, *self._unexplained()]
+        self._precedence = Precedence(program, (path for site in sites for path in paths_down(site)))
+        self._reads = [call for call in executor.calls("read", among=executor.possible.frames) if call.reads_account]
+        records = (each for each in graph.nodes("BlockingRecord") if graph.values(each, "survivesRestart") == [True])
+        #: The tests of a record of unresolved orders that is stored and reloaded.
+        self._stored = {graph.place(test) for each in records for test in graph.links(each, "testedAt")}
 
+    def _unexplained(self) -> list[Site]:
+        """The calls that may authenticate: requests with an unknown route, and methods of the SDK with no model."""
+        executor, frames = self._executor, self._process.frames
+        externals = (call.called.external for call in executor.calls("submit", among=frames) if not is_raw(call))
+        packages = {each.package for each in externals if each and each.package}
+        found = []
+        routed = {call.site for call in executor.program.outsides.all}
+        for frame, call in executor.sites(frames, Op.CALL):
+            called = frame.library.get(call.index)
+            if called and called.operation.kind == "http" and not called.is_guessed and (frame, call) not in routed:
+                found.append(Site(frame, call))
+            is_of_sdk = any(getattr(atom, "package", "") in packages for atom in frame.values[call.args[0]])
+            is_method = call.name[:1].islower() and call.form != "new" and frame.code.receiver(call) >= 0
+            owners = frame.values[frame.code.receiver(call)] if is_of_sdk and is_method else ()
+            if call.index not in frame.library and any(getattr(atom, "parent", None) for atom in owners):
+                found.append(Site(frame, call))
+        return found
 
-def _state_preflight(executor: Executor, replies: Replies, process: Process, path: Visit) -> None:
-    receiver = getattr(path.event, "receiver", None)
-    package = receiver.package if receiver else ""
-    found = [executor.once(_preflight, replies, moment, package) for moment in moments(path, process)]
-    sure, unsure, open_orders = (next(filter(None, each), None) for each in zip(*found, strict=True))
-    stored = executor.once(_stored_guards)
-    if unsure is None:
-        unsure = executor.once(_concurrent_read, process, path.spawned)
-    executor.state(
-        "FirstSubmit",
-        executor.cite(own_step(path)),
-        preflightAt=sure and executor.cite(_asking_step(sure)),
-        mayPreflightAt=unsure and executor.cite(_asking_step(unsure)),
-        storedGuardAt=next(
-            (executor.cite_line(guard.frame, guard.site.line) for guard in path.guards if guard.site.place in stored),
-            None,
-        ),
-        openOrdersReadAt=open_orders and executor.cite(_asking_step(open_orders)),
-    )
+    def state(self, submit: Outside, path: Path) -> None:
+        executor = self._executor
+        sure: list[Outside] = []
+        unsure: list[Site] = []
+        for earlier, step in self._precedence.before(path, self._process.roots):
+            call, is_certain = self._calls.get(earlier.site), self._precedence.is_certain(earlier, step)
+            if is_certain or call is None or call.kind == "read":
+                unsure.append(earlier.site)
+            if is_certain and call and call.kind == "read" and self._stops_all(call, earlier, step):
+                sure.append(call)
+        tests = (Site(site.frame, test) for site in path.sites for test in tests_of(site))
+        executor.state(
+            "FirstSubmit",
+            executor.cite_call(submit),
+            preflightAt=executor.cite_call(next(iter(sure), None)),
+            mayPreflightAt=executor.cite(unsure[0] if unsure else self._concurrent_read(path)),
+            storedGuardAt=executor.cite(next((test for test in tests if test.place in self._stored), None)),
+            openOrdersReadAt=executor.cite_call(next(filter(self._uses_open_orders, sure), None)),
+        )
 
+    def _concurrent_read(self, submit: Path) -> Site | None:
+        """A read of the account that may come before a submit, since one of them is called back or was not followed."""
+        executor, process = self._executor, self._process
+        for site in (read.anchor for read in self._reads):
+            paths = executor.paths(site, process) if site.frame in process.frames else []
+            if executor.is_unseen(site.frame) or any(submit.is_spawned or path.is_spawned for path in paths):
+                return site
+        return None
 
-def _concurrent_read(executor: Executor, process: Process, is_spawned: bool) -> Visit | None:
-    """A read of the account that may come before a submit, since one of them is called back or was not followed."""
-    for read in executor.program.calls("read"):
-        if read.operation.subject not in ACCOUNT or read.frame not in executor.possible:
-            continue
-        is_own = read.frame in process.frames
-        for way in executor.paths(read) if is_own or read.frame not in executor.running else ():
-            if is_spawned or way.spawned or not is_own or process.entry is None:
-                return way
-    return None
-
-
-def _stored_guards(executor: Executor) -> set[Place | None]:
-    """The tests of a record of unresolved orders that is stored and reloaded."""
-    graph = executor.facts.graph
-    records = (each for each in graph.nodes("BlockingRecord") if graph.values(each, "survivesRestart") == [True])
-    return {graph.place(graph.text(each, "impact")) for each in records}
-
-
-def _asking_step(read: Visit) -> Event:
-    """The call of the client's method, which shows when the read is made."""
-    way = steps(read)
-    position = way.index(own_step(read))
-    is_wrapped = position and len(way[position].frame.routine.code.instructions) < LONGEST_WRAPPER
-    return way[position - 1] if is_wrapped else way[position]
-
-
-def _preflight(executor: Executor, replies: Replies, moment: Event | Frame, package: str) -> _Preflight:
-    sure = unsure = open_orders = None
-    for visit, step in earlier(executor, moment, "outside"):
-        event = visit.event
-        if isinstance(event, Outside) and event.kind == "read" and event.operation.subject in ACCOUNT:
-            unsure = unsure or visit
-            if is_certain(executor, visit, step) and _stops_all(executor, replies, visit, step):
-                sure = sure or visit
-                open_orders = open_orders or (visit if executor.once(_uses_open_orders, replies, event) else None)
-        elif unsure is None and _may_authenticate(executor, visit, step, package):
-            unsure = visit
-    return _Preflight(sure, unsure, open_orders)
-
-
-def _stops_all(executor: Executor, replies: Replies, visit: Visit, step: Event | None) -> bool:
-    """Whether a refusal of the read keeps the step from being reached."""
-    read = visit.event
-    assert isinstance(read, Outside)
-    absorbed = absorbed_on(executor, steps(visit))
-    if absorbed:
-        code = visit.top.frame.routine.code
-        if absorbed[0] is not visit.top or step is None or code.reaches(code.handler(visit.top.pc), step.pc):
+    def _stops_all(self, read: Outside, earlier: Path, step: Site | None) -> bool:
+        """Whether a refusal of the read keeps the step from being reached."""
+        absorbed = self._executor.handlers.absorbing(Path((*earlier.stack, *read.stack), read.site))
+        if absorbed and goes_on_to(absorbed, step):
             return False
-    if all(failure.classes for failure in read.operation.failures if not failure.ambiguous):
-        return True
-    written = (last_name(call) for call in trees.calls(read.frame.function.body))
-    tested = {(check.frame, check.pc) for _, check in replies.tests(read)}
-    return "raise_for_status" in written or any(
-        (guard.frame, guard.pc) in tested for guard in (tests_of(step) if step else ())
-    )
+        if all(failure.classes for failure in read.operation.failures if not failure.ambiguous):
+            return True
+        guards = tests_of(step) if step else []
+        return any(call.name == "raise_for_status" for call in read.site.frame.code.calls) or any(
+            test in guards or any(each.op is Op.RAISE for each in under(frame.code, test))
+            for (frame, test), _ in self._replies.tests(read)
+        )
 
-
-def _may_authenticate(executor: Executor, visit: Visit, step: Event | None, package: str) -> bool:
-    """Whether it is a call to the same venue that no model explains, or a cancel that always comes first."""
-    event = visit.event
-    if isinstance(event, Outside):
-        return event.kind == "http" or (event.kind == "cancel" and is_certain(executor, visit, step))
-    if not (package and isinstance(event, Foreign)):
-        return False
-    return event.callee.package == package and event.callee.name[:1].islower() and len(event.callee.path) > 1
-
-
-def _uses_open_orders(executor: Executor, replies: Replies, read: Event) -> bool:
-    if not (isinstance(read, Outside) and read.operation.subject == "orders"):
-        return False
-    if any(
-        field.owner is not read.reply or not is_raw(read) or field.name == "body" for field, _ in replies.tests(read)
-    ):
-        return True
-    return any(
-        read in {each.call for each in replies_in(deep_sources(write.value), "orders")}
-        and executor.facts.mirrors.claim(write)
-        for write in executor.events(Write, executor.trading)
-    )
+    def _uses_open_orders(self, read: Outside) -> bool:
+        program = self._executor.program
+        if read.operation.subject != "orders":
+            return False
+        fields = (made.fields for _, made in self._replies.tests(read))
+        if any(not (is_raw(read) and each & _OF_RESPONSE) for each in fields):
+            return True
+        mirrors = program.mirrors
+        return any(mirrors.fed_by(each) & program.provenance.bit(read) for each in mirrors.candidates)
 
 
 def _state_clock(executor: Executor, process: Process, entry: Node | None) -> None:
-    reads = [call for call in executor.calls("read", process=process) if call.operation.subject == "time"]
-    uses: list[tuple[Event, Sources]] = []
-    if reads:
-        uses += [(check, check.guard.value.sources) for check in executor.events(Check, process.frames)]
-        uses += [(write, write.value.sources) for write in executor.events(Write, process.frames)]
-    compared = next((event for event, sources in uses if replies_in(sources, "time") and marks(sources, "clock")), None)
-    paths = [path for call in reads for path in executor.paths(call, process)]
-    periodic = [path for path in paths if is_repeated(path)]
+    program = executor.program
+    every = [
+        call for call in executor.calls("read", among=executor.possible.frames) if call.operation.subject == "time"
+    ]
+    reads = [call for call in every if call.anchor.frame in process.frames]
+    compared = _comparison_with_clock(executor, process, reads)
+    paths = [path for call in reads for path in executor.paths(call.anchor, process)]
+    periodic = [path for path in paths if is_repeated(program, path)]
     minutes = [each for path in periodic if (each := _minutes(executor, path)) is not None]
-    unseen = (
-        call
-        for call in executor.program.calls("read")
-        if call.operation.subject == "time" and call.frame in executor.possible - executor.running
-    )
     executor.state(
         "ClockWatch",
-        executor.cite(compared or next(iter(reads), None)) or entry,
+        executor.cite(compared or (reads[0].anchor if reads else None)) or entry,
         readsServerTime=bool(reads),
         compared=compared is not None,
-        atStart=len(periodic) < len(paths) or any(repeating_loop(step) for path in periodic for step in steps(path)),
+        atStart=len(periodic) < len(paths) or any(lasting_loop(site) for path in periodic for site in path.sites),
         periodic=bool(periodic),
         everyMinutes=round(min(minutes), 2) if minutes else None,
-        mayCheckAt=executor.cite(next(unseen, None)),
+        mayCheckAt=executor.cite_call(next((call for call in every if executor.is_unseen(call.anchor.frame)), None)),
     )
 
 
-def _minutes(executor: Executor, path: Visit) -> float | None:
-    """The time between two passes along a way, where a timer or a loop's sleep alone decides it."""
-    way = steps(path)
-    for position in reversed(range(len(way))):
-        step = way[position]
-        is_timer = isinstance(step, Invoke) and step.trigger in ("interval", "timer")
-        if not (is_timer or is_periodic(Visit(step, ()))):
-            if is_optional(step):
-                return None  # it may be skipped on most passes
-            continue
-        code, loop = step.frame.routine.code.instructions, repeating_loop(step)
-        if is_timer:
-            waits = [(step.pc, 0 if step.frame.routine.is_python else 1)]
-        elif loop and not any(guard.kind == "test" and guard.pc > loop.head + 1 for guard in tests_of(step)):
-            inside = [(pc, each) for pc, each in enumerate(code) if each.loop is loop and each.do is Do.CALL]
-            waits = [(pc, 0) for pc, each in inside if named(last_name(each.expr), "sleeps")]
+def _comparison_with_clock(executor: Executor, process: Process, reads: list[Outside]) -> Site | None:
+    """A test or a store of something that is made from both the venue's time and the local clock."""
+    provenance = executor.program.provenance
+    for site in executor.sites(process.frames, Op.BRANCH, Op.STORE, Op.ASSIGN) if reads else ():
+        sources = provenance.of(Ref(site.frame, site.instruction.args[-1]))
+        if sources & CLOCK and sources & provenance.mask(reads):
+            return site
+    return None
+
+
+def _minutes(executor: Executor, path: Path) -> float | None:
+    """The time between two passes along a path, where a timer or a loop's sleep alone decides it."""
+    for site, edge in reversed(list(zip(path.sites, (*path.stack, None), strict=True))):
+        frame, loop = site.frame, lasting_loop(site)
+        if edge and ticks(executor.program, edge):
+            delays = given(site)[:1] if frame.is_python else given(site)[1:2]
+        elif loop and not any(test.index in loop and test.target <= loop.latch for test in tests_of(site)):
+            sleeps = (each for each in frame.code.calls if each.loop is loop and named(each.name, "sleeps"))
+            delays = [ref for each in sleeps for ref in given(Site(frame, each))[:1]]
+        elif loop or is_optional(site):
+            return None  # it may be skipped on most passes
         else:
-            return None
-        ingredients = executor.ingredients(step.frame)
-        delays = [
-            number(ingredients.of(trees.argument(code[pc].expr, at), pc)) for pc, at in waits if code[pc].do is Do.CALL
-        ]
-        known = [each for each in delays if each is not None]
-        return sum(known) / (60 if step.frame.routine.is_python else 60_000) if known and known == delays else None
+            continue
+        known = [number for each in delays if (number := executor.values.number(each)) is not None]
+        return sum(known) / (60 if frame.is_python else 60_000) if known and len(known) == len(delays) else None
     return None
 
 
 def _state_signals(executor: Executor, process: Process, entry: Node | None) -> None:
-    handlers = [call for call in executor.events(Invoke, process.frames) if call.trigger == "signal"]
+    signals = [edge for frame in executor.possible.frames for edge in frame.each_edge() if edge.kind == "signal"]
+    handlers = [edge for edge in signals if edge in process.edges]
+    closing = _cleanup(executor, process, "submit")
     for handler in handlers:
-        found = list(visits(handler.callee.events, spawns=True))
-        exits = [visit for visit in found if isinstance(visit.event, Exit)]
-        closing = next(
-            (visit.event for visit in found if isinstance(visit.event, Outside) and visit.event.kind == "submit"), None
-        )
-        unfollowed = any(
-            isinstance(visit.event, Invoke) and visit.event.trigger in ("listener", "callback") for visit in found
-        )
-        for visit in exits:
-            how = _exit_condition(visit)
-            if how == "Always" and not getattr(visit.event, "abrupt", True) and _cleanup(executor, process, "submit"):
-                how = "Unwinds"
-            executor.state(
-                "SignalExit",
-                executor.cite(visit.event),
-                how=Term(how),
-                closesAt=executor.cite(closing),
-                followed=not unfollowed,
-            )
-        if not exits:
-            executor.state(
-                "SignalExit",
-                executor.cite(handler),
-                how=Term("Unwinds"),
-                closesAt=executor.cite(closing),
-                followed=True,
-            )
+        _state_handler(executor, handler, unwinds=closing is not None)
     if not handlers:
-        unseen = next(
-            (
-                call
-                for call in executor.events(Invoke, executor.possible - executor.running)
-                if call.trigger == "signal"
-            ),
-            None,
-        )
-        unsure, cancels = _cleanup(executor, process, "submit") or unseen, _cleanup(executor, process, "cancel")
+        unsure = closing or next((edge.site for edge in signals if executor.is_unseen(edge.caller)), None)
+        cancels = _cleanup(executor, process, "cancel")
         how = "Unwinds" if unsure else "Always" if cancels else "Unhandled"
+        at = executor.cite(unsure or cancels) or entry
+        executor.state("SignalExit", at, how=Term(how), followed=process.entry is not None)
+
+
+def _state_handler(executor: Executor, handler: Edge, *, unwinds: bool) -> None:
+    """`unwinds` says that orders are sent while an exception leaves the process, as `sys.exit` makes one."""
+    frames = executor.program.lifetime.led_to_by([handler.callee], None)
+    closes_at = executor.cite_call(next(iter(executor.calls("submit", among=frames)), None))
+    followed = not any(edge.kind in ("listener", "callback") for frame in frames for edge in frame.each_edge())
+    exits = [frame.site(at) for frame in frames for at, behaviour in frame.builtins.items() if behaviour in EXITS]
+    for site in exits:
+        for path in (each for each in paths_down(site) if each.top.frame is handler.callee):
+            how = _exit_condition(executor, path)
+            if how == "Always" and unwinds and site.frame.builtins[site.instruction.index] == "leave":
+                how = "Unwinds"
+            executor.state("SignalExit", executor.cite(site), how=Term(how), closesAt=closes_at, followed=followed)
+    if not exits:
         executor.state(
-            "SignalExit", executor.cite(unsure or cancels) or entry, how=Term(how), followed=process.entry is not None
+            "SignalExit", executor.cite(handler.site), how=Term("Unwinds"), closesAt=closes_at, followed=True
         )
 
 
-def _exit_condition(visit: Visit) -> str:
+def _exit_condition(executor: Executor, path: Path) -> str:
     """WhenFlat, Sometimes or Always."""
-    guards = [guard for guard in tests_of(visit) if guard.kind == "test"]
-    for guard in guards:
-        names = (name for source in guard.value.sources if isinstance(source, Cell) for name in names_of(source))
-        if replies_in(guard.value.sources, "position") or any(quantity_of(name) == "position" for name in names):
-            return "WhenFlat"
-    flags = [guard for guard in guards if any(getattr(source, "volatile", False) for source in guard.value.sources)]
-    is_late = any(call.trigger == "timer" for call in visit.through) or any(
-        guard.kind == "handler" for guard in visit.guards
-    )
-    return "Sometimes" if is_late or any(guard.holds for guard in flags) else "Always"
+    tested = executor.values.deciding(path.sites)
+    if tested.reads("position") or any(quantity_of(cell.name) == "position" for cell in tested.cells):
+        return "WhenFlat"
+    # A second signal, a timer or an error may be what it waits for.
+    is_conditional = any(guard.holds for site in path.sites for guard in site.instruction.each_guard())
+    return "Sometimes" if is_conditional or any(edge.kind == "timer" for edge in path.stack) else "Always"
 
 
-def _cleanup(executor: Executor, process: Process, kind: str) -> Event | None:
+def _cleanup(executor: Executor, process: Process, kind: str) -> Site | None:
     """In Python a signal is an exception: the first call that leads to a submit, or to a cancel, on its way out."""
-    for call in (*executor.events(Invoke, process.frames), *executor.calls(kind, process=process)):
-        if (
-            call.site.routine.is_python
-            and (not isinstance(call, Invoke) or kind in call.callee.does)
-            and _is_on_the_way_out(call)
-        ):
-            return call
+    calls = (call for call in executor.calls(kind, among=process.frames) if call.anchor.frame.is_python)
+    for path in (each for call in calls for each in paths_down(call.anchor) if each.top.frame in process.frames):
+        is_at_exit = bool(path.stack) and path.stack[0].kind == "exit"
+        if is_at_exit or any(_takes_signal(path.top.frame, each.branch) for each in path.top.instruction.each_guard()):
+            return path.top
     return None
 
 
-def _is_on_the_way_out(call: Event) -> bool:
-    code = call.frame.routine.code.instructions
-    caught = [code[guard.pc].expr for guard in call.guards if guard.kind == "handler" and guard.frame is call.frame]
-    if getattr(call, "trigger", "") == "exit" or {"KeyboardInterrupt", "CancelledError"} & set(trees.names(caught)):
-        return True
-    return any(each.do is Do.FINALLY and each.detail[1].pc > call.pc for each in code[: call.pc])
+def _takes_signal(frame: Frame, guard: int) -> bool:
+    each = frame.code.instructions[guard]
+    caught = local_names(frame.code, each.args) if each.form == "except" else set()
+    return each.form == "finally" or not caught.isdisjoint(("KeyboardInterrupt", "CancelledError"))

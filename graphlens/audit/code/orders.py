@@ -2,140 +2,114 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from functools import cached_property
-
 from graphlens.audit.code import trees
 from graphlens.audit.code.executor import Executor
-from graphlens.audit.code.ordering import absorbed_on, is_floating, steps
+from graphlens.audit.code.paths import Absorption, Path, is_floating, under
+from graphlens.audit.code.replies import Replies
+from graphlens.audit.code.values import local_names
 from graphlens.audit.knowledge import named
-from graphlens.graph.store import Node, Term
-from graphlens.source import ir
-from graphlens.source.facts.program import descendants, guard_sources
-from graphlens.source.facts.requests import Request
-from graphlens.source.flow import classes
-from graphlens.source.flow.code import last_name
-from graphlens.source.flow.events import Check, Event, Invoke, Outside, Throw, Visit, Write, visits
-from graphlens.source.flow.values import Cell, Mark, Obj, Opaque, deep_sources, marks, words_of
-from graphlens.source.words import means
+from graphlens.graph.store import Term
+from graphlens.source.view import (
+    AT_ONCE,
+    SPREAD_NAMED,
+    Frame,
+    Instance,
+    Op,
+    Outside,
+    Program,
+    Ref,
+    Request,
+    Site,
+    made_from,
+    means,
+)
 
-_OUTCOMES = ("reply.success", "reply.error", "reply.code", "reply.filled", "status.cancelled")
-_ADDRESS = re.compile(r"/\w|https?://")
-
-
-class Replies:
-    """The tests of replies, by the call that was answered."""
-
-    def __init__(self, executor: Executor) -> None:
-        self._executor = executor
-
-    @cached_property
-    def _tests(self) -> dict[Outside, list[tuple[Opaque, Check]]]:
-        found: dict[Outside, list[tuple[Opaque, Check]]] = {}
-        for check in self._executor.events(Check):
-            for source in check.guard.value.sources:
-                if type(source) is Opaque and source.root == "reply" and source.call:
-                    found.setdefault(source.call, []).append((source, check))
-        # The test that depends on the least else is the one that is about the reply.
-        return {call: sorted(tests, key=_directness) for call, tests in found.items()}
-
-    def tests(self, call: Outside) -> list[tuple[Opaque, Check]]:
-        return self._tests.get(call, [])
-
-    def test(self, call: Outside, *, terminal: bool = False) -> Check | None:
-        """The first test of what the venue itself said. The status of an HTTP response is not that."""
-        for field, check in self.tests(call):
-            is_telling = named(field.name, "terminal") or (not terminal and means(field.name, *_OUTCOMES))
-            if is_telling and is_content(call, field) and self._executor.once(_acts_on, check):
-                return check
-        return None
-
-
-def _directness(test: tuple[Opaque, Check]) -> tuple[object, ...]:
-    return len(test[1].guard.value.sources), test[1].site.place, test[0].path
-
-
-def is_content(call: Outside, field: Opaque) -> bool:
-    return field is not call.reply and not (is_raw(call) and field.owner is call.reply)
-
-
-def is_raw(call: Outside) -> bool:
-    return "url" in call.operation.parameters or " " in call.operation.method
-
-
-def _acts_on(executor: Executor, check: Check) -> bool:
-    """Whether a test is written as one of an outcome, and does more than log. The flattened code holds no logging."""
-    places = [
-        (check.frame, check.pc),
-        *((mark.frame, mark.pc) for mark in marks(check.guard.value.sources, "equal", "member")[:4]),
-    ]
-    spelt = (
-        executor.ingredients(frame).spelling(frame.routine.code.instructions[pc].expr, pc)
-        for frame, pc in places
-        if frame
-    )
-    if not any(
-        named(name, "terminal") or means(name, *_OUTCOMES) for each in spelt for name in trees.names(list(each))
-    ):
-        return False
-    branch = check.instruction
-    return branch.jump is not None and any(
-        each.do.name != "JUMP" and (each.name[:1] != "%" or each.do.name == "ASSIGN")
-        for each in check.frame.routine.code.instructions[check.pc + 1 : max(check.guard.until, branch.jump.pc)]
-    )
+#: The parameters of a model, and the fields of a raw request, that hold further fields.
+_RECORDS = ("", "options", "params", "body", "json", "data", "form", "order")
+_LITERALS = (Op.CONST, Op.RECORD, Op.ITEMS, Op.OPERATOR)
 
 
 def state_orders(executor: Executor, replies: Replies) -> None:
-    for call in executor.calls("submit", "cancel"):
-        request = executor.facts.request(call)
-        for path in executor.paths(call):
-            _state_way(executor, replies, request, path)
-            if call.kind == "submit":
-                _state_cluster_caps(executor, path)
-    for throw in executor.events(Throw, executor.trading):
-        if name := _fatal_name(throw):
-            for path in executor.paths(throw):
-                absorbed = absorbed_on(executor, steps(path))
-                executor.state(
-                    "FatalRaise", executor.cite(throw), name=name, absorbedAt=absorbed and executor.cite(*absorbed)
-                )
-    _state_alert(executor)
+    # An order that nothing is seen to send may still be sent, so no check may say that there is none.
+    frames = executor.trading | set(filter(executor.is_unseen, executor.possible.frames if executor.traders else ()))
+    for call in executor.calls("submit", "cancel", among=frames):
+        for path in executor.ways(call):
+            _state_way(executor, replies, executor.program.request(call, path.stack), path)
+    for site in executor.sites(executor.trading, Op.RAISE):
+        name = _fatal_name(site)
+        for path in executor.paths(site) if name else ():
+            absorbed = executor.handlers.absorbing(path)
+            handler = executor.cite(absorbed.handler if absorbed else None)
+            executor.state("FatalRaise", executor.cite(site), name=name, absorbedAt=handler)
+    for site in executor.sites(executor.trading, Op.BRANCH):
+        if _counts_recent_entries(executor, site) and _alerts(site):
+            executor.state("RepeatAlert", executor.cite(site))
 
 
-def _fatal_name(throw: Throw) -> str:
-    names = (each.name for atom in throw.error.atoms if isinstance(atom, Obj) for each in classes.lineage(atom))
+def _fatal_name(site: Site) -> str:
+    atoms = site.frame.values[site.instruction.args[0]]
+    names = (each.name for atom in atoms if isinstance(atom, Instance) for each in atom.of.lineage())
     return next((name for name in names if means(name, "error.fatal") and not means(name, "error.harmless")), "")
 
 
-def _state_way(executor: Executor, replies: Replies, request: Request, path: Visit) -> None:
-    call, cite = request.call, executor.cite
-    way = steps(path)
-    booked_at, booking = _booking(executor, path) if call.kind == "cancel" else (0, None)
-    # A failed cancel matters up to the record of it. A submit that may have landed matters until trading stops.
-    absorbed = absorbed_on(executor, way[booked_at + 1 :] if booking else way)
-    if booking and not absorbed and way[booked_at].instruction.handler is not booking.top.instruction.handler:
-        absorbed = absorbed_on(executor, way[booked_at : booked_at + 1])
-    floating = next((step for step in way if executor.once(is_floating, step) and _is_followed(step)), None)
-    fields = list(_fields(call))
-    status = next((each for each in fields if named(each.name, "terminal") and is_content(call, each)), None)
+def _state_way(executor: Executor, replies: Replies, request: Request, path: Path) -> None:
+    call, cite, program = request.outside, executor.cite, executor.program
+    absorbed = _absorbed(executor, call, path)
+    remainder = _remainder(program, request)
     executor.state(
         "SubmitWay" if call.kind == "submit" else "CancelWay",
-        cite(own_step(path)),
+        executor.cite_call(call),
         name=call.label,
-        guessed=call.guessed or any(step.guessed for step in path.through),
-        purpose=Term(_purpose(request, path)),
-        replyTestedAt=cite(replies.test(call)),
-        statusTestedAt=cite(replies.test(call, terminal=True)),
-        statusRead=status is not None or _is_lost(call, fields),
+        guessed=call.called.is_guessed or any(edge.is_by_name for edge in path.stack),
+        purpose=Term(_purpose(program, request)),
+        replyTestedAt=cite(replies.outcome_test(call)),
+        statusTestedAt=cite(replies.status_test(call)),
+        statusRead=any(named(read.name, "terminal") for read in replies.reads(call)) or _escapes(executor, call),
+        replyUsed=_is_used(path),
         raisesOnRefusal=_raises_on_refusal(call),
-        absorbedAt=absorbed and cite(*absorbed),
-        floatsAt=cite(floating),
-        reshapedAt=_reshaped(executor, call, path),
-        leavesRemainder=_leaves_remainder(request),
-        lookedUpAt=cite(_later_read(path)) if _leaves_remainder(request) else None,
-        idempotencyKey=Term(executor.once(_key, request)),
+        absorbedAt=cite(absorbed.handler if absorbed else None),
+        floatsAt=cite(next((site for site in path.sites if is_floating(site) and _is_followed(site)), None)),
+        reshapedAt=cite(_reshaped(executor, replies, call, path)),
+        remainder=Term(remainder),
+        lookedUpAt=executor.cite_call(_later_read(program, path) if remainder == "ImmediateOrCancel" else None),
+        idempotencyKey=Term(_key(executor, request)),
     )
+
+
+def _absorbed(executor: Executor, call: Outside, path: Path) -> Absorption | None:
+    """A failed cancel matters up to the record of it. A submit that may have landed matters until trading stops."""
+    absorbed = executor.handlers.absorbing(path)
+    if absorbed is None or call.kind != "cancel":
+        return absorbed
+    for site in reversed(path.sites):
+        booking = _booking_after(executor.program, site)
+        if site == absorbed.step:
+            return None if booking and booking.instruction.handler == site.instruction.handler >= 0 else absorbed
+        if booking:
+            return None
+    return absorbed
+
+
+def _booking_after(program: Program, site: Site) -> Site | None:
+    """The first instruction after a call that writes a record of orders or positions, or calls a function that does."""
+    frame, mirrors = site.frame, program.mirrors
+
+    def books(owner: Frame, index: int) -> bool:
+        writes = program.writes.of(owner).get(index, ())
+        return any(write in mirrors.of and mirrors.stated_by(write) in ("order", "position") for write in writes)
+
+    for later in _after(site):
+        callees = [edge.callee for edge in frame.edges.get(later.instruction.index, ())]
+        if books(frame, later.instruction.index) or any(
+            books(each, at) for each in callees for at in program.writes.of(each)
+        ):
+            return later
+    return None
+
+
+def _after(site: Site) -> list[Site]:
+    code, index = site.frame.code, site.instruction.index
+    return [Site(site.frame, each) for each in code.instructions[index:] if code.precedes(index, each.index)]
 
 
 def _raises_on_refusal(call: Outside) -> bool:
@@ -144,150 +118,128 @@ def _raises_on_refusal(call: Outside) -> bool:
     return all(each.classes for each in failures) and {each.ambiguous for each in failures} == {True, False}
 
 
-def own_step(visit: Visit) -> Event:
-    """A raw request is cited where its address is written, and not in the helper that every request shares."""
-    for step in reversed(steps(visit)) if isinstance(visit.event, Outside) and is_raw(visit.event) else ():
-        texts = (each.value for each in trees.nodes(step.instruction.expr) if isinstance(each, ir.Const))
-        if step.frame.routine.module and any(isinstance(text, str) and _ADDRESS.match(text) for text in texts):
-            return step
-    return visit.event
-
-
-def _is_followed(step: Event) -> bool:
+def _is_followed(site: Site) -> bool:
     """Work that a module's body or a timer's callback starts last leaves nobody to go on without it."""
-    later = (event for event in step.frame.events if event.pc > step.pc and isinstance(event, Invoke | Outside))
-    return step.frame.routine.parent is not None and (step.instruction.loop is not None or any(later))
+    frame = site.frame
+    later = (each.instruction for each in _after(site) if each.instruction.name not in ("then", "catch", "finally"))
+    goes_on = any(each.index in frame.edges or each.index in frame.library for each in later)
+    return frame.closure is not None and (site.instruction.loop is not None or goes_on)
 
 
-def _booking(executor: Executor, path: Visit) -> tuple[int, Visit | None]:
-    """The first write to a record of orders or positions that follows the call, and the step that it follows."""
-    way = steps(path)
-    for position in reversed(range(len(way))):
-        step = way[position]
-        if isinstance(step, Invoke) and step.how == "spawn":
-            break
-        if booking := executor.once(_booking_after, step):
-            return position, booking
-    return 0, None
+def _is_used(path: Path) -> bool:
+    """Whether anything is done with the reply but to return it to a caller that drops it."""
+    for site in reversed(path.sites):
+        code = site.frame.code
+        slots, is_returned = [site.instruction.index], False
+        for user in (each for slot in slots for each in code.users.get(slot, ())):
+            if user.op in (Op.AWAIT, Op.TYPED):
+                slots.append(user.index)
+            elif user.op is Op.RETURN:
+                is_returned = True
+            else:
+                return True
+        if not is_returned:
+            return False
+    return True
 
 
-def _booking_after(executor: Executor, step: Event) -> Visit | None:
-    for visit in visits(_after(step), "write", depth=3):
-        claim = executor.facts.mirrors.claim(visit.event) if isinstance(visit.event, Write) else None
-        if claim and claim.quantity in ("order", "position"):
-            return visit
-    return None
+def _escapes(executor: Executor, call: Outside) -> bool:
+    """Whether the whole reply is stored, or returned to code that was not followed, where its status may be read."""
+    frames = executor.program.lifetime.leading_to([call.anchor.frame])
+    kept = [write.value for frame in frames for here in executor.program.writes.of(frame).values() for write in here]
+    open_ended = (
+        frame for frame in frames if frame.closure and all(edge.kind not in AT_ONCE for edge in frame.callers)
+    )
+    kept += [Ref(frame, each.args[0]) for frame in open_ended for each in frame.code.returns]
+    made = (each for ref in kept if ref for each in executor.program.constants.resolve(ref))
+    whole = (each for each in made if each.instruction.op is Op.CALL)
+    return any(call in executor.values.slice(each).outsides for each in whole)
 
 
-def _after(step: Event) -> list[Event]:
-    code = step.frame.routine.code
-    return [event for event in step.frame.events if event.pc > step.pc and code.reaches(step.pc, event.pc)]
+def _later_read(program: Program, path: Path) -> Outside | None:
+    """A cancel, or a read of orders, that follows the submit."""
+    within = program.lifetime.cancelling | program.lifetime.reading_account
+    later = (each for site in reversed(path.sites) for each in _after(site) if each.instruction.op is Op.CALL)
+    calls = (call for site in later for call, _ in program.lifetime.outsides_at(site, within))
+    return next(
+        (call for call in calls if call.kind == "cancel" or call.operation.subject in ("order", "orders")), None
+    )
 
 
-def _later_read(path: Visit) -> Outside | None:
-    for step in reversed(steps(path)[-4:]):
-        for visit in visits(_after(step), "order", "orders", "cancel", depth=4):
-            event = visit.event
-            if isinstance(event, Outside) and (
-                event.kind == "cancel" or event.operation.subject in ("order", "orders")
-            ):
-                return event
-    return None
-
-
-def _fields(call: Outside) -> Iterator[Opaque]:
-    """The parts of a reply that the project reads."""
-    waiting = [call.reply] if call.reply else []
-    for each in waiting:
-        yield each
-        waiting += each.cells.values()
-
-
-def _is_lost(call: Outside, fields: list[Opaque]) -> bool:
-    """Whether the reply is returned and nobody is seen to read its id or fill, as where it was not followed."""
-    returned = frozenset().union(*(deep_sources(value) for _, value in call.frame.returns))
-    return call.reply in returned and not any(means(each.name, "reply.filled", "reply.id") for each in fields)
-
-
-def _reshaped(executor: Executor, call: Outside, path: Visit) -> Node | None:
+def _reshaped(executor: Executor, replies: Replies, call: Outside, path: Path) -> Site | None:
     """Where a function on the way returns a record of its own that takes the filled size from the reply."""
-    for step in reversed(steps(path)):
-        for site, value in step.frame.returns if step.frame.routine.module else ():
-            if any(isinstance(atom, Obj) and not atom.rest for atom in value.atoms):
-                taken = [each for each in deep_sources(value) if isinstance(each, Opaque) and each.call is call]
-                if any(means(each.name, "reply.filled") for each in taken):
-                    return executor.cite_line(step.frame, site.line)
+    filled = [read.ref for read in replies.reads(call) if means(read.name, "reply.filled")]
+    for frame in (site.frame for site in reversed(path.sites) if filled and site.frame.module):
+        for each in frame.code.returns:
+            made = frame.code.bare(each.args[0])
+            if made.op is Op.RECORD and SPREAD_NAMED not in made.keys:
+                taken = executor.values.slice(Ref(frame, made.index))
+                if any(ref in taken for ref in filled):
+                    return Site(frame, each)
     return None
 
 
-def _purpose(request: Request, path: Visit) -> str:
-    sides = {word.lower() for value in request.values("request.side") for word in words_of(value)}
-    if request.is_exit(path.through):
+def _purpose(program: Program, request: Request) -> str:
+    sides = {text.lower() for value in request.named("request.side") for text in program.constants.texts(value)}
+    if request.closes:
         return "Close"
     return "Both" if {"buy", "sell"} <= sides else "Open" if request.side else "Unknown"
 
 
-def _leaves_remainder(request: Request) -> bool:
-    terms = [word for value in request.values("request.type") for word in words_of(value)]
-    return any(means(term, "request.partial") for term in terms)
+def _remainder(program: Program, request: Request) -> str:
+    """ImmediateOrCancel, Unknown where the order's type could not be seen, and otherwise None."""
+    if request.fills == "part":
+        return "ImmediateOrCancel"
+    constants = program.constants
+    types = (each for value in request.named("request.type") for each in constants.resolve(value))
+    is_open = any(each.instruction.op not in (Op.CONST, Op.RECORD) and not constants.texts(each) for each in types)
+    return "Unknown" if is_open or _is_partly_unseen(program, request) else "None"
+
+
+def _is_partly_unseen(program: Program, request: Request) -> bool:
+    """Whether it may have fields that were not seen: a record that comes from outside, or a client with no model."""
+    resolve = program.constants.resolve
+    records = [each for name, value in request.fields if name in _RECORDS for each in resolve(value)]
+    for ref in records:
+        made = ref.instruction
+        if made.op not in _LITERALS and not (made.op is Op.CALL and any(made.keys)):
+            return True
+        spread = (slot for slot, key in zip(made.args, made.keys, strict=False) if key == SPREAD_NAMED)
+        records += [
+            each for slot in spread if made.op is Op.RECORD for each in resolve(ref.at(slot)) if each not in records
+        ]
+    return request.outside.called.is_guessed
 
 
 def _key(executor: Executor, request: Request) -> str:
     """Given only where the project is seen to make one for each order."""
     if not request.keys:
-        is_unseen = request.is_partly_unseen or request.call.guessed
-        return "Unseen" if is_unseen else "None" if request.call.operation.keys else "Impossible"
-    sources = executor.origins(frozenset().union(*request.keys), depth=1)
-    writes = (write for each in sources if isinstance(each, Cell) for write in executor.program.writes.get(each, ()))
-    if marks(sources, "fresh", "clock") or any(write.how == "add" and write.value.atoms == (1,) for write in writes):
+        if _is_partly_unseen(executor.program, request):
+            return "Unseen"
+        return "None" if request.outside.operation.keys else "Impossible"
+    made = executor.values.slice(*request.keys, past_state=True)
+    counters = (write for cell in made.cells for write in executor.values.writes.get(cell, ()) if write.how == "add")
+    if made.calls_of("fresh", "clock", "random") or any(counters):
         return "Given"
-    return "Unseen" if any(isinstance(each, Opaque) for each in sources) else "Constant"
+    return "Constant" if all(map(executor.program.constants.constant, request.keys)) else "Unseen"
 
 
-def _state_cluster_caps(executor: Executor, path: Visit) -> None:
-    """A comparison before a submit that is itself written in terms of a cluster."""
-    for mark in marks(guard_sources(path), "order"):
-        if mark.frame and mark.site and mark.frame.routine.module and executor.once(_speaks_of_clusters, mark):
-            executor.state("ClusterTest", executor.cite_line(mark.frame, mark.site.line))
-
-
-def _speaks_of_clusters(executor: Executor, mark: Mark) -> bool:
-    assert mark.frame
-    written = mark.frame.routine.code.instructions[mark.pc].expr
-    spelt = list(executor.ingredients(mark.frame).spelling(written, mark.pc, depth=2))
-    return any(means(name, "state.cluster") for name in trees.names(spelt))
-
-
-def _state_alert(executor: Executor) -> None:
-    """A warning that is raised when entries have been many within a time."""
-    entering = {
-        step.frame
-        for call in executor.calls("submit")
-        for path in executor.paths(call)
-        for step in steps(path)[-8:]
-        if step.frame.routine.parent
-    }
-    for check in executor.one_check_each(descendants(entering)):
-        if not marks(check.guard.value.sources, "count"):
-            continue
-        ingredients = executor.ingredients(check.frame)
-        for listed in ingredients.counted(check.pc):
-            is_of_entries = any(
-                named(name, "entries") for name in trees.names(list(ingredients.spelling(listed, check.pc)))
+def _counts_recent_entries(executor: Executor, test: Site) -> bool:
+    """Whether a test is of the length of a list of entries, in a function that also weighs their age."""
+    frame, values = test.frame, executor.values
+    compared = (Ref(frame, each.index) for each in made_from(frame.code, test.instruction.args))
+    for listed in (each for ref in compared for each in values.counted(ref)):
+        if any(named(name, "entries") for name in local_names(frame.code, [listed.slot])):
+            subtracts = any(
+                getattr(each, "operator", "") == "-" for each in trees.nodes(frame.code.function, enter=True)
             )
-            if is_of_entries and _alerts(check) and _is_timed(executor, check, listed):
-                executor.state("RepeatAlert", executor.cite(check))
+            if subtracts and values.slice(listed, past_state=True).calls_of("clock"):
+                return True
+    return False
 
 
-def _is_timed(executor: Executor, check: Check, listed: ir.Expr) -> bool:
-    """Whether the function that counts a list also weighs the age of what is in it."""
-    kept = executor.origins(deep_sources(executor.ingredients(check.frame).of(listed, check.pc)), depth=1)
-    operations = (each for each in trees.nodes(check.frame.function.body, enter=True) if isinstance(each, ir.Op))
-    return bool(marks(kept | check.guard.value.sources, "clock")) and any(each.operator == "-" for each in operations)
-
-
-def _alerts(check: Check) -> bool:
-    tests = (node for node in trees.nodes(check.frame.function.body) if isinstance(node, ir.If))
-    bodies = [node.then for node in tests if node.line == check.site.line]
-    words = (word for call in trees.calls(bodies) for word in (last_name(call), *trees.names(call.args[:1])))
-    return any(named(word, "alerts") for word in words)
+def _alerts(test: Site) -> bool:
+    code = test.frame.code
+    calls = [each for each in under(code, test.instruction, True) if each.op in (Op.LOG, Op.CALL)]
+    levels = (code.instructions[slot].constant for call in calls for slot in call.args[1:2])
+    return any(isinstance(word, str) and named(word, "alerts") for word in (*(each.name for each in calls), *levels))

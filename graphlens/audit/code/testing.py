@@ -8,17 +8,12 @@ from collections.abc import Callable, Iterator
 from graphlens.audit import stating
 from graphlens.audit.code import trees
 from graphlens.audit.code.executor import Executor
-from graphlens.audit.code.ordering import steps
-from graphlens.audit.code.transport import TOO_MANY_REQUESTS, Transport
+from graphlens.audit.code.transport import TOO_MANY_REQUESTS
+from graphlens.audit.code.trees import last_name, written_path
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Place, Term
 from graphlens.project.files import Project
-from graphlens.source import ir
-from graphlens.source.flow.code import last_name, written_path
-from graphlens.source.flow.events import Outside
-from graphlens.source.flow.values import Routine
-from graphlens.source.modules import Module
-from graphlens.source.selection import select
+from graphlens.source.view import Frame, Module, Outside, ir, select
 
 #: A file without these bytes holds no such test, which spares parsing most of a large suite.
 _HINTS = {
@@ -27,41 +22,38 @@ _HINTS = {
 }
 
 
-def state_tests(executor: Executor, transport: Transport, project: Project) -> None:
-    files = select(project.files).tests
-    homes = {call.site.routine.module for call in transport.connects}
-    subjects: dict[str, tuple[set[str], Callable[[ir.Tree], bool]]] = {
-        "RateLimit": ({each.name for each in _leading_to(executor, transport.calls)}, _throttles),
-        "Reconnect": (
-            {each.name for each in _leading_to(executor, transport.connects) if each.module in homes},
-            _drops_connection,
-        ),
-    }
-    for subject, (ways_in, provokes) in subjects.items():
-        hinted = {file.name for file in files if ways_in and _HINTS[subject].search(file.path.read_bytes())}
-        for module in executor.machine.modules.tests if hinted else ():
-            if (
-                module.name not in hinted
-                or ways_in.isdisjoint(module.outline.mentions)
-                or not _imports_project(executor, module)
-            ):
-                continue
-            for test, inside in _tests(module):
-                called = {last_name(each) for each in inside if isinstance(each, ir.Call)}
-                if any(map(provokes, inside)) and any(map(_asserts, inside)) and called & ways_in:
-                    at = stating.site(executor.facts.graph, Place(module.name, test.line))
-                    executor.state("Test", at, exercises=Term(subject))
-                    break
+def state_tests(executor: Executor, project: Project) -> None:
+    connects = executor.calls("connect", among=executor.possible.frames)
+    homes = {call.site.frame.module for call in connects}
+    requesting = _leading_to(executor, executor.calls("submit", "cancel", "read"))
+    connecting = [frame for frame in _leading_to(executor, connects) if frame.module in homes]
+    _state_tests_of(executor, project, "RateLimit", {frame.name for frame in requesting}, _throttles)
+    _state_tests_of(executor, project, "Reconnect", {frame.name for frame in connecting}, _drops_connection)
 
 
-def _leading_to(executor: Executor, calls: list[Outside]) -> set[Routine]:
-    """The functions from which a call leads to one of these."""
-    routines = (step.frame.routine for call in calls for path in executor.paths(call) for step in steps(path))
-    return {each for each in routines if each.module and each.name not in ("", "constructor")}
+def _state_tests_of(
+    executor: Executor, project: Project, subject: str, ways_in: set[str], provokes: Callable[[ir.Tree], bool]
+) -> None:
+    """In each file, the first test that provokes the subject, calls a function named in `ways_in`, and asserts."""
+    files = select(project.files).tests if ways_in else []
+    hinted = {file.name for file in files if _HINTS[subject].search(file.path.read_bytes())}
+    for module in executor.modules.tests if hinted else ():
+        for test, inside in _tests(module) if module.name in hinted and _imports_project(executor, module) else ():
+            called = {last_name(each) for each in inside if isinstance(each, ir.Call)}
+            if any(map(provokes, inside)) and any(map(_asserts, inside)) and called & ways_in:
+                at = stating.site(executor.graph, Place(module.name, test.line))
+                executor.state("Test", at, exercises=Term(subject))
+                break
+
+
+def _leading_to(executor: Executor, calls: list[Outside]) -> list[Frame]:
+    """The named functions from which a call leads to one of these."""
+    frames = {site.frame for call in calls for path in executor.ways(call) for site in path.sites}
+    return [frame for frame in frames if frame.module and frame.name not in ("", "constructor")]
 
 
 def _imports_project(executor: Executor, module: Module) -> bool:
-    return any(executor.machine.modules.is_local(module, each) for each in module.outline.specifiers)
+    return any(executor.modules.is_local(module, each) for each in module.outline.specifiers)
 
 
 def _tests(module: Module) -> Iterator[tuple[ir.Function, list[ir.Tree]]]:

@@ -1,4 +1,4 @@
-"""Looking through the IR, for what the survey leaves out: logging, dry-run branches, and how a value is spelt."""
+"""Looking through the IR, for what instructions leave out: printing, dry-run branches, and the tests of the project."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from graphlens.source import ir
-from graphlens.source.flow.code import written_path
+from graphlens.audit.knowledge import named
+from graphlens.source.view import Site, ir
 
 LEAVES = (ir.Return, ir.Raise, ir.Break, ir.Continue)
 _PLAIN_FIELDS = frozenset(
@@ -52,14 +52,41 @@ def calls(tree: object, *, enter: bool = False) -> list[ir.Call]:
     return [each for each in nodes(tree, enter=enter) if isinstance(each, ir.Call)]
 
 
-def argument(call: ir.Call, position: int, *keywords: str) -> ir.Expr | None:
-    if position < len(call.args):
-        return call.args[position]
-    given = (entry for entry in call.keywords if isinstance(entry.key, ir.Const) and entry.key.value in keywords)
-    return next((entry.value for entry in given), None)
+def last_name(expr: ir.Expr) -> str:
+    """The name that an expression ends in: `dryRun` for `this.config.dryRun` and for `dryRun()`."""
+    if isinstance(expr, ir.Name):
+        return expr.id.partition("%")[0]
+    if isinstance(expr, ir.Attr):
+        return expr.name
+    if isinstance(expr, ir.Call):
+        return last_name(expr.callee)
+    if isinstance(expr, ir.Index):
+        return last_name(expr.owner)
+    return last_name(expr.value) if isinstance(expr, ir.Typed | ir.Await) else ""
 
 
-def is_print(call: ir.Call) -> bool:
-    """Whether it writes to standard output."""
+def written_path(expr: ir.Expr) -> tuple[str, ...]:
+    """The names that an expression is written with: `this.orders[id].status` gives orders and status."""
+    if isinstance(expr, ir.Attr):
+        return (*written_path(expr.owner), expr.name)
+    if isinstance(expr, ir.Index):
+        return written_path(expr.owner)
+    name = last_name(expr)
+    return (name,) if name and name not in ("this", "self", "cls") else ()
+
+
+def sort_keys(site: Site) -> list[str]:
+    """The names and texts that a sort's key or comparator is written with. Nothing for any other call."""
+    code, call = site.frame.code, site.instruction
+    arguments = [code.bare(slot) for slot in call.args[1:]] if named(call.name, "sorts") else []
+    arguments += [code.bare(slot) for each in arguments for slot in each.args]
+    texts = [each.constant for each in arguments if isinstance(each.constant, str)]
+    return [*texts, *(each.name for each in arguments), *names([each.tree for each in arguments], enter=True)]
+
+
+def is_print(call: object) -> bool:
+    """Whether it is a call that writes to standard output."""
+    if not isinstance(call, ir.Call):
+        return False
     is_redirected = any(entry.key == ir.Const("file") for entry in call.keywords)
     return written_path(call.callee) in (("console", "log"), ("print",)) and not is_redirected
