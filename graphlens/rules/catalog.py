@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -70,8 +69,7 @@ def read_rule(path: Path, input: str) -> Rule:
 
 
 def rules_for(input: str) -> list[Rule]:
-    folder = "source_next" if input == "source" and os.environ.get("GRAPHLENS_ENGINE") == "new" else input
-    return [read_rule(path, input) for path in sorted((QUERIES / folder).glob("*.rq"))]
+    return [read_rule(path, input) for path in sorted((QUERIES / input).glob("*.rq"))]
 
 
 def all_rules(settings: Settings | None = None) -> list[Rule]:

@@ -30,8 +30,7 @@ def careful(order_id):
 
 
 @pytest.fixture(autouse=True)
-def bot(project, monkeypatch):
-    monkeypatch.setenv("GRAPHLENS_ENGINE", "new")
+def bot(project):
     project({"bot.py": BOT, "notes.txt": "nothing\n"})
 
 

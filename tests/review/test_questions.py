@@ -36,11 +36,6 @@ signal.signal(signal.SIGTERM, leave)
 """
 
 
-@pytest.fixture(autouse=True)
-def call_graph(monkeypatch):
-    monkeypatch.setenv("GRAPHLENS_ENGINE", "new")
-
-
 def sums(name, length, last):
     return f"def {name}(size):\n" + "".join(f"    size += {n}\n" for n in range(length)) + f"    return {last}\n\n\n"
 

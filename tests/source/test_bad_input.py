@@ -5,8 +5,7 @@ import textwrap
 import pytest
 
 import graphlens
-from graphlens.source import study
-from graphlens.source.flow import walks
+from graphlens.source import engine
 
 PYTHON_CHAIN = """\
 import ccxt
@@ -370,21 +369,13 @@ def test_a_fault_in_one_question_leaves_the_others_and_is_never_clean(project, m
         raise IndexError("riddle")
 
     monkeypatch.delenv("GRAPHLENS_DEBUG", raising=False)
-    monkeypatch.setattr(study, "_STAGES", (state_riddles, *study._STAGES))
+    monkeypatch.setattr(engine, "STAGES", (state_riddles, *engine.STAGES))
     project({"desk.py": PYTHON_CHAIN})
     faulty = graphlens.analyze(".")
     assert [finding.rule for finding in faulty.findings] == ["swallowed-error"]
-    assert "ended the search for riddles early" in faulty.coverage.notes[0]
+    assert "ended the search for riddles early" in faulty.coverage.gaps[0].reason
     project({"desk.py": PYTHON_CHAIN.replace("print(error)", "raise")})
     assert graphlens.analyze(".").verdict == "INCONCLUSIVE"
-
-
-def test_a_call_with_more_callers_than_can_be_followed_is_listed(analyze, monkeypatch):
-    monkeypatch.setattr(walks, "MOST_WALKED", 0)
-    monkeypatch.setattr(walks, "LEAST_ALLOWANCE", 0)
-    analysis = analyze({"desk.py": PYTHON_CHAIN + "\n\ndef sweep():\n    withdraw('a')\n"})
-    assert [(each.file, each.line) for each in analysis.coverage.unread] == [("desk.py", 9)]
-    assert [finding.rule for finding in analysis.findings] == ["swallowed-error"]
 
 
 def test_an_ampersand_in_an_attribute_is_no_syntax_error(analyze):

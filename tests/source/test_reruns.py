@@ -5,7 +5,7 @@ import random
 import pytest
 
 import graphlens
-from graphlens.source import study
+from graphlens.source import engine
 from tests.pair_cases import PAIRS, read_pair
 
 
@@ -79,12 +79,12 @@ def test_saving_on_windows_changes_nothing(project):
 
 def test_unchanged_source_is_not_followed_again_until_its_settings_change(project, monkeypatch):
     folder = project(faulty(some_pairs(random.Random(1))))
-    cold, surveys, survey = graphlens.analyze("."), [], study.survey
-    monkeypatch.setattr(study, "survey", lambda *given: surveys.append(1) or survey(*given))
+    cold, links, link = graphlens.analyze("."), [], engine.link
+    monkeypatch.setattr(engine, "link", lambda *given: links.append(1) or link(*given))
     again = graphlens.analyze(".")
-    assert cold.findings and not surveys
+    assert cold.findings and not links
     assert (again.findings, again.coverage, again.graph.edges) == (cold.findings, cold.coverage, cold.graph.edges)
     assert again.graph.ntriples() == cold.graph.ntriples()
     (folder / "graphlens.toml").write_text('[source]\nguards = ["approve"]\n')
     graphlens.analyze(".")
-    assert surveys
+    assert links

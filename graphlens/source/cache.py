@@ -1,4 +1,4 @@
-"""Keeps the facts of the last study, so that a further command on the same source need not follow it all again."""
+"""Caches the facts of the last analysis, so that a further command on the same source need not work them out again."""
 
 from __future__ import annotations
 
@@ -19,21 +19,21 @@ from graphlens.source.modules import Modules
 _KINDS: dict[str, Callable[[str], str]] = {"Node": Node, "Term": Term}
 
 
-class _Study(msgspec.Struct, array_like=True):
+class _Entry(msgspec.Struct, array_like=True):
     #: A node, a property, the name of the value's type, and the value.
     facts: list[tuple[str, str, str, str | bool | int | float]]
     edges: list[tuple[str, str, str, Place, bool]]
     coverage: Coverage
 
 
-def studied_once(project: Project, modules: Modules, graph: Graph, study: Callable[[Coverage], object]) -> None:
-    """Add what `study` adds to an empty graph and to the coverage, from the cache if nothing has changed."""
+def add_facts(project: Project, modules: Modules, graph: Graph, state: Callable[[Coverage], object]) -> None:
+    """Add what `state` adds to an empty graph and to the coverage, from the cache if nothing has changed."""
     cache, coverage = modules.cache, Coverage()
     key = _key(project, modules) if cache else b""
     if cache and (kept := cache.result(key)):
-        coverage = _restore(msgspec.msgpack.decode(kept, type=_Study), graph)
+        coverage = _restore(msgspec.msgpack.decode(kept, type=_Entry), graph)
     else:
-        study(coverage)
+        state(coverage)
         with suppress(UnicodeEncodeError):  # a file's name need not be text
             if cache and not coverage.is_partial:
                 cache.keep_result(key, msgspec.msgpack.encode(_record(graph, coverage)))
@@ -46,7 +46,7 @@ def studied_once(project: Project, modules: Modules, graph: Graph, study: Callab
 
 
 def _key(project: Project, modules: Modules) -> bytes:
-    """Of all that a study rests on: the source and how it links, the settings, the models, and graphlens itself."""
+    """Of all that the facts rest on: the source and how it links, the settings, the models, and graphlens itself."""
     engine = (*Path(__file__).parent.rglob("*.py"), *(file for file in ONTOLOGIES.rglob("*") if file.is_file()))
     digest = hashlib.sha256(repr(project.settings.source).encode(errors="replace"))
     digest.update(repr(sorted((str(file), file.stat().st_mtime_ns) for file in engine)).encode(errors="replace"))
@@ -58,19 +58,19 @@ def _key(project: Project, modules: Modules) -> bytes:
     return digest.digest()
 
 
-def _record(graph: Graph, coverage: Coverage) -> _Study:
+def _record(graph: Graph, coverage: Coverage) -> _Entry:
     facts = [(str(node), name, type(value).__name__, _plain(value)) for node, name, value in graph.unqueried]
     edges = [(str(each.start), each.kind, str(each.end), each.place, each.silent) for each in graph.edges.values()]
-    return _Study(facts, edges, coverage)
+    return _Entry(facts, edges, coverage)
 
 
 def _plain(value: object) -> str | bool | int | float:
     return value if isinstance(value, bool | int | float) else str(value)
 
 
-def _restore(study: _Study, graph: Graph) -> Coverage:
-    for node, name, kind, value in study.facts:
+def _restore(entry: _Entry, graph: Graph) -> Coverage:
+    for node, name, kind, value in entry.facts:
         graph.add(Node(node), **{name: _KINDS[kind](str(value)) if kind in _KINDS else value})
-    for start, kind, end, place, silent in study.edges:
+    for start, kind, end, place, silent in entry.edges:
         graph.edge(Node(start), kind, Node(end), place, silent=silent)
-    return study.coverage
+    return entry.coverage

@@ -1,1 +1,0 @@
-"""Turns what the flow analysis saw into facts. Whether they make a chain is for the queries to say."""
