@@ -64,8 +64,7 @@ MARKETS = """
       socket.on("message", (data) => {});
     }
 """
-REONE_PRICE = 'import ccxt from "ccxt"; observe((await new ccxt.binance().fetchTicker("A")).last);'
-COVER = """
+RECOVER = """
     try { await venue.createOrder(market, "market", "buy", 1, undefined, { clientOrderId: order.id }); } catch (error) {
       const fills = await venue.fetchMyTrades(market);
       order.filled = fills.FILTER.reduce((sum, fill) => sum + fill.amount, 0);
