@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from graphlens.source import ir
-from graphlens.source.linking.atoms import Cell, Frame, Site
+from graphlens.source.linking.atoms import Cell, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref, calling_edge
 from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
@@ -264,6 +264,10 @@ class Blocking:
             return _taken_from(holder, each, behaviour)
         if behaviour == "truth" or behaviour == "is_set":
             return holder
+        return self._member(ref)
+
+    def _member(self, ref: Ref) -> Value:
+        frame, each = ref.frame, ref.instruction
         is_member = each.op is Op.VARIABLE or (each.op is Op.LOAD and frame.code.name_of(each.args[0])[:1].isupper())
         return (each.name,) if is_member and each.name[:1].isupper() and not self._is_written(ref) else None
 
@@ -273,7 +277,7 @@ class Blocking:
         return is_variable or (ref.instruction.op is Op.VARIABLE and not self._program.constants.texts(ref))
 
     def _returned(self, ref: Ref, assumed: Assumption) -> Value:
-        edges = [edge for edge in ref.frame.edges[ref.slot] if edge.kind == "call" and not edge.callee.code.is_stub]
+        edges = list(filter(_gives_result, ref.frame.edges[ref.slot]))
         if any(edge in ref.stack or edge.callee in self._program.lifetime.trading for edge in edges):
             return None
         values = []
@@ -334,6 +338,10 @@ class Blocking:
             results = [_equal(item, self._value(container.at(slot), assumed)) for slot in container.instruction.args]
             return (True,) if (True,) in results else _agreed(results)
         return (container is Filling.FULL,) if container in (Filling.EMPTY, Filling.FULL) else None
+
+
+def _gives_result(edge: Edge) -> bool:
+    return edge.kind == "call" and not edge.callee.code.is_stub
 
 
 def _ends_loop(gate: Gate) -> bool:

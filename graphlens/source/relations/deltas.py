@@ -58,8 +58,11 @@ class Deltas:
         if any(means(name, "request.market", "reply.id") for name in spelled[:1]):
             return False
         is_price = any(means(name, "request.price") for name in spelled)
-        is_paired = {"delete", "insert"} <= {other.how for other in self._beside(write)}
+        is_paired = self._is_paired(write)
         return (is_book and (is_price or is_paired)) or (is_price and is_paired)
+
+    def _is_paired(self, write: Write) -> bool:
+        return {"delete", "insert"} <= {other.how for other in self._beside(write)}
 
     def _beside(self, write: Write) -> list[Write]:
         return [other for other in self._variables.of(write.cell).writes if other.site.frame is write.site.frame]
@@ -73,7 +76,7 @@ class Deltas:
         mirrors = self._program.mirrors
         mirror = mirrors.of[write]
         is_account = mirror.quantity == "order" and (mirrors.decides(mirror) or self.is_numbered(arrival.delivery))
-        is_paired = {"delete", "insert"} <= {other.how for other in self._beside(write)}
+        is_paired = self._is_paired(write)
         return is_account and is_paired and write.how == "insert" and arrival.visit.holds(write.key)
 
     def _follows_wipe(self, arrival: Arrival) -> bool:
@@ -99,18 +102,21 @@ class Deltas:
         found = [each for each in own if each.how == "clear" or (each.how == "set" and not amount_of(each))]
         found += [each for each in own if each.how == "insert" and write.key >= 0 and self._is_whole_side(each)]
         found += [each for each in self._variables.of(write.cell).inner if each.how == "clear"]
-        outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
-        found += [
-            each
-            for each in outer
-            if each.how in ("clear", "set") or (each.how == "insert" and self._is_whole_side(each))
-        ]
+        found += self._outer_wholes(write)
         return [
             each
             for each in found
             if each is not write
             and each.site.frame.name not in ("constructor",)
             and not (each.how == "set" and self._keeps_some(each))
+        ]
+
+    def _outer_wholes(self, write: Write) -> list[Write]:
+        outer = (each for cell in write.holders for each in self._variables.of(cell).writes)
+        return [
+            each
+            for each in outer
+            if each.how in ("clear", "set") or (each.how == "insert" and self._is_whole_side(each))
         ]
 
     @staticmethod

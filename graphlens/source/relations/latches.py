@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from graphlens.source.linking.atoms import Class, Frame, Record, Site
+from graphlens.source.linking.atoms import Class, Edge, Frame, Record, Site
 from graphlens.source.relations.blocking import Assumption, Blocking, Filling, Gate, Value, constant_of
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import AT_ONCE
@@ -174,10 +174,7 @@ class Latches:
         if block.value is Filling.SPENT:
             return "Condition"
         sites = self._ways_to(block.site)
-        names = [block.words, *(site.frame.name for site in sites[:1])]
-        tests = [Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site)[-1:]]
-        tests += [block.write.value] if block.write.value and block.write.how == "set" else []
-        names += [name for test in tests for name in self._names_in(test)]
+        tests, names = self._reasons(block, sites)
         starts = [edge for site in sites for edge in site.frame.callers if edge.kind not in AT_ONCE]
         is_commanded = any(edge.kind in ("signal", "exit", "route") for edge in starts)
         is_pause = means(block.words, "state.blocks", "state.passing")
@@ -188,6 +185,9 @@ class Latches:
             return "Deliberate"
         if means(block.words, "state.setup", "state.seen") or (block.value is Filling.FULL and not is_pause):
             return "Unexplained"
+        return "Condition" if self._is_passing(sites, starts, tests) else "Unexplained"
+
+    def _is_passing(self, sites: list[Site], starts: list[Edge], tests: list[Ref]) -> bool:
         is_failure = any(_in_handler(site) for site in sites) or any(
             means(edge.topic, "trigger.closed", "reply.error") for edge in starts
         )
@@ -195,7 +195,15 @@ class Latches:
         for test in tests:
             mask |= provenance.of(test) | (CLOCK if _is_open(test) else 0)
         is_observed = mask & (provenance.reads | provenance.effects | provenance.messages | CLOCK)
-        return "Condition" if is_failure or is_observed else "Unexplained"
+        return is_failure or bool(is_observed)
+
+    def _reasons(self, block: Block, sites: list[Site]) -> tuple[list[Ref], list[str]]:
+        """The values that decide whether it is set, and the names that go with them."""
+        names = [block.words, *(site.frame.name for site in sites[:1])]
+        tests = [Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site)[-1:]]
+        tests += [block.write.value] if block.write.value and block.write.how == "set" else []
+        names += [name for test in tests for name in self._names_in(test)]
+        return tests, names
 
     def _names_in(self, test: Ref) -> list[str]:
         code = test.frame.code

@@ -203,7 +203,7 @@ class Replays:
         parts = self._slicer.of(ref)
         read = {field_name(each) for each in parts if not arrival.carries(each)}
         results = {each.frame.site(each.slot) for each in parts if each.slot in each.frame.library}
-        is_kept = any(cell.owner or cell in self._variables.by_cell for cell in cells)
+        is_kept = any(map(self._is_kept, cells))
         found = []
         for write in self._deliveries.writes(arrival.delivery):
             if write is total or (write.cell is total.cell and not total.is_stored):
@@ -214,11 +214,14 @@ class Replays:
                 is_mark = write.how == "delete" and write.cell in cells
             elif write.how in ("set", "add"):
                 is_mark = write.cell in cells or (is_kept and not write.cell.owner and write.cell.name in read)
-                is_mark = is_mark and (write.how == "set" or means(write.cell.name, "reply.sequence", "reply.filled"))
+                is_mark = is_mark and _shows_progress(write)
             else:
                 is_mark = write.cell in cells
             found += [write] if is_mark and self._goes_with(arrival, write) else []
         return found
+
+    def _is_kept(self, cell: Cell) -> bool:
+        return cell.owner is not None or cell in self._variables.by_cell
 
     def _goes_with(self, arrival: Arrival, mark: Write) -> bool:
         """Whether one message can make both writes, as those of two kinds of event cannot."""
@@ -379,6 +382,10 @@ class Replays:
             for part in text.split(";")
             if part.strip().startswith(("create table", "create unique"))
         ]
+
+
+def _shows_progress(write: Write) -> bool:
+    return write.how == "set" or means(write.cell.name, "reply.sequence", "reply.filled")
 
 
 def _refuses_repeat(mark: Write) -> bool:
