@@ -60,7 +60,7 @@ class Cancels(Follower):
         if self._reads_reply(summary, level.origin) or self._cancels_cover(level) or _follows_refusal(level.site):
             return False
         below = self._pending.get(level.below, [])
-        is_attempt = any(each.claims == "unfilled" for each in below)
+        is_attempt = self._is_told_unfilled(level)
         if self._orders.placed_at(level.site) and not is_attempt:  # the callee has decided what follows the cancel
             self._raced += below
             return False
@@ -68,17 +68,24 @@ class Cancels(Follower):
         for index in bits(summary.lookups):
             fresh |= frame.code.later[index] | 1 << index
         if replaced := self._replacement(level, summary.reached & ~fresh):
-            self._raced.append(replaced)
+            booked = (each for each in self._written(level) if each.claims == "booked" and not fresh)
+            self._raced += [replaced, *booked]
             return False
         if summary.lookups:
             return False
         pending = self._pending[level] = [*below, *self._written(level), *self._given_up(level)]
         is_last = not any(edge.kind in ("call", "executor") for edge in frame.callers) or in_endless_loop(level.site)
         # Above a function that is not about this order, a read or a new order is another story.
-        if is_last or (level.below and not _names_order(level)):
+        if is_last or (level.below and not _names_order(level) and (pending or frame in self.program.lifetime.trading)):
             self._raced += pending
             return False
         return True
+
+    def _is_told_unfilled(self, level: Level) -> bool:
+        """Whether the callee itself has given its order up."""
+        return any(
+            each.claims == "unfilled" and each.level is level.below for each in self._pending.get(level.below, ())
+        )
 
     def _reads_reply(self, summary: Summary, origin: Outside) -> bool:
         """Whether the filled size is taken from the cancel's reply, here or in a function that is handed it."""
@@ -119,47 +126,45 @@ class Cancels(Follower):
         if is_of_items or any(self.tracer.solver.looks_up(Site(frame, each), "submit") for each in reads):
             return False
         is_chase = bool(given(level.site) >> index & 1) and code.precedes(index, call.index)
-        return is_chase or (
-            index == call.index and any(each.claims == "unfilled" for each in self._pending.get(level.below, ()))
-        )
+        return is_chase or (index == call.index and not loop.is_endless and self._is_told_unfilled(level))
 
     def _sized(self, level: Level, order: Order, is_again: bool) -> Raced | None:
-        """What the size of an order that follows the cancel rests on. None if that is read afresh."""
-        frame, program = level.site.frame, self.program
-        request = program.request(order.way.outside, order.way.stack)
-        sizes = request.named("request.size")
-        made = [each for size in sizes for each in self._slicer.of(size)]
+        """What the size of an order that follows the cancel rests on. None if it replaces nothing, or is read afresh."""
+        request = self.program.request(order.way.outside, order.way.stack)
+        made = [each for size in request.named("request.size") for each in self._slicer.of(size)]
         if self._looks_up_first(level, order, made) or self._is_other_side(level, order):
             return None
-        stale = next((each for each in made if _is_filled_size(each) and _is_before(each, level.site)), None)
-        is_tied = is_again or bool(given(order.site) & level.subject.within(frame))
-        if stale and is_tied and self._is_of_cancelled(level, stale):
-            return Raced(level, "replaced", FILLED, order, stale.frame.site(stale.slot))
-        own = sum(
-            {1 << each.instruction.path for each in made if each.frame is frame and each.instruction.op is not Op.CONST}
-        )
-        placed = [
-            each for each in self._orders.before(level.site) if given(level.site) >> each.site.instruction.index & 1
-        ]
-        is_same_way = any(
-            own & given(each.site) and each.role == order.role and len({each.request.side, request.side} - {""}) < 2
-            for each in placed
-        )
-        if is_again or is_same_way or self._is_attempt(level, order):
-            return Raced(level, "replaced", SAME, order)
-        is_closing = order.role == EXIT and (
-            request.fills == "market" or (self._orders.covers and request.fills != "rests")
-        )
-        if (
-            not is_tied
-            or is_closing
-            or _is_of_all(level)
-            or len({each.role for each in self._orders.placed_at(order.site)}) > 1
-        ):
+        only_reduces = any(map(self.program.constants.truth, request.named("request.closes")))
+        if only_reduces or _is_other_venue(level, order):
             return None
-        if any(each.frame is frame and _is_size_of(level, each) for each in made):
-            return Raced(level, "replaced", HELD, order, booked_at=self._booked_apart(None))
-        return Raced(level, "replaced", UNTIED, order, booked_at=self._booked_apart(None))
+        is_tied = is_again or bool(given(order.site) & level.subject.within(level.site.frame))
+        stale = next((each for each in made if _is_filled_size(each) and _is_before(each, level.site)), None)
+        if stale and is_tied and _is_of_cancelled(level, stale):
+            return Raced(level, "replaced", FILLED, order, stale.frame.site(stale.slot))
+        if is_again or self._repeats_size(level, order, made) or self._is_attempt(level, order):
+            return Raced(level, "replaced", SAME, order)
+        if not is_tied or not self._may_replace(level, order):
+            return None
+        is_held = any(each.frame is level.site.frame and _is_size_of(level, each) for each in made)
+        return Raced(level, "replaced", HELD if is_held else UNTIED, order)
+
+    def _repeats_size(self, level: Level, order: Order, made: list[Ref]) -> bool:
+        """Whether an order takes its size and side from the call that placed the cancelled one."""
+        frame = level.site.frame
+        own = sum({1 << each.instruction.path for each in made if each.frame is frame})
+        return any(
+            given(level.site) >> first.site.instruction.index & 1
+            and own & given(first.site)
+            and first.role == order.role
+            and len({first.request.side, order.request.side} - {""}) < 2
+            for first in self._orders.before(level.site)
+        )
+
+    def _may_replace(self, level: Level, order: Order) -> bool:
+        """False for an exit at market, after a cancel of everything, and for a call that runs a whole strategy."""
+        is_immediate = order.fills == "market" or (bool(self._orders.covers) and order.fills != "rests")
+        roles = {each.role for each in self._orders.placed_at(order.site)}
+        return not (order.role == EXIT and is_immediate) and not _is_of_all(level) and len(roles) == 1
 
     def _is_other_side(self, level: Level, order: Order) -> bool:
         """Whether a test before the cancel shows that the new order goes the other way."""
@@ -177,11 +182,6 @@ class Cancels(Follower):
             return False
         is_counted = code.bare(code.instructions[loop.item].args[0]).name == "range"
         return is_counted and any(code.slices[test.args[0]] >> loop.item & 1 for test in tests_of(level.site))
-
-    def _is_of_cancelled(self, level: Level, stale: Ref) -> bool:
-        return (
-            stale.frame is not level.site.frame or level.subject.holds(stale.frame, stale.slot) or not _is_of_all(level)
-        )
 
     def _looks_up_first(self, level: Level, order: Order, made: list[Ref]) -> bool:
         """Whether a function on the way to the new order asks for fills or the position before it sends it."""
@@ -223,21 +223,22 @@ class Cancels(Follower):
     def _given_up(self, level: Level) -> Iterator[Raced]:
         """A function that has placed the order itself, and answers after the cancel as if nothing had filled."""
         frame = level.site.frame
-        is_own = any(
-            given(level.site) >> each.site.instruction.index & 1 and not each.is_cover
-            for each in self._orders.before(level.site)
-        )
+        after_own = 0
+        for order in self._orders.before(level.site):
+            if given(level.site) >> order.site.instruction.index & 1 and not order.is_cover:
+                after_own |= frame.code.later[order.site.instruction.index]
         polls = [
             each.index
             for each in frame.code.calls
-            if frame.code.precedes(each.index, level.site.instruction.index)
+            if after_own >> each.index & 1
+            and frame.code.precedes(each.index, level.site.instruction.index)
             and self.tracer.solver.looks_up(Site(frame, each), "cancel")
         ]
         loops = level.site.instruction.each_loop()
         goes_on = any(level.good.reached >> loop.latch & 1 for loop in loops) or any(
             level.good.reached >> index & 1 for index in self._orders.at.get(frame, ())
         )
-        if is_own and polls and not goes_on:
+        if polls and not goes_on:
             for out in level.good.exits[:1]:
                 yield Raced(level, "unfilled", SAME, Site(frame, out.instruction), frame.site(polls[-1]))
 
@@ -250,20 +251,24 @@ class Cancels(Follower):
             for test in tests_of(site):
                 if provenance.local(frame)[test.args[0]] & wanted:
                     return Site(frame, test)
+        for frame in self._asking_for_fills:
+            for test in frame.code.of(Op.BRANCH):
+                if test.loop and provenance.local(frame)[test.args[0]] & wanted:
+                    return Site(frame, test)
         polls = (each for each in self.program.outsides.of("read") if each.operation.subject == "order")
-        return next(
-            (
-                each.anchor
-                for each in polls
-                if mirrors.asked(each) & wanted and self.program.lifetime.recurs(each.anchor)
-            ),
-            None,
-        )
+        return next((each.anchor for each in polls if mirrors.asked(each) & wanted), None)
 
     @cached_property
     def _fill_reads(self) -> list[Site]:
         """The writes that take in a fill."""
         return [write.site for write in self.program.mirrors.of if self._takes_fill(write)]
+
+    @cached_property
+    def _asking_for_fills(self) -> list[Frame]:
+        """The functions that ask for the account's fills and place nothing."""
+        lifetime = self.program.lifetime
+        asking = lifetime.making(lambda each: each.kind == "read" and each.operation.subject == "fills")
+        return [frame for frame in self.program.frames if frame in asking and frame not in lifetime.trading]
 
     def _takes_fill(self, write: Write) -> bool:
         frame, each = write.site
@@ -271,7 +276,9 @@ class Cancels(Follower):
             return False
         if means(write.cell.name, "reply.filled") and not means(write.cell.name, "reply.price"):
             return bool(write.value) and frame.code.bare(each.args[-1]).op is not Op.CONST
-        return write.how == "add" and self.program.mirrors.of[write].quantity == "position"
+        if self.program.mirrors.of[write].quantity == "position" and write.how == "add":
+            return True
+        return self.program.mirrors.claim(write) == "filled" and frame in self.program.lifetime.reading_account
 
     def _booked_apart(self, record: Mirror | None) -> Site | None:
         """Where a position takes fills from a stream, or its size from the venue, with no need of an order's record."""
@@ -291,6 +298,12 @@ def _is_filled_size(ref: Ref) -> bool:
     """Whether a value is a field that counts fills. A column of a row goes by the variable that takes it."""
     name = field_name(ref) or (ref.frame.code.name_of(ref.slot) if ref.instruction.op is Op.INDEX else "")
     return means(name, "reply.filled", "reply.remaining") and not means(name, "reply.price", "reply.time", "reply.id")
+
+
+def _is_of_cancelled(level: Level, value: Ref) -> bool:
+    """Whether a filled size comes from the cancelled order's record, or from a call that is given its id."""
+    frame, made = value.stack[0].site if value.stack else value.frame.site(value.slot)
+    return frame is not level.site.frame or level.subject.holds(frame, made.index)
 
 
 def _is_before(value: Ref, cancel: Site, path: Stack = ()) -> bool:
@@ -316,8 +329,18 @@ def _follows_refusal(cancel: Site) -> bool:
     return False
 
 
+def _is_other_venue(level: Level, order: Order) -> bool:
+    """Whether the new order goes through another client, which the function cancels through as well."""
+    code, cancel = level.site.frame.code, level.site.instruction
+    clients = {call.index: code.access_path(code.receiver(call)) for call in code.calls if code.receiver(call) >= 0}
+    own = clients.get(order.site.instruction.index)
+    return own != clients.get(cancel.index) and any(
+        client == own and code.instructions[index].name == cancel.name for index, client in clients.items()
+    )
+
+
 def _is_record(each: Claimed) -> bool:
-    return each.quantity == "order" or (each.event.is_same and not each.quantity)
+    return each.quantity in ("order", "") if each.event.is_same else each.quantity == "order" and not each.event.path
 
 
 def _is_size_of(level: Level, ref: Ref) -> bool:

@@ -17,7 +17,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.orders import ENTRY, EXIT, STOP, TARGET, Order, Orders, given, shared
 from graphlens.source.relations.slicing import Slicer, field_name, tests_of
-from graphlens.source.ssa import bits
+from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means, split
 
 LEG = "leg"
@@ -33,6 +33,8 @@ class Uncovered:
     earlier: Site | None
     failed: Site
     is_replacement: bool = False
+    #: The lowest call that asks for the cover, where nothing above it tells one fault from another.
+    placed: Site | None = None
 
 
 class Covers(Follower):
@@ -73,7 +75,7 @@ class Covers(Follower):
                 self._uncovered.append(Uncovered(level, order.role, earlier, site, not entry))
                 return False
         if self._follows_fill(level):
-            self._uncovered.append(Uncovered(level, order.role, None, level.silence.site))
+            self._uncovered.append(Uncovered(level, order.role, None, level.site, placed=order.site))
             return False
         return True
 
@@ -101,7 +103,15 @@ class Covers(Follower):
         if any(each.claim == "doubt" and each.key not in after_success for each in self.claimed(level)):
             return True
         frame = level.site.frame
-        return any(frame.builtins.get(index) in ("exit", "leave") for index in bits(bad.reached & ~good.reached))
+        calls = (frame.code.instructions[index] for index in bits(_only_after_failure(level)))
+        # An order that is not recognised, or a halt, can only be told by its name.
+        return any(
+            frame.builtins.get(call.index) in ("exit", "leave")
+            or call.index in self._orders.at.get(frame, ())
+            or (call.index not in frame.builtins and means(call.name, "request.remedy"))
+            for call in calls
+            if call.op is Op.CALL
+        )
 
     def _placed(self, summary: Summary) -> set[Site]:
         """The calls that place an order, or set a timer that does."""
@@ -144,31 +154,12 @@ class Covers(Follower):
                     yield first, second
 
     def _offsets(self, first: Order, second: Order) -> bool:
-        frame, code = first.site.frame, first.site.frame.code
-        start, end = first.site.instruction.index, second.site.instruction.index
-        if first.is_cover or second.is_cover or not shared(first.site, second.site):
+        code, start = first.site.frame.code, first.site.instruction.index
+        if first.is_cover or second.is_cover or not shared(first.site, second.site) or not _are_paired(first, second):
             return False
         if any(code.precedes(start, each.instruction.index) for each in self._orders.cancels_before(second.site)):
             return False
-        if not (self._is_single(first) and self._is_single(second)) or self._is_reaction(first, second):
-            return False
-        names = [frame.qualified_name, frame.module.name if frame.module else "", *map(code.name_of, (start, end))]
-        is_named = any(means(name, "request.paired") for name in names) or all(
-            "leg" in split(code.name_of(index)) for index in (start, end)
-        )
-        sides = {first.request.side, second.request.side}
-        are_opposite = sides == {"buy", "sell"} and {first.request.fills, second.request.fills} <= {
-            "market",
-            "whole",
-            "part",
-        }
-        receivers = {
-            code.access_path(code.receiver(each.site.instruction))
-            for each in (first, second)
-            if code.receiver(each.site.instruction) >= 0
-        }
-        is_flip = first.role == EXIT and second.role == ENTRY and len(receivers) < 2
-        return (is_named and not is_flip) or (are_opposite and len(receivers) == 2)
+        return self._is_single(first) and self._is_single(second) and not self._is_reaction(first, second)
 
     def _is_single(self, order: Order) -> bool:
         """Whether a call is a wrapper of one order, and not a whole strategy."""
@@ -216,22 +207,21 @@ class Covers(Follower):
         frame = site.frame
         if self.program.provenance.local(frame)[slot] & reads:
             return True
+        made = (frame.code.instructions[index] for index in bits(frame.code.slices[slot]))
         names = [
-            field_name(Ref(frame, index))
-            for index in bits(frame.code.slices[slot])
-            if index < len(frame.code.instructions)
+            each.name if each.op is Op.CALL and each.name != "get" else field_name(Ref(frame, each.index))
+            for each in made
         ]
         return not self._orders.cancels_before(site) and any(
-            means(name, "request.stop", "request.target", "request.cover")
-            and means(name, "reply.id", "quantity.order", "state.tallied")
+            means(name, "request.stop", "request.target") and means(name, "reply.id", "quantity.order", "state.tallied")
             for name in names
         )
 
     @cached_property
     def local_stop(self) -> Site | None:
-        """A recurring exit that the program sends by itself when the price passes a stop."""
+        """An exit that the program sends by itself when the price passes a stop."""
         for order in self._orders.all:
-            if order.role == EXIT and self.program.lifetime.recurs(order.site):
+            if order.role == EXIT and order.fills != "rests":
                 frame = order.site.frame
                 refs = (each for test in tests_of(order.site) for each in self._slicer.of(Ref(frame, test.args[0])))
                 names = (field_name(each) or each.frame.code.names.get(each.slot, "") for each in refs)
@@ -243,13 +233,42 @@ class Covers(Follower):
         return None
 
 
+def _are_paired(first: Order, second: Order) -> bool:
+    """Whether two orders trade at once on opposite sides through two clients, or names call them legs."""
+    frame, calls = first.site.frame, (first.site.instruction, second.site.instruction)
+    code = frame.code
+    clients = {code.access_path(code.receiver(call)) for call in calls if code.receiver(call) >= 0}
+    are_opposite = {first.request.side, second.request.side} == {"buy", "sell"}
+    if are_opposite and len(clients) == 2 and {first.fills, second.fills} <= {"market", "whole", "part"}:
+        return True
+    variables = [code.name_of(call.index) for call in calls]
+    names = (frame.qualified_name, frame.module.name if frame.module else "", *variables)
+    is_named = any(means(name, "request.paired") for name in names) or all("leg" in split(name) for name in variables)
+    is_reversal = first.role == EXIT and second.role == ENTRY and len(clients) < 2
+    return is_named and not is_reversal
+
+
+def _only_after_failure(level: Level) -> int:
+    """What runs after the failure and not after success. A test that success leaves open counts as passed by it."""
+    bad, good, instructions = level.bad, level.good, level.site.frame.code.instructions
+    unsure = bad.decided & good.tested
+    guarded = (
+        index
+        for index in bits(bad.reached if unsure else 0)
+        if any(unsure >> guard.branch & 1 for guard in instructions[index].each_guard())
+    )
+    return bad.reached & ~good.reached | sum(1 << index for index in guarded)
+
+
 def _goes_on(level: Level) -> bool:
     """Whether no caller can still learn of the failure, and the program has not ended on it."""
     if level.is_hidden:
         return True
     exits = level.bad.exits
     if any(each.is_error or settle(each.value).error for each in exits):
-        return False
+        kinds = {edge.kind for edge in level.site.frame.callers}
+        # A server, or a Python library that calls back, logs the error and carries on.
+        return bool(kinds) and kinds <= ({"route", "listener", "callback"} if level.site.frame.is_python else {"route"})
     if not exits:
         return in_endless_loop(level.site)
     is_called = any(edge.kind in ("call", "new", "executor") for edge in level.site.frame.callers)

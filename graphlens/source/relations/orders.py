@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 from graphlens.source.linking.atoms import Frame, Site
-from graphlens.source.relations.constants import Ref
-from graphlens.source.relations.lifetime import AT_ONCE, in_endless_loop
+from graphlens.source.relations.constants import Field, Ref
+from graphlens.source.relations.lifetime import AT_ONCE
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.requests import Request
+from graphlens.source.relations.slicing import Slicer
 from graphlens.source.relations.ways import Way
 from graphlens.source.ssa import Op, bits
-from graphlens.source.words import means
+from graphlens.source.words import means, split
 
 STOP, TARGET, EXIT, ENTRY = "stop", "target", "exit", "entry"
 
@@ -28,6 +29,10 @@ class Order:
     request: Request
     #: ENTRY where nothing says otherwise.
     role: str
+    #: As `Request.fills`.
+    fills: str
+    #: Whether a caller can still change what kind of order it is.
+    is_open: bool
     #: The same order one call further down.
     below: Order | None = None
 
@@ -40,9 +45,16 @@ class Order:
         return self.role in (STOP, TARGET)
 
     @property
-    def is_spelled_out(self) -> bool:
-        """Whether a side or a size can be seen, as it cannot in a request that is only guessed to be an order."""
-        return bool(self.request.side or self.request.named("request.side", "request.size"))
+    def is_direct(self) -> bool:
+        """Whether its call sends it, and does not merely register or emit something that leads to it."""
+        return all(edge.kind not in ("emit", "reply") for edge in self.way.edges)
+
+    def downwards(self) -> Iterator[Order]:
+        """The same order at each call below this one."""
+        order = self.below
+        while order:
+            yield order
+            order = order.below
 
     @property
     def is_first_of_role(self) -> bool:
@@ -54,7 +66,10 @@ class Orders:
 
     def __init__(self, program: Program) -> None:
         self._program = program
+        self._slicer = Slicer(program)
         self._cancels: dict[Frame, int] = {}
+        self._followed: set[tuple[object, ...]] = set()
+        self._statements: dict[Site, tuple[str, str]] = {}
         self.all = [order for outside in program.outsides.of("submit") for order in self._to(outside)]
         self.at: dict[Frame, dict[int, list[Order]]] = {}
         for order in self.all:
@@ -62,79 +77,96 @@ class Orders:
             self.at.setdefault(frame, {}).setdefault(call.index, []).append(order)
 
     def _to(self, outside: Outside) -> Iterator[Order]:
-        request = self._program.request(outside)
-        waiting, seen = [Order(Way(outside), request, self._role(request))], set()
+        waiting = [self._order(Way(outside), self._program.request(outside), None)]
         for order in waiting:
             yield order
-            is_open = self._is_open(order.request)
             for way in order.way.longer():
-                edge, request = way.edges[0], order.request
-                if edge.kind not in AT_ONCE:
-                    continue
-                is_named = means(edge.caller.name, "request.exit", "request.cover", "request.stop")
-                if is_open or (order.role == ENTRY and is_named):
-                    request = self._program.request(outside, way.stack)
-                role = (
-                    order.role if request is order.request or (order.is_cover and not is_open) else self._role(request)
-                )
-                if (key := (edge.site, role, request.side, request.fills)) not in seen:
-                    seen.add(key)
-                    waiting.append(Order(way, request, role, order))
+                key = (way.edges[0], outside.site, outside.label, order.role, order.request.side, order.fills)
+                if way.edges[0].kind in AT_ONCE and key not in self._followed:
+                    self._followed.add(key)
+                    is_named = order.role == ENTRY and means(way.top.frame.name, "request.exit", "request.cover")
+                    request = self._program.request(outside, way.stack) if order.is_open or is_named else order.request
+                    waiting.append(self._order(way, request, order))
+
+    def _order(self, way: Way, request: Request, below: Order | None) -> Order:
+        if below and (request is below.request or (below.is_cover and not below.is_open)):
+            role, fills, is_open = below.role, below.fills, below.is_open
+        else:
+            role, fills, is_open = self._role(request, way), request.fills, self._is_open(request)
+        if role in (ENTRY, EXIT):
+            stated_role, stated_fills = self._stated(way.top)
+            role, fills = stated_role or role, stated_fills or fills
+        return Order(way, request, role, fills, is_open and role not in (STOP, TARGET), below)
+
+    def _stated(self, site: Site) -> tuple[str, str]:
+        """The role and the fills that a call spells out, since these can be lost on the way down to the venue."""
+        if site not in self._statements:
+            constants, (frame, call) = self._program.constants, site
+            fields = constants.given_to(Ref(frame, call.index)) if call.op is Op.CALL else []
+            for _ in ("a record", "a record in a list"):
+                fields = [*fields, *(inner for each in fields for inner in self._inside(each.value))]
+            types = {text for name, value in fields if means(name, "request.type") for text in constants.texts(value)}
+            types = {text for text in types if not means(text, "request.lasting")}
+            if types and all(means(text, "request.protective") for text in types):
+                found = (_kind_of_cover(types) or STOP, "")
+            else:
+                closes = any(means(name, "request.closes") and constants.truth(value) for name, value in fields)
+                found = (EXIT if closes else "", "market" if {*map(split, types)} == {("market",)} else "")
+            self._statements[site] = found
+        return self._statements[site]
+
+    def _inside(self, value: Ref) -> list[Field]:
+        each = value.frame.code.bare(value.slot)
+        if each.op is Op.ITEMS:
+            return [Field("", value.at(slot)) for slot in each.args]
+        return self._program.constants.own_fields(value.at(each.index))
 
     def _is_open(self, request: Request) -> bool:
-        """Whether a caller can still change what kind of order it is."""
-        return any(
-            self._program.constants.is_open(value)
+        telling = request.named("request.side", "request.type", "request.closes", "request.trigger")
+        unnamed = [
+            value
             for name, value in request.fields
-            if means(name, "request.trigger")
-            or not means(name, "request.size", "request.price", "request.market", "request.key")
-        )
+            if not means(name, "request.size", "request.price", "request.market")
+        ]
+        is_opaque = not request.named("request.side", "request.type")
+        return any(map(self._program.constants.is_open, unnamed if is_opaque else telling))
 
-    def _role(self, request: Request) -> str:
-        constants = self._program.constants
-        typed = request.named("request.type")
-        types = [text for value in typed for text in constants.texts(value)] or self._types_on_way(request)
-        types = [text for text in (*types, request.outside.operation.method) if means(text, "request.protective")]
-        if not request.is_protective and not (types and not request.fills):
+    def _role(self, request: Request, way: Way) -> str:
+        if not request.is_protective:
             return EXIT if request.closes else ENTRY
-        is_bracket = any(
+        constants = self._program.constants
+        types = [text for value in request.named("request.type") for text in constants.texts(value)]
+        types = [text for text in (*types, request.outside.operation.method) if means(text, "request.protective")]
+        is_bracket = not types and any(
             means(name, "request.attached") and constants.truth(value) is not False for name, value in request.fields
         )
-        if is_bracket and not types and not request.named("request.closes"):
+        is_breakout = "entry" in split(way.outside.anchor.frame.name) and not means(
+            way.outside.anchor.frame.name, "request.cover"
+        )
+        if (is_bracket or is_breakout) and not request.named("request.closes"):
             return ENTRY
         prices = [value.frame.code.name_of(value.slot) for value in request.named("request.trigger", "request.price")]
-        for names in (types, [*prices, *request.function_names[-2:]]):
-            if any(means(name, "request.stop") for name in names):
-                return STOP
-            if any(means(name, "request.target") for name in names):
-                return TARGET
-        return STOP
-
-    def _types_on_way(self, request: Request) -> list[str]:
-        """Where an order's type is lost on its way down, as in a queue of intents, the type that the top call gives."""
-        if not request.stack or request.stack[0].site.instruction.op is not Op.CALL:
-            return []
-        constants, (frame, call) = self._program.constants, request.stack[0].site
-        fields = constants.fields(constants.given_to(Ref(frame, call.index)))
-        texts = [text for name, value in fields if means(name, "request.type") for text in constants.texts(value)]
-        return texts if all(means(text, "request.protective", "request.lasting") for text in texts) else []
+        return _kind_of_cover(types) or _kind_of_cover([*prices, *request.function_names[-2:]]) or STOP
 
     @cached_property
     def covers(self) -> list[Order]:
         """The stops and targets, each at the lowest call that makes it one."""
+        found = [each for each in self.all if each.is_cover and each.is_first_of_role]
+        unused = self._program.lifetime.unused
+        is_started = any(each.site.frame not in unused for each in self.all)
+        beside_entry = {each.way.sites[-1] for each in self.all if each.is_cover and self.follows(each.site, ENTRY)}
         return [
             each
-            for each in self.all
-            if each.is_cover and each.is_first_of_role and each.is_spelled_out and self.can_run(each.site)
+            for each in found
+            if each.site.frame not in unused
+            or each.way.sites[-1] in beside_entry
+            or (self._is_unlinked and not is_started)
         ]
 
-    def can_run(self, site: Site) -> bool:
-        """False in a function that nothing uses, unless the project is a library, in which nothing starts an order."""
-        return site.frame not in self._program.lifetime.unused or self._is_library
-
     @cached_property
-    def _is_library(self) -> bool:
-        return all(each.site.frame in self._program.lifetime.unused for each in self.all)
+    def _is_unlinked(self) -> bool:
+        """Whether nothing is seen to start any cover, as in a library."""
+        return all(each.site.frame in self._program.lifetime.unused for each in self.all if each.is_cover)
 
     def is_typed_by_caller(self, order: Order) -> bool:
         return any(map(self._program.constants.is_open, order.request.named("request.type")))
@@ -168,21 +200,46 @@ class Orders:
         lifetime, waiting = self._program.lifetime, [site]
         for each in waiting:
             if not self.follows(each, role):
-                if lifetime.starts_anew(each):
+                # A function that nothing is seen to call may be started by a scheduler that is not known.
+                is_job = (
+                    not each.frame.callers
+                    and each.frame.closure
+                    and (self._is_unlinked or each.frame not in lifetime.unused)
+                )
+                if lifetime.starts_anew(each) or is_job:
                     return True
                 waiting += [edge.site for edge in each.frame.callers if edge.site not in waiting]
         return False
 
     def follows(self, site: Site, role: str) -> Order | None:
-        """The order of this role that a call comes after and shares a value with."""
-        found = (
-            each for each in self.before(site) if each.role == role and each.is_spelled_out and shared(each.site, site)
-        )
+        """The order of this role that a call comes after, and whose reply or size it takes."""
         loop = site.instruction.loop
-        is_watch = loop is not None and loop.is_endless and in_endless_loop(site)
-        return next(
-            (each for each in found if not (is_watch and loop and each.site.instruction.index not in loop)), None
-        )
+        watch = loop if loop and loop.is_endless else None
+        for each in self.before(site):
+            is_same_pass = watch is None or each.site.instruction.index in watch
+            if each.role == role and each.is_direct and is_same_pass and self._is_sized_alike(each, site):
+                return each
+        return None
+
+    def _is_sized_alike(self, order: Order, site: Site) -> bool:
+        common = shared(order.site, site)
+        if common >> order.site.instruction.index & 1 or not common:
+            return bool(common)
+        sizes = self._program.request(order.way.outside, order.way.stack).named("request.size")
+        made = [each for size in sizes for each in self._slicer.of(size) if each.frame is site.frame]
+        is_fixed = all(self._program.constants.constant(size) for size in sizes)
+        return is_fixed or any(common >> each.instruction.path & 1 for each in made if not _is_market(each))
+
+
+def _is_market(value: Ref) -> bool:
+    """Whether a value only says what is traded, or at what price, which two unrelated orders may share."""
+    return means(value.frame.code.name_of(value.slot), "request.market", "request.price", "reply.envelope")
+
+
+def _kind_of_cover(names: Collection[str]) -> str:
+    if any(means(name, "request.stop") for name in names):
+        return STOP
+    return TARGET if any(means(name, "request.target") for name in names) else ""
 
 
 def given(site: Site) -> int:

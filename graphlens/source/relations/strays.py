@@ -41,13 +41,35 @@ class Strays:
         """A stop or target that outlives its position."""
         covers = sorted(self._orders.covers, key=lambda each: each.role != STOP)
         for order in self._orders.all if covers else ():
-            if self._is_exit(order) and not (order.below and self._is_exit(order.below)) and _is_whole(order):
-                sites = order.way.sites
-                if not any(map(self._is_beside_cancel, sites)) and (above := self._way_without_cancel(order.site)):
-                    yield Stray(covers[0], "closed", [order.site, *reversed(sites[1:]), *above[1:2]])
+            if not self._is_exit(order) or any(map(self._is_exit, order.downwards())):
+                continue
+            inner = order.way.sites[1:]
+            if not _is_whole(order) or self._is_given_cover(order.site) or any(map(self._is_beside_cancel, inner)):
+                continue
+            above = self._way_without_cancel(order.site)
+            cover = next((each for each in covers if above and self._run_together(each.site, order.site)), None)
+            if cover:
+                yield Stray(cover, "closed", [order.site, *above[1:2], *inner])
+
+    def _is_given_cover(self, site: Site) -> bool:
+        """Whether a stop follows an order, which then is an entry or leaves a part of the position."""
+        frame, call = site
+        later = (found for index, found in self._orders.at[frame].items() if frame.code.precedes(call.index, index))
+        return any(each.is_cover and self._orders.follows(each.site, EXIT) for found in later for each in found)
+
+    def _run_together(self, first: Site, second: Site) -> bool:
+        """Whether two calls belong to one program, where a project holds several."""
+        leading_to = self._program.lifetime.leading_to
+        one, other = (leading_to([site.frame], None) for site in (first, second))
+        unused = self._program.lifetime.unused
+        is_dead = second.frame in unused and first.frame not in unused
+        return not is_dead and (first.frame.module is second.frame.module or not one.isdisjoint(other))
 
     def _is_exit(self, order: Order) -> bool:
-        return order.role == EXIT and order.request.fills != "rests" and not self._orders.is_typed_by_caller(order)
+        is_immediate = order.fills == "market" or (
+            order.fills != "rests" and not self._orders.is_typed_by_caller(order)
+        )
+        return order.role == EXIT and is_immediate
 
     def _is_beside_cancel(self, site: Site) -> bool:
         """Whether a cancel can run in the same pass as a call, or the call undoes an entry whose stop has failed."""
@@ -68,7 +90,7 @@ class Strays:
         waiting, seen = [[site]], {site}
         for way in waiting:
             top = way[-1]
-            if self._is_beside_cancel(top) or not self._orders.can_run(top):
+            if self._is_beside_cancel(top):
                 continue
             edges = starters(top.frame)
             if not edges or self._program.lifetime.starts_anew(top):
@@ -80,10 +102,10 @@ class Strays:
     def _left_by_fallbacks(self) -> Iterator[Stray]:
         """A limit order is watched, and the same size is then sent at market while it still rests."""
         for second in self._orders.all:
-            if second.request.fills != "market" or second.is_cover:
+            if second.fills != "market" or second.is_cover:
                 continue
             for first in self._orders.before(second.site):
-                if first.request.fills == "rests" and first.role == second.role and self._stands_in(first, second):
+                if first.fills == "rests" and first.role == second.role and self._stands_in(first, second):
                     yield Stray(first, "replaced", [second.site])
                     break
 
@@ -124,7 +146,7 @@ class Strays:
         """A new order's id takes the place of one that may still rest."""
         for order in self._orders.all:
             frame, call = order.site
-            if (order.is_cover or order.request.fills == "rests") and not self._orders.follows(order.site, ENTRY):
+            if (order.is_cover or order.fills == "rests") and not self._orders.follows(order.site, ENTRY):
                 for index, writes in self._program.writes.of(frame).items():
                     for write in writes if frame.code.precedes(call.index, index) else ():
                         if self._keeps_id(order, write) and self._may_hold_another(order, write):

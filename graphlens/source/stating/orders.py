@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term
 from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.cancels import FILLED, Cancels, Raced
 from graphlens.source.outcomes.consequences import Claimed
 from graphlens.source.outcomes.covers import LEG, Covers, Uncovered
+from graphlens.source.outcomes.tracing import Level
 from graphlens.source.relations.orders import Order, Orders
 from graphlens.source.relations.strays import Stray, Strays
 from graphlens.source.ssa import Op, bits
@@ -42,7 +44,13 @@ def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
         exposed = "the old cover is cancelled first, so the position is left with none"
     else:
         exposed = "this leg stays open by itself" if is_leg else f"this position stays open with no {noun}"
+    levels = list(top.downwards())
+    start = next((number for number, other in enumerate(levels) if other.site == each.failed), 0)
+    below, above = levels[start:], levels[:start][::-1]
+    raising = {other.below for other in levels if _arrives_as_error(other)}
     failed = nodes.site(each.failed, f"if {callee_name(each.failed)} fails, nothing closes the position or halts")
+    # A look at the open orders that only the news of a fill leads to is no recurring check.
+    is_own_check = each.earlier is None and any(other.site == covers.repair for other in level.downwards())
     nodes.fact(
         "Consequence",
         after=nodes.outside(level.origin),
@@ -50,36 +58,43 @@ def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
         failure=level.ending.text,
         claims=Term("Covered"),
         cover=noun,
-        silence=nodes.trail((*_absorbed(nodes, each), failed)),
+        silence=nodes.trail((*_absorbed(nodes, below, raising), failed, *_absorbed(nodes, above, raising))),
         impact=nodes.trail((_optional(nodes, each.earlier, exposed), *_going_on(nodes, each), failed)),
         via=nodes.route(reversed(top.stack)),
-        fault=_function(each.failed),
+        fault=_function(each.placed or each.failed),
         earlier=Term("Cancelled" if each.is_replacement else "Booked" if each.earlier else "Filled"),
         unused=each.failed.frame in nodes.program.lifetime.unused,
-        repairedAt=None if is_leg else _optional(nodes, covers.repair, "a recurring check places a missing stop"),
+        repairedAt=None
+        if is_leg or is_own_check
+        else _optional(nodes, covers.repair, "a recurring check places a missing stop"),
         localStop=None
         if is_leg
         else _optional(nodes, covers.local_stop, "the program closes at a stop price of its own"),
     )
 
 
-def _absorbed(nodes: Nodes, uncovered: Uncovered) -> list[Node]:
-    """The handlers and tests that meet the failure and leave the position as it is, nearest to the entry first."""
-    level, steps = uncovered.level, []
-    levels = list(level.silence.downwards())
-    start = next((number for number, each in enumerate(levels) if each.site == uncovered.failed), 0)
-    is_met = any(each.bad.handler or each.bad.decided or each.bad.tested for each in levels[start : start + 1])
-    for each in (*levels[start:], *reversed(levels[:start])) if is_met else levels:
-        frame = each.site.frame
-        tests = [frame.site(index) for index in bits(each.bad.decided | each.bad.tested)]
+def _arrives_as_error(level: Level) -> bool:
+    value = level.outcome.value
+    return (settle(value) if value else level.outcome).value is None
+
+
+def _absorbed(nodes: Nodes, levels: list[Level], raising: set[Level | None]) -> list[Node]:
+    """The handlers and tests that meet the failure and leave the position as it is. Those that raise do not."""
+    steps = []
+    for each in levels:
+        frame, bad = each.site.frame, each.bad
+        tests = [frame.site(index) for index in bits(bad.decided | bad.tested)]
         tests = [test for test in tests if test.instruction.op is Op.BRANCH and not test.instruction.form]
-        if each.bad.handler:
-            handler = each.bad.handler.in_project
+        if each in raising or (bad.exits and all(out.is_error for out in bad.exits)):
+            continue
+        if bad.handler:
+            handler = bad.handler.in_project
             steps.append(nodes.site(handler, f"the handler in {function_name(handler.frame)} takes the error"))
         elif tests and frame.module:
-            steps.append(nodes.site(tests[0], "the outcome is tested, and a failure leads to no other order"))
-        elif each is level.silence:
-            steps.append(nodes.site(each.site, f"nothing tests what {callee_name(each.site)} returns"))
+            text = "the outcome is tested, and a failure leads to no other order"
+            steps += [nodes.site(test, text) for test in (tests[0], tests[-1])]
+        elif frame.module and not frame.code.is_used(each.site.instruction.index) and not _arrives_as_error(each):
+            steps.append(nodes.site(each.site, f"what {callee_name(each.site)} returns is dropped"))
     return steps[:4]
 
 
