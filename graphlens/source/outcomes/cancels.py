@@ -18,6 +18,7 @@ from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.orders import EXIT, Order, Orders, given
 from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.requests import Request
 from graphlens.source.relations.slicing import Slicer, field_name, tests_of
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op, bits
@@ -129,13 +130,10 @@ class Cancels(Follower):
         return is_chase or (index == call.index and not loop.is_endless and self._is_told_unfilled(level))
 
     def _sized(self, level: Level, order: Order, is_again: bool) -> Raced | None:
-        """What the size of an order that follows the cancel rests on. None if it replaces nothing, or is read afresh."""
+        """What the size of an order that follows the cancel rests on. None if it replaces nothing or is read anew."""
         request = self.program.request(order.way.outside, order.way.stack)
         made = [each for size in request.named("request.size") for each in self._slicer.of(size)]
-        if self._looks_up_first(level, order, made) or self._is_other_side(level, order):
-            return None
-        only_reduces = any(map(self.program.constants.truth, request.named("request.closes")))
-        if only_reduces or _is_other_venue(level, order):
+        if self._looks_up_first(level, order, made) or self._cannot_repeat(level, order, request):
             return None
         is_tied = is_again or bool(given(order.site) & level.subject.within(level.site.frame))
         stale = next((each for each in made if _is_filled_size(each) and _is_before(each, level.site)), None)
@@ -147,6 +145,10 @@ class Cancels(Follower):
             return None
         is_held = any(each.frame is level.site.frame and _is_size_of(level, each) for each in made)
         return Raced(level, "replaced", HELD if is_held else UNTIED, order)
+
+    def _cannot_repeat(self, level: Level, order: Order, request: Request) -> bool:
+        only_reduces = any(map(self.program.constants.truth, request.named("request.closes")))
+        return only_reduces or self._is_other_side(level, order) or _is_other_venue(level, order)
 
     def _repeats_size(self, level: Level, order: Order, made: list[Ref]) -> bool:
         """Whether an order takes its size and side from the call that placed the cancelled one."""
