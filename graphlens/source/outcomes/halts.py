@@ -124,6 +124,8 @@ class Halts:
                 Aftermath(self._program, only_after_failure(level), reached(level.bad))
             ):
                 return False
+            if _is_in_doubt(level):
+                return False
             is_tested_again = any(map(self._skips_trade, level.downwards()))
             handlers = self._handlers(level)
             handlers, trade = (handlers, self._next_trade(level)) if handlers else self._managed(level)
@@ -206,6 +208,13 @@ class Halts:
                         later = [each for each in trades if each.index > end] or (trades if own.loop else [])
                         return [summary.handler, Site(frame, opened)], Site(frame, later[0]) if later else None
         return [], None
+
+
+def _is_in_doubt(level: Level) -> bool:
+    """Whether it is not known if a handler's class covers the error."""
+    handler = level.bad.handler
+    is_own = handler is not None and handler.frame is level.site.frame and handler.instruction.form == "except"
+    return bool(handler and is_own and level.bad.reached >> handler.instruction.target & 1)
 
 
 def _may_only_refuse(name: str) -> bool:

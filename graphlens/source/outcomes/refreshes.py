@@ -16,7 +16,7 @@ from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import UNKNOWN, Outcome, default_of
 from graphlens.source.relations.ages import Ages
 from graphlens.source.relations.constants import Ref
-from graphlens.source.relations.deliveries import Deliveries, Delivery
+from graphlens.source.relations.deliveries import HANDING, Deliveries, Delivery
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.outside import Outside
@@ -39,6 +39,7 @@ _KEPT_AS = {
     "fills": ("position",),
     "": ("price", "book", "balance", "position"),
 }
+_PERIODIC = ("interval", "timer", "message")
 _LOST = Failure(True, "loses its connection", ("*",))
 _CONNECTION = Operation("a socket", "the stream", "receive", failures=(_LOST,))
 
@@ -87,6 +88,24 @@ class Refreshes:
     def _used(self) -> dict[Mirror, None]:
         return dict.fromkeys(each for each in self._program.mirrors.candidates if each.bits & self.uses.sources)
 
+    @cached_property
+    def _watchers(self) -> dict[Frame, list[Write]]:
+        """The functions with an endless loop that sends no order, each with the refreshing writes of that loop."""
+        lifetime, found = self._program.lifetime, {}
+        kept = [each for mirror in self._used if mirror.is_named for each in mirror.writes if self._keeps(each, "")]
+        kept = [each for each in kept if each.value and not self._program.constants.constant(each.value)]
+        for frame in lifetime.leading_to(each.site.frame for each in kept) - lifetime.trading:
+            calls = [call for call in frame.code.calls if in_endless_loop(Site(frame, call))]
+            inside = set(lifetime.led_to_by(edge.callee for call in calls for edge in frame.edges.get(call.index, ())))
+            own = (each for each in kept if each.site.frame is frame and in_endless_loop(each.site))
+            if writes := [*own, *(each for each in kept if each.site.frame in inside)]:
+                found[frame] = writes
+        return found
+
+    @cached_property
+    def _watching(self) -> set[Frame]:
+        return set(self._program.lifetime.led_to_by(self._watchers))
+
     def follow(self) -> Iterator[Lapse]:
         feeding = 0
         for mirror in self._used:
@@ -94,7 +113,8 @@ class Refreshes:
         traces = [
             self._trace(origin, None)
             for origin in self._program.outsides.of("read", "receive")
-            if origin.operation.subject in _KEPT_AS and self._program.provenance.bit(origin) & feeding
+            if (origin.operation.subject in _KEPT_AS and self._program.provenance.bit(origin) & feeding)
+            or origin.anchor.frame in self._watching
         ]
         for delivery in (each for each in self._deliveries.all if each.kind == "Stream"):
             if delivery.is_handler:
@@ -115,14 +135,18 @@ class Refreshes:
 
         def visit(level: Level) -> bool:
             below = levels[level.below] if level.below else streamed
-            levels[level] = list(dict.fromkeys((*below, *(() if level.is_hidden else self._skipped(level)))))
+            own = [] if level.is_hidden else list(self._skipped(level))
+            # Whatever ends a watcher's loop ends every refresh in it.
+            own += self._watchers.get(level.site.frame, ()) if _ends_loop(level) is level else ()
+            levels[level] = list(dict.fromkeys((*below, *own)))
             stopped = list(_not_reached(level)) if levels[level] and self._program.lifetime.recurs(level.site) else []
             for write in levels[level]:
                 self._stopped.setdefault(self._program.mirrors.of[write], set()).update(stopped)
             is_over = level.is_hidden and not (levels[level] and _ends_loop(level))
             return not (is_over or self._floats(level))
 
-        for ending in failures[:1]:
+        raised = [each for each in failures if each.classes and each.name == endings.REFUSED]
+        for ending in dict.fromkeys((*failures[:1], *(raised[:1] if origin.anchor.frame in self._watching else ()))):
             self._tracer.trace(origin, ending, visit, (outcome_of(ending), Outcome(UNKNOWN)) if delivery else None)
         return levels
 
@@ -147,8 +171,18 @@ class Refreshes:
             if mirrors.of[each.write] in self._used and each.write not in changed:
                 is_fed = mirrors.given(each.write, each.path) & self._program.provenance.bit(origin)
                 path = [*(edge.site for edge in each.path), each.write.site]
-                if is_fed and self._keeps(each.write, origin.operation.subject):
+                if is_fed and self._keeps(each.write, origin.operation.subject) and not self._is_decided(level, each):
                     yield from () if self._follows_trade(path, level.site.instruction.index) else (each.write,)
+
+    def _is_decided(self, level: Level, event: Written) -> bool:
+        """Whether the answer is weighed against other state before a value is set. That is a decision, not a refresh."""
+        frame, start = level.site.frame, level.site.instruction.index
+        slices = (frame.code.slices[each.index] for each in tests_of(event.first))
+        read = (slot for mask in slices if mask >> start & 1 for slot in bits(mask & ~frame.code.slices[start]))
+        cells = (cell for slot in read if frame.code.is_static(slot) for cell in frame.cells.get(slot, ()))
+        return event.write.how == "set" and any(
+            not constructs(each.site.frame) for cell in cells for each in self._variables.of(cell).writes
+        )
 
     def _changes(self, event: Written) -> bool:
         """Whether a write does anything but put back what the mirror holds."""
@@ -158,21 +192,29 @@ class Refreshes:
 
     def _keeps(self, write: Write, subject: str) -> bool:
         """Whether a write keeps the latest answer, and not a first, a highest or one of a series."""
-        mirror, provenance = self._program.mirrors.of[write], self._program.provenance
-        is_series = write.how == "insert" and write.key < 0 and mirror.quantity in ("price", "")
-        if write.how not in ("set", "insert", "add") or is_series or constructs(write.site.frame):
+        mirror, frame = self._program.mirrors.of[write], write.site.frame
+        is_appended = frame.builtins.get(write.site.instruction.index) == "insert" or write.is_stored
+        is_rebuilt = any(each.how in ("set", "clear") and each.site.frame is frame for each in mirror.writes)
+        is_series = write.how == "insert" and is_appended and (_quantity(mirror) != "position" or not is_rebuilt)
+        if write.how not in ("set", "insert", "add") or is_series or constructs(frame):
             return False
-        if _quantity(mirror) not in _KEPT_AS.get(subject, ()) or means(write.cell.name, "state.marked"):
+        name = write.cell.name
+        if means(name, "state.marked") or (not mirror.is_named and means(name, "state.static")):
             return False
-        if not mirror.is_named and means(write.cell.name, "state.static"):
-            return False
-        frame = write.site.frame
-        slots = provenance.local(frame)
-        own = (test for test in tests_of(write.site) if slots[test.args[0]] & provenance.aliases(write.cell))
-        return write.how == "add" or all(
-            slots[test.args[0]] & CLOCK or frame.code.blocking_side(test, write.site.instruction.index) is None
-            for test in own
-        )
+        return _quantity(mirror) in _KEPT_AS.get(subject, ()) and (write.how == "add" or not self._tests_itself(write))
+
+    def _tests_itself(self, write: Write) -> bool:
+        """Whether the old value decides if it is replaced, other than by its age."""
+        frame, provenance = write.site.frame, self._program.provenance
+        others = [each.site.instruction for each in self._variables.of(write.cell).writes if each.site.frame is frame]
+        for test in tests_of(write.site):
+            sources = provenance.local(frame)[test.args[0]]
+            if sources & provenance.aliases(write.cell) and not sources & CLOCK:
+                sides = {frame.code.blocking_side(test, each.index) for each in others}
+                is_upsert = {True, False} <= sides
+                if not is_upsert and frame.code.blocking_side(test, write.site.instruction.index) is not None:
+                    return True
+        return False
 
     def _follows_trade(self, path: list[Site], start: int) -> bool:
         """Whether an order is always sent on the way to a write, which then books that order."""
@@ -231,12 +273,32 @@ class Refreshes:
         for write in _one_for_each_cell(writes):
             mirror = mirrors.of[write]
             if use := self._live_use(write, {*self._stopped[mirror], *own}):
-                quantity = origin.operation.subject or _quantity(mirror)
+                quantity = _quantity(mirror) if start else origin.operation.subject or _quantity(mirror)
                 lapse = Lapse(
                     origin.called.site, level.ending.text, mirror, write, use, quantity, level, bool(start), start
                 )
-                lapse.recurs = self._program.lifetime.recurs(level.site) or self._program.lifetime.recurs(write.site)
+                lapse.recurs = self._recurs(level, use)
                 yield self._with_safeguards(lapse, aftermath)
+
+    @cached_property
+    def _periodic(self) -> set[Frame]:
+        """The frames that run again with nobody asking, which those of a route or a command do not."""
+        lifetime = self._program.lifetime
+        edges = (edge for frame in lifetime.recurring for edge in frame.callers)
+        starts = [each.callee for each in edges if each.kind in _PERIODIC or in_endless_loop(each.site)]
+        return set(lifetime.led_to_by(starts, HANDING))
+
+    def _recurs(self, level: Level, use: Use) -> bool:
+        """Whether the read is made again and again: by itself, or each time on the way to the order."""
+        frame, lifetime = level.site.frame, self._program.lifetime
+        if frame in self._periodic or in_endless_loop(level.site):
+            return True
+        is_repeated = lifetime.recurs(level.site) or not frame.callers
+        return (
+            is_repeated
+            and (use.call.frame in lifetime.leading_to([frame]) or frame in lifetime.leading_to([use.call.frame]))
+            and frame.closure is not None
+        )
 
     def _of_listener(self, delivery: Delivery) -> Iterator[Lapse]:
         writes = self._streamed(delivery) if sockets.is_plain(delivery) else []
@@ -284,11 +346,13 @@ class Refreshes:
         return lapse
 
     def _is_running(self, write: Write) -> bool:
-        """Whether a write adds to a total, or puts back a record or a list that it has just changed."""
+        """Whether a write is to a total that is added to, or puts back a record or a list that it has just changed."""
         provenance, value = self._program.provenance, write.value
         is_changed = value is not None and value.frame.code.bare(value.slot).path in value.frame.code.mutations
         is_put_back = is_changed and value is not None and provenance.of(value) & provenance.aliases(write.cell)
-        return write.how == "add" or bool(is_put_back)
+        return bool(is_put_back) or any(
+            each.how == "add" for each in self._variables.possible_writes(self._variables.of(write.cell))
+        )
 
     def _is_watched(self, lapse: Lapse) -> bool:
         """Whether the program asks if the task, the thread or the socket is still alive, on its way to the order."""

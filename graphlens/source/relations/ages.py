@@ -57,9 +57,16 @@ class Ages:
         for site, terms in self._comparisons:
             cells = self._provenance.mask([cell for each in terms for cell in _cells(each)])
             times = (each for each in terms if means(field_name(each), "reply.time", "state.age", "state.stamp"))
-            if cells & stamps or any(self._provenance.of(each) & own for each in times):
+            if cells & stamps or any(self._holding(each) & own for each in times):
                 found.append(_judged(site))
         return found
+
+    def _holding(self, field: Ref) -> int:
+        """The cells through which a field is reached."""
+        owner = field.frame.code.inputs(field.instruction)[:1]
+        return self._provenance.mask(
+            [cell for slot in owner for cell in self._program.writes.holders(field.frame, slot) or ()]
+        )
 
     def _on_the_way(self, write: Write) -> Iterator[Write]:
         """A stream's time may be noted anywhere on a message's way, and its heartbeat stands for every message."""
@@ -115,6 +122,8 @@ class Ages:
         elif each.op is Op.CALL and ref.slot not in frame.library:
             receiver = frame.code.receiver(each)
             yield from map(ref.at, (*each.args[1:], *([receiver] if receiver >= 0 else [])))
+        elif each.op in (Op.LOAD, Op.INDEX) and frame.code.bare(each.args[0]).op is Op.CALL:
+            yield from self._program.constants.resolve(ref)
         elif each.op is Op.PARAM:
             known, outer = calling_edge(frame, stack_within(frame, ref.stack))
             position = frame.code.params.index(ref.slot)

@@ -75,8 +75,11 @@ class Uses:
 
     def of(self, write: Write) -> list[Use]:
         """The uses of what a write sets. Those that recur come first, and of them those that go into the order."""
-        own, whole = self._provenance.aliases(write.cell), self._program.mirrors.of[write].bits
-        found = (use for use in self.all if use.sources & own and use.sources & whole)
+        provenance = self._provenance
+        exact = provenance.bit(write.cell) if write.cell.owner else 0
+        # A field of an unknown object is this one only where it is reached through the same holder.
+        alike, holder = provenance.aliases(write.cell), provenance.aliases((*write.holders, write.cell)[0])
+        found = (use for use in self.all if use.sources & exact or (use.sources & alike and use.sources & holder))
         return sorted(found, key=lambda use: (not self._program.lifetime.recurs(use.call), use.test is not None))
 
     def read_at(self, use: Use, write: Write) -> Site:

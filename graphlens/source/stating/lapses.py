@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from graphlens.graph.store import Node, Term
 from graphlens.source.linking.atoms import Site
-from graphlens.source.outcomes.aftermath import with_inner
+from graphlens.source.outcomes.aftermath import raises, with_inner
 from graphlens.source.outcomes.credits import Credit, Credits
 from graphlens.source.outcomes.halts import Absorbed, Halts
 from graphlens.source.outcomes.refreshes import Lapse, Refreshes
@@ -86,7 +86,7 @@ def _silence_of_read(nodes: Nodes, lapse: Lapse, level: Level) -> list[Node | No
     then = "the loop is not entered again" if lapse.is_final else "the old value stays"
     for each in level.downwards():
         frame = each.site.frame
-        if each.bad.handler:
+        if each.bad.handler and not (lapse.is_final and raises(each)):
             steps.append(nodes.site(each.bad.handler, f"the error is taken here, and {then}"))
         elif frame.module and not lapse.is_final:
             tests = (one.frame.site(index) for one in with_inner(each.bad) for index in bits(one.decided))
