@@ -85,6 +85,10 @@ class Calls:
         result: Atoms = ()
         for target in targets:
             result = union(result, self._call(site, target))
+        for wrapper in result if call.form == "@" else ():
+            # What a decorator puts in a function's place may be called from outside, as the function may.
+            if type(wrapper) is Closure:
+                self._heap.frame_of(wrapper)
         if index in frame.edges or index in frame.library or index in frame.builtins:
             return result
         if any(type(target) is not External or self._is_known(target) for target in targets):

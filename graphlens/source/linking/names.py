@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from graphlens.source import ir
+from graphlens.source import ir, runtime
 from graphlens.source.linking.atoms import Atom, Atoms, Cell, Class, External, Frame, Namespace, union
 from graphlens.source.linking.heap import Heap
 from graphlens.source.modules import Module
@@ -115,7 +115,10 @@ class Names:
         language = module.outline.language
         for space in spaces if may_be_library else ():
             is_global = language == "python" and not name[:1].isupper()
-            if isinstance(space, External) and self._heap.models.knows(space.package, language) and not is_global:
+            is_modelled = isinstance(space, External) and self._heap.models.knows(space.package, language)
+            if isinstance(space, External) and (
+                runtime.function(space.package, (name,)) == "retry_decorator" or (is_modelled and not is_global)
+            ):
                 return self._heap.member(space, name)
         return None
 

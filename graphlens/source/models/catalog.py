@@ -34,6 +34,8 @@ class Models:
         self._providing = cache(nodes.providing)
         self._candidates = cache(self._guessable)
         self.operation = cache(self._operation)
+        self.knows = cache(self._knows)
+        self.keeps_records = cache(self._keeps_records)
         self.is_venue = cache(self._is_venue)
         #: The names that may be effects on the project's own word. With routes of its own, any raw request may be.
         self.declared_names = {name.rpartition(".")[2] for name in declarations.effects}
@@ -115,7 +117,7 @@ class Models:
         number = parse_fixed(" ".join(texts)).get(name, "")
         return int(number) if number.isdigit() else None
 
-    def keeps_records(self, package: str) -> bool:
+    def _keeps_records(self, package: str) -> bool:
         """Whether a package is the language itself, or a store of the project's own data."""
         entries = (entry for library, _ in self._providers(package, "") for entry in library.entries("calls"))
         return not package or any(entry.kind in ("store", "sql") for entry in entries)
@@ -147,7 +149,7 @@ class Models:
                     return library.ancestors(name)
         return ()
 
-    def knows(self, package: str, language: str = "") -> bool:
+    def _knows(self, package: str, language: str = "") -> bool:
         """Whether a model describes a package."""
         return bool(package) and any(self._providers(package, language))
 

@@ -17,6 +17,8 @@ Stack = tuple[Edge, ...]
 MOST_ALTERNATIVES = 12
 #: How deep the records inside a request are opened.
 DEEPEST_FIELD = 6
+#: The field whose content a venue only stores, so that nothing in it is a key or a size.
+_LABELS = "metadata"
 _TRANSPARENT = frozenset({"same", "number", "truth", "copy", "validated", "resolved"})
 
 
@@ -309,7 +311,7 @@ class Constants:
             level = [each for each in level if each not in seen]
             seen.update(level)
             found += level
-            level = [inner for each in level for inner in self._inside(each)]
+            level = [inner for each in level if each.name != _LABELS for inner in self._inside(each)]
         return found
 
     def _inside(self, field: Field) -> Iterator[Field]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -15,6 +16,7 @@ from graphlens.source.words import means, split
 
 #: How many callers are asked for the name of a method. A wrapper passes it on once or twice.
 DEEPEST_NAME = 4
+_ONLY_READS = re.compile(r"\b(?:view|pure|constant)\b")
 
 
 class Guesses:
@@ -30,8 +32,32 @@ class Guesses:
                 yield from self._by_computed_name(site, *computed, ())
             elif call.index in frame.library:
                 yield from self._by_confirmation(site, frame.library[call.index])
+            elif call.index not in frame.edges and (called := self._of_library(site)):
+                yield site, called, ()
             elif means(call.name, "request.trades") and is_unknown(site) and self._is_given_an_order(site):
                 yield site, LibraryCall(self._models.unmodelled(call.name, _language(frame)), site, None, True), ()
+
+    def _of_library(self, site: Site) -> LibraryCall | None:
+        """A contract's method that its interface says is no view, or a request through a client with no model."""
+        frame, call = site
+        language = _language(frame)
+        for target in (atom for atom in frame.values[call.args[0]] if type(atom) is External and atom.package):
+            made_at = target.parent.made_at if target.parent else None
+            if made_at is None:
+                continue
+            if self._models.knows(target.package, language):
+                sender = self._models.operation(target.package, ("Contract", "transfer"), language)
+                if sender and self._is_listed_as_sending(made_at, call.name):
+                    return LibraryCall(sender, site)
+            elif _is_waited_for(site):
+                request = self._models.guess(("client", call.name), frozenset(), language)
+                return LibraryCall(request, site, None, True) if request and request.kind == "http" else None
+        return None
+
+    def _is_listed_as_sending(self, made_at: Site, name: str) -> bool:
+        given = self._constants.fields(self._constants.given_to(Ref(made_at.frame, made_at.instruction.index)))
+        texts = (text for _, value in given for text in self._constants.texts(value))
+        return any(text.startswith(f"function {name}(") and not _ONLY_READS.search(text) for text in texts)
 
     def _by_computed_name(
         self, site: Site, owner: int, name: int, stack: Stack
@@ -109,6 +135,12 @@ def _computed_method(frame: Frame, call: Instruction) -> tuple[int, int] | None:
     else:
         return None
     return None if any(edge.kind == "call" for edge in frame.edges.get(call.index, ())) else (found[0], found[1])
+
+
+def _is_waited_for(site: Site) -> bool:
+    """A server's `post` only registers a route, and gives nothing to wait for."""
+    users = site.frame.code.users.get(site.instruction.index, ())
+    return any(each.op is Op.AWAIT or each.name in ("then", "catch") for each in users)
 
 
 def _language(frame: Frame) -> str:

@@ -12,7 +12,7 @@ def test_the_manual_lists_the_versions_that_the_models_record():
     statements = (each for file in shipped_files() for each in re.findall(r':checked ("[^;]*)', file.read_text()))
     recorded = {version for each in statements for version in re.findall(r'"(.*?)"', each)}
     table = MANUAL.partition("| Venue |")[2].partition("\n\n")[0]
-    assert set(re.findall(r"[\w@/.-]+ \d+\.[\d.]+", table)) == recorded
+    assert set(re.findall(r"[\w@/.-]+ \d+\.[\d.]+(?:-alpha)?", table)) == recorded
 
 
 def test_the_example_of_declarations(models_of):

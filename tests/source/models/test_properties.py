@@ -34,4 +34,6 @@ def test_everything_that_a_model_fixes_is_read():
     names = {name for line in lines if line.lstrip()[:1] != "#" for name in re.findall(r'[ "](\w+)=\w', line)}
     both = code(of_models=False) + code(of_models=True)
     assert len(names) > 10
-    assert {name for name in names if not re.search(rf'fixed(\.get\(|\[)"{name}"|"{name}" (not )?in \S*fixed', both)} == set()
+    assert {
+        name for name in names if not re.search(rf'fixed(\.get\(|\[)"{name}"|"{name}" (not )?in \S*fixed', both)
+    } == set()

@@ -84,12 +84,24 @@ RECOGNISED = {
         export async function go() { const sent = await vault.harvest(); await sent.wait(); }""",
         "transfer",
     ),
+    "a contract's method that is no view": (
+        "a.ts",
+        """import { ethers } from "ethers";
+        const vault = new ethers.Contract("0x", ["function zap(uint a) payable", "function cost() view"]);
+        export const go = async () => vault.zap(await vault.cost());""",
+        "transfer",
+    ),
+    "a route through a client with no model": (
+        "a.js",
+        'const desk = new (require("acme").Desk)();\nexports.cancelOrder = async (id) => await desk.delete("user/orders/" + id);',
+        "cancel",
+    ),
     "a strategy's inherited call": (
         "a.py",
         "import backtrader as bt\nclass S(bt.Strategy):\n def next(self):\n  self.buy(size=1)",
         "submit",
     ),
-    "a handler found by a prefix": (
+    "a fixed name as text": (
         "a.py",
         "import ccxt\nv = ccxt.kraken()\ndef go(t):\n getattr(v, 'cancel_order')(t)",
         "cancel",
@@ -98,7 +110,8 @@ RECOGNISED = {
 HARMLESS = {
     "a chat post": (
         "a.py",
-        HTTP + "def place_order(side, size):\n requests.post('https://discord.com/api/x', json={'side': side, 'size': size})",
+        HTTP
+        + "def place_order(side, size):\n requests.post('https://discord.com/api/x', json={'side': side, 'size': size})",
     ),
     "a notifier with an unknown address": (
         "a.py",
