@@ -51,6 +51,7 @@ def kinds(name: str) -> frozenset[str]:
     return frozenset(kind for run in [("=", *words), *runs] for kind in entries.get(run, ()))
 
 
+@lru_cache(maxsize=500_000)
 def means(name: str, *any_of: str) -> bool:
     return not kinds(name).isdisjoint(any_of)
 

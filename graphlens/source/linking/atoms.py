@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from graphlens.source import ir
@@ -18,6 +19,8 @@ from graphlens.source.ssa import Code, Instruction
 
 #: How many library objects and data records one value keeps. Functions and instances are never dropped.
 MOST_DATA_ATOMS = 12
+#: By frame, the instructions that depend on something.
+Readers = dict["Frame", int]
 
 
 class Site(NamedTuple):
@@ -50,7 +53,7 @@ class Cell:
     name: str
     owner: Class | Record | Frame | None
     atoms: Atoms = ()
-    readers: dict[Frame, None] = field(default_factory=dict)
+    readers: Readers = field(default_factory=dict)
     #: The STORE, MEMBER, ASSIGN or RECORD instructions that give it a value.
     stores: dict[Site, None] = field(default_factory=dict)
 
@@ -89,8 +92,8 @@ class Class:
     members: set[str] = field(default_factory=set)
     #: The fields that a constructor takes if the class has none of its own.
     fields: list[str] = field(default_factory=list)
-    #: The frames that looked something up in it, and must look again when it changes.
-    readers: dict[Frame, None] = field(default_factory=dict)
+    #: By name, what looked it up, and must look again when the class changes.
+    readers: dict[str, Readers] = field(default_factory=dict)
     #: The results of such look-ups, by name and exactness.
     lookups: dict[tuple[str, bool], tuple[Cell, ...]] = field(default_factory=dict)
 
@@ -131,6 +134,8 @@ class Record:
     site: Site
     name: str
     cells: dict[str, Cell] = field(default_factory=dict)
+    #: What read all its fields, and must do so again when it gains one.
+    readers: Readers = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -192,6 +197,8 @@ def union(first: Atoms, second: Atoms) -> Atoms:
         return second or first
     if not second or first is second:
         return first
+    if len(second) == 1 and second[0] in first:
+        return first
     known = first if len(first) < MOST_DATA_ATOMS else set(first)
     new = [atom for atom in second if atom not in known]
     if new and len(first) >= MOST_DATA_ATOMS:
@@ -228,10 +235,12 @@ class Edge:
     bindings: tuple[tuple[int, ...], ...]
     topic: str = ""
     is_by_name: bool = False
+    #: Whether its callee leads back to it, once that has been asked.
+    is_cyclic: bool | None = None
+    caller: Frame = field(init=False)
 
-    @property
-    def caller(self) -> Frame:
-        return self.site.frame
+    def __post_init__(self) -> None:
+        self.caller = self.site.frame
 
 
 class Frame:
@@ -264,13 +273,10 @@ class Frame:
         self.made: dict[int, Atom] = {}
         #: 0 while only data flow links it, 1 once declared types do too, and 2 once names do.
         self.stage = 0
+        self.is_python = module is not None and module.outline.language == "python"
 
     def __repr__(self) -> str:
         return f"<{self.module.name if self.module else 'prelude'}:{self.code.function.line} {self.qualified_name}>"
-
-    @property
-    def is_python(self) -> bool:
-        return self.module is not None and self.module.outline.language == "python"
 
     @property
     def home(self) -> Class | Record | None:
@@ -282,7 +288,7 @@ class Frame:
             frame = frame.scope
         return None
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Its own name, or that of the nearest named function around it."""
         frame: Frame | None = self
@@ -299,5 +305,4 @@ class Frame:
         return Site(self, self.code.instructions[index])
 
     def each_edge(self) -> Iterator[Edge]:
-        for edges in self.edges.values():
-            yield from edges
+        return chain.from_iterable(self.edges.values())

@@ -15,6 +15,7 @@ from graphlens.source.linking.atoms import (
     Instance,
     LibraryCall,
     Namespace,
+    Readers,
     Record,
     Site,
     union,
@@ -41,8 +42,8 @@ class Calls:
         self._heap = heap
         self._fields = fields
         self._library = library
-        #: The frames with a call that names might link.
-        self.unresolved: dict[Frame, None] = {}
+        #: The calls that names might link.
+        self.unresolved: Readers = {}
         self._settled: dict[Site, tuple[list[Atoms], list[Edge]]] = {}
 
     def link(self, site: Site) -> Atoms:
@@ -77,10 +78,12 @@ class Calls:
     def _link(self, site: Site) -> Atoms:
         frame, call = site
         index, values = call.index, frame.values
-        for table in (frame.edges, frame.library, frame.builtins):
-            table.pop(index, None)
+        frame.edges.pop(index, None)
+        frame.library.pop(index, None)
+        frame.builtins.pop(index, None)
         for slot in call.args[1:]:
-            self._name_library_function(frame, slot)
+            if frame.code.instructions[slot].op is Op.LOAD:
+                self._name_library_function(frame, slot)
         targets = self._concrete(values[call.args[0]])
         result: Atoms = ()
         for target in targets:
@@ -157,7 +160,7 @@ class Calls:
     def _name_library_function(self, frame: Frame, slot: int) -> None:
         """A library's method that is passed as a value becomes a function, cited where it is named."""
         load = frame.code.instructions[slot]
-        if load.op is not Op.LOAD or is_callable(frame.values[slot]):
+        if is_callable(frame.values[slot]):
             return
         language = "python" if frame.is_python else "typescript"
         site, models = Site(frame, load), self._heap.models
@@ -170,7 +173,7 @@ class Calls:
         if is_unknown and len(split(load.name)) > 1:
             guess = models.guess(frame.code.access_path(slot), self._heap.modules.packages, language)
             if guess and guess.kind in (*EFFECTS, "read") and frame.stage < BY_NAME:
-                self.unresolved[frame] = None
+                self._heap.note(frame, self.unresolved)
             elif guess and guess.kind in (*EFFECTS, "read"):
                 frame.values[slot] = self._namesakes(site, load.name) or (LibraryCall(guess, site, None, True),)
 
@@ -202,7 +205,7 @@ class Calls:
             guess = self._heap.models.guess((_DELEGATE, "row", call.name), frozenset(), language)
         may_be_own = not (is_library or is_own_object or behaviour) and self._is_defined(call.name)
         if (guess or may_be_own) and frame.stage < BY_NAME:
-            self.unresolved[frame] = None
+            self._heap.note(frame, self.unresolved)
         elif may_be_own and (namesakes := self._namesakes(site, call.name, guess is not None)):
             result: Atoms = ()
             for target in self._concrete(namesakes):

@@ -12,7 +12,6 @@ from graphlens.source.linking.atoms import (
     LibraryCall,
     Settler,
     Site,
-    union,
 )
 from graphlens.source.linking.heap import Heap
 from graphlens.source.ssa import Op
@@ -22,16 +21,19 @@ from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
 DEEPEST_CONTEXT = 6
 #: In lines. A longer function is not copied for each call: that mixes its callbacks, and loses none.
 LONGEST_HELPER = 150
-CALLABLE = (Closure, Bound, LibraryCall, Settler)
+CALLABLE = frozenset({Closure, Bound, LibraryCall, Settler})
 
 
 def is_callable(atoms: Atoms) -> bool:
-    return any(type(atom) in CALLABLE for atom in atoms)
+    return not CALLABLE.isdisjoint(map(type, atoms))
 
 
 def bind(params: list[ir.Param], slots: tuple[int, ...], keys: tuple[str, ...]) -> tuple[tuple[int, ...], ...]:
     """For each parameter, the slots that it may get. After a spread, any parameter may get any later argument."""
     bound: list[tuple[int, ...]] = [()] * len(params)
+    if len(slots) <= len(params) and not any(keys) and not any(param.gathers for param in params):
+        bound[: len(slots)] = [(slot,) if slot >= 0 else () for slot in slots]
+        return tuple(bound)
     position, is_exact = 0, True
     for slot, key in zip(slots, keys, strict=True):
         if key == POSITIONAL and is_exact:
@@ -73,10 +75,8 @@ def connect(
 
 
 def give(heap: Heap, callee: Frame, param: int, atoms: Atoms) -> None:
-    grown = union(callee.values[param], atoms)
-    if grown is not callee.values[param] and callee.code.instructions[param].op is Op.PARAM:
-        callee.values[param] = grown
-        heap.schedule((callee,))
+    if callee.code.instructions[param].op is Op.PARAM:
+        heap.grow(callee, param, atoms)
 
 
 def _frame_for(heap: Heap, site: Site, target: Closure) -> Frame:

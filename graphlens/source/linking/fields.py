@@ -38,11 +38,11 @@ class Fields:
                 found = union(found, self._heap.member(owner, name))
                 continue
             own, extra = self._cells(frame, owner, name)
-            found = union(found, extra)
+            if extra:
+                found = union(found, extra)
             cells = (*cells, *(cell for cell in own if cell not in cells)) if cells else own
             for cell in own:
-                cell.readers[frame] = None
-                if cell.atoms:
+                if self._heap.read(frame, cell):
                     found = union(found, _as_taken_from(owner, cell))
         return found, cells
 
@@ -90,6 +90,7 @@ class Fields:
         for owner in owners:
             if type(owner) is Record:
                 self._heap.field(owner, ELEMENTS)
+                self._heap.note(frame, owner.readers)
                 for cell in list(owner.cells.values()):
                     found = union(found, self._heap.read(frame, cell))
         return found
@@ -121,10 +122,7 @@ class Fields:
             each = frame.code.bare(each.args[0] if each.op is Op.INDEX else frame.code.receiver(each))
         for cell in frame.cells.get(each.index, ()):
             self._heap.add(cell, atoms)
-        grown = union(frame.values[each.index], atoms)
-        if grown is not frame.values[each.index]:
-            frame.values[each.index] = grown
-            self._heap.schedule((frame,))
+        self._heap.grow(frame, each.index, atoms)
 
 
 def adopt(owner: Class | Record, atoms: Atoms) -> None:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, deque
-from collections.abc import Iterable
 
 from graphlens.source import ir
 from graphlens.source.linking.atoms import (
@@ -15,6 +14,7 @@ from graphlens.source.linking.atoms import (
     External,
     Frame,
     Instance,
+    Readers,
     Record,
     Site,
     union,
@@ -29,6 +29,8 @@ LONGEST_LIBRARY_PATH = 8
 #: Functions that pass callbacks to each other multiply their frames. Past this many instructions in such copies of one
 #: function, its further calls share a frame, which mixes their callbacks and loses none.
 MOST_COPIED = 1500
+#: The mask of all instructions, which a frame has until it is first linked.
+EVERYTHING = -1
 
 
 class Heap:
@@ -43,22 +45,39 @@ class Heap:
         self.fields: dict[str, list[Cell]] = {}
         self.loose: dict[str, Cell] = {}
         self.waiting: deque[Frame] = deque()
-        self._is_waiting: set[Frame] = set()
+        #: The instruction that is being linked, as a mask.
+        self.running = 0
+        #: The instructions of each waiting frame that must be linked again.
+        self._stale: Readers = {}
         self._by_context: dict[tuple[Closure, Site | None], Frame] = {}
         self._copied: Counter[Code] = Counter()
         self._codes: dict[int, Code] = {}
         self._packages: dict[tuple[str, bool], External] = {}
 
-    def schedule(self, frames: Iterable[Frame]) -> None:
-        for frame in frames:
-            if frame not in self._is_waiting:
-                self._is_waiting.add(frame)
+    def schedule(self, readers: Readers) -> None:
+        stale = self._stale
+        for frame, mask in readers.items():
+            if frame in stale:
+                stale[frame] |= mask
+            else:
+                stale[frame] = mask
                 self.waiting.append(frame)
 
-    def next_frame(self) -> Frame:
+    def next_frame(self) -> tuple[Frame, int]:
         frame = self.waiting.popleft()
-        self._is_waiting.discard(frame)
-        return frame
+        return frame, self._stale.pop(frame)
+
+    def note(self, frame: Frame, readers: Readers) -> None:
+        """Add the instruction that is being linked to the readers of something."""
+        readers[frame] = readers.get(frame, 0) | self.running
+
+    def grow(self, frame: Frame, slot: int, atoms: Atoms) -> None:
+        """Add to a slot's value from outside its own instruction."""
+        grown = union(frame.values[slot], atoms)
+        if grown is not frame.values[slot]:
+            frame.values[slot] = grown
+            if self._stale.get(frame) != EVERYTHING:
+                self.schedule({frame: frame.code.used_by[slot] | 1 << slot})
 
     def code_of(self, closure: Closure) -> Code:
         code = self._codes.get(id(closure.function))
@@ -75,7 +94,7 @@ class Heap:
         if frame is None:
             frame = self._new(self.code_of(closure), closure.scope.module, closure, context)
             self._by_context[closure, context] = frame
-            self.schedule((frame,))
+            self.schedule({frame: EVERYTHING})
         return frame
 
     def may_copy(self, closure: Closure, context: Site) -> bool:
@@ -102,9 +121,8 @@ class Heap:
             cell.atoms = grown
             self.schedule(cell.readers)
 
-    @staticmethod
-    def read(reader: Frame, cell: Cell) -> Atoms:
-        cell.readers[reader] = None
+    def read(self, reader: Frame, cell: Cell) -> Atoms:
+        cell.readers[reader] = cell.readers.get(reader, 0) | self.running
         return cell.atoms
 
     def variable(self, frame: Frame, name: str) -> Cell:
@@ -122,6 +140,8 @@ class Heap:
             self.fields.setdefault(name, []).append(cell)
             if isinstance(owner, Class):
                 self.changed(owner, name)
+            elif owner.readers:
+                self.schedule(owner.readers)
         return cell
 
     def loose_field(self, name: str) -> Cell:
@@ -135,15 +155,15 @@ class Heap:
         """A class has a new field or relative, so look-ups in its family are out of date."""
         below = [cls, *cls.descendants()] if cls.heirs else [cls]
         for each in dict.fromkeys(ancestor for heir in below for ancestor in heir.lineage()):
-            stale = [key for key in ((name, True), (name, False)) if key in each.lookups] if name else [*each.lookups]
-            for key in stale:
-                del each.lookups[key]
-            if stale:
-                self.schedule(each.readers)
+            for stale in [name] if name else [*each.readers]:
+                if readers := each.readers.pop(stale, None):
+                    each.lookups.pop((stale, True), None)
+                    each.lookups.pop((stale, False), None)
+                    self.schedule(readers)
 
     def lookup(self, reader: Frame, cls: Class, name: str, is_exact: bool) -> tuple[Cell, ...]:
         """The cells that a field or method of an instance may be in. A method hides those further up."""
-        cls.readers[reader] = None
+        self.note(reader, cls.readers.setdefault(name, {}))
         found = cls.lookups.get((name, is_exact))
         if found is None:
             cells: dict[Cell, None] = {}

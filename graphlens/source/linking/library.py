@@ -14,6 +14,7 @@ from graphlens.source.linking.atoms import (
     Frame,
     Instance,
     LibraryCall,
+    Readers,
     Record,
     Settler,
     Site,
@@ -58,7 +59,7 @@ class Library:
         self._prelude = prelude
         #: By topic: the listeners of the project's own emitters, and the frames that emit.
         self._listeners: dict[str, dict[Closure | Bound, None]] = {}
-        self._emitters: dict[str, dict[Frame, None]] = {}
+        self._emitters: dict[str, Readers] = {}
 
     def call_external(self, site: Site, external: External) -> Atoms:
         frame, call = site
@@ -300,7 +301,7 @@ class Library:
         listeners = self._listeners.setdefault(topic, {})
         if target not in listeners and not is_process and not self._is_library(frame.values[receiver]):
             listeners[target] = None
-            self._heap.schedule(self._emitters.get(topic, ()))
+            self._heap.schedule(self._emitters.get(topic, {}))
 
     def _is_library(self, atoms: Atoms) -> bool:
         return any(type(atom) is External and self._heap.models.knows(atom.package) for atom in atoms)
@@ -308,6 +309,6 @@ class Library:
     def _emit(self, site: Site) -> None:
         frame, call = site
         topic = self._topic(site)
-        self._emitters.setdefault(topic, {})[frame] = None
+        self._heap.note(frame, self._emitters.setdefault(topic, {}))
         for target in self._listeners.get(topic, ()) if topic else ():
             connect(self._heap, site, target, call.args[2:], call.keys[1:], "emit").topic = topic

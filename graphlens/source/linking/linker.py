@@ -16,6 +16,7 @@ from graphlens.source.linking.atoms import (
     External,
     Frame,
     Instance,
+    Readers,
     Record,
     Site,
     union,
@@ -23,7 +24,7 @@ from graphlens.source.linking.atoms import (
 from graphlens.source.linking.calls import BY_NAME, Calls
 from graphlens.source.linking.edges import connect
 from graphlens.source.linking.fields import ELEMENTS, Fields, adopt
-from graphlens.source.linking.heap import Heap
+from graphlens.source.linking.heap import EVERYTHING, Heap
 from graphlens.source.linking.library import Library, install
 from graphlens.source.linking.names import Names
 from graphlens.source.models import Models
@@ -34,6 +35,8 @@ from graphlens.source.ssa.code import COMPUTED, SPREAD_NAMED
 #: The stage at which declared interfaces stand in for values that data flow did not reach.
 BY_TYPE = 1
 _Step = Callable[[Frame, Instruction], Atoms]
+_NAMING_FIELDS = frozenset({Op.LOAD, Op.STORE, Op.DELETE})
+_STORING = frozenset({Op.STORE, Op.MEMBER, Op.ASSIGN})
 
 
 @dataclass
@@ -64,8 +67,8 @@ class _Linker:
         self._names = Names(heap, self._top_of)
         self._fields = Fields(heap, self._names)
         self._calls = Calls(heap, self._fields, Library(heap, self._fields, self._prelude))
-        #: The frames with a declared type that has nothing to point to yet.
-        self._untyped: dict[Frame, None] = {}
+        #: The instructions with a declared type that has nothing to point to yet.
+        self._untyped: Readers = {}
         self._plans: dict[Code, list[tuple[_Step, Instruction]]] = {}
         self._steps: dict[str, _Step] = {
             Op.PARAM: self._declared,
@@ -96,7 +99,7 @@ class _Linker:
             self._top_of(module)
         while heap.waiting or seeded < len(heap.closures) or self._advance():
             while heap.waiting:
-                self._run(heap.next_frame())
+                self._run(*heap.next_frame())
             # A function that nothing calls may be called from outside, so each is linked.
             new, seeded = heap.closures[seeded:], len(heap.closures)
             for closure in new:
@@ -113,7 +116,7 @@ class _Linker:
     def _advance(self) -> bool:
         """Let weaker evidence link what stronger evidence did not. Returns whether there was any such frame."""
         for stage, frames in ((BY_TYPE, self._untyped), (BY_NAME, self._calls.unresolved)):
-            behind = [frame for frame in frames if frame.stage < stage]
+            behind = {frame: mask for frame, mask in frames.items() if frame.stage < stage}
             frames.clear()
             for frame in behind:
                 frame.stage = stage
@@ -136,24 +139,49 @@ class _Linker:
         assert isinstance(closure, Closure)
         return closure
 
-    def _run(self, frame: Frame) -> None:
-        plan = self._plans.get(frame.code)
+    def _run(self, frame: Frame, stale: int = EVERYTHING) -> None:
+        heap, outer = self._heap, self._heap.running  # an import links its module in the middle of another
+        if stale == EVERYTHING:
+            self._run_all(frame)
+        else:
+            stale = self._run_again(frame, stale)
+        heap.running = outer
+        values, definitions = frame.values, frame.code.definitions
+        for name, cell in frame.variables.items():
+            for slot in definitions.get(name, ()):
+                if values[slot] and stale >> slot & 1:
+                    heap.add(cell, values[slot])
+
+    def _step_of(self, each: Instruction) -> _Step | None:
+        return self._steps.get(each.op) if each.op is not Op.OPERATOR or each.name in ("and", "or", "??") else None
+
+    def _run_all(self, frame: Frame) -> None:
+        heap, values, code = self._heap, frame.values, frame.code
+        plan = self._plans.get(code)
         if plan is None:
-            plan = self._plans[frame.code] = [
-                (self._steps[each.op], each)
-                for each in frame.code.instructions
-                if each.op in self._steps and (each.op is not Op.OPERATOR or each.name in ("and", "or", "??"))
-            ]
-        values = frame.values
+            plan = self._plans[code] = [(step, each) for each in code.instructions if (step := self._step_of(each))]
         for step, each in plan:
+            heap.running = 1 << each.index
             if atoms := step(frame, each):
                 known = values[each.index]
                 values[each.index] = union(known, atoms) if known else atoms
-        definitions = frame.code.definitions
-        for name, cell in list(frame.variables.items()):
-            for slot in definitions.get(name, ()):
-                if values[slot]:
-                    self._heap.add(cell, values[slot])
+        if carried := sum(1 << each.index for each in code.carried if values[each.args[-1]]):
+            heap.schedule({frame: carried})
+
+    def _run_again(self, frame: Frame, stale: int) -> int:
+        """Link these instructions, and those whose operands grow by it. Returns all of them."""
+        heap, values, code, done = self._heap, frame.values, frame.code, 0
+        while stale:
+            heap.running = lowest = stale & -stale
+            stale, done = stale ^ lowest, done | lowest
+            each = code.instructions[index := lowest.bit_length() - 1]
+            step = self._step_of(each)
+            if step and (atoms := step(frame, each)):
+                grown = union(values[index], atoms)
+                if grown is not values[index] or each.op is Op.RECORD:  # a record grows inside
+                    values[index] = grown
+                    stale |= code.used_by[index]
+        return done
 
     @staticmethod
     def _any_of(frame: Frame, each: Instruction) -> Atoms:
@@ -173,7 +201,7 @@ class _Linker:
             return known
         found = self._names.instances(frame, declared, frame.stage >= BY_TYPE and not known)
         if not (found or known):
-            self._untyped[frame] = None
+            self._heap.note(frame, self._untyped)
         return union(known, found)
 
     @staticmethod
@@ -185,7 +213,7 @@ class _Linker:
         home = frame.home
         if not isinstance(home, Class):
             return ()
-        home.readers[frame] = None
+        self._heap.note(frame, home.readers.setdefault("super", {}))
         return (*(base.exact for base in home.bases), *home.library_bases)
 
     def _variable(self, frame: Frame, each: Instruction) -> Atoms:
@@ -245,6 +273,7 @@ class _Linker:
         for slot, key in zip(each.args, each.keys, strict=True):
             if key == SPREAD_NAMED:
                 for other in [atom for atom in values[slot] if isinstance(atom, Record) and atom is not record]:
+                    self._heap.note(frame, other.readers)
                     for name, cell in list(other.cells.items()):
                         self._heap.add(self._heap.field(record, name), self._heap.read(frame, cell))
             elif values[slot]:
@@ -336,11 +365,12 @@ def _freeze(heap: Heap) -> list[Frame]:
     for frame in frames:
         for edge in frame.each_edge():
             edge.callee.callers.append(edge)
+        cells = frame.cells
         for each in frame.code.instructions:
-            if each.op in (Op.LOAD, Op.STORE, Op.DELETE) and each.name and not frame.cells.get(each.index):
-                frame.cells[each.index] = _cells_by_name(heap, frame, each)
-            if each.op in (Op.STORE, Op.MEMBER, Op.ASSIGN):
-                for cell in frame.cells.get(each.index, ()):
+            if each.op in _NAMING_FIELDS and each.name and not cells.get(each.index):
+                cells[each.index] = _cells_by_name(heap, frame, each)
+            if each.op in _STORING:
+                for cell in cells.get(each.index, ()):
                     cell.stores[Site(frame, each)] = None
     return frames
 

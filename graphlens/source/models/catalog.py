@@ -32,6 +32,7 @@ class Models:
         self._basics = Basics(tuple(map(_way, nodes.of_class("Failure"))), nodes["runtime"])
         self._library = cache(lambda node, language: Library(node, language, self._basics))
         self._providing = cache(nodes.providing)
+        self._providers = cache(lambda package, language: tuple(self._each_provider(package, language)))
         self._candidates = cache(self._guessable)
         self.operation = cache(self._operation)
         self.knows = cache(self._knows)
@@ -175,7 +176,7 @@ class Models:
         is_one = matcher(names)
         return lambda name: is_one(plain(name))
 
-    def _providers(self, package: str, language: str) -> Iterator[tuple[Library, Path]]:
+    def _each_provider(self, package: str, language: str) -> Iterator[tuple[Library, Path]]:
         """The libraries that a specifier is part of, innermost first, each with the submodules that follow it."""
         specifier = prefix = _SCHEME.sub("", package)
         while True:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple, cast, get_args
 
-from graphlens.source.models.names import Path, fits, hyphenated, matcher, plain
+from graphlens.source.models.names import Path, core_of, fits, hyphenated, matcher, plain
 from graphlens.source.models.nodes import Node, nearest_texts, words_of
 from graphlens.source.models.notation import (
     Signature,
@@ -102,6 +102,8 @@ class Library:
         self.language = language
         self._basics = basics
         self._lineage = node.lineage()
+        #: The calls that each last name fits.
+        self._by_last: dict[str, list[Call]] = {}
         self.name = next(iter(node.texts("name", language)), node.name)
 
     def entries(self, predicate: str) -> Iterator[Entry]:
@@ -138,8 +140,18 @@ class Library:
         return call
 
     def _ending(self, path: Path) -> Call | None:
-        candidates = (*self.calls.get(path[-1] if path else "", ()), *self.calls.get("*", ()))
+        last = path[-1] if path else ""
+        candidates = self._by_last.get(last)
+        if candidates is None:
+            families = [call for core, call in self._families if core in last and fits(last, call.names[-1])]
+            candidates = self._by_last[last] = [*self.calls.get(last, ()), *families]
+        if not candidates:
+            return None
         return max((call for call in candidates if call.ends(path)), key=lambda call: call.precision, default=None)
+
+    @cached_property
+    def _families(self) -> list[tuple[str, Call]]:
+        return [(core_of(call.names[-1]), call) for call in self.calls.get("*", ())]
 
     @cached_property
     def _inert(self) -> Callable[[str], bool]:

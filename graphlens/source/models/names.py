@@ -37,8 +37,13 @@ def fits(name: str, pattern: str) -> bool:
     return rest.endswith(last)
 
 
+def core_of(pattern: str) -> str:
+    """The longest text that every name which fits a pattern has in it."""
+    return max(pattern.split("*"), key=len)
+
+
 def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """A test of whether a plain name fits any of the patterns."""
     names = set(patterns)
-    families = [name for name in names if "*" in name]
-    return cache(lambda name: name in names or any(fits(name, family) for family in families))
+    families = [(core_of(name), name) for name in names if "*" in name]
+    return cache(lambda name: name in names or any(fits(name, family) for core, family in families if core in name))

@@ -20,6 +20,12 @@ DEEPEST_FIELD = 6
 #: The field whose content a venue only stores, so that nothing in it is a key or a size.
 _LABELS = "metadata"
 _TRANSPARENT = frozenset({"same", "number", "truth", "copy", "validated", "resolved"})
+#: The instructions whose value may be that of an earlier one.
+_PASSING = frozenset(
+    {Op.TYPED, Op.AWAIT, Op.PHI, Op.CHOICE, Op.OPERATOR, Op.PARAM, Op.VARIABLE, Op.LOAD, Op.INDEX, Op.CALL}
+)
+#: A named tuple's own constructor takes three times as long.
+_new = tuple.__new__
 
 
 class Ref(NamedTuple):
@@ -34,7 +40,7 @@ class Ref(NamedTuple):
         return self.frame.code.instructions[self.slot]
 
     def at(self, slot: int) -> Ref:
-        return Ref(self.frame, slot, self.stack)
+        return _new(Ref, (self.frame, slot, self.stack))
 
 
 class Field(NamedTuple):
@@ -48,21 +54,36 @@ class Constants:
     def __init__(self) -> None:
         self._resolved: dict[Ref, tuple[Ref, ...]] = {}
         self._fields: dict[Ref, list[Field]] = {}
+        self._insides: dict[Field, list[Field]] = {}
+        self._arguments: dict[tuple[Edge, Stack], tuple[list[Ref | None], dict[str, Ref], bool]] = {}
         self._truths: dict[Ref, bool | None] = {}
         self._texts: dict[Ref, tuple[str, ...]] = {}
 
     def resolve(self, ref: Ref) -> tuple[Ref, ...]:
         """The instructions that may make a value: literals, operators, calls of libraries, and unknowns."""
+        if ref.frame.code.instructions[ref.slot].op not in _PASSING:
+            return (ref,)
         found = self._resolved.get(ref)
         if found is None:
             self._resolved[ref] = (ref,)  # ends a cycle
             earlier = self._earlier(ref)
             if earlier is None:
-                found = (ref,)
-            else:
-                found = tuple(dict.fromkeys(each for other in earlier for each in self.resolve(other) if each != ref))
+                return (ref,)
+            found = self.resolve(earlier[0]) if len(earlier) == 1 else self._resolve_all(earlier)
+            if ref in found:
+                found = tuple(each for each in found if each != ref)
             found = self._resolved[ref] = found if 0 < len(found) <= MOST_ALTERNATIVES else (ref,)
         return found
+
+    def _resolve_all(self, refs: list[Ref]) -> tuple[Ref, ...]:
+        """It stops once there are too many to keep, even without the value that they are asked for."""
+        found: dict[Ref, None] = {}
+        for ref in refs:
+            for each in self.resolve(ref):
+                found[each] = None
+            if len(found) > MOST_ALTERNATIVES + 1:
+                break
+        return tuple(found)
 
     def _earlier(self, ref: Ref) -> list[Ref] | None:
         each = ref.instruction
@@ -105,7 +126,10 @@ class Constants:
 
     def arguments(self, edge: Edge, outer: Stack) -> tuple[list[Ref | None], dict[str, Ref], bool]:
         """What a call passes by position and by name, with spreads opened, and whether that is all of it."""
-        return self._opened(Ref(edge.caller, 0, outer), edge.slots, edge.keys)
+        found = self._arguments.get((edge, outer))
+        if found is None:
+            found = self._arguments[edge, outer] = self._opened(Ref(edge.caller, 0, outer), edge.slots, edge.keys)
+        return found
 
     def _opened(
         self, base: Ref, slots: tuple[int, ...], keys: tuple[str, ...]
@@ -275,10 +299,11 @@ class Constants:
 
     def own_fields(self, ref: Ref) -> list[Field]:
         """The named parts of a record or of an object that a call builds, with what is stored in it afterwards."""
-        if ref not in self._fields:
+        found = self._fields.get(ref)
+        if found is None:
             self._fields[ref] = []  # ends a cycle of spreads
-            self._fields[ref] = list(dict.fromkeys(self._own_fields(ref)))
-        return self._fields[ref]
+            found = self._fields[ref] = list(dict.fromkeys(self._own_fields(ref)))
+        return found
 
     def _own_fields(self, ref: Ref) -> list[Field]:
         frame, each = ref.frame, ref.instruction
@@ -307,14 +332,22 @@ class Constants:
         found: list[Field] = []
         seen: set[tuple[str, Ref]] = set()
         level = given
-        for _ in range(DEEPEST_FIELD):
-            level = [each for each in level if each not in seen]
+        for depth in range(DEEPEST_FIELD):
+            if depth:
+                level = [inner for each in level if each.name != _LABELS for inner in self._inside(each)]
+            level = [each for each in dict.fromkeys(level) if each not in seen]
             seen.update(level)
             found += level
-            level = [inner for each in level if each.name != _LABELS for inner in self._inside(each)]
         return found
 
-    def _inside(self, field: Field) -> Iterator[Field]:
+    def _inside(self, field: Field) -> list[Field]:
+        found = self._insides.get(field)
+        if found is None:
+            is_constant = field.value.instruction.op is Op.CONST
+            found = self._insides[field] = [] if is_constant else list(self._each_inside(field))
+        return found
+
+    def _each_inside(self, field: Field) -> Iterator[Field]:
         frame = field.value.frame
         stored = frame.code.mutations.get(frame.code.bare(field.value.slot).path, ())
         yield from (Field(each.name, field.value.at(each.args[1])) for each in stored if each.op is Op.STORE)

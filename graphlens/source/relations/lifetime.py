@@ -87,7 +87,7 @@ class Lifetime:
 
     def _repeats(self, edge: Edge) -> bool:
         if edge.kind == "timer":
-            return edge.caller in self.led_to_by([edge.callee])
+            return sets_itself(edge)
         return edge.kind in RECURRING or in_endless_loop(edge.site)
 
     def starts_anew(self, site: Site) -> bool:
@@ -115,6 +115,13 @@ class Lifetime:
             or (not frame.callers and (frame.name in mentioned or not frame.code.function.name))
         ]
         return set(self._graph.frames) - set(self.led_to_by(roots, None))
+
+
+def sets_itself(timer: Edge) -> bool:
+    """Whether what a timer starts sets that timer anew."""
+    if timer.is_cyclic is None:
+        timer.is_cyclic = timer.caller in Lifetime.led_to_by([timer.callee])
+    return timer.is_cyclic
 
 
 def in_endless_loop(site: Site) -> bool:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from graphlens.source.linking.atoms import CALLS, Cell, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack
-from graphlens.source.relations.lifetime import AT_ONCE, Lifetime, in_endless_loop
+from graphlens.source.relations.lifetime import AT_ONCE, in_endless_loop, sets_itself
 from graphlens.source.relations.marks import Marks
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
@@ -316,7 +316,7 @@ def _counts(site: Site) -> bool:
 
 def _only_delays(edge: Edge) -> bool:
     """A timer that a function sets for itself is the next pass of a loop."""
-    return edge.kind == "timer" and edge.caller in Lifetime.led_to_by([edge.callee])
+    return edge.kind == "timer" and sets_itself(edge)
 
 
 def _runs_through(way: Way, site: Site) -> bool:

@@ -172,6 +172,7 @@ class _Builder(Expressions):
         phis = {name: self.emit(Op.PHI, (self.variables[name],), name) for name in changing}
         self.variables = {**self.variables, **{name: phi.index for name, phi in phis.items()}}
         self.code.names.update({phi.index: name for name, phi in phis.items()})
+        self.code.carried += phis.values()
         done = test(loop)
         self._breakables.append(breakable := _Breakable(statement.label, True, len(self._finals)))
         self.statements(statement.body)

@@ -148,9 +148,12 @@ class Code:
         self.names: dict[int, str] = {}
         #: Each `with`: its AWAIT, and the last instruction of its body.
         self.scopes: list[tuple[int, int]] = []
+        #: The phis at the heads of loops, whose last operand comes from the pass before.
+        self.carried: list[Instruction] = []
 
     def of(self, *ops: str) -> list[Instruction]:
-        return [each for each in self.instructions if each.op in ops]
+        wanted = frozenset(ops)
+        return [each for each in self.instructions if each.op in wanted]
 
     @cached_property
     def calls(self) -> list[Instruction]:
