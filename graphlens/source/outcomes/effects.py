@@ -15,6 +15,7 @@ from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Value, options, tells
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.requests import Request
 from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
 
@@ -71,7 +72,7 @@ class Effects(Follower):
             self._booking.add(level)
         count = len(self.found)
         for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
-            is_usual = each.key in after_success
+            is_usual = each.key in after_success and each.claim != "rejected"
             is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
             is_tied = is_tied and not self._books_a_later_one(level, each)
             is_status = means(each.event.write.cell.name, "reply.status")
@@ -90,6 +91,8 @@ class Effects(Follower):
             self.found += resends
             count += len(resends)
             is_in_doubt = level.ending.name in (endings.AMBIGUOUS, endings.STALLED)
+            if is_in_doubt and len(self.found) == count and not resends and level.origin.kind == "submit":
+                self.found += self._unwinding(level)
             if is_in_doubt and not resends and not self._untracked(level, good, bad):
                 return False
         return len(self.found) == count and not (level.is_hidden and level.good.repeats and in_endless_loop(level.site))
@@ -124,6 +127,12 @@ class Effects(Follower):
         holders = self.program.provenance.mask(each.event.write.holders[:1])
         if is_status and level.origin.kind == "cancel" and holders & level.subject.cells:
             return True  # it marks the records that the ids were taken from
+        if (
+            is_status
+            and each.claim == "cancelled"
+            and each.event.first.instruction.loop is not level.site.instruction.loop
+        ):
+            return level.origin.kind == "cancel"  # the loop picks out the orders that a sweep was for
         return (is_status or (each.is_named and each.quantity in kinds)) and not each.event.is_conditional
 
     def _rests_on_answer(self, each: Claimed) -> bool:
@@ -224,7 +233,7 @@ class Effects(Follower):
         found = []
         for sent in (*self.events.sent(level.bad), *self._chased(level)):
             request = self.program.request(sent.outside, sent.path)
-            is_exit = request.closes or (request.fills == "market" and not request.opens)
+            is_exit = request.closes or (request.fills == "market" and self._is_sized_by_holding(request))
             is_exit = is_exit and not request.is_protective and request.fills != "rests"
             is_next = not is_conditional(level.bad, sent.first.instruction.index) or level.subject.holds(
                 sent.first.frame, sent.first.instruction.index
@@ -234,6 +243,29 @@ class Effects(Follower):
                 is_usual = bool((level.good.reached | level.good.next_pass) >> sent.first.instruction.index & 1)
                 found.append(Consequence(level, "replaced", sent, is_usual, is_same))
         return found[:1]
+
+    def _is_sized_by_holding(self, request: Request) -> bool:
+        provenance = self.program.provenance
+        sources = (each for size in request.named("request.size") for each in provenance.each(provenance.of(size)))
+        return any(isinstance(each, Outside) and each.operation.subject in ("position", "balance") for each in sources)
+
+    def _unwinding(self, level: Level) -> list[Consequence]:
+        """The other leg of a pair that is closed because this one is taken to have failed."""
+        frame, own = level.site.frame, level.site.instruction.index
+        request = self.program.request(level.origin, level.full_stack)
+        earlier = (index for index in bits(self.events.acting_at(frame)) if index != own)
+        legs = [index for index in earlier if level.good.reached >> index & 1 or frame.code.dominates(index, own)]
+        if request.closes or level.bad.lookups & ~level.good.lookups or level.is_hidden:
+            return []
+        if not any(self._trades(frame.site(index)) for index in legs):
+            return []
+        for sent in self.events.sent(level.bad):
+            other = self.program.request(sent.outside, sent.path)
+            undoes = other.closes or {request.side, other.side} == {"buy", "sell"}
+            is_own = not level.good.reached >> sent.first.instruction.index & 1
+            if is_own and undoes and sent.outside.kind == "submit" and not other.is_protective:
+                return [Consequence(level, "unwound", sent, False, False, "position")]
+        return []
 
     def _chased(self, level: Level) -> list[Sent]:
         """The submit whose order is cancelled, where the loop's next pass makes it again."""

@@ -44,7 +44,12 @@ class Resends:
         if is_resting and any(map(self._cancels, level.downwards())):
             return []
         loop = level.bad.repeats
-        if loop and not level.good.repeats and self._tracer.repeats_first_attempt(level):
+        if (
+            loop
+            and not level.good.repeats
+            and not _decides_anew(level.site, loop)
+            and self._tracer.repeats_first_attempt(level)
+        ):
             again = self._first_attempt(level)
         else:
             loop, again = (
@@ -92,7 +97,7 @@ class Resends:
         is_other_way = first.side and second.side and first.side != second.side
         if is_other_way or first.closes != second.closes or first.is_protective != second.is_protective:
             return False
-        return self._same_sizes(first, second, level, sent)
+        return _calls_alike(level.site, sent.first) or self._same_sizes(first, second, level, sent)
 
     def _same_sizes(self, first: Request, second: Request, level: Level, sent: Sent) -> bool:
         resolve = self._program.constants.resolve
@@ -164,6 +169,35 @@ class Resends:
             if any(op is Op.ITERATE or op is Op.PHI for op in ops):
                 return site
         return None
+
+
+def _calls_alike(first: Site, second: Site) -> bool:
+    """Whether two calls go to one function, and differ only in what was fetched or worked out anew by one call."""
+    frame, code = first.frame, first.frame.code
+    callees = [{edge.callee for edge in frame.edges.get(each.instruction.index, ())} for each in (first, second)]
+    if not callees[0] & callees[1] or len(first.instruction.args) != len(second.instruction.args):
+        return False
+    pairs = (
+        (code.bare(one), code.bare(other))
+        for one, other in zip(first.instruction.args[1:], second.instruction.args[1:], strict=True)
+    )
+    return all(
+        one.path == other.path
+        or (one.op is other.op is Op.CONST and one.constant == other.constant)
+        or (other.op is Op.CALL and (one.op is Op.PARAM or one.name == other.name))
+        for one, other in pairs
+    )
+
+
+def _decides_anew(site: Site, loop: Loop) -> bool:
+    """Whether a loop goes through what some function has worked out, and each item picks the call that is made."""
+    frame, call = site
+    if loop.item < 0:
+        return False
+    source = frame.code.bare(frame.code.instructions[loop.item].args[0])
+    is_worked_out = source.op is Op.CALL and source.index not in frame.builtins and source.name != "range"
+    tests = (guard.branch for guard in call.each_guard() if guard.branch != loop.item)
+    return is_worked_out and any(frame.code.slices[index] >> loop.item & 1 for index in tests)
 
 
 def _last_phi(frame: Frame, loop: Loop) -> int:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from graphlens.source import ir, runtime
-from graphlens.source.linking.atoms import CALLS, Cell, Class, Frame, Site
+from graphlens.source.linking.atoms import CALLS, Cell, Class, External, Frame, Site
 from graphlens.source.relations.constants import Constants, Ref
 from graphlens.source.relations.storage import FILES, Storage
 from graphlens.source.ssa import Instruction, Op
-from graphlens.source.words import quantity_held
+from graphlens.source.words import means, quantity_held, split
 
 _HOW = {
     "insert": "insert",
@@ -134,6 +134,36 @@ class Writes:
             if value and behaviour == "set" and self._adds_to_element(site, receiver):
                 how = "add"
             yield Write(site, how, holders[0], holders[1:], value, receiver, key)
+        elif not behaviour and not called and self._is_opaque(site):
+            yield from self._by_name(site)
+
+    def _is_opaque(self, site: Site) -> bool:
+        """Whether a call goes to a store whose records cannot be seen: one that is not linked, or a whole file."""
+        callees = [edge.callee for edge in site.frame.edges.get(site.instruction.index, ())]
+        if not callees:
+            return not any(type(atom) is External for atom in site.frame.values[site.instruction.args[0]])
+        near = {*callees, *(edge.callee for callee in callees for edge in callee.each_edge())}
+        operations = [called.operation for frame in near for called in frame.library.values()]
+        return any(each.kind == "store" and each.fixed.get("medium") == "file" for each in operations) and not any(
+            each.op in (Op.STORE, Op.ASSIGN) and not callee.code.bare(each.args[0]).op is Op.RECORD
+            for callee in callees
+            for each in callee.code.instructions
+        )
+
+    def _by_name(self, site: Site) -> Iterator[Write]:
+        """The write that a call's names tell of, as in `db.save_position(p)` or `positions.create.run(p)`."""
+        frame, call = site
+        path = frame.code.access_path(call.args[0])[-3:] if call.args else ()
+        for position, name in enumerate(path):
+            verb, *rest = split(name) or ("",)
+            how = "insert" if means(verb, "call.saves") else "delete" if means(verb, "call.forgets") else ""
+            record = "_".join(word for word in rest if word != "file") or "".join(path[:position][-1:])
+            is_venue = any(means(each, "call.client") for each in path[:position])
+            places = quantity_held(record) == "order" and verb in ("create", "add", "insert", "delete") and rest
+            if how and quantity_held(record) and not (is_venue or places):
+                value = Ref(frame, call.args[-1]) if how == "insert" and len(call.args) > 1 else None
+                yield Write(site, how, self._stand_in(None, record), (), value, is_stored=True)
+                return
 
     @staticmethod
     def _adds_to_element(site: Site, receiver: int) -> bool:

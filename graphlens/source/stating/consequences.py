@@ -16,6 +16,7 @@ from graphlens.source.stating.nodes import Nodes, callee_name, describe, functio
 
 _SENT = {
     "replaced": "a new order is sent in its place",
+    "unwound": "the other leg is closed, which leaves this one alone",
     "resent": "it is sent again",
     "permitted": "the order goes ahead",
     "sized": "the order is sent with that value",
