@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 from graphlens.source.linking.atoms import Frame, Site
 from graphlens.source.outcomes.builtins import settle
@@ -24,9 +25,11 @@ def reached(summary: Summary) -> dict[Frame, int]:
 
 
 def with_inner(summary: Summary) -> list[Summary]:
-    found = [summary]
+    found, seen = [summary], {summary}
     for each in found:
-        found += [inner for called in each.inner.values() for _, inner in called if inner not in found]
+        for _, inner in (one for called in each.inner.values() for one in called if one[1] not in seen):
+            seen.add(inner)
+            found.append(inner)
     return found
 
 
@@ -37,21 +40,20 @@ def sites_in(masks: dict[Frame, int]) -> list[Site]:
 def only_after_failure(level: Level) -> list[Site]:
     """What runs after the ending and not after success. A `finally` block runs after both, and is told by its lines."""
     usual = reached(level.good)
-    found = []
+    own: dict[Frame, int] = {}
     for summary in with_inner(level.bad):
         frame, shared = summary.frame, usual.get(summary.frame, 0)
-        own = [frame.code.instructions[index] for index in bits(summary.reached)]
+        instructions, mask = frame.code.instructions, summary.reached & ~shared
         # Nothing is known of a good answer, so it too reaches the side of a test that the failure settles.
-        own = [
-            each
-            for each in own
-            if not shared >> each.index & 1 or any(summary.decided >> guard.branch & 1 for guard in each.each_guard())
-        ]
-        if any(each.form == "finally" for each in own):
-            lines = {frame.code.instructions[index].line for index in bits(shared)}
-            own = [each for each in own if each.line not in lines]
-        found += [Site(frame, each) for each in own]
-    return found
+        for index in bits(summary.reached & shared) if summary.decided else ():
+            each = instructions[index]
+            if each.controls & summary.decided and any(summary.decided >> one.branch & 1 for one in each.each_guard()):
+                mask |= 1 << index
+        if any(instructions[index].form == "finally" for index in bits(summary.decided & mask)):
+            lines = {instructions[index].line for index in bits(shared)}
+            mask = sum(1 << index for index in bits(mask) if instructions[index].line not in lines)
+        own[frame] = own.get(frame, 0) | mask
+    return sites_in(own)
 
 
 def raises(level: Level) -> bool:
@@ -84,18 +86,23 @@ class Aftermath:
         yield from (write for frame, each in self.sites for write in of(frame).get(each.index, ()))
         yield from (write for frame in self.frames for found in of(frame).values() for write in found)
 
-    def exits(self) -> bool:
-        return any(frame.builtins.get(call.index) in ("exit", "leave") for frame, call in self._calls())
-
     def unschedules(self) -> bool:
         """Whether it stops a timer, a job or a task of some library."""
         own = (call for frame, call in self._calls() if call.index not in frame.edges)
         return any(means(call.name, "call.unschedule", "state.kill") for call in own)
 
-    def changes(self, sources: int) -> bool:
-        aliases = self._program.provenance.aliases
-        return any(aliases(write.cell) & sources for write in self.writes())
+    @cached_property
+    def changed(self) -> int:
+        """The sources that it writes."""
+        mask = 0
+        for cell in {write.cell for write in self.writes()}:
+            mask |= self._program.provenance.aliases(cell)
+        return mask
 
-    def signals(self) -> bool:
-        """Whether it sets an event or aborts a controller, as one tells other work to stop."""
-        return any(call.name in ("set", "abort") and not call.keys for _, call in self._calls())
+    @cached_property
+    def stops(self) -> bool:
+        """Whether it ends the process, or sets an event or aborts a controller, as one tells other work to stop."""
+        return any(
+            frame.builtins.get(call.index) in ("exit", "leave") or (call.name in ("set", "abort") and not call.keys)
+            for frame, call in self._calls()
+        )

@@ -103,10 +103,9 @@ class Halts:
         )
         deciding, provenance = self._program.mirrors.deciding, self._program.provenance
         return (
-            aftermath.exits()
+            aftermath.stops
             or aftermath.unschedules()
             or any(provenance.aliases(write.cell) & deciding for write in flags)
-            or aftermath.signals()
         )
 
     def _error(self, site: Site, classes: tuple[str, ...]) -> Value:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property, reduce
+from operator import or_
 
-from graphlens.source.linking.atoms import Edge, LibraryCall, Site
+from graphlens.source.linking.atoms import Edge, Frame, LibraryCall, Site
 from graphlens.source.models import Failure, Operation
 from graphlens.source.outcomes import endings, sockets
 from graphlens.source.outcomes.aftermath import Aftermath, goes_round, only_after_failure, raises, reached, sites_in
@@ -15,7 +16,6 @@ from graphlens.source.outcomes.replies import outcome_of
 from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import UNKNOWN, Outcome, default_of
 from graphlens.source.relations.ages import Ages
-from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.deliveries import HANDING, Deliveries, Delivery
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.mirrors import Mirror
@@ -80,6 +80,8 @@ class Refreshes:
         self._deliveries = Deliveries(program, self._variables)
         self._waits = Waits(program.outsides)
         self._ages = Ages(program)
+        self._only_after_failure = cache(only_after_failure)
+        self._asks_if_alive = cache(self._asks_on_the_way)
         self.uses = Uses(program)
         #: By mirror: the calls that a failed refresh of it keeps from running.
         self._stopped: dict[Mirror, set[Site | Edge]] = {}
@@ -175,7 +177,7 @@ class Refreshes:
                     yield from () if self._follows_trade(path, level.site.instruction.index) else (each.write,)
 
     def _is_decided(self, level: Level, event: Written) -> bool:
-        """Whether the answer is weighed against other state before a value is set. That is a decision, not a refresh."""
+        """Whether the answer is weighed against other state before a value is set, as in a decision."""
         frame, start = level.site.frame, level.site.instruction.index
         slices = (frame.code.slices[each.index] for each in tests_of(event.first))
         read = (slot for mask in slices if mask >> start & 1 for slot in bits(mask & ~frame.code.slices[start]))
@@ -241,7 +243,7 @@ class Refreshes:
             if level.below and levels[level.below] and _absorbs(level.below):
                 return
             above = [each for each in levels if level in each.downwards() and not each.is_hidden]
-            sites = [site for each in (*above, *level.downwards()) for site in only_after_failure(each)]
+            sites = [site for each in {*above, *level.downwards()} for site in self._only_after_failure(each)]
             sites += [site for each in level.downwards() for site in self._clearing_before(each.site)]
             yield from self._lapses(level, writes, Aftermath(self._program, sites), None)
 
@@ -322,18 +324,11 @@ class Refreshes:
         lapse.is_running = self._is_running(lapse.write)
         guarding = self._program.mirrors.guarding(use.call) | self._program.mirrors.guarding(use.order.anchor)
         holders = self._program.provenance.mask(lapse.write.holders[:1])
-        usual = set(aftermath.frames) & {lapse.write.site.frame}
-        is_cleared = not usual and any(
-            self._program.provenance.aliases(each.cell) & (mirror.bits | holders) and each is not lapse.write
-            for each in aftermath.writes()
-        )
-        lapse.is_answered = (
-            aftermath.exits()
-            or aftermath.signals()
-            or is_cleared
-            or aftermath.changes(guarding & ~mirror.bits)
-            or self._is_watched(lapse)
-        )
+        is_refreshed_again = lapse.write.site.frame in aftermath.frames
+        is_cleared = not is_refreshed_again and aftermath.changed & (mirror.bits | holders)
+        is_noted = aftermath.changed & guarding & ~mirror.bits
+        is_watched = (lapse.is_final or not lapse.level) and self._asks_if_alive(use.order.anchor.frame)
+        lapse.is_answered = aftermath.stops or bool(is_cleared or is_noted) or is_watched
         below = {each.site.frame: each.site.instruction for each in lapse.level.downwards()} if lapse.level else {}
         for test in self._ages.tests(lapse.write, not lapse.level or lapse.level.origin.kind == "receive"):
             # A test that only decides when to ask again has been passed by the time that the read fails.
@@ -354,14 +349,12 @@ class Refreshes:
             each.how == "add" for each in self._variables.possible_writes(self._variables.of(write.cell))
         )
 
-    def _is_watched(self, lapse: Lapse) -> bool:
-        """Whether the program asks if the task, the thread or the socket is still alive, on its way to the order."""
-        frames = self._program.lifetime.leading_to([lapse.use.order.anchor.frame])
-        return (lapse.is_final or lapse.level is None) and any(
-            _asks_if_alive(Ref(frame, slot))
-            for frame in frames
-            for test in frame.code.of(Op.BRANCH)
-            for slot in bits(frame.code.slices[test.index])
+    def _asks_on_the_way(self, order: Frame) -> bool:
+        """Whether the program asks if a task, a thread or a socket is still alive, on its way to an order."""
+        return any(
+            frame.builtins.get(slot) == "has_ended" or means(frame.code.instructions[slot].name, "state.alive")
+            for frame in self._program.lifetime.leading_to([order])
+            for slot in bits(reduce(or_, (frame.code.slices[test.index] for test in frame.code.of(Op.BRANCH)), 0))
         )
 
 
@@ -372,10 +365,6 @@ def _one_for_each_cell(writes: list[Write]) -> list[Write]:
 def _quantity(mirror: Mirror) -> str:
     """A bid or an ask that is read from the venue is a price, and not an order of the program's own."""
     return "price" if mirror.quantity in ("order", "") and means(mirror.cell.name, "state.quoted") else mirror.quantity
-
-
-def _asks_if_alive(ref: Ref) -> bool:
-    return ref.frame.builtins.get(ref.slot) == "has_ended" or means(ref.instruction.name, "state.alive")
 
 
 def _not_reached(level: Level) -> Iterator[Site]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Cell, Frame, Site
@@ -41,25 +42,36 @@ class AgeTest(NamedTuple):
     has_effect: bool
 
 
+class _Comparison(NamedTuple):
+    test: AgeTest
+    #: The cells that it reads, and those that hold the records whose times it reads.
+    cells: int
+    records: int
+
+
 class Ages:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._provenance = program.provenance
+        self._is_stamp = cache(self._writes_time)
+        self._stamps_on_the_way = cache(self._on_the_way)
 
     def tests(self, write: Write, is_streamed: bool) -> list[AgeTest]:
         """The tests of a time that is written together with a refresh, or that is kept in the mirror's own record."""
-        stamps = 0
-        own = self._provenance.aliases(write.cell)
-        for other in self._on_the_way(write) if is_streamed else self._beside(write):
-            if other.value and (means(other.cell.name, "state.age") or any(map(_is_clock, self._terms(other.value)))):
-                stamps |= self._provenance.aliases(other.cell)
-        found = []
-        for site, terms in self._comparisons:
-            cells = self._provenance.mask([cell for each in terms for cell in _cells(each)])
-            times = (each for each in terms if means(field_name(each), "reply.time", "state.age", "state.stamp"))
-            if cells & stamps or any(self._holding(each) & own for each in times):
-                found.append(_judged(site))
-        return found
+        own, stamps = self._provenance.aliases(write.cell), self._stamps(self._beside(write))
+        stamps |= self._stamps_on_the_way(write.site.frame) if is_streamed else 0
+        return [each.test for each in self._comparisons if each.cells & stamps or each.records & own]
+
+    def _stamps(self, writes: Iterable[Write]) -> int:
+        mask = 0
+        for write in writes:
+            mask |= self._provenance.aliases(write.cell) if self._is_stamp(write) else 0
+        return mask
+
+    def _writes_time(self, write: Write) -> bool:
+        return write.value is not None and (
+            means(write.cell.name, "state.age") or any(map(_is_clock, self._terms(write.value)))
+        )
 
     def _holding(self, field: Ref) -> int:
         """The cells through which a field is reached."""
@@ -68,12 +80,11 @@ class Ages:
             [cell for slot in owner for cell in self._program.writes.holders(field.frame, slot) or ()]
         )
 
-    def _on_the_way(self, write: Write) -> Iterator[Write]:
+    def _on_the_way(self, frame: Frame) -> int:
         """A stream's time may be noted anywhere on a message's way, and its heartbeat stands for every message."""
-        lifetime, frame = self._program.lifetime, write.site.frame
-        for each in lifetime.led_to_by(lifetime.leading_to([frame]) - lifetime.trading):
-            yield from (one for found in self._program.writes.of(each).values() for one in found)
-        yield from self._beside(write)
+        lifetime, writes = self._program.lifetime, self._program.writes
+        frames = lifetime.led_to_by(lifetime.leading_to([frame]) - lifetime.trading)
+        return self._stamps(one for each in frames for found in writes.of(each).values() for one in found)
 
     def _beside(self, write: Write) -> Iterator[Write]:
         """The writes that run whenever this one does, or after it: in its function, its helpers and its callers."""
@@ -91,14 +102,19 @@ class Ages:
                     yield from (one for callee in helpers for found in writes.of(callee).values() for one in found)
 
     @cached_property
-    def _comparisons(self) -> list[tuple[Site, list[Ref]]]:
+    def _comparisons(self) -> list[_Comparison]:
         """Each ordering that has the clock among its terms."""
         found = []
         for frame in (each for each in self._program.frames if each.module):
             for each in (one for one in frame.code.of(Op.OPERATOR) if one.name[0] in "<>"):
-                if self._provenance.of(Ref(frame, each.index)) & CLOCK:
-                    terms = self._terms(Ref(frame, each.index))
-                    found += [(Site(frame, each), terms)] if any(map(_is_clock, terms)) else []
+                ref = Ref(frame, each.index)
+                terms = self._terms(ref) if self._provenance.of(ref) & CLOCK else []
+                if any(map(_is_clock, terms)):
+                    cells = self._provenance.mask([cell for term in terms for cell in _cells(term)])
+                    times = (one for one in terms if means(field_name(one), "reply.time", "state.age", "state.stamp"))
+                    found.append(
+                        _Comparison(_judged(Site(frame, each)), cells, reduce(or_, map(self._holding, times), 0))
+                    )
         return found
 
     def _terms(self, ref: Ref) -> list[Ref]:
