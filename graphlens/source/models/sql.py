@@ -1,4 +1,7 @@
-"""Reading SQL text just far enough to tell which table and columns it writes, and with what."""
+"""Reading SQL text just far enough to tell which table and columns it writes, and with what.
+
+A full parser is not used: the text has holes where values were interpolated, and its dialect is not known.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import count
+from itertools import count, takewhile
 from typing import Literal, NamedTuple
 
 Verb = Literal["select", "insert", "update", "upsert", "delete"]
@@ -98,11 +101,24 @@ def _statement(verb: str, rest: _Tokens) -> Statement | None:
         return _insert(rest, replaces=verb == "replace")
     if verb == "update" and _find(rest, "set") < len(rest):
         return Statement("update", _table(rest), _settings(_clause(rest, "set")), _conditions(rest))
+    if verb == "select" and not _table(_clause(rest, "from")) and (inner := _subquery(rest)):
+        return _statement("select", inner)
     if verb in ("select", "delete"):
         return Statement(
             "select" if verb == "select" else "delete", _table(_clause(rest, "from")), [], _conditions(rest)
         )
     return None
+
+
+def _subquery(tokens: _Tokens) -> _Tokens:
+    """What follows SELECT in the innermost query that starts in brackets, as in `SELECT EXISTS (SELECT ...)`."""
+    starts = [at for at, token in enumerate(tokens) if token.depth and token.key == "select"]
+    if not starts:
+        return []
+    start = max(starts, key=lambda at: tokens[at].depth)
+    depth = tokens[start].depth
+    inside = takewhile(lambda token: token.depth >= depth, tokens[start + 1 :])
+    return [token._replace(depth=token.depth - depth) for token in inside]
 
 
 def _insert(tokens: _Tokens, replaces: bool) -> Statement:
@@ -238,7 +254,8 @@ def _tokens(text: str) -> Iterator[_Token]:
         if kind is None or kind == "cast":
             continue
         value = match[kind]
-        depth = max(0, depth - (kind == "mark" and value == ")"))
+        if kind == "mark" and value == ")":
+            depth = max(0, depth - 1)
         if kind == "next":
             yield _Token("parameter", next(positions), depth)
         elif kind == "numbered":
@@ -256,4 +273,5 @@ def _tokens(text: str) -> Iterator[_Token]:
             yield _Token("constant", _CONSTANTS[value.lower()], depth)
         else:
             yield _Token("word" if kind == "word" else "quoted" if kind == "quoted" else "mark", value, depth)
-        depth += kind == "mark" and value == "("
+        if kind == "mark" and value == "(":
+            depth += 1

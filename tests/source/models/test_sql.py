@@ -74,3 +74,9 @@ WORDS = "update insert into delete select from set values where on conflict do a
 def test_broken_sql_gives_a_statement_with_a_table_or_none(start, words):
     statement = read_sql(" ".join([start, *words]))
     assert statement is None or statement.table
+
+
+@pytest.mark.parametrize("text", ["SELECT EXISTS ({})", "SELECT COUNT(*) FROM ({}) AS seen"])
+def test_a_query_around_a_subquery_reads_the_inner_table(text):
+    statement = read_sql(text.format("SELECT 1 FROM fills WHERE id = $1"))
+    assert (statement.table, statement.conditions) == ("fills", [Assignment("id", parameter=0)])
