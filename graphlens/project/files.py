@@ -12,7 +12,7 @@ import rignore
 
 from graphlens.errors import GraphlensError
 from graphlens.findings import Coverage, Gap, Unread
-from graphlens.project.patterns import Patterns
+from graphlens.project.patterns import Patterns, check_patterns
 from graphlens.project.secrets import mask
 from graphlens.settings import Settings
 
@@ -94,6 +94,7 @@ def repository_of(path: Path) -> Path | None:
 
 
 def find_project(paths: Sequence[Path], settings: Settings) -> Project:
+    check_patterns(settings)
     project = Project([root.absolute() for root in paths], [], settings, Coverage())
     found: dict[Path, File] = {}
     for root in paths:
@@ -175,7 +176,7 @@ class _Walk:
         if path.name in NEVER_ENTERED or not self._project.settings.exclude:
             return path.name in NEVER_ENTERED
         relative = _below(self._home if path.is_relative_to(self._home) else self._top, path)
-        return bool(relative) and self._patterns.match(relative + "/" * _is_folder(path))
+        return bool(relative) and self._patterns.match(f"{relative}/" if _is_folder(path) else relative)
 
     def _entries(self) -> Iterator[Path]:
         """What lies under the folder and is not hidden, ignored by git or excluded."""

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from graphlens.errors import GraphlensError
 from graphlens.project import lines as lines_module
 from graphlens.project.files import find_project
 from graphlens.project.lines import Lines
@@ -60,11 +61,19 @@ def test_a_name_that_is_not_utf_8_is_reported(project):
         ("./build/", "build/", True),
         ("v[0-9].ts", "v1.ts", True),
         ("*.ts !keep.ts", "keep.ts", False),
-        ("a(b[", "a(b[", True),
+        ("a(b", "a(b", True),
+        ("notes/", "notes/old/design.md", True),
     ],
 )
 def test_patterns_read_as_in_gitignore(patterns, path, excluded):
     assert Patterns(patterns.split()).match(path) is excluded
+
+
+@pytest.mark.parametrize("pattern", ["[z-a]", "!"])
+def test_a_pattern_that_cannot_be_read_is_an_error_with_its_line(project, pattern):
+    project({"graphlens.toml": f"\nexclude = ['{pattern}']", "a.ts": ""})
+    with pytest.raises(GraphlensError, match=r"graphlens\.toml:2: .* is not a \.gitignore pattern"):
+        found(".")
 
 
 def test_a_large_file_gives_the_same_lines_as_a_small_one(project, monkeypatch):
