@@ -26,6 +26,8 @@ _SETTING = re.compile(r"[\w/:.{}%-]+")
 _FILLED_IN = re.compile(r"\{[^{}]*\}|%[a-zA-Z]")
 #: What a rotated or dated copy adds to the name that the code knows.
 _STAMP = re.compile(r"[._-]?\d[\d_T-]*(?=\.\w+$)")
+#: A longer string in the code is not tried as a market's name.
+LONGEST_MARKET = 100
 
 
 class Tie(NamedTuple):
@@ -142,6 +144,11 @@ def state_ties(code: Code, project: Project, graph: Graph, lines: Lines) -> None
         if ledger.venue or modules not in have_own or any(tie.basis != "Markets" for tie in ties):
             _state_ledger(ledger, ties, modules, code, graph)
             tied += [ledger.node] if ties else []
+    _note_untied(tied, project, graph)
+
+
+def _note_untied(tied: list[Node], project: Project, graph: Graph) -> None:
+    """Tells the user of the ledgers that have findings and that nothing ties to the source."""
     rows = [row for chain in graph.nodes("Chain") for row in graph.links(chain, "firstSilence")]
     faulty = [ledger for row in rows for ledger in graph.links(row, "ledger")]
     if apart := [node for node in faulty if not any(node == each or graph.joins(node, each) for each in tied)]:
@@ -194,7 +201,7 @@ def _is_path_of(name: str, text: str) -> bool:
 
 def _market(text: str) -> str:
     """`BTC/USD`, `btc-usd` and `BTCUSD` are one market."""
-    return re.sub(r"[/_:-]", "", text).upper() if len(text) < 100 else ""
+    return re.sub(r"[/_:-]", "", text).upper() if len(text) < LONGEST_MARKET else ""
 
 
 def _place(spot: Spot) -> Place:

@@ -106,6 +106,8 @@ def _notes(ledgers: Ledgers) -> list[str]:
             notes.append(f"No column of {book.name} gives the side, and nothing shows a sale, so every fill is a buy.")
     for each in ledgers.comparisons:
         if each.first in ledgers.counted and each.second in ledgers.counted:
-            differ = f" They differ in {each.unmatched.height:,}: see `graphlens chains`." * bool(each.unmatched.height)
+            differ = (
+                f" They differ in {each.unmatched.height:,}: see `graphlens chains`." if each.unmatched.height else ""
+            )
             notes.append(f"{each.second.name} tells the same fills as {each.first.name}, which is counted.{differ}")
     return notes

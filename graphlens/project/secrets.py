@@ -53,11 +53,13 @@ _LONG_TOKEN = re.compile(r"[A-Za-z0-9+/_-]{32,}={0,2}")
 _HEX_KEY = re.compile(r"(?<![0-9A-Za-z])(0x[0-9a-fA-F]{4}|(?=\d*[a-fA-F])[0-9a-fA-F]{4})[0-9a-fA-F]{60,}")
 _CHANGE_OF_KIND = re.compile(r"[a-z][A-Z0-9]|[A-Z]\d|\d[A-Za-z]")
 _ADDRESS_OR_ID = re.compile(r"(?:0x)?[0-9a-fA-F-]+")
+#: Longer text is a sentence or a value, and not the name of a secret.
+LONGEST_NAME = 80
 
 
 @lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
-    return len(name) < 80 and bool(_IS_SECRET.search(name.strip()))
+    return len(name) < LONGEST_NAME and bool(_IS_SECRET.search(name.strip()))
 
 
 def mask_literals(text: str) -> str:

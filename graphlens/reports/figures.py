@@ -6,11 +6,14 @@ from collections.abc import Callable
 
 from graphlens.metrics.figure import Figure
 
+#: A float holds no more digits than this, so a larger value is written with an exponent.
+LARGEST_PLAIN = 1e15
+
 
 def amount(value: float) -> str:
     """Two decimals, or three digits where those would hide the value."""
     value = round(value, 12) + 0.0
-    return f"{value:,.2f}" if 0.1 <= abs(value) < 1e15 or not value else f"{value:.3g}"
+    return f"{value:,.2f}" if 0.1 <= abs(value) < LARGEST_PLAIN or not value else f"{value:.3g}"
 
 
 def percent(value: float) -> str:

@@ -113,7 +113,8 @@ def _frame(across: Axis, up: Axis, labels: list[str], whole: bool) -> list[str]:
     for tick in up.ticks():
         parts.append(_path(f"M{LEFT} {up.at(tick)}H{WIDTH - RIGHT}", GRID))
         parts.append(_text(LEFT - 8, up.at(tick) + 4, _number(tick), "end"))
-    for tick in across.ticks(least_step=whole, most=4 if len(max(labels, key=len, default="")) > 10 else 6):
+    has_long_labels = any(len(label) > len("2025-01-31") for label in labels)
+    for tick in across.ticks(least_step=whole, most=4 if has_long_labels else 6):
         if not labels or 0 <= tick < len(labels):
             label = labels[int(tick)][:16] if labels else _number(tick)
             x = min(across.at(tick), WIDTH - 3.6 * len(label))  # or its end would be cut off

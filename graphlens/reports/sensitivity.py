@@ -10,7 +10,7 @@ from typing import Any
 from graphlens.metrics.figure import Figure
 from graphlens.project.lines import Lines
 from graphlens.reports import markdown
-from graphlens.reports.figures import amount, figure_json, percent, shown
+from graphlens.reports.figures import LARGEST_PLAIN, amount, figure_json, percent, shown
 from graphlens.reports.json_v1 import SCHEMA, finding_json
 from graphlens.reports.plot import HEIGHT, WIDTH, line_plot
 from graphlens.reports.serial import to_csv, to_json
@@ -201,7 +201,8 @@ def _robustness_json(robustness: Robustness) -> dict[str, Any]:
 
 
 def _value(value: float) -> str:
-    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:,.5g}"
+    """Five significant digits, or the whole number where it has more."""
+    return f"{value:,.0f}" if 1e4 <= abs(value) < LARGEST_PLAIN else f"{value:,.5g}"
 
 
 def _heading(sweep: Sweep) -> str:

@@ -52,7 +52,9 @@ def cells_wide(text: str) -> int:
     plain = unstyled(text)
     if plain.isascii():
         return len(plain)
-    return sum(0 if unicodedata.combining(each) else 1 + (unicodedata.east_asian_width(each) in "WF") for each in plain)
+    return sum(
+        2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in plain if not unicodedata.combining(each)
+    )
 
 
 def table(rows: Sequence[Sequence[str]], *, right: Collection[int] = (), indent: int = 0) -> list[str]:

@@ -11,7 +11,7 @@ from graphlens.graph.store import Place
 from graphlens.metrics.figure import UndefinedError
 from graphlens.metrics.ratios import Numbers
 from graphlens.metrics.trades import Trades
-from graphlens.sensitivity.lab_files import dig, error_at, number
+from graphlens.sensitivity.lab_files import LARGEST, dig, error_at, number
 from graphlens.sensitivity.plan import Check, Kind, Plan, Unit
 from graphlens.sensitivity.record import Record
 from graphlens.sensitivity.targets import Target
@@ -63,17 +63,15 @@ class Assumption:
     def bounds(self) -> tuple[float, float]:
         """The values that mean anything. With no fills or no size there is no trading, and no crossing."""
         if self.kind is None:
-            return -1e15, 1e15
-        return (1e-9 if self.kind in ("fill", "size") else 0), (1 if self.kind == "fill" else 1e15)
+            return -LARGEST, LARGEST
+        return (1e-9 if self.kind in ("fill", "size") else 0), (1 if self.kind == "fill" else LARGEST)
 
 
 def resolve(
     plan: Plan, check: Check, target: Target, given: float | None, record: Record | None, replaying: bool
 ) -> Assumption:
     """`given` is an assumed value from the command line."""
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", check.param_path.split(".")[-1]).lower()))
-    kind = check.model or next((k for k, (core, rest) in _KINDS.items() if words & core and words <= core | rest), None)
-    unit = check.unit or next((unit for unit, names in _UNITS.items() if words & names), None)
+    kind, unit = _kind_and_unit(check)
     assumed, place = _stated(plan, check, target, given, known=kind is not None or not replaying)
     stated = assumed is not None
     recorded = _recorded(kind, unit, record) if record else None
@@ -83,15 +81,31 @@ def resolve(
     if check.sweep_multipliers and assumed is None and not replaying:
         cause = f"sweep_multipliers needs the assumed value; give --assume {check.param_path}=VALUE"
         raise error_at(plan.place(check, "sweep_multipliers"), cause)
-    observed = None
-    if record and record.fill_rate is not None:
-        observed = recorded if kind == "fill" or (kind == "cost" and unit and record.trades.records("fees")) else None
+    observed = recorded if record and _is_observed(kind, unit, record) else None
     assumption = Assumption(check, target, kind, unit, assumed, place, stated, observed, swept)
-    if kind == "fill" and replaying and not all(0 <= value <= 1 for value in assumption.values):
-        raise error_at(plan.place(check), f"{check.param_path} is a probability, so its values run from 0 to 1")
-    if kind == "size" and min(assumption.values) < 0:
-        raise error_at(plan.place(check), f"{check.param_path} is a size, so it cannot be negative")
+    _check_values(plan, assumption, replaying)
     return assumption
+
+
+def _kind_and_unit(check: Check) -> tuple[Kind | None, Unit | None]:
+    """As the check states them, or else as the last key of its `param_path` suggests."""
+    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", check.param_path.split(".")[-1]).lower()))
+    kind = check.model or next((k for k, (core, rest) in _KINDS.items() if words & core and words <= core | rest), None)
+    return kind, check.unit or next((unit for unit, names in _UNITS.items() if words & names), None)
+
+
+def _is_observed(kind: Kind | None, unit: Unit | None, record: Record) -> bool:
+    """Whether the ledger shows the real value: it must be a log of orders, and for a cost it must record fees."""
+    shows_cost = kind == "cost" and unit is not None and record.trades.records("fees")
+    return record.fill_rate is not None and (kind == "fill" or shows_cost)
+
+
+def _check_values(plan: Plan, assumption: Assumption, replaying: bool) -> None:
+    check = assumption.check
+    if assumption.kind == "fill" and replaying and not all(0 <= value <= 1 for value in assumption.values):
+        raise error_at(plan.place(check), f"{check.param_path} is a probability, so its values run from 0 to 1")
+    if assumption.kind == "size" and min(assumption.values) < 0:
+        raise error_at(plan.place(check), f"{check.param_path} is a size, so it cannot be negative")
 
 
 def _stated(plan: Plan, check: Check, target: Target, given: float | None, known: bool) -> tuple[float | None, Place]:
@@ -100,7 +114,7 @@ def _stated(plan: Plan, check: Check, target: Target, given: float | None, known
         return (check.assumed if given is None else given), plan.place(check, "assumed")
     found = dig(target.config, path.split("."))
     if found is not None:
-        if (value := number(found)) is None or abs(value) >= 1e15:
+        if (value := number(found)) is None or abs(value) >= LARGEST:
             raise error_at(target.place(path), f"{path} is not a number that can be swept")
         return value, target.place(path)
     if target.config or not known:

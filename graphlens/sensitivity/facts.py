@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 from graphlens.graph.store import Graph, Node, Place
+from graphlens.sensitivity.lab_files import LARGEST
 from graphlens.sensitivity.plan import Plan
 from graphlens.sensitivity.results import Curve, Sweep
 
@@ -87,4 +88,4 @@ def _short(value: float | None, digits: int = 4) -> float | None:
     if value is None:
         return None
     rounded = float(f"{value:.{digits}g}")
-    return int(rounded) if rounded.is_integer() and abs(rounded) < 1e15 else rounded
+    return int(rounded) if rounded.is_integer() and abs(rounded) < LARGEST else rounded

@@ -18,6 +18,8 @@ from graphlens.project.files import display_name
 
 LARGEST_YAML = 1_000_000
 Trail = Sequence[str | int]
+#: A float holds every whole number below this.
+LARGEST = 1e15
 
 
 @dataclass(frozen=True, slots=True)

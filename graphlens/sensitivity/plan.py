@@ -13,12 +13,12 @@ from msgspec import Meta
 
 from graphlens.errors import nearest
 from graphlens.graph.store import Place
-from graphlens.sensitivity.lab_files import LabFile, Trail, read_lab_file
+from graphlens.sensitivity.lab_files import LARGEST, LabFile, Trail, read_lab_file
 
 BLOCK = "execution_audit"
 CHAMPION = "production_champion"
 MOST_VALUES = 200
-Number = Annotated[float, Meta(gt=-1e15, lt=1e15)]
+Number = Annotated[float, Meta(gt=-LARGEST, lt=LARGEST)]
 Values = Annotated[list[Number], Meta(min_length=1, max_length=MOST_VALUES)]
 Kind = Literal["fill", "cost", "slippage", "size"]
 Unit = Literal["money", "fraction", "percent", "bps"]

@@ -21,6 +21,8 @@ from graphlens.signals.model import SEVERITY_OF, Anomaly, Envelopes, Scan
 
 SUBJECTS = ("skill", "strategy", "timeline")
 _CLASSIFIER_SEVERITY = {ours: theirs for theirs, ours in SEVERITY_OF.items()}
+#: An error message lists the first failure and so many more.
+MOST_FURTHER = 9
 
 
 def scan(inputs: Iterable[tuple[str, bytes]], settings: SignalSettings | None = None) -> Scan:
@@ -53,8 +55,10 @@ def _nothing_to_check(envelopes: Envelopes, files: list[str]) -> str:
     if not envelopes.failures:
         return f"{', '.join(files)}: nothing to check: 'tickers' is empty"
     first, *rest = envelopes.failures
-    shown = "; ".join(": ".join(filter(None, [each.ticker, each.name, each.error])) for each in [first, *rest[:9]])
-    more = f"; and {len(rest) - 9:,} more" if len(rest) > 9 else ""
+    shown = "; ".join(
+        ": ".join(filter(None, [each.ticker, each.name, each.error])) for each in [first, *rest[:MOST_FURTHER]]
+    )
+    more = f"; and {len(rest) - MOST_FURTHER:,} more" if len(rest) > MOST_FURTHER else ""
     return f"{first.spot.file}:{first.spot.line}: nothing could be checked ({shown}{more})"
 
 

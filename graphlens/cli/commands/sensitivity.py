@@ -75,9 +75,8 @@ def command(
     format = choose_format(format, output, FORMATS, [file, *(ledger or ())])
     floor = fail_on and check_severity(fail_on, "--fail-on")
     assumed = dict(map(_assumption, assume or ()))
-    for name, value in (("--score", score), ("--impact-bps", impact_bps)):
-        if not math.isfinite(value or 0):
-            raise GraphlensError(f"{name}: {value} is not a number")
+    _check_finite("--score", score)
+    _check_finite("--impact-bps", impact_bps)
     runner = None if scorer is None else Scorer.parse(scorer, timeout, jobs)
     plan, settings = read_plan(file), load_settings([file], config)
     settings.metrics = with_options(settings.metrics, capital=capital, hurdle=hurdle, currency=currency)
@@ -103,10 +102,15 @@ def command(
         raise typer.Exit(1)
 
 
+def _check_finite(option: str, value: float | None) -> None:
+    if value is not None and not math.isfinite(value):
+        raise GraphlensError(f"{option}: {value} is not a number")
+
+
 def _assumption(given: str) -> tuple[str, float]:
-    from graphlens.sensitivity.lab_files import number
+    from graphlens.sensitivity.lab_files import LARGEST, number
 
     path, _, text = given.partition("=")
-    if (value := number(text)) is None or abs(value) >= 1e15:
+    if (value := number(text)) is None or abs(value) >= LARGEST:
         raise GraphlensError(f"--assume: '{given}' is not of the form execution.fill_probability=0.6")
     return path.strip(), value

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def command(
     from graphlens.reports.formats import render_why
 
     file, _, line = place.rpartition(":")
-    if not (file and line.isascii() and line.isdigit() and len(line) < 10 and int(line)):
+    if not (file and re.fullmatch("[0-9]{1,9}", line) and int(line)):
         raise GraphlensError(f"'{place}' is not FILE:LINE, such as src/orders.ts:42")
     if not Path(file).is_file():
         raise GraphlensError(f"{file}: there is no such file")

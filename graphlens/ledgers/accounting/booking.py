@@ -10,13 +10,15 @@ from graphlens.ledgers.events import runs
 from graphlens.ledgers.events.book import IS_FILL, Book, keyed, states
 from graphlens.ledgers.events.cells import AMOUNT, as_float
 from graphlens.ledgers.events.loading import ranked
-from graphlens.ledgers.vocabulary.lexicon import columns, roles_named, says, spaced
+from graphlens.ledgers.vocabulary.lexicon import columns, is_named_for, says, spaced
 from graphlens.ledgers.vocabulary.meanings import ASIDE, FINAL, OPEN, is_position_word, side_says
 
 #: What a column means is judged on so many rows.
 JUDGED = 20_000
 NONE = pl.lit(None, AMOUNT)
 QUANTITY, FILLED, ORDER = pl.col("quantity").abs(), pl.col("filled").abs(), pl.col("order")
+#: Where all repeats have one id, more rows than this show a placeholder and not a fill that was booked again.
+MOST_COPIES = 5
 
 
 def book_fills(book: Book) -> None:
@@ -116,7 +118,8 @@ def _names_only_the_position(book: Book) -> bool:
     return rows.select("sign", pl.col("quantity") > 0).n_unique() > rows["sign"].n_unique()
 
 
-def _amounts(book: Book) -> None:
+def _mark_executions(book: Book) -> None:
+    """Sets `executes` on the rows that report a fill, by their words, ids and amounts."""
     executes = pl.col("executes")
     if book.has("fill_id") and not book.has("executed"):
         unworded = states("none") & (pl.col("sign") != 0) & ORDER.is_not_null()
@@ -128,9 +131,12 @@ def _amounts(book: Book) -> None:
     if book.has("time") and book.has("market"):  # a row with neither is a total
         executes &= pl.col("time").is_not_null() | pl.col("market").is_not_null()
     book.events = book.events.with_columns(executes=executes & ~states("snapshot", "delta", "reading"))
+
+
+def _amounts(book: Book) -> None:
+    _mark_executions(book)
     _report_unknown_words(book)
     executes = pl.col("executes")
-
     sized = _quantity_is_size(book)
     cumulative = _filled_is_cumulative(book, sized=sized)
     amount = _first(book, "executed", *([] if sized else ["quantity"]), *([] if cumulative else ["filled"]))
@@ -185,7 +191,7 @@ def _filled_is_cumulative(book: Book, *, sized: bool) -> bool:
     """On an execution, `filled` is either its own amount or the order's so far."""
     if not book.has("filled"):
         return False
-    if book.has("executed") or roles_named(book.layout.roles["filled"][0]).get("filled", 2) < 2:
+    if book.has("executed") or is_named_for(book.layout.roles["filled"][0], "filled", among_first=1):
         return True
     executed, size = FILLED.filter("executes"), pl.col("size")
     orders = (
@@ -336,8 +342,11 @@ def mark_repeats(book: Book) -> None:
     rows = rows.with_columns(same=keyed("same", one_order))
     sizes = rows.group_by("same").agg(rows=pl.len(), sizes=pl.col("change").n_unique()).filter(pl.col("rows") > 1)
     uneven = int((sizes["sizes"] > 1).sum())
-    names_fills = roles_named(book.layout.roles["fill_id"][0]).get("fill_id", 9) < 2
-    if (uneven > names_fills and 2 * uneven >= sizes.height) or (rows["same"].n_unique() == 1 and rows.height > 5):
+    # An id that is shared by fills of different sizes, or by every fill, is no fill's id. A sure name excuses one case.
+    names_fills = is_named_for(book.layout.roles["fill_id"][0], "fill_id", among_first=1)
+    excused = 1 if names_fills else 0
+    is_constant = rows["same"].n_unique() == 1 and rows.height > MOST_COPIES
+    if is_constant or (uneven > excused and 2 * uneven >= sizes.height):
         return
 
     def as_first(name: str) -> pl.Expr:

@@ -23,6 +23,8 @@ MOST_TRIES = 8
 MARKET, TIME, CHANGE, SECOND = pl.col("market"), pl.col("time"), pl.col("change"), pl.col("second")
 #: A row's part in the first book's position less the second's.
 DIFFERENCE = pl.when(SECOND).then(-CHANGE).otherwise(CHANGE)
+#: Two records of one fill may differ in price by this share, through rounding or averaging.
+SAME_PRICE = 0.01
 
 
 @dataclass
@@ -105,7 +107,7 @@ def _anchors(one: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
             for rows in (one, other)
         ]
         both = sides[0].join(sides[1], on="key", suffix="_other").with_columns(ahead=pl.col("time_other") - TIME)
-        same_price = ((pl.col("price") / pl.col("price_other") - 1).abs() < 0.01).fill_null(True)
+        same_price = ((pl.col("price") / pl.col("price_other") - 1).abs() < SAME_PRICE).fill_null(True)
         both = both.filter(pl.col("ahead").abs() <= ZONES, same_price)
         found.append(both)
         if 2 * both.height >= min(one.height, other.height):

@@ -83,11 +83,7 @@ def link_by_orders(books: list[Book]) -> list[list[Book]]:
     groups = {book: [book] for book in books}
     renamed: dict[Book, dict[str, str]] = {}
     _settle_order_lists(books)
-    with_ids = [book for book in books if book.has("order_id") or book.has("client_id")]
-    pairs = [pair for pair in combinations(with_ids, 2) if _may_link(*pair)]
-    firsts = {book: _first_mentions(book) for book in {book for pair in pairs for book in pair}}
-    ids = {book: set(rows["id"]) for book, rows in firsts.items()}
-    pairs = [(one, other) for one, other in pairs if not ids[one].isdisjoint(ids[other])]
+    pairs, firsts = _sharing_ids(books)
     for pair in sorted(pairs, key=lambda pair: -nearness(*pair)):
         one, other = sorted(pair, key=lambda book: (-len(groups[book]), not book.records("orders")))
         if len(groups[other]) > 1 or (other.records("orders") and any(_alike(other, each) for each in groups[one])):
@@ -101,6 +97,15 @@ def link_by_orders(books: list[Book]) -> list[list[Book]]:
     for group in distinct:
         _identify_orders(group, renamed)
     return distinct
+
+
+def _sharing_ids(books: list[Book]) -> tuple[list[tuple[Book, Book]], dict[Book, pl.DataFrame]]:
+    """The pairs of books that have an order id in common, and each book's first row for every id."""
+    with_ids = [book for book in books if book.has("order_id") or book.has("client_id")]
+    pairs = [pair for pair in combinations(with_ids, 2) if _may_link(*pair)]
+    firsts = {book: _first_mentions(book) for book in {book for pair in pairs for book in pair}}
+    ids = {book: set(rows["id"]) for book, rows in firsts.items()}
+    return [(one, other) for one, other in pairs if not ids[one].isdisjoint(ids[other])], firsts
 
 
 def _settle_order_lists(books: list[Book]) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 from graphlens.ledgers.events.book import IS_FILL, Book, states
 from graphlens.ledgers.events.cells import AMOUNT, TIME, as_float
 from graphlens.ledgers.events.runs import starts, summed, together
-from graphlens.ledgers.vocabulary.lexicon import roles_named
+from graphlens.ledgers.vocabulary.lexicon import is_named_for
 from graphlens.ledgers.vocabulary.markets import is_base, is_quote, quote_of
 from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN
 
@@ -75,7 +75,7 @@ def foreign_fees(book: Book, where: pl.Expr) -> list[str]:
 
 
 def _profit_is_net(book: Book) -> bool:
-    return any(roles_named(name).get("profit", 2) < 2 for name in book.layout.roles.get("profit", ()))
+    return any(is_named_for(name, "profit", among_first=1) for name in book.layout.roles.get("profit", ()))
 
 
 def fills_of(book: Book, where: pl.Expr) -> pl.DataFrame:

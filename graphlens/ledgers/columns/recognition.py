@@ -11,7 +11,7 @@ import msgspec
 from graphlens.errors import nearest
 from graphlens.ledgers.columns.costs import Costs, further_costs
 from graphlens.ledgers.columns.roles import AMOUNTS, Matcher, declared_roles
-from graphlens.ledgers.columns.sampling import Roles
+from graphlens.ledgers.columns.sampling import COMPARED, Roles
 from graphlens.ledgers.containers.compound import with_nested_fields, with_phrases
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
 from graphlens.ledgers.vocabulary.lexicon import (
@@ -19,13 +19,12 @@ from graphlens.ledgers.vocabulary.lexicon import (
     columns,
     find_column,
     formats,
-    roles_named,
     says,
     spaced,
     squeezed,
     words,
 )
-from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN, is_execution, is_position_word, side_says, state_of
+from graphlens.ledgers.vocabulary.meanings import FINAL, OPEN, is_position_word, side_says, state_of
 from graphlens.ledgers.vocabulary.spelling import usual_mark
 from graphlens.settings.ledgers import Reading
 
@@ -128,69 +127,101 @@ def _is_titled(kind: str, title: str) -> bool:
 
 def _is_named(found: Matcher, *roles: str) -> bool:
     """Whether one of the roles was found by a name that says so, as a bare `id` or `title` does not."""
-    return any(roles_named(name).get(role, 9) < 5 for role in roles for name in found.roles.get(role, ()))
+    return any(found.has_named(role, among_first=4) for role in roles)
 
 
-def _holds_trades(found: Matcher, *, sided: bool, trusted: bool) -> bool:
+def _is_sided(found: Matcher) -> bool:
+    """Whether rows say buy or sell. Debit and credit alone do not."""
+    only_legs = found.has("side") and all(side_says("leg", side) for side in found.values("side"))
+    return found.has(*SIDES) and not only_legs
+
+
+def _tells_moves(found: Matcher) -> bool:
+    """Whether an event or a status tells of an execution, or of entering or leaving a position."""
+    return found.names_executions or any(map(is_position_word, found.labels))
+
+
+def _holds_trades(found: Matcher, *, trusted: bool) -> bool:
     has = found.has
-    priced, market = has("price", "entry_price"), has("market")
-    identified = _is_named(found, "order_id", "client_id", "fill_id")
-    signed = has("quantity") and any(n and n < 0 for n in found.numbers(found.roles["quantity"][0]))
     if not has(*AMOUNTS):
         return False
-    if sided:
+    priced, market = has("price", "entry_price"), has("market")
+    identified = _is_named(found, "order_id", "client_id", "fill_id")
+    if _is_sided(found):
         return market or priced or identified
-    if any(map(is_execution, found.labels)) and (identified or (market and (signed or priced))):
+    signed = has("quantity") and any(n and n < 0 for n in found.numbers(found.roles["quantity"][0]))
+    # With no side, each of these sets of signs is enough.
+    enough = (
+        (found.names_executions, identified),
+        (found.names_executions, market, signed or priced),
+        (signed, market, found.has_named("fill_id", among_first=2)),
+        (has("order_id"), has("fill_id"), identified),
+        (priced, market, signed or identified or has("fee")),
+        (priced, market, trusted, has(*TIMES)),
+    )
+    return any(map(all, enough))
+
+
+def _holds_orders(found: Matcher, title: str) -> bool:
+    # Statuses that only ever say "filled" describe fills, unless the table is named for its orders.
+    telling = {*OPEN, *FINAL} - (set() if _is_titled("orders", title) else {"partial", "done"})
+    if not (found.states & telling and found.has("order_id", "client_id")):
+        return False
+    if _is_sided(found) or _tells_moves(found):
         return True
-    if signed and market and any(roles_named(name).get("fill_id", 9) < 3 for name in found.roles.get("fill_id", ())):
-        return True
-    if has("order_id") and has("fill_id") and identified:
-        return True
-    return priced and market and (signed or identified or has("fee") or (trusted and has(*TIMES)))
+    tells_fills = found.has(*TIMES) and any(says("filled", spaced(label)) for label in found.labels)
+    return _is_named(found, "order_id", "client_id") and (found.has("market") or tells_fills)
+
+
+def _holds_positions(found: Matcher, *, trades: bool, trusted: bool) -> bool:
+    is_history = found.has(*TIMES) and (trusted or _is_named(found, "market"))
+    has_columns = found.has("position", "venue_position") and found.has("market")
+    return has_columns and (trades or found.has("venue_position") or is_history)
+
+
+def _lists_only_positions(found: Matcher, title: str) -> bool:
+    has = found.has
+    shows_fills = _is_named(found, "order_id", "fill_id") or has("exit_price", "fee") or _tells_moves(found)
+    trading = shows_fills or (has("position") and has("quantity"))
+    return _is_titled("positions", title) and has("market") and has("position", "quantity") and not trading
+
+
+def _lists_events(found: Matcher) -> bool:
+    """Whether rows have a time, a number or an id, as those of a price list or of settings have not."""
+    identified = found.has("market") and _is_named(found, "order_id", "fill_id")
+    return identified or found.has(*TIMES, "sequence", "transaction")
 
 
 def _kinds(found: Matcher, title: str, *, trusted: bool) -> list[str]:
-    has, timed = found.has, found.has(*TIMES)
-    if {"high", "low"} <= {squeezed(name) for name in found.sample} and not has("side"):
+    """What the table records. `trusted` says that the user or a known format vouches for it."""
+    is_candles = {"high", "low"} <= {squeezed(name) for name in found.sample} and not found.has("side")
+    if is_candles:
         return []
-    moves = any(map(is_position_word, found.labels)) or any(map(is_execution, found.labels))
-    trading = (
-        moves
-        or _is_named(found, "order_id", "fill_id")
-        or has("exit_price", "fee")
-        or (has("position") and has("quantity"))
-    )
-    if _is_titled("positions", title) and has("market") and has("position", "quantity") and not trading:
+    if _lists_only_positions(found, title):
         return ["positions"]
-    if not (
-        trusted
-        or timed
-        or has("sequence", "transaction")
-        or (has("market") and _is_named(found, "order_id", "fill_id"))
-    ):
+    if not (trusted or _lists_events(found)):
         return []
-    sided = has(*SIDES) and not (has("side") and all(side_says("leg", side) for side in found.values("side")))
-    trades = _holds_trades(found, sided=sided, trusted=trusted)
-    trips = has("exit_price") and has("entry_price", "price") and not any(map(is_position_word, found.values("event")))
-    held = trades or has("venue_position") or (timed and (trusted or _is_named(found, "market")))
-    # Statuses that only ever say "filled" describe fills, unless the table is named for its orders.
-    lifecycle = found.states & {*OPEN, *FINAL} - (set() if _is_titled("orders", title) else {"partial", "done"})
-    of_orders = _is_named(found, "order_id", "client_id") and (
-        sided or has("market") or (timed and any(says("filled", spaced(label)) for label in found.labels))
-    )
-    kinds = {
-        "round trips": trips and (has(*AMOUNTS) or has("profit")),
-        "trades": (trades and not trips) or has("got"),
-        "orders": bool(lifecycle) and (of_orders or ((sided or moves) and has("order_id", "client_id"))) and not trips,
-        "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
-        "balances": has("balance") and (has("amount", "debit", "credit") or trades),
-        "positions": has("position", "venue_position") and has("market") and held,
-        "a stream": has("sequence") and (trades or has("channel") or bool(found.states & {"snapshot", "delta"})),
-    }
     if lists_cancels(found.roles):
         return ["orders"]
-    if has("profit") and timed and trusted and not any(kinds.values()):
+    kinds = _kinds_by_columns(found, title, trusted=trusted)
+    if not kinds and trusted and found.has("profit") and found.has(*TIMES):
         return ["round trips"]
+    return kinds
+
+
+def _kinds_by_columns(found: Matcher, title: str, *, trusted: bool) -> list[str]:
+    has = found.has
+    trades = _holds_trades(found, trusted=trusted)
+    trips = has("exit_price") and has("entry_price", "price") and not any(map(is_position_word, found.values("event")))
+    kinds = {
+        "round trips": trips and has(*AMOUNTS, "profit"),
+        "trades": (trades and not trips) or has("got"),
+        "orders": _holds_orders(found, title) and not trips,
+        "entries": has("transaction") and (has("amount") or (has("debit") and has("credit"))),
+        "balances": has("balance") and (has("amount", "debit", "credit") or trades),
+        "positions": _holds_positions(found, trades=trades, trusted=trusted),
+        "a stream": has("sequence") and (trades or has("channel") or bool(found.states & {"snapshot", "delta"})),
+    }
     return [kind for kind, holds in kinds.items() if holds]
 
 
@@ -203,7 +234,7 @@ def _marks(sheet: Sheet, roles: Roles, declared: str | None) -> tuple[dict[str, 
 
 
 def _shown_marks(sheet: Sheet, roles: Roles, numeric: list[str]) -> tuple[dict[str, str], bool]:
-    cells = {name: list(filter(None, dict.fromkeys(column)))[:200] for name, column in sheet.sample.items()}
+    cells = {name: list(filter(None, dict.fromkeys(column)))[:COMPARED] for name, column in sheet.sample.items()}
     numbers = [cell for name in numeric for cell in cells[name]]
     has_comma = "," in "".join(numbers)
     may_be_comma = _is_continental(sheet, roles) or (has_comma and sheet.separator != ",")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -9,12 +10,13 @@ from decimal import Decimal
 from itertools import product
 
 from graphlens.ledgers.columns.identities import ID_NAME, Identities
-from graphlens.ledgers.columns.sampling import Roles, is_plain_side, says_what_happened
+from graphlens.ledgers.columns.sampling import MOST, Roles, is_plain_side, says_what_happened
 from graphlens.ledgers.containers.sheet import Sheet, UnreadableError
 from graphlens.ledgers.vocabulary.lexicon import (
     Format,
     columns,
     find_column,
+    is_named_for,
     is_shallow,
     roles_hinted,
     roles_inside,
@@ -25,11 +27,20 @@ from graphlens.ledgers.vocabulary.lexicon import (
     words,
 )
 from graphlens.ledgers.vocabulary.markets import is_pair
-from graphlens.ledgers.vocabulary.meanings import OPEN, is_execution, side_says, sign_of, state_of
+from graphlens.ledgers.vocabulary.meanings import OPEN, side_says, sign_of, state_of
 from graphlens.ledgers.vocabulary.spelling import is_time, parse_number
 
 AMOUNTS = ("quantity", "executed", "filled", "size")
 EXCHANGE = ("got", "gave", "got_asset", "gave_asset")
+#: Shares of its cells by which a column with no telling name is taken for a role. A statement lists its buys and
+#: sales among many other entries, a log has events that we do not know, and nearly every row has a time.
+SIDE_SHARE, EVENT_SHARE, TIME_SHARE = 0.15, 0.6, 0.9
+#: The share of a stream's numbers that the next number must follow. It is low because we look for streams with gaps.
+COUNTING_SHARE = 0.4
+#: The digits that a 64-bit integer always holds.
+LONGEST_COUNT = 18
+#: A second column fills the gaps in the price or the market if its name matches one of the first so many patterns.
+LAST_STAND_IN = 5
 
 
 class Matcher(Identities):
@@ -38,10 +49,11 @@ class Matcher(Identities):
             self._by_name(role, roles_named)
         self._settle_exchange()
         self._settle_coded_side()
-        self._by_values("side", lambda name: self._is_wording(name) and self._share(name, is_plain_side) > 0.15)
+        self._by_values("side", lambda name: self._is_wording(name) and self._share(name, is_plain_side) > SIDE_SHARE)
         self._by_values("side", lambda name: self._counts[name].keys() == {"B", "S"})
         self._by_values(
-            "time", lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > 0.9
+            "time",
+            lambda name: self._share(name, lambda text: parse_number(text) is None and is_time(text)) > TIME_SHARE,
         )
         self._by_values("time", lambda name: "time" in roles_hinted(name) and self._holds("time", name))
         if self.has("side", "order_id", "client_id", "account", "sequence", "quantity", "position", "market"):
@@ -52,7 +64,7 @@ class Matcher(Identities):
                 self._by_name(role, roles_inside)
             if self.has("account"):
                 self._by_name("currency", roles_inside)
-            self._by_values("market", lambda name: self._share(name, is_pair) > 0.8)
+            self._by_values("market", lambda name: self._share(name, is_pair) > MOST)
             if not self.has("event", "status"):
                 self._by_values("event", self._tells_states)
             self._by_values("status", self._tells_outcomes)
@@ -72,12 +84,13 @@ class Matcher(Identities):
         if role in self._fixed or self.roles.get(role):
             return
         named = [name for name in self._free(role) if role in ranks(name) and self._holds(role, name)]
-        named.sort(key=lambda name: (self._is_poor(role, name), ranks(name)[role], -self._counts[name].total()))
+        named.sort(key=lambda name: (self._drawback(role, name), ranks(name)[role], -self._counts[name].total()))
         chosen = named[:1]
         for name in named[1:]:
             # Rows of different events often keep the same thing under different keys.
             apart = not any(self._overlap(name, other) for other in chosen)
-            if apart or (role in ("price", "market") and ranks(name)[role] < 6 and self._fills_gaps(name, chosen)):
+            may_stand_in = role in ("price", "market") and int(ranks(name)[role]) <= LAST_STAND_IN
+            if apart or (may_stand_in and self._fills_gaps(name, chosen)):
                 chosen.append(name)
         self.roles[role] = chosen
 
@@ -87,7 +100,11 @@ class Matcher(Identities):
             self.roles[role] = next(([name] for name in self._free(role) if is_shallow(name) and fits(name)), [])
 
     def _tells_states(self, name: str) -> bool:
-        return self._share(name, says_what_happened) > 0.6 and len(self._counts[name]) > 1 and self._is_wording(name)
+        return (
+            self._share(name, says_what_happened) > EVENT_SHARE
+            and len(self._counts[name]) > 1
+            and self._is_wording(name)
+        )
 
     def _tells_outcomes(self, name: str) -> bool:
         """A second column of events, or one that says what was done with a stream's message."""
@@ -118,7 +135,7 @@ class Matcher(Identities):
         named = [name for name in self._free("market") if re.fullmatch(columns().of_an_asset, squeezed(name))]
         for name in [*(self.roles["currency"] if self.has("side") else ()), *self.roles["underlying"], *named]:
             if not all(re.fullmatch(words().markets.cash, each.upper()) for each in self._counts[name]) and (
-                name not in named or self._share(name, _is_ticker) > 0.8
+                name not in named or self._share(name, _is_ticker) > MOST
             ):
                 self.roles["market"] = [name]
                 return
@@ -128,7 +145,7 @@ class Matcher(Identities):
         if "side" in self._fixed or self.has("side", "is_buy", "is_sell"):
             return
         for name, codes in product(self._free("side"), words().side_codes):
-            if roles_named(name).get("side", 9) < 3 and self._counts[name].keys() <= codes.keys():
+            if is_named_for(name, "side", among_first=2) and self._counts[name].keys() <= codes.keys():
                 self.roles["side"], self.codes["side"] = [name], codes
                 return
 
@@ -142,7 +159,7 @@ class Matcher(Identities):
         if "quantity" in self._fixed:
             return
         if not self.has("quantity"):
-            traded = self.has("position") or any(roles_named(n).get("fill_id", 9) < 3 for n in self.roles["fill_id"])
+            traded = self.has("position") or self.has_named("fill_id", among_first=2)
             if traded and self.has("market") and not self.has(*AMOUNTS, "sequence", "balance", "got"):
                 self.roles["quantity"] = [name for name in self.roles["amount"] if state_of(name) == "delta"]
             return
@@ -151,7 +168,11 @@ class Matcher(Identities):
             return
         if self._is_cash(best):
             self.roles["quantity"] = []
-            return
+        else:
+            self._weigh_rivals(best)
+
+    def _weigh_rivals(self, best: str) -> None:
+        """Takes another column for the quantity if the price shows it to be so. Two that fit equally are an error."""
         rivals = [name for name in self._free("quantity") if "quantity" in roles_named(name)]
         for rival in rivals:
             if not self._holds("quantity", rival) or self._is_product(best, rival):
@@ -175,7 +196,7 @@ class Matcher(Identities):
         factors = [name for name in others if name != best and self._is_product(name, best)]
         if not factors or any(self._is_product(best, name) for name in others):
             return False
-        factor = min(factors, key=lambda name: roles_named(name).get("quantity", 9))
+        factor = min(factors, key=lambda name: roles_named(name).get("quantity", math.inf))
         self.roles |= {"quantity": [factor], "position": [name for name in self.roles["position"] if name != factor]}
         return True
 
@@ -191,7 +212,9 @@ class Matcher(Identities):
         """A stream's numbers are those that count by one, whatever their name."""
 
         def counting(name: str) -> float:
-            cells = [int(cell) for cell in self.sample[name] if cell and cell.isdecimal() and len(cell) < 19]
+            cells = [
+                int(cell) for cell in self.sample[name] if cell and cell.isdecimal() and len(cell) <= LONGEST_COUNT
+            ]
             known = set(cells)
             return sum(cell + 1 in known for cell in known) / self._counts[name].total()
 
@@ -202,7 +225,7 @@ class Matcher(Identities):
         if not self.has("sequence") and self.states & {"snapshot", "delta"} and not self.states & set(OPEN):
             rivals = rivals or [name for name in free if not roles_named(name)]
         best = max([*self.roles["sequence"][:1], *rivals], key=counting, default="")
-        if best and best not in self.roles["sequence"] and counting(best) > 0.4:
+        if best and best not in self.roles["sequence"] and counting(best) > COUNTING_SHARE:
             self.roles["sequence"] = [best]
 
     def _settle_transaction(self) -> None:
@@ -210,14 +233,10 @@ class Matcher(Identities):
         if "transaction" in self._fixed:
             return
         named = self.roles["transaction"]
-        taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
-        journal = self.has("account") or (self.has("side") and all(side_says("leg", s) for s in self.values("side")))
-        others = [name for name in self._counts if name not in taken] if journal else []
-        others.sort(key=lambda name: (name in self.roles["time"], not ID_NAME.search(name)))
         values = [name for name in self._free("amount") if "amount" in roles_named(name)] if named else []
         legs = {amount: self._legs(amount) for amount in [*(self.roles["amount"][:1] or [""]), *values]}
         # Where the named column balances at all, a coarser one must not hide what it shows.
-        for names in (named, others):
+        for names in (named, self._journal_keys()):
             counts = {pair: _balanced_groups(self.sample[pair[0]], legs[pair[1]]) for pair in product(names, legs)}
             if any(counts.values()):
                 name, amount = max(counts, key=counts.__getitem__)
@@ -227,6 +246,15 @@ class Matcher(Identities):
                 return
         paired = self.has("debit") and self.has("credit")
         self.roles["transaction"] = named if self.has("account") and (paired or any(map(any, legs.values()))) else []
+
+    def _journal_keys(self) -> list[str]:
+        """In a journal, the columns that could tie legs together: ids first and times last."""
+        has_legs = self.has("side") and all(side_says("leg", side) for side in self.values("side"))
+        if not (self.has("account") or has_legs):
+            return []
+        taken = {name for role in ("amount", "debit", "credit", "account", "currency") for name in self.roles[role]}
+        others = [name for name in self._counts if name not in taken]
+        return sorted(others, key=lambda name: (name in self.roles["time"], not ID_NAME.search(name)))
 
     def _legs(self, amount: str) -> list[Decimal]:
         def column(name: str) -> list[Decimal]:
@@ -238,37 +266,44 @@ class Matcher(Identities):
         if any(side_says("leg", side) for side in self.values("side")):
             said = (self._word(side or "") for side in self.sample[self.roles["side"][0]])
             pairs = zip(column(amount), said, strict=False)
-            return [abs(number) * sign_of(side) * side_says("leg", side) for number, side in pairs]
+            return [abs(number) * sign_of(side) if side_says("leg", side) else Decimal() for number, side in pairs]
         return column(amount)
 
     def _settle_totals(self) -> None:
         """A running total is known by the column that it follows, and the other way round."""
         if not self.has(*AMOUNTS, "got") and "quantity" not in self._fixed and self.has("market"):
-            numeric = [name for name in self._free("quantity") if self._holds("quantity", name)]
-            numeric = [name for name in numeric if not ID_NAME.search(name) and not roles_named(name)]
-            if self.has("position"):
-                numeric = [name for name in numeric if self._follows(self.roles["position"][0], name, "market")]
-            elif not (self.has("side") and self.has("price") and self.has("fill_id", "order_id", "fee")):
-                numeric = []
-            self.roles["quantity"] = numeric if len(numeric) == 1 else []
-        moves = self.roles.get("executed") or self.roles.get("quantity")
-        held = self.roles["position"][:1] if "position" not in self._fixed else []
-        # In a log of orders, what is "open" is more often the rest of the order.
-        if moves and held and says("open", spaced(held[0])) and any(self._opening()):
-            self.roles["position"] = [name for name in held if self._follows(name, moves[0], "market")]
-        if moves and "position" not in self._fixed and not self.has("position", "position_before"):
-            traded = self.has("side") or (self.has("market") and self.has("price"))
-            totals = [name for name in self._free("position") if traded and self._follows(name, moves[0], "market")]
-            self.roles["position"] = totals[:1]
-        if self.has("amount") and "balance" not in self._fixed and not self.has("balance"):
+            self._settle_unnamed_quantity()
+        if (moves := self.roles.get("executed") or self.roles.get("quantity")) and "position" not in self._fixed:
+            self._settle_position(moves[0])
+        if self.has("amount") and self._lacks("balance"):
             totals = [name for name in self._free("balance") if self._follows(name, self.roles["amount"][0], "account")]
             self.roles["balance"] = totals[:1]
+
+    def _settle_unnamed_quantity(self) -> None:
+        """The quantity is the one column of numbers that the position follows, or the only one left in a trade."""
+        numeric = [name for name in self._free("quantity") if self._holds("quantity", name)]
+        numeric = [name for name in numeric if not ID_NAME.search(name) and not roles_named(name)]
+        if self.has("position"):
+            numeric = [name for name in numeric if self._follows(self.roles["position"][0], name, "market")]
+        elif not (self.has("side") and self.has("price") and self.has("fill_id", "order_id", "fee")):
+            numeric = []
+        self.roles["quantity"] = numeric if len(numeric) == 1 else []
+
+    def _settle_position(self, moves: str) -> None:
+        held = self.roles["position"][:1]
+        # In a log of orders, what is "open" is more often the rest of the order.
+        if held and says("open", spaced(held[0])) and any(self._opening()):
+            self.roles["position"] = [name for name in held if self._follows(name, moves, "market")]
+        traded = self.has("side") or (self.has("market") and self.has("price"))
+        if traded and not self.has("position", "position_before"):
+            totals = [name for name in self._free("position") if self._follows(name, moves, "market")]
+            self.roles["position"] = totals[:1]
 
     def _settle_executed(self) -> None:
         """On reports of orders, a "fill count" is the total so far: a filled order shows its whole size."""
         if not (self.has("executed") and self.has("size") and self.has("status")) or "executed" in self._fixed:
             return
-        if self.has("filled", "fill_id") or any(map(is_execution, self.labels)):
+        if self.has("filled", "fill_id") or self.names_executions:
             return
         amounts, sizes = (self.numbers(self.roles[role][0]) for role in ("executed", "size"))
         told = (state_of(self._word(each or "")) for each in self.sample[self.roles["status"][0]])

@@ -30,7 +30,9 @@ def _with_parts(sheet: Sheet, source: str, split: Callable[[str], dict[str, str 
         import polars as pl
 
         own = [name for name in wanted if name in names]
-        stored = [name for name in wanted if name not in own] + [source] * (bool(own) and source not in wanted)
+        stored = [name for name in wanted if name not in own]
+        if own and source not in wanted:
+            stored.append(source)
         for batch in sheet.batches(stored, problems):
             rows = parts(batch[source].to_list()) if own else []
             yield batch.with_columns(pl.Series(name, [row.get(name) for row in rows], pl.String) for name in own)

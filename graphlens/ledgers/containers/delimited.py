@@ -33,6 +33,8 @@ CHUNK, LONGEST_LINE = 8 << 20, 32 << 20
 #: Below this size the standard library is as quick as polars.
 SMALL_CHUNK = 64 << 10
 Row = tuple[int, list[str]]
+#: A row with fewer cells is a note or a subtotal, and no header of a further table.
+NARROWEST_TABLE = 4
 
 
 def sheets(path: Path, head: bytes) -> list[Sheet]:
@@ -86,7 +88,7 @@ def _header(text: str, separator: str) -> tuple[tuple[int, int, int], str, int, 
 
 def _starts_another(cells: list[str], names: list[str]) -> bool:
     """Whether a row is the header of another table below this one, as against one of details under a row."""
-    if len(cells) < 4 or not cells[0].strip() or any(re.match(r"\W*\d", cell) for cell in cells):
+    if len(cells) < NARROWEST_TABLE or not cells[0].strip() or any(re.match(r"\W*\d", cell) for cell in cells):
         return False
     known = {role for cell in cells for role in list(roles_named(cell.strip()))[:1]}
     return len(known) > 3 and not _repeats(cells, names)
@@ -182,7 +184,7 @@ def _regular(chunk: bytes, separator: str, names: list[str], line: int) -> pl.Da
         frame = pl.read_csv(chunk, has_header=False, separator=separator, schema=dict.fromkeys(names, pl.String))
     except pl.exceptions.PolarsError:
         return None
-    if b'"' in chunk and frame.height != chunk.count(b"\n") + (not chunk.endswith(b"\n")):
+    if b'"' in chunk and frame.height != chunk.count(b"\n") + (0 if chunk.endswith(b"\n") else 1):
         return None
     last = frame[names[-1]]
     if last.null_count() and chunk.count(separator.encode()) != frame.height * (len(names) - 1):

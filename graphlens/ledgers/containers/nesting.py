@@ -7,7 +7,15 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 from typing import Any
 
-from graphlens.ledgers.vocabulary.lexicon import OwnEntry, OwnFills, columns, formats, roles_named, squeezed
+from graphlens.ledgers.vocabulary.lexicon import (
+    OwnEntry,
+    OwnFills,
+    columns,
+    formats,
+    is_named_for,
+    roles_named,
+    squeezed,
+)
 
 Record = dict[str, Any]
 Numbered = tuple[int, Record]
@@ -19,7 +27,7 @@ BATCHES = ("data", "fills", "trades", "executions", "events", "orders", "positio
 
 
 def tells_a_trade(record: Record) -> bool:
-    return any(roles_named(key).get("side", 9) < 2 for key in record)
+    return any(is_named_for(key, "side", among_first=1) for key in record)
 
 
 @cache
@@ -35,6 +43,11 @@ def expansion(sample: list[Record]) -> Callable[[Iterable[Numbered]], Iterable[N
             return lambda records: ((line, row) for line, record in records for row in _own_entries(record, own))
         if (fills := each.own_fills) and keys >= set(each.has) and any(_objects(r.get(fills.entries)) for r in sample):
             return partial(_with_own_fills, fills)
+    return _by_lists(sample)
+
+
+def _by_lists(sample: list[Record]) -> Callable[[Iterable[Numbered]], Iterable[Numbered]]:
+    """For records of no known format: a row for each entry of their lists, or else the records themselves."""
     wrappers = {
         key
         for record in sample

@@ -127,19 +127,27 @@ def _tables(value: Any, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tupl
         if rows:
             yield PATH.join(trail), [(row, row) for row in rows]
     elif isinstance(value, dict) and value and len(trail) < DEEPEST_TABLE:
-        if rows := _data_frame(value):
-            yield PATH.join(trail), [(row, row) for row in rows]
-        elif all(isinstance(row, dict) and _is_flat(row) for row in value.values()) and re.search(
-            r"[\d/-]|^[A-Z]+$", min(value)
-        ):
-            yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
-        elif (not trail or is_wrapper(trail[-1])) and _is_flat(value) and tells_a_trade(value):
-            yield "", [(value, value)]
-        else:
-            if isinstance(held := value.get("positions"), dict) and held and _is_flat({"": 0, **held}):
-                yield PATH.join((*trail, "positions")), [(held, value | {"positions": {n: held[n]}}) for n in held]
-            for key, inner in value.items():
-                yield from _tables(inner, (*trail, key))
+        yield from _tables_in_object(value, trail)
+
+
+def _tables_in_object(value: Record, trail: tuple[str, ...]) -> Iterator[tuple[str, list[tuple[Record, Record]]]]:
+    if rows := _data_frame(value):
+        yield PATH.join(trail), [(row, row) for row in rows]
+    elif _is_keyed_by_id(value):
+        yield PATH.join(trail), [(row, {"id": key, **row}) for key, row in value.items()]
+    elif (not trail or is_wrapper(trail[-1])) and _is_flat(value) and tells_a_trade(value):
+        yield "", [(value, value)]
+    else:
+        if isinstance(held := value.get("positions"), dict) and held and _is_flat({"": 0, **held}):
+            yield PATH.join((*trail, "positions")), [(held, value | {"positions": {n: held[n]}}) for n in held]
+        for key, inner in value.items():
+            yield from _tables(inner, (*trail, key))
+
+
+def _is_keyed_by_id(value: Record) -> bool:
+    """Whether an object holds flat records under keys that look like ids or tickers."""
+    holds_records = all(isinstance(row, dict) and _is_flat(row) for row in value.values())
+    return holds_records and bool(re.search(r"[\d/-]|^[A-Z]+$", min(value)))
 
 
 def _data_frame(value: Record) -> list[Record]:

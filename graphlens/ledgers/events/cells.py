@@ -23,6 +23,8 @@ SPREADSHEET_DIGITS = 15
 MOST_AHEAD = 14 * 3600 * 10**6
 _CLOCKS = ("T%H:%M:%S%.f", " %H:%M:%S%.f", " %H:%M:%S%.f UTC", " %H:%M:%S%.f%#z", " %H:%M", " %I:%M:%S %p", "")
 _DATES = {"day-first": "%d-%m-%Y", "month-first": "%m-%d-%Y", "year-first": "%y-%m-%d"}
+#: A name of so many characters is an address on a chain, in which case matters.
+SHORTEST_ADDRESS = 30
 
 
 def as_float(amount: pl.Expr) -> pl.Expr:
@@ -144,7 +146,7 @@ def names(column: pl.Series, *, fold_case: bool = False) -> pl.Series:
         distinct = column.unique(maintain_order=True).drop_nulls().cast(pl.String).to_list()
     for name in distinct:
         plain = name.strip()
-        plain = spellings.setdefault(_folded(plain), plain) if fold_case and len(plain) < 30 else plain
+        plain = spellings.setdefault(_folded(plain), plain) if fold_case and len(plain) < SHORTEST_ADDRESS else plain
         if plain != name or plain in NO_IDS:
             changes[name] = None if plain in NO_IDS else plain
     return column.cast(pl.String).replace(changes).cast(pl.Categorical) if changes else column

@@ -59,7 +59,7 @@ def _state_parting(pair: Comparison, unmatched: pl.DataFrame, row: Row, facts: W
         own, venue = (0, row["change"]) if row["second"] else (row["change"], 0)
 
     holder, other = (pair.second, pair.first) if row["second"] else (pair.first, pair.second)
-    line, index = lines[not row["second"]], indexes[not row["second"]]
+    line, index = (lines[0], indexes[0]) if row["second"] else (lines[1], indexes[1])
     counterpart = together.filter(row["second"] != SECOND)["rank"]
     parting = facts.row(holder, row["rank"], "position")
 

@@ -19,6 +19,8 @@ MARKET, OPEN, EXPOSURE = pl.col("market"), pl.col("open"), pl.col("exposure")
 #: With no cap, exposure is set against this many times the largest single position.
 MULTIPLE = 3
 MOST_CLUSTERS = 50
+#: An open amount below this is what rounding leaves of a closed position.
+FLAT = 1e-6
 
 
 def state(ledgers: Ledgers, settings: Settings, facts: Witnesses) -> None:
@@ -120,7 +122,7 @@ def _state_cluster(books: list[Book], positions: list[pl.DataFrame], cluster: Cl
     peak = reached.row(reached["exposure"].arg_max() or 0, named=True)
     first = over.row(0, named=True) if not over.is_empty() else peak
     held = (
-        fills.head(first["index"] + 1).unique(["book", "market"], keep="last").filter(OPEN.abs() > 1e-6).sort("index")
+        fills.head(first["index"] + 1).unique(["book", "market"], keep="last").filter(OPEN.abs() > FLAT).sort("index")
     )
     drawn = around(fills, first["index"])
     facts.summary(

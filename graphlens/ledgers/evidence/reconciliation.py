@@ -19,6 +19,8 @@ JUDGED = 4_000
 CONTEXT = 150
 #: What a float's rounding can do to a total: an amount, and a share of it.
 ROUNDING, RELATIVE_ROUNDING = 1e-8, 1e-12
+#: In choosing a reading, one total that is not explained outweighs so many that are.
+BREAK_COST = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +159,7 @@ def _fittest(totals: Totals, readings: Sequence[Reading]) -> Reading:
         breaks = int(checked["parts"].sum())
         # A reading must not win by checking few rows, or by taking a break for the opening of another total.
         openings = checked.filter(pl.col("opens") & (OFFSET.abs() > pl.col("tolerance"))).height
-        if (fit := agreements(checked) - 3 * (breaks + openings)) > most:
+        if (fit := agreements(checked) - BREAK_COST * (breaks + openings)) > most:
             best, most = reading, fit
             if not breaks and (fit > 0 or reading == readings[0]):
                 break

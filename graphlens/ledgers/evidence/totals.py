@@ -125,7 +125,8 @@ def _merged(frames: list[pl.DataFrame], trader: Book, keeper: Book) -> pl.DataFr
     return pl.concat([frames[0], held], how="diagonal").sort("time", maintain_order=True)
 
 
-def _balances(book: Book, facts: Witnesses) -> None:
+def _balance_movements(book: Book) -> dict[str, pl.Expr]:
+    """Each way in which a row could move the balance, by name."""
     fee = as_float(fee_paid(book)).fill_null(0)
     gross: dict[str, pl.Expr] = {}
     if book.has("debit") or book.has("credit"):
@@ -149,7 +150,11 @@ def _balances(book: Book, facts: Witnesses) -> None:
         charge = as_float(pl.col("charge")).fill_null(0)
         movements |= {f"{name} less charges": each - fee - charge.abs() for name, each in gross.items()}
         movements |= {f"{name} with charges": each - fee + charge for name, each in gross.items()}
-    if not movements:
+    return movements
+
+
+def _balances(book: Book, facts: Witnesses) -> None:
+    if not (movements := _balance_movements(book)):
         return
     owners = [name for name in ("account", "currency", "market", "strategy") if book.has(name)]
     # Beside trades, a deposit or a settlement moves the balance by an amount that no column is sure to give.

@@ -17,6 +17,8 @@ from graphlens.resources import ONTOLOGIES
 T = TypeVar("T")
 #: Joins the keys that lead to a nested field.
 PATH = "."
+#: Added to the rank of a role that only one word of a name suggests, so that every whole name ranks before it.
+HINTED = 10
 
 
 class Role(msgspec.Struct, forbid_unknown_fields=True):
@@ -157,7 +159,11 @@ def _role_patterns() -> dict[str, re.Pattern[str]]:
 
 @cache
 def roles_named(column: str) -> dict[str, float]:
-    """The roles that a column's name suggests, each with a rank. The lowest rank is the best."""
+    """The roles that a column's name suggests, each with a rank. The lowest rank is the best.
+
+    The whole part of a rank is the number of the pattern that matched. A fraction is added where the name matched
+    only without its wrapper or unit.
+    """
     *parents, own = [squeezed(part) for part in column[:200].split(PATH)]
     spellings = [("".join([*parents, own]), 0.0)]
     if len(parents) > 1 and all(re.fullmatch(columns().wrappers, parent) for parent in parents[:-1]):
@@ -175,6 +181,12 @@ def roles_named(column: str) -> dict[str, float]:
     return ranks
 
 
+def is_named_for(column: str, role: str, *, among_first: int) -> bool:
+    """Whether a name matches one of the role's first patterns in `columns.toml`, which lists the surest first."""
+    rank = roles_named(column).get(role)
+    return rank is not None and int(rank) <= among_first
+
+
 def is_shallow(column: str) -> bool:
     """Whether a field is the record's own, and no detail of something inside it."""
     return all(re.fullmatch(columns().wrappers, squeezed(parent)) for parent in re.split(r"\.(?=\w)", column)[:-1])
@@ -189,14 +201,16 @@ def roles_hinted(column: str) -> dict[str, float]:
     ranks: dict[str, float] = {}
     for place, word in enumerate(reversed(parts)):
         for role, rank in roles_named(word).items() if len(word) > 1 else ():
-            ranks.setdefault(role, 10 + rank + place)
+            ranks.setdefault(role, HINTED + rank + place)
     return ranks
 
 
 def roles_inside(column: str) -> dict[str, float]:
     """The roles that a nested field's own name suggests, whatever holds it."""
     parent, _, own = column.rpartition(PATH)
-    return {} if not parent or "fee" in roles_named(parent) else {r: k for r, k in roles_named(own).items() if k < 4}
+    if not parent or "fee" in roles_named(parent):
+        return {}
+    return {role: rank for role, rank in roles_named(own).items() if is_named_for(own, role, among_first=3)}
 
 
 def find_column(name: str, among: Collection[str]) -> str:

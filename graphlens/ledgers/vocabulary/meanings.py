@@ -97,7 +97,7 @@ def is_true(value: str) -> bool:
     return value.lower() in ("true", "1", "yes", "y", "t", "1.0")
 
 
-class Habits(NamedTuple):
+class Conventions(NamedTuple):
     """What a ledger's words show as a whole. Some words depend on which others it uses."""
 
     #: Beside "cancelled", a bare "cancel" is the request.
@@ -117,7 +117,7 @@ class Habits(NamedTuple):
 def meanings(labels: Sequence[Label]) -> list[Meaning]:
     """The meaning of each distinct label of one ledger."""
     events = {label.event for label in labels}
-    habits = Habits(
+    conventions = Conventions(
         confirms_cancels=any(
             state_of(event) == "cancel" and not _is_bare_cancel(event) and not _fill_says("lapsing", event)
             for event in events
@@ -130,28 +130,32 @@ def meanings(labels: Sequence[Label]) -> list[Meaning]:
         == {"apart"}
         and not any(map(is_execution, events)),
     )
-    states = [_state(label, habits) for label in labels]
-    habits = habits._replace(follows_orders=any(state in ("submit", "accept") for state in states))
-    return [_meaning(label, state, habits) for label, state in zip(labels, states, strict=True)]
+    states = [_state(label, conventions) for label in labels]
+    conventions = conventions._replace(follows_orders=any(state in ("submit", "accept") for state in states))
+    return [_meaning(label, state, conventions) for label, state in zip(labels, states, strict=True)]
 
 
 def _is_bare_cancel(event: str) -> bool:
     return set(spaced(event).split()) - {"order"} == {"cancel"}
 
 
-def _moves_position(event: str, habits: Habits) -> bool:
-    opens = habits.opens_positions and spaced(event).removeprefix("position ") in ("open", "opened")
+def _moves_position(event: str, conventions: Conventions) -> bool:
+    opens = conventions.opens_positions and spaced(event).removeprefix("position ") in ("open", "opened")
     return (opens or is_position_word(event)) and state_of(event) in ("none", "accept", "reading", "done")
 
 
-def _state(label: Label, habits: Habits) -> str:
-    event, status = state_of(label.event), state_of(label.status)
-    if _moves_position(label.event, habits) and not _fill_says("status", label.event):
-        event = "none"
-    if habits.is_statement and spaced(label.event) == "order":
-        event = "none"
-    if habits.answers_orders and spaced(label.event) == "send":
-        event = "submit"
+def _event_state(event: str, conventions: Conventions) -> str:
+    """The state that an event's word gives, beside the other words of this ledger."""
+    if conventions.answers_orders and spaced(event) == "send":
+        return "submit"
+    is_trade = conventions.is_statement and spaced(event) == "order"
+    if is_trade or (_moves_position(event, conventions) and not _fill_says("status", event)):
+        return "none"
+    return state_of(event)
+
+
+def _state(label: Label, conventions: Conventions) -> str:
+    event, status = _event_state(label.event, conventions), state_of(label.status)
     if is_execution(label.event) and status in ("accept", "submit"):
         status = "none"
     failed = bool(label.succeeded) and not is_true(label.succeeded)
@@ -161,37 +165,43 @@ def _state(label: Label, habits: Habits) -> str:
         return "idle"
     if event in ("cancel", "cancelling") and status != "cancel":
         refused = failed or status in ("reject", "error", "doubt", "submit", "cancelling")
-        asked = habits.confirms_cancels and _is_bare_cancel(label.event) and status != "success"
+        asked = conventions.confirms_cancels and _is_bare_cancel(label.event) and status != "success"
         return "cancelling" if refused or asked else event
-    if event == "amend" and status in ("reject", "error", "accept"):
-        return "amend"
     if failed and event == "submit" and status == "none":
         return "error"
+    return _combined(event, status)
+
+
+def _combined(event: str, status: str) -> str:
+    """The state of a row that has both an event and a status. As a rule the status decides."""
+    if event == "amend" and status in ("reject", "error", "accept"):
+        return "amend"
     if status == "success":
         return {"submit": "accept", "none": "done"}.get(event, event)
-    if event in ("submit", "accept") and status == "accept":
-        return "accept"
     if status in ("none", "reading") or (event in ("reading", "snapshot") and status not in OPEN + FINAL):
         return event
     return status
 
 
-def _meaning(label: Label, state: str, habits: Habits) -> Meaning:
+def _is_plain_trade(label: Label, sign: int, conventions: Conventions) -> bool:
+    """Whether a row that names no execution and no state is a trade all the same."""
+    if conventions.names_executions:
+        return not conventions.follows_orders and bool(sign) and label.event in ("", label.side)
+    worded = not label.event or bool(sign_of(label.event)) or _moves_position(label.event, conventions)
+    return worded or not conventions.follows_orders
+
+
+def _meaning(label: Label, state: str, conventions: Conventions) -> Meaning:
     inverted = side_says("no", label.outcome or label.side)
     sign = sign_of(label.side, label.event)
-    if habits.names_trades and side_says("leg", label.side):
+    if conventions.names_trades and side_says("leg", label.side):
         sign = 0
     if label.outcome and not label.side:
         sign = -1 if side_says("closing", label.event) else 1
-    named = is_execution(label.event) or is_execution(label.status)
-    worded = not label.event or bool(sign_of(label.event)) or _moves_position(label.event, habits)
-    if habits.names_executions:
-        plain_trade = worded and not habits.follows_orders and bool(sign) and not label.event
+    if is_execution(label.event) or is_execution(label.status):
+        executes = state not in ("reject", "error", *ASIDE)
     else:
-        plain_trade = worded or not habits.follows_orders
-    if habits.names_executions and not habits.follows_orders and label.event and label.event == label.side:
-        plain_trade = bool(sign)
-    executes = state not in ("reject", "error", *ASIDE) if named else state == "none" and plain_trade
+        executes = state == "none" and _is_plain_trade(label, sign, conventions)
     return Meaning(
         state="none" if executes and state in ("delta", "accept", "submit", "reading") else state,
         sign=-sign if inverted else sign,

@@ -27,6 +27,8 @@ _PACKED_CLOCK = re.compile(r"^(\d{4}-?\d\d-?\d\d)[;t _-]?(\d\d)(\d\d)(\d\d)(?=$|
 _NUMERIC_DATE = re.compile(r"(?<!\d)(\d{1,4})([-/.])\s?(\d\d?)\2\s?(\d{4}|\d\d?)(?!\d)|^(\d{4})(\d\d)(\d\d)(?!\d)")
 _MONTHS = ("jan", "f[eé][bv]", "m[aä]r|mrt", "a[pvb]r", "ma[yi]|mei", "jun|juin", "jul|juil", "aug|ao[uû]|ago")
 _MONTH = re.compile("|".join(rf"(?<![a-z])({name})" for name in (*_MONTHS, "sep", "o[ck]t", "nov", "d[eéi][cz]")))
+#: Longer text is no number, and would be slow to match.
+LONGEST_NUMBER = 100
 
 
 def mark_shown(text: str) -> str:
@@ -48,7 +50,7 @@ def usual_mark(values: Iterable[str]) -> str:
 
 def parse_number(text: str, mark: str = ".") -> Decimal | None:
     """`-€1,234.50`, `(3)` or `0.18SOL` as a number. `mark` decides only where the text could go either way."""
-    found = _NUMBER.fullmatch(text) if len(text) < 100 else None
+    found = _NUMBER.fullmatch(text) if len(text) < LONGEST_NUMBER else None
     if not found:
         return None
     shown = mark_shown(text)
@@ -84,6 +86,7 @@ def parse_time(text: str, order: str) -> int | None:
         return None
     year, month, day = date
     try:
+        # A year of two digits is one of 1970 to 2069.
         moment = datetime(year if year > 99 else year + (2000 if year < 70 else 1900), month, day)
         return (moment + (_since_midnight(clock) if clock else timedelta()) - EPOCH) // timedelta(microseconds=1)
     except (ValueError, OverflowError):
@@ -121,7 +124,7 @@ def _since_midnight(clock: re.Match[str]) -> timedelta:
     if hour > 24 or minute > 59 or second > 60:
         raise ValueError(clock[0])
     if clock["half"]:
-        hour = hour % 12 + 12 * clock["half"].startswith("p")
+        hour = hour % 12 + (12 if clock["half"].startswith("p") else 0)
     if zone := clock["zone"]:
         digits = zone[1:].replace(":", "")
         ahead = int(digits) * 60 if len(digits) < 3 else int(digits[:-2]) * 60 + int(digits[-2:])

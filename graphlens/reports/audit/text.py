@@ -14,6 +14,8 @@ from graphlens.reports.wording import count, shorten
 _COLOURS = {"FAIL": "red", "WARN": "yellow", "REVIEW": "magenta", "PASS": "green", "N/A": "dim"}
 MARGIN = 12
 MOST_SHOWN = 3
+#: The width of screen from which the classes are listed in two columns.
+TWO_COLUMNS = 100
 
 
 def audit_text(audit: Audit) -> str:
@@ -74,7 +76,7 @@ def _classes(audit: Audit) -> list[str]:
         [_status(worst(audit.of_class(name))), style(f"§{name}", "dim"), printable(each["title"])]
         for name, each in knowledge("classes")["classes"].items()
     ]
-    if screen_width() < 100:
+    if screen_width() < TWO_COLUMNS:
         return table(cells, indent=2)
     half = (len(cells) + 1) // 2
     return table(

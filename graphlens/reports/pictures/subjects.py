@@ -35,7 +35,7 @@ def chains_picture(report: Report) -> Picture:
     parts = [part for part in overview.parts.values() if part.id in on_chains]
     picture = _qualified(folded(title, parts, [], routes, MOST_CHAIN_BOXES), overview)
     for box in picture.boxes:
-        box.detail = f"chain{'s' * (len(box.findings) > 1)} {_numbers(box.findings)}"
+        box.detail = f"{'chains' if len(box.findings) > 1 else 'chain'} {_numbers(box.findings)}"
     picture.legend = [
         (each.severity, _title(each), _place(each.step("silence"))) for each in report.findings[:MOST_LISTED]
     ]
