@@ -61,6 +61,7 @@ class Calls:
         if (
             inputs[0]
             and is_plain
+            and call.form != "@"
             and all(type(atom) in _SETTLING for atom in inputs[0])
             and (edges or index in frame.library)
             and frame not in self.unresolved

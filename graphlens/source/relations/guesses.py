@@ -38,9 +38,12 @@ class Guesses:
                 yield site, LibraryCall(self._models.unmodelled(call.name, _language(frame)), site, None, True), ()
 
     def _of_library(self, site: Site) -> LibraryCall | None:
-        """A contract's method that its interface says is no view, or a request through a client with no model."""
+        """A contract's method that its interface says is no view, or a request through a client that is not known."""
         frame, call = site
         language = _language(frame)
+        if frame.code.receiver(call) < 0 and means(call.name, "request.sends") and not frame.values[call.args[0]]:
+            request = self._models.operation("", ("fetch",), language)
+            return LibraryCall(request, site, None, True) if request else None
         for target in (atom for atom in frame.values[call.args[0]] if type(atom) is External and atom.package):
             made_at = target.parent.made_at if target.parent else None
             if made_at is None:
@@ -112,6 +115,8 @@ class Guesses:
         targets, receiver = frame.values[call.args[0]], frame.code.receiver(call)
         if frame.module is None or is_page(frame.module):
             return False
+        if receiver < 0 and any(isinstance(each, External) and self._models.knows(each.package) for each in targets):
+            return False  # a modelled library's plain functions build its orders
         if targets:
             return any(isinstance(each, External) and not self._models.keeps_records(each.package) for each in targets)
         is_own = receiver < 0 or frame.values[receiver] or call.name in self._graph.modules.functions

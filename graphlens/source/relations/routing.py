@@ -108,10 +108,10 @@ class Routing:
     def _is_new(self, edge: Edge, request: Unrouted) -> bool:
         """A caller is asked once for each state that a request has reached, by whichever way."""
         count = len(self._tried)
-        if count >= MOST_CHAINS:
-            self.cut_short[request.site] = None
-        else:
+        if count < MOST_CHAINS:
             self._tried.add((edge, request.verb, request.urls, request.words))
+        elif request.verb != "SEND" or any(means(word, "request.trades") for word in request.words):
+            self.cut_short[request.site] = None
         return len(self._tried) > count
 
     def _may_be_request(self, transport: Operation, fields: list[Field], urls: list[str]) -> bool:
@@ -177,7 +177,7 @@ class Routing:
             fits = verb != "SEND"
         else:
             asks = any(means(each.name, "request.asks") for each in frames[:depth])
-            fits = not (asks and verb in ("GET", "SEND", "RUN")) and not (verb == "GET" and has_path)
+            fits = not (asks and verb in ("GET", "SEND", "RUN")) and not (verb == "GET" and request.urls)
         stack = request.stack[len(request.stack) - depth :]
         return Routed(_renamed(transport, meaning), stack) if fits else None
 

@@ -111,6 +111,10 @@ class _Search:
         files = {site.place[0], request.site.place[0]}
         is_signed = has("request.signed") and request.verb not in ("SEND", "RUN")
         is_other = any(means(file.rpartition("/")[2], "request.aside") for file in files)
+        names = (site.frame.name, *(edge.callee.name for edge in request.stack))
+        is_other = is_other or any(
+            means(name, "request.asks", "request.configures") for name in (*names, *request.urls)
+        )
         return "is signed" if is_signed and not is_other and files.isdisjoint(self._acting_files) else ""
 
     def calls(self) -> Iterator[_Suspect]:
