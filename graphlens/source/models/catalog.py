@@ -104,7 +104,8 @@ class Models:
     def _unmodelled(self, name: str, language: str) -> Operation:
         """The call of an unknown library that is given an order."""
         library = self._library(self._nodes["raised"], language)
-        sides = {"side": side for side in ("buy", "sell") if side in hyphenated(name).split("-")}
+        side = next((word for word in hyphenated(name).split("-") if word in ("buy", "sell")), "")
+        sides = {"side": side} if side else {}
         return library.build(Entry("submit", name, None, library.node), Signature(fixed=sides), name)
 
     def _sender_of(self, confirmation: Operation, language: str) -> Operation:

@@ -31,7 +31,7 @@ EFFECTS = ("submit", "cancel", "transfer")
 
 
 class Condition(NamedTuple):
-    """What a call or its client is given: `name`, `name=word|word`, or `name(503)` for a test that passes that number."""
+    """What a call or its client is given: `name`, `name=word|word`, or `name(503)` for a test that 503 passes."""
 
     name: str
     words: tuple[str, ...] = ()

@@ -34,7 +34,7 @@ def tries_again(summaries: Summaries, asking: Site, error: Value, kind: str) -> 
 
 
 def resent_after(summaries: Summaries, origin: Outside) -> endings.Ending | None:
-    """An ambiguous ending after which a call's client sends the request again: by an option, a plugin or an interceptor."""
+    """An ambiguous ending after which a client sends a request again: by an option, a plugin or an interceptor."""
     settings = summaries.program.outsides.options.settings(origin.called)
     interceptors = _interceptors(origin)
     if not (origin.operation.resends or interceptors):

@@ -41,7 +41,8 @@ class Guesses:
         """A contract's method that its interface says is no view, or a request through a client that is not known."""
         frame, call = site
         language = _language(frame)
-        if frame.code.receiver(call) < 0 and means(call.name, "request.sends") and not frame.values[call.args[0]]:
+        is_unread = all(type(atom) is External for atom in frame.values[call.args[0]])
+        if is_unread and frame.code.receiver(call) < 0 and means(call.name, "request.sends"):
             request = self._models.operation("", ("fetch",), language)
             return LibraryCall(request, site, None, True) if request else None
         for target in (atom for atom in frame.values[call.args[0]] if type(atom) is External and atom.package):

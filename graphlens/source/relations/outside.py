@@ -105,7 +105,7 @@ class Outsides:
 
 
 def _without_side_calls(outsides: list[Outside]) -> list[Outside]:
-    """A function's name tells nothing of one request, if another of its calls is known to be the effect that it names."""
+    """A function's name tells nothing of one request, if another of its calls is known to be an effect."""
     acting = {each.anchor.frame for each in outsides if each.is_effect and "wrapped" not in each.operation.fixed}
     for frame in (waiting := list(acting)):
         waiting += (new := {edge.caller for edge in frame.callers} - acting)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from graphlens.source.linking.atoms import CALLS, Edge, Frame, LibraryCall, Site
 from graphlens.source.linking.linker import CallGraph
-from graphlens.source.models import EFFECTS, Operation
+from graphlens.source.models import Operation
 from graphlens.source.modules import Module
 from graphlens.source.relations.constants import Constants, Field, Ref, Stack
 from graphlens.source.relations.options import Options

@@ -85,7 +85,7 @@ class _Search:
         )
 
     def requests(self) -> Iterator[_Suspect]:
-        """The raw requests of no known route that carry an order's fields, or that are signed in a file with no effect."""
+        """The requests of no known route that carry an order's fields, or are signed in a file with no effect."""
         for request in self._program.outsides.routing.unrouted:
             site = (request.stack[0].site if request.stack else request.site).in_project
             if self._counts(site.frame) and (why := self._suspicion(request, site)):
@@ -137,7 +137,8 @@ class _Search:
             below = (each for each in lifetime.led_to_by([frame]) if each.module is frame.module)
             for site in (Site(each, call) for each in below for call in each.code.calls):
                 if self._leaves_project(site):
-                    reason = f"{frame.name}() seems to move money, and its call of `{site.instruction.name}` was not recognised"
+                    called = site.instruction.name
+                    reason = f"{frame.name}() seems to move money, and its call of `{called}` was not recognised"
                     yield _Suspect(site, frame, reason)
                     break
 

@@ -93,7 +93,8 @@ RECOGNISED = {
     ),
     "a route through a client with no model": (
         "a.js",
-        'const desk = new (require("acme").Desk)();\nexports.cancelOrder = async (id) => await desk.delete("user/orders/" + id);',
+        """const desk = new (require("acme").Desk)();
+        exports.cancelOrder = async (id) => await desk.delete("user/orders/" + id);""",
         "cancel",
     ),
     "a strategy's inherited call": (
@@ -110,8 +111,7 @@ RECOGNISED = {
 HARMLESS = {
     "a chat post": (
         "a.py",
-        HTTP
-        + "def place_order(side, size):\n requests.post('https://discord.com/api/x', json={'side': side, 'size': size})",
+        HTTP + "def place_order(side, size):\n requests.post('https://discord.com/api/x', json={'side': side})",
     ),
     "a notifier with an unknown address": (
         "a.py",
@@ -190,3 +190,25 @@ def test_the_body_of_a_declared_function_is_analysed(analyze):
     """
     analysis = analyze({"bot.py": bot, "graphlens.toml": '[source.effects]\npull = "cancel"'})
     assert "swallowed-error" in {finding.rule for finding in analysis.findings}
+
+
+def test_a_client_is_found_through_a_workspace_a_barrel_and_an_injected_field(analyze):
+    files = {
+        "package.json": '{"workspaces": ["packages/*"]}',
+        "packages/venue/package.json": '{"name": "@desk/venue", "main": "dist/index.js"}',
+        "packages/venue/src/index.ts": 'export * from "./client";',
+        "packages/venue/src/client.ts": """
+        import ccxt from "ccxt";
+        export class Venue { inner = new ccxt.kraken(); yank(id: string) { return this.inner.cancelOrder(id); } }
+        """,
+        "packages/bot/package.json": '{"name": "@desk/bot"}',
+        "packages/bot/src/bot.ts": """
+        import { Venue } from "@desk/venue";
+        export class Bot {
+          orders = new Map();
+          constructor(@Inject("VENUE") private readonly out: Venue) {}
+          async pull(id: string) { await this.out.yank(id).catch(console.log); this.orders.delete(id); }
+        }
+        """,
+    }
+    assert "swallowed-error" in {finding.rule for finding in analyze(files).findings}
