@@ -38,7 +38,6 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
         state_absences(unmatched, document, spoken_near(modules), graph, is_whole=is_whole)
         statements.sort(key=lambda node: graph.place(node) or Place(file, 0))
         _state_subjects(statements, document, {**spelled, **matches}, code, graph)
-    _state_wording_of_caps(graph, lines)
     if matched:
         project.coverage.counts["matched_components"] = len(matched)
     if strangers and graph.nodes("Chain"):
@@ -46,13 +45,6 @@ def state_matches(code: Code, project: Project, graph: Graph, lines: Lines) -> N
             f"Too few names in {some(strangers)} are those of the source, so the two were not compared. "
             "[aliases] can give a component the name of its class or file."
         )
-
-
-def _state_wording_of_caps(graph: Graph, lines: Lines) -> None:
-    trails = (trail for entry in graph.nodes("Entry") for trail in graph.links(entry, "silence"))
-    for site in (site for trail in trails for site in graph.links(trail, "step") or [trail]):
-        if place := graph.place(site):
-            graph.add(site, wording=" ".join([graph.text(site, "scope"), *lines.excerpt(*place, 2).values()]))
 
 
 def _state_subjects(

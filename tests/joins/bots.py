@@ -68,7 +68,7 @@ export class FillFeed {
   private seen = new Set<string>();
 
   connect(): void {
-    const socket = new WebSocket("wss://venue.example/fills");
+    const socket = new WebSocket("wss://venue.example/fills?replay=60");
     socket.on("message", (data) => {
       const fill = JSON.parse(data.toString());
       %s

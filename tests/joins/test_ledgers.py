@@ -112,7 +112,7 @@ def fills(*rows, more=""):
 
 def test_a_replay_is_witnessed_by_a_fill_booked_twice(analyze):
     ledger = fills("f1,ETH-USD,buy,1,3000", "f2,ETH-USD,buy,2,3001", "f2,ETH-USD,buy,2,3001")
-    chain = analyze({"feed.ts": REPLAYED.replace("/fills", '/fills", "ETH-USD'), "fills.csv": ledger}).findings[0]
+    chain = analyze({"feed.ts": REPLAYED.replace("=60", '=60", "ETH-USD'), "fills.csv": ledger}).findings[0]
     assert (chain.rule, cited(chain, "witness")) == ("duplicate-replay", ["fills.csv:4"])
 
 

@@ -56,13 +56,17 @@ class Replies:
         return [frame for frame in self._executor.possible.frames if frame.module]
 
     @cached_property
-    def _helpers(self) -> set[Frame]:
-        """Provenance gives a reply to the caller of a shared HTTP helper, and not to the helper itself."""
-        return {edge.callee for call in self._program.outsides.all for edge in call.stack}
+    def _requesting(self) -> set[Frame]:
+        """The functions on the way to such a request, its HTTP helper included. Provenance finds any others."""
+        calls = (call for call in self._program.outsides.all if call.is_effect or call.reads_account)
+        frames: set[Frame] = set()
+        for call in calls:
+            frames.update((call.anchor.frame, *(edge.callee for edge in call.stack)))
+        return frames | self._program.lifetime.making(lambda call: call.is_effect)
 
     def _may_be_reply(self, ref: Ref) -> bool:
         provenance = self._program.provenance
-        return ref.frame in self._helpers or bool(provenance.of(ref) & (provenance.effects | provenance.account))
+        return ref.frame in self._requesting or bool(provenance.of(ref) & (provenance.effects | provenance.account))
 
     @cached_property
     def _reads(self) -> dict[Outside, list[Read]]:
