@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from graphlens.source.linking.atoms import Site
+from graphlens.source.linking.atoms import Instance, Site
 from graphlens.source.outcomes.events import Events, Sent, Written
 from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Level, Tracer
@@ -107,9 +107,10 @@ class Follower:
             return (
                 event.is_same
                 and bool(read_as & deciding)
-                and (write.how != "set" or mirrors.is_fed(mirror) or level.origin.kind == "cancel")
+                and (mirrors.is_fed(mirror) or (level.origin.kind == "cancel" and bool(read_as & mirrors.asked(level.origin))) or (write.how != "set" and write.cell.owner is not None))
             )
-        return event.takes_subject and bool(read_as & (deciding if event.path else mirrors.deciding))
+        is_worker = write.value is not None and any(type(atom) is Instance and means(atom.of.name, "call.worker") for atom in write.value.frame.values[write.value.slot])
+        return event.takes_subject and not is_worker and bool(read_as & (deciding if event.path else mirrors.deciding))
 
 
 def _status_in(value: Value) -> str:

@@ -12,7 +12,7 @@ from graphlens.source.outcomes.events import Events, Sent, Written, is_condition
 from graphlens.source.outcomes.resends import Resends
 from graphlens.source.outcomes.timers import DEADLINES
 from graphlens.source.outcomes.tracing import Level, Tracer
-from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Value, options, tells
+from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Promise, Value, options, tells
 from graphlens.source.relations.lifetime import in_endless_loop
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.requests import Request
@@ -60,6 +60,8 @@ class Effects(Follower):
         """Note a level's consequences. Returns whether the story goes on in its callers."""
         if level.ending.name == endings.STALLED and not level.timer:
             return True
+        if _is_put_aside(level):
+            return False
         good, bad = self.claimed(level, after_success=True), self.claimed(level)
         after_success = {each.key for each in good}
         own = [each for each in bad if each.key not in after_success]
@@ -74,7 +76,7 @@ class Effects(Follower):
         for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
             is_usual = each.key in after_success and each.claim != "rejected"
             is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
-            is_tied = is_tied and not self._books_a_later_one(level, each)
+            is_tied = is_tied and not (is_usual and self._may_be_of_another(level, each, is_wrapper))
             is_status = means(each.event.write.cell.name, "reply.status")
             if not is_tied and is_wrapper and (is_status or not (books_with_care and is_usual)):
                 is_tied = self._follows_plainly(level, each) and not self._is_of_another(level, each)
@@ -164,20 +166,27 @@ class Effects(Follower):
                     return True
         return False
 
-    def _books_a_later_one(self, level: Level, each: Claimed) -> bool:
-        """Whether a booking follows a further order that is always sent first, and takes that order's reply."""
-        frame, write = level.site.frame, each.event.first.instruction
-        if each.claim not in _BOOKING or (level.origin.kind != "cancel" and level.bad.decided == 0):
-            return False
+    def _may_be_of_another(self, level: Level, each: Claimed, is_wrapper: bool) -> bool:
+        """Whether a write that shares a value with an order still need not be the booking of that order.
+
+        It need not be where a further decision or order lies between them, or where a callee has booked it already.
+        """
+        frame, write = level.site.frame, each.event.first.instruction.index
         code, own = frame.code, level.site.instruction.index
-        later = (index for index in bits(self.events.acting_at(frame)) if index != own and code.precedes(own, index))
-        return any(
-            index != write.index
-            and code.dominates(index, write.index)
-            and code.slices[write.index] >> index & 1
-            and not code.slices[write.index] >> own & 1
-            for index in later
-        )
+        if not level.is_awaited:
+            return not each.is_named or each.event.is_conditional
+        later = [index for index in bits(self.events.acting_at(frame) & level.bad.reached) if own < index < write]
+        if level.origin.kind == "cancel":
+            is_of_position = each.quantity == "position" and not means(each.event.write.cell.name, "request.id", "reply.status")
+            return is_of_position and bool(later or each.event.is_conditional)
+        if each.event.is_conditional or (not is_wrapper and each.claim in ("booked", "adjusted", "resting")):
+            return True
+        return any(self._trades(frame.site(index)) and not code.slices[write] >> own & 1 and self._is_like(level, frame.site(index)) for index in later)
+
+    def _is_like(self, level: Level, site: Site) -> bool:
+        """Whether a call sends an order that could be booked in the origin's place, as its stop could not."""
+        requests = (self.program.request(*each) for each in self.events.effects_at(site) if each[0].kind != "cancel")
+        return not all(each.is_protective for each in requests) and site.instruction.index != level.site.instruction.index
 
     def _trades(self, site: Site) -> bool:
         return any(outside.kind != "cancel" for outside, _ in self.events.effects_at(site))
@@ -308,6 +317,7 @@ class Effects(Follower):
             return False
         reached = {each.event.write for each in bad}
         bookings = [each for each in good if each.claim in _BOOKING and each.event.write not in reached]
+        bookings = [each for each in bookings if each.quantity not in ("balance", "price", "book")]
         bookings = [
             each for each in bookings if each.event.is_same or (level.below not in self._booking and each.is_named)
         ]
@@ -350,6 +360,17 @@ def _leaves_out(each: Claimed) -> bool:
     return (made.op is Op.ITEMS and (is_blanked or made.index in code.mutations)) or made.name == "filter"
 
 
+def _is_put_aside(level: Level) -> bool:
+    """Whether a failing task goes into a table or a task group, whose later errors cannot be told apart."""
+    code, index = level.site.frame.code, level.site.instruction.index
+    result = level.bad.values.get(index)
+    if level.bad.handler or not (result and result.kind is Promise and settle(result).error):
+        return False
+    groups = (code.bare(code.receiver(user)) for user in code.users.get(index, ()) if user.op is Op.CALL and code.receiver(user) >= 0)
+    is_grouped = any(means(code.instructions[slot].name, "call.task_group") for each in groups for slot in bits(code.slices[each.index]))
+    return is_grouped or any(user.op is Op.STORE_INDEX and user.args[-1] == index for user in code.users.get(index, ()))
+
+
 def _is_pending(level: Level) -> bool:
     """Whether the ending leaves the function inside a promise, as an error that a caller may still take."""
     return any(settle(each.value).error for each in level.bad.exits if not each.is_error)
@@ -388,11 +409,12 @@ def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
         return claim in ("gone", "cancelled", "rejected") and is_of_order
     if level.ending.name == endings.RESTING:
         is_booked = (
-            quantity in ("position", "")
-            and claim != "rejected"
+            quantity == "position"
+            and each.is_named
+            and claim not in ("rejected", "resting")
             and (is_as_after_success or claim in ("booked", "adjusted"))
         )
-        return is_booked or claim == "filled"
+        return is_booked or (claim == "filled" and (each.is_named or not each.event.path))
     if not is_as_after_success:
         return claim in _UNDOING and (each.event.is_same or claim in ("rejected", "cancelled"))
     return claim in _BOOKING or (claim in ("gone", "cancelled") and quantity != "order")

@@ -73,6 +73,12 @@ class Level:
         return next(level for level in self.downwards() if not level.is_hidden)
 
     @property
+    def is_awaited(self) -> bool:
+        """Whether the function waits for the ending, and is not handed a promise that it leaves alone."""
+        result = self.bad.values.get(self.site.instruction.index)
+        return not (result and result.kind is Promise and not self.site.frame.code.is_used(self.site.instruction.index))
+
+    @property
     def full_stack(self) -> Stack:
         return self.stack if len(self.stack) >= len(self.origin.stack) else self.origin.stack
 

@@ -196,7 +196,7 @@ class Writes:
             outer = self.holders(frame, each.args[0])
             return self._of_elements(frame, frame.code.bare(each.args[0])) if outer is None else outer
         if op is Op.PARAM:
-            return self._of_parameter(frame, each)
+            return None if each.form else self._of_parameter(frame, each)  # `*args` and `**kwargs` are made anew
         if op is Op.PHI or op is Op.CHOICE or (op is Op.OPERATOR and each.name in ("or", "??")):
             return _first(self.holders(frame, slot) for slot in each.args[op is Op.CHOICE :])
         if op is Op.THIS:
