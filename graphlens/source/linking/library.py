@@ -262,6 +262,9 @@ class Library:
             self._start_thread(site, receiver)
         if not any(is_callable(frame.values[slot]) for slot in call.args[1:]):
             return frame.values[receiver] if behaviour in _WRITTEN_OUT and receiver >= 0 else ()
+        if behaviour == "retryCall":  # the work may be given by a name, among the options
+            work = [slot for slot in call.args[1:] if is_callable(frame.values[slot])][:1]
+            return self.written_out(site, behaviour, tuple(work), (POSITIONAL,) * len(work))
         if behaviour in _RUNNERS:
             return self.written_out(site, behaviour, call.args[1:], call.keys)
         if behaviour in _WRITTEN_OUT:

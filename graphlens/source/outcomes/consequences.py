@@ -107,9 +107,16 @@ class Follower:
             return (
                 event.is_same
                 and bool(read_as & deciding)
-                and (mirrors.is_fed(mirror) or (level.origin.kind == "cancel" and bool(read_as & mirrors.asked(level.origin))) or (write.how != "set" and write.cell.owner is not None))
+                and (
+                    mirrors.is_fed(mirror)
+                    or level.origin.kind == "cancel"
+                    or (write.how != "set" and write.cell.owner is not None)
+                )
             )
-        is_worker = write.value is not None and any(type(atom) is Instance and means(atom.of.name, "call.worker") for atom in write.value.frame.values[write.value.slot])
+        is_worker = write.value is not None and any(
+            type(atom) is Instance and means(atom.of.name, "call.worker")
+            for atom in write.value.frame.values[write.value.slot]
+        )
         return event.takes_subject and not is_worker and bool(read_as & (deciding if event.path else mirrors.deciding))
 
 

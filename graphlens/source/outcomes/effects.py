@@ -47,7 +47,7 @@ class Effects(Follower):
     def _endings(self, origin: Outside, has_timers: bool) -> list[endings.Ending]:
         operation = origin.operation
         found = [each for each in endings.failures(operation) if each.name != endings.THROTTLED]
-        if origin.kind == "submit":
+        if origin.kind == "submit" and not means(origin.label, "call.amends"):
             fills = self.program.request(origin).fills
             found += endings.unfilled(operation, fills == "part") if fills != "whole" else ()
         if "confirmed" in operation.fixed:
@@ -60,7 +60,7 @@ class Effects(Follower):
         """Note a level's consequences. Returns whether the story goes on in its callers."""
         if level.ending.name == endings.STALLED and not level.timer:
             return True
-        if _is_put_aside(level):
+        if _is_put_aside(level) or means(level.site.frame.name, "mode.paper"):
             return False
         good, bad = self.claimed(level, after_success=True), self.claimed(level)
         after_success = {each.key for each in good}
@@ -74,7 +74,7 @@ class Effects(Follower):
             self._booking.add(level)
         count = len(self.found)
         for each in sorted(bad, key=lambda each: each.rank) if self._is_about_booking(level) else ():
-            is_usual = each.key in after_success and each.claim != "rejected"
+            is_usual = each.key in after_success and each.claim != "rejected" and not _is_in_handler(level, each)
             is_tied = each.event.is_same and not (books_with_care and is_usual and each.claim == "booked")
             is_tied = is_tied and not (is_usual and self._may_be_of_another(level, each, is_wrapper))
             is_status = means(each.event.write.cell.name, "reply.status")
@@ -177,16 +177,30 @@ class Effects(Follower):
             return not each.is_named or each.event.is_conditional
         later = [index for index in bits(self.events.acting_at(frame) & level.bad.reached) if own < index < write]
         if level.origin.kind == "cancel":
-            is_of_position = each.quantity == "position" and not means(each.event.write.cell.name, "request.id", "reply.status")
+            is_of_position = each.quantity == "position" and not means(
+                each.event.write.cell.name, "request.id", "reply.status"
+            )
             return is_of_position and bool(later or each.event.is_conditional)
-        if each.event.is_conditional or (not is_wrapper and each.claim in ("booked", "adjusted", "resting")):
+        if write < own or (each.claim == "gone" and self.program.request(level.origin, level.full_stack).opens):
             return True
-        return any(self._trades(frame.site(index)) and not code.slices[write] >> own & 1 and self._is_like(level, frame.site(index)) for index in later)
+        takes_reply = not each.event.path and each.is_named and code.slices[write] >> own & 1
+        if (each.event.is_conditional and not takes_reply) or (
+            not is_wrapper and each.claim in ("booked", "adjusted", "resting")
+        ):
+            return True
+        return any(
+            self._trades(frame.site(index))
+            and not code.slices[write] >> own & 1
+            and self._is_like(level, frame.site(index))
+            for index in later
+        )
 
     def _is_like(self, level: Level, site: Site) -> bool:
         """Whether a call sends an order that could be booked in the origin's place, as its stop could not."""
         requests = (self.program.request(*each) for each in self.events.effects_at(site) if each[0].kind != "cancel")
-        return not all(each.is_protective for each in requests) and site.instruction.index != level.site.instruction.index
+        return (
+            not all(each.is_protective for each in requests) and site.instruction.index != level.site.instruction.index
+        )
 
     def _trades(self, site: Site) -> bool:
         return any(outside.kind != "cancel" for outside, _ in self.events.effects_at(site))
@@ -327,7 +341,8 @@ class Effects(Follower):
         self._skipped[level] = skipped = skipped or self._skipped_cover(level)
         raises = any(each.is_error and tells(each.value) for each in level.bad.exits)
         goes_on = level.bad.repeats or level.bad.loops or any(not each.is_error for each in level.bad.exits)
-        if skipped and goes_on and not raises and not level.is_hidden and not _is_pending(level):
+        is_new = not means(level.origin.label, "call.amends", "call.settles")
+        if skipped and is_new and goes_on and not raises and not level.is_hidden and not _is_pending(level):
             is_write = isinstance(skipped, Claimed)
             event = skipped.event if isinstance(skipped, Claimed) else skipped
             quantity = skipped.quantity if isinstance(skipped, Claimed) else "position"
@@ -366,9 +381,25 @@ def _is_put_aside(level: Level) -> bool:
     result = level.bad.values.get(index)
     if level.bad.handler or not (result and result.kind is Promise and settle(result).error):
         return False
-    groups = (code.bare(code.receiver(user)) for user in code.users.get(index, ()) if user.op is Op.CALL and code.receiver(user) >= 0)
-    is_grouped = any(means(code.instructions[slot].name, "call.task_group") for each in groups for slot in bits(code.slices[each.index]))
+    groups = (
+        code.bare(code.receiver(user))
+        for user in code.users.get(index, ())
+        if user.op is Op.CALL and code.receiver(user) >= 0
+    )
+    is_grouped = any(
+        means(code.instructions[slot].name, "call.task_group")
+        for each in groups
+        for slot in bits(code.slices[each.index])
+    )
     return is_grouped or any(user.op is Op.STORE_INDEX and user.args[-1] == index for user in code.users.get(index, ()))
+
+
+def _is_in_handler(level: Level, each: Claimed) -> bool:
+    handler, first = level.bad.handler, each.event.first
+    if handler is None or handler.frame is not first.frame or handler.instruction.form == "finally":
+        return False
+    guards = first.instruction.each_guard()
+    return each.claim in _UNDOING and any(guard.branch == handler.instruction.index and guard.holds for guard in guards)
 
 
 def _is_pending(level: Level) -> bool:
@@ -401,7 +432,10 @@ def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
     """Whether a write speaks of what this kind of effect changes."""
     kind, claim, quantity = level.origin.kind, each.claim, each.quantity
     if quantity in ("price", "book") or (
-        means(each.mirror.cell.name, "state.busy") and each.claim == "gone" and is_as_after_success and kind != "cancel"
+        means(each.mirror.cell.name, "state.busy")
+        and each.claim in ("gone", "adjusted")
+        and is_as_after_success
+        and kind != "cancel"
     ):
         return False
     if kind == "cancel":

@@ -196,8 +196,11 @@ def is_conditional(summary: Summary, index: int) -> bool:
     """Whether an instruction stands inside an `if` that comes after the call, and that the outcome does not settle."""
     instructions = summary.frame.code.instructions
     later = (guard for guard in instructions[index].each_guard() if guard.branch > summary.start and guard.holds)
+    slices, start = summary.frame.code.slices, summary.start
     return any(
-        instructions[test].op is Op.BRANCH and not (summary.decided | summary.one_sided) >> test & 1
+        instructions[test].op is Op.BRANCH
+        and not (summary.decided | summary.one_sided) >> test & 1
+        and not (start >= 0 and slices[test] >> start & 1 and instructions[start].controls)
         for test, _, _ in later
     )
 

@@ -13,6 +13,7 @@ from graphlens.source.outcomes.builtins import TIMEOUT, crash, settle
 from graphlens.source.outcomes.calling import Calling
 from graphlens.source.outcomes.summary import Exit
 from graphlens.source.outcomes.values import (
+    NULL,
     TOLD,
     UNKNOWN,
     Constant,
@@ -53,8 +54,21 @@ class Propagation(Calling):
             self.set(slot, value)
         start = self.summary.start
         self.touched |= 1 << start if outcome else 0
+        if outcome:
+            self._assume_unset(self.instructions[start])
         state = self._come_back(self.instructions[start], outcome, _UNVERIFIED) if outcome else _UNVERIFIED
         self._follow(start + 1, state)
+
+    def _assume_unset(self, start: Instruction) -> None:
+        """Within `while order is None`, the order is still None until something sets it."""
+        for guard in (each for each in start.each_guard() if self.instructions[each.branch].op is Op.BRANCH):
+            test = self.code.bare(self.instructions[guard.branch].args[0])
+            if not guard.holds or test.op is not Op.OPERATOR or self.code.bare(test.args[0]).op is not Op.PHI:
+                continue
+            other = self.code.bare(test.args[-1])
+            is_null_test = test.name in ("is", "==") and other.op is Op.CONST and other.constant is None
+            if (is_null_test or test.name == "not") and test.args[0] not in self.values:
+                self.set(test.args[0], NULL)
 
     def _follow(self, index: int, state: int) -> None:
         """Only the instructions that steer, and those that use a value which depends on the outcome, are visited."""

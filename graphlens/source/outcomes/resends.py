@@ -8,10 +8,11 @@ from graphlens.source.outcomes.consequences import Consequence
 from graphlens.source.outcomes.events import Events, Sent
 from graphlens.source.outcomes.retries import resent_after
 from graphlens.source.outcomes.tracing import Level, Tracer
-from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.constants import Ref, Stack
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.requests import Request
 from graphlens.source.ssa import Loop, Op, bits
+from graphlens.source.words import means
 
 
 class Resends:
@@ -25,7 +26,7 @@ class Resends:
         found: list[Consequence] = []
 
         def note(level: Level) -> bool:
-            keys = self._program.request(origin).keys
+            keys = self._program.request(origin, _with_sole_callers(origin, origin.stack)).keys
             sent = Sent(origin, origin.anchor, origin.stack, None, None)
             found.append(Consequence(level, "resent", sent, False, True, key="same" if keys else "none"))
             return False
@@ -37,6 +38,8 @@ class Resends:
     def at(self, level: Level) -> list[Consequence]:
         """The resend at a level, if the ending leads to one and success does not."""
         if level.ending.name not in (endings.AMBIGUOUS, endings.STALLED, endings.RESTING) or level.is_hidden:
+            return []
+        if means(level.origin.label, "call.settles"):
             return []
         is_resting = level.ending.name == endings.RESTING
         if is_resting and self._program.request(level.origin, level.full_stack).fills not in ("rests", ""):
@@ -141,7 +144,7 @@ class Resends:
         return is_own or site.frame in inside
 
     def _keying(self, level: Level, again: Sent, loop: Loop | None) -> tuple[str, Site | None]:
-        keys = self._program.request(again.outside, again.path).keys
+        keys = self._program.request(again.outside, _with_sole_callers(again.outside, again.path)).keys
         inside = self._repeated(level, again, loop)
         if not keys:
             return "none", None
@@ -169,6 +172,15 @@ class Resends:
             if any(op is Op.ITERATE or op is Op.PHI for op in ops):
                 return site
         return None
+
+
+def _with_sole_callers(outside: Outside, stack: Stack) -> Stack:
+    """A stack that goes on upwards as long as there is one caller, which may be where the request is built."""
+    frame = stack[0].caller if stack else outside.site.frame
+    while len(frame.callers) == 1 and frame.callers[0].kind == "call" and frame.callers[0] not in stack:
+        stack = (frame.callers[0], *stack)
+        frame = stack[0].caller
+    return stack
 
 
 def _calls_alike(first: Site, second: Site) -> bool:

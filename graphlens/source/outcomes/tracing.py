@@ -76,7 +76,9 @@ class Level:
     def is_awaited(self) -> bool:
         """Whether the function waits for the ending, and is not handed a promise that it leaves alone."""
         result = self.bad.values.get(self.site.instruction.index)
-        return not (result and result.kind is Promise and not self.site.frame.code.is_used(self.site.instruction.index))
+        return not (
+            result and result.kind is Promise and not self.site.frame.code.users.get(self.site.instruction.index)
+        )
 
     @property
     def full_stack(self) -> Stack:

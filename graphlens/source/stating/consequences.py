@@ -68,6 +68,7 @@ def state_consequence(nodes: Nodes, each: Consequence) -> Node:
         claims=_term(each.claims),
         asAfterSuccess=each.is_as_after_success,
         sameSubject=each.is_same,
+        direct=_is_direct(nodes, each),
         quantity=each.quantity,
         mirror=next(iter(nodes.graph.links(impact or "", "mirror")), None),
         closes=bool(request and request.closes),
@@ -78,6 +79,24 @@ def state_consequence(nodes: Nodes, each: Consequence) -> Node:
         unused=level.site.frame in program.lifetime.unused,
         key=Term({"same": "Same", "new": "NewEachTime", "none": "NoKey"}[each.key]) if each.key else None,
         check=nodes.site(each.check, "the check has no answer to go by") if each.check else None,
+    )
+
+
+def _is_direct(nodes: Nodes, each: Consequence) -> bool:
+    """Whether the call always comes before the write, to a record named for such orders, and no link is a guess."""
+    level, event = each.level, each.event
+    if not isinstance(event, Written) or event.first.frame is not level.site.frame:
+        return False
+    is_guessed = level.ending.is_guessed or level.origin.called.is_guessed
+    if is_guessed or event.is_conditional or any(edge.is_by_name for edge in level.stack) or not level.is_awaited:
+        return False
+    is_named = nodes.program.mirrors.stated_by(event.write) in ("order", "position", "payment")
+    own = level.site.instruction
+    is_next = own.controls & ~event.first.instruction.controls == 0 or level.origin.kind == "cancel"
+    return (
+        each.is_same
+        and (is_named or each.claims in ("rejected", "cancelled", "filled"))
+        and (is_next or not each.is_as_after_success)
     )
 
 
