@@ -45,10 +45,7 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     executor = Executor(program, graph, parts) if program else None
     sign_offs = SignOffs(folder, analysis.lines, executor.modules.all if executor else ())
     if executor:
-        with room_to_run():
-            collector = state_code(executor, project)
-        addresses = (name for append in collector.appends for name in sorted(append.address.names))
-        state_collected(shelf, addresses, sorted(module.path for module in collector.modules))
+        _state_source(executor, shelf)
     experiments = state_experiments(shelf, now)
     tear_sheets = state_promotions(shelf, {spelt(each.path.stem) for each in experiments if each.is_terminal})
     state_stamps(shelf)
@@ -79,6 +76,14 @@ def audit(analysis: Analysis, as_of: datetime | None = None) -> tuple[Audit, Sig
     return Audit(
         folder, now, analysis, inventory, results, tear_sheets, sweeps, scans, [*unswept, *unscanned]
     ), sign_offs
+
+
+def _state_source(executor: Executor, shelf: Shelf) -> None:
+    with room_to_run():
+        collector = state_code(executor, shelf.project)
+        parts = (ref for append in collector.appends for ref in append.address.refs)
+        targets = [text for ref in parts for text in executor.program.constants.texts(ref)]
+    state_collected(shelf, targets, sorted(module.path for module in collector.modules))
 
 
 def _sweeps(project: Project) -> tuple[list[Sensitivity], list[Unread]]:

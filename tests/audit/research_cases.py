@@ -44,7 +44,11 @@ def manifest(source):
 
 COLLECT_AND_SCORE = {
     "data-file": {
-        "PASS": [ts_collector() | DATA],
+        "PASS": [
+            ts_collector() | DATA,
+            {"feed.ts": ts_collector()["feed.ts"].replace('"data/quotes.jsonl"', "`out/${quote.day}.txt`")}
+            | {"out/monday.txt": "{}"},
+        ],
         "WARN": [ts_collector(), ts_collector() | {"data/quotes.jsonl": ""}],
     },
     "collector-lock": {

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from graphlens.audit.code.executor import Executor, Process
 from graphlens.audit.code.files import FileWrite, is_exclusive
-from graphlens.audit.code.paths import EXITS, Path, Precedence, goes_on_to, paths_down
+from graphlens.audit.code.paths import Path, Precedence, exits_in, goes_on_to, paths_down
 from graphlens.audit.code.values import given
 from graphlens.audit.knowledge import named
 from graphlens.graph.store import Node, Term
@@ -42,18 +42,19 @@ def _collects(executor: Executor, write: FileWrite) -> bool:
 
 
 def state_collector(executor: Executor, collector: Collector, writes: list[FileWrite]) -> None:
-    locks = _Locks(executor, writes) if collector.appends else None
+    if not collector.appends:
+        for frame in (each for each in executor.program.frames if each.closure is None):
+            if executor.parts.is_collector(frame.module) and _gets_data(executor, frame.module):
+                executor.state("UnreadCollector", executor.cite_line(frame, 1))
+        return
+    locks = _Locks(executor, writes)
     for append in collector.appends:
-        assert locks
         at = executor.cite(append.site)
         for process in [each for each in executor.processes if append.site.frame in each.frames] or [executor.possible]:
             for path in executor.paths(append.site, process):
                 lock, where = locks.before(path, process)
                 executor.state("Append", at, lock=Term(lock), lockAt=where)
         _state_asks(executor, append, at)
-    for frame in executor.program.frames if not collector.appends else ():
-        if frame.closure is None and executor.parts.is_collector(frame.module) and _gets_data(executor, frame.module):
-            executor.state("UnreadCollector", executor.cite_line(frame, 1))
 
 
 def _gets_data(executor: Executor, module: Module | None) -> bool:
@@ -111,8 +112,7 @@ class _Locks:
 
     def _follows_look(self, site: Site) -> bool:
         """Whether a PID file is written only once a test of that very file has not stopped the process."""
-        frame, write = site
-        exits = [frame.site(at) for at, behaviour in frame.builtins.items() if behaviour in EXITS and at < write.index]
+        exits = [each for each in exits_in([site.frame]) if each.instruction.index < site.instruction.index]
         tested = self._executor.values.deciding([site, *exits])
         return tested.has_name("exists") and tested.has_name("lock_file")
 

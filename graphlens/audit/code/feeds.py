@@ -130,17 +130,22 @@ def _state_window(executor: Executor, cell: Cell, writes: list[Write]) -> None:
     if rolling is None:
         return
     warm = next((path for path, made in fed if not is_repeated(program, path) and _is_loaded(made)), None)
-    counts = (
-        ref for ref in executor.deciding.comparisons for each in values.counted(ref) if cell in values.slice(each).cells
-    )
-    wait = next(counts, None)
     executor.state(
         "Window",
         executor.cite(rolling.site),
         name=cell.name,
         warmedAt=executor.cite(_parting(warm, rolling) if warm else None),
-        awaitedAt=executor.cite(wait.frame.site(wait.slot) if wait else None),
+        awaitedAt=executor.cite(_test_of_length(executor, cell)),
     )
+
+
+def _test_of_length(executor: Executor, window: Cell) -> Site | None:
+    """Where an order depends on how many samples a window holds."""
+    values = executor.values
+    for ref in executor.deciding.comparisons:
+        if any(window in values.slice(each).cells for each in values.counted(ref)):
+            return ref.frame.site(ref.slot)
+    return None
 
 
 def _parting(path: Path, other: Path) -> Site:
@@ -159,21 +164,23 @@ def _state_subscriptions(executor: Executor, among: set[Frame]) -> None:
     modules = {frame.module for frame in among if frame.module}
     if not (connects and lookups and any(named(name, "expiry") for each in modules for name in each.outline.mentions)):
         return
-    renewed = [call for call in lookups if _recurs(executor, call.anchor)]
     sends = [site for site in executor.sites(among, Op.CALL) if site.instruction.name.startswith(("send", "subscribe"))]
     for connect in connects:
-        asking = [connect.site, *(site for site in sends if site.frame.module is connect.site.frame.module)]
-        found = {site: _lookups_in(executor, site, lookups) for site in asking}
-        rotations = (
-            site for site in asking if _recurs(executor, site) and any(each in renewed for each in found[site])
-        )
-        once = (call for calls in found.values() for call in calls if not renewed)
-        executor.state(
-            "ExpiringSubscription",
-            executor.cite(connect.site),
-            rotatesAt=executor.cite(next(rotations, None)),
-            chosenOnceAt=executor.cite_call(next(once, None)),
-        )
+        _state_subscription(executor, connect, sends, lookups)
+
+
+def _state_subscription(executor: Executor, connect: Outside, sends: list[Site], lookups: list[Outside]) -> None:
+    renewed = [call for call in lookups if _recurs(executor, call.anchor)]
+    asking = [connect.site, *(site for site in sends if site.frame.module is connect.site.frame.module)]
+    found = {site: _lookups_in(executor, site, lookups) for site in asking}
+    rotations = (site for site in asking if _recurs(executor, site) and any(each in renewed for each in found[site]))
+    once = (call for calls in found.values() for call in calls if not renewed)
+    executor.state(
+        "ExpiringSubscription",
+        executor.cite(connect.site),
+        rotatesAt=executor.cite(next(rotations, None)),
+        chosenOnceAt=executor.cite_call(next(once, None)),
+    )
 
 
 def _recurs(executor: Executor, site: Site) -> bool:

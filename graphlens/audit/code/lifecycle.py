@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from graphlens.audit.code.executor import Executor, Process, is_raw
 from graphlens.audit.code.paths import (
-    EXITS,
     Path,
     Precedence,
+    exits_in,
     goes_on_to,
     is_optional,
     is_repeated,
@@ -169,9 +169,14 @@ def _minutes(executor: Executor, path: Path) -> float | None:
             return None  # it may be skipped on most passes
         else:
             continue
-        known = [number for each in delays if (number := executor.values.number(each)) is not None]
-        return sum(known) / (60 if frame.is_python else 60_000) if known and len(known) == len(delays) else None
+        return _total_minutes(executor, frame, delays)
     return None
+
+
+def _total_minutes(executor: Executor, frame: Frame, delays: list[Ref]) -> float | None:
+    """Python waits in seconds, and JavaScript in milliseconds."""
+    known = [number for each in delays if (number := executor.values.number(each)) is not None]
+    return sum(known) / (60 if frame.is_python else 60_000) if known and len(known) == len(delays) else None
 
 
 def _state_signals(executor: Executor, process: Process, entry: Node | None) -> None:
@@ -193,7 +198,7 @@ def _state_handler(executor: Executor, handler: Edge, *, unwinds: bool) -> None:
     frames = executor.program.lifetime.led_to_by([handler.callee], None)
     closes_at = executor.cite_call(next(iter(executor.calls("submit", among=frames)), None))
     followed = not any(edge.kind in ("listener", "callback") for frame in frames for edge in frame.each_edge())
-    exits = [frame.site(at) for frame in frames for at, behaviour in frame.builtins.items() if behaviour in EXITS]
+    exits = exits_in(frames)
     for site in exits:
         for path in (each for each in paths_down(site) if each.top.frame is handler.callee):
             how = _exit_condition(executor, path)

@@ -82,6 +82,11 @@ def is_switched_off(program: Program, site: Site) -> bool:
     return False
 
 
+def exits_in(frames: Iterable[Frame]) -> list[Site]:
+    """The calls that end the process."""
+    return [frame.site(at) for frame in frames for at, behaviour in frame.builtins.items() if behaviour in EXITS]
+
+
 def without_not(code: Code, slot: int) -> tuple[Instruction, bool]:
     """A test without its negations, and the value of the whole when that holds."""
     each, holds = code.bare(slot), True

@@ -109,9 +109,7 @@ def state_scorer(executor: Executor, scorer: Scorer, writes: list[FileWrite]) ->
     main, functions = max(scorer.own, key=_loops), executor.functions(scorer.frames)
     changes = [change for frame in functions for change in _changes(frame)]
     changes = [change for change in changes if not is_switched_off(executor.program, change.site)]
-    codes = [frame.code for frame in functions]
-    mentioned = {name for code in codes for each in code.instructions for name in spelling(code, each)}
-    mentioned.update(name for code in codes for name in code.definitions if code.function.name)
+    mentioned = {name for frame in functions for name in _mentions(frame.code)}
     executor.state(
         "Scorer",
         executor.cite_line(main, main.code.function.line),
@@ -130,6 +128,12 @@ def state_scorer(executor: Executor, scorer: Scorer, writes: list[FileWrite]) ->
             executor.state("Peek", executor.cite(site), how=Term(how), decides=decides)
     _state_decisions(executor, scorer, deciding)
     _state_outputs(executor, scorer, writes)
+
+
+def _mentions(code: Code) -> set[str]:
+    """The names that a function reads, and its own variables. What a module only defines does not count."""
+    read = {name for each in code.instructions for name in spelling(code, each)}
+    return read.union(code.definitions) if code.function.name else read
 
 
 def _state_fills(executor: Executor, scorer: Scorer) -> None:
@@ -230,12 +234,19 @@ def _peek(executor: Executor, site: Site, decides: bool) -> str:
         periods = code.bare(each.args[1])
         is_negative = periods.name == "negate" or (executor.values.number(Ref(frame, periods.index)) or 0) < 0
         return "LaterRow" if is_negative else ""
+    return "WholeSeries" if _hands_over_series(site) else ""
+
+
+def _hands_over_series(site: Site) -> bool:
+    """Whether a function of the project is given the very list that a loop around the call runs over."""
+    frame, each = site
+    code = frame.code
     sources = [code.bare(code.instructions[loop.item].args[0]) for loop in each.each_loop() if loop.item >= 0]
     replayed = {
         slot for source in sources for slot in (source.args[1:2] if source.name == "enumerate" else [source.index])
     }
     is_own = any(edge.callee.module for edge in frame.edges.get(each.index, ()))
-    return "WholeSeries" if is_own and not replayed.isdisjoint(each.args[1:]) else ""
+    return is_own and not replayed.isdisjoint(each.args[1:])
 
 
 def _state_decisions(executor: Executor, scorer: Scorer, deciding: Slice) -> None:
@@ -253,6 +264,20 @@ def _state_decisions(executor: Executor, scorer: Scorer, deciding: Slice) -> Non
 def _state_outputs(executor: Executor, scorer: Scorer, writes: list[FileWrite]) -> None:
     values = executor.values
     is_seeded = any(_seeds_generator(executor, site) for site in executor.sites(scorer.frames, Op.CALL))
+    chosen = values.deciding(scorer.steps, past_state=True).refs
+    trades = [ref for fill in scorer.fills for ref in given(fill.site)]
+    for site, content in _outputs(executor, scorer, writes):
+        made = values.slice(*content, past_state=True)
+        has_trades = any(ref in made for ref in trades)
+        sources = (*made.refs, *(chosen if len(made.refs) > 1 else ()))
+        cause = next((ref for ref in sources if ref.frame in scorer.frames and _varies(ref, is_seeded)), None)
+        if cause or has_trades:
+            varies_by = executor.cite(cause.frame.site(cause.slot) if cause else None)
+            executor.state("ScoreOutput", executor.cite(site), variesBy=varies_by)
+
+
+def _outputs(executor: Executor, scorer: Scorer, writes: list[FileWrite]) -> list[tuple[Site, list[Ref]]]:
+    """What the replay writes to a file other than a log, returns, or prints as JSON."""
     replaying = {site.frame for site in scorer.steps}
     reporting = set(executor.program.lifetime.led_to_by(replaying, None))
     outputs = [(write.site, write.content) for write in writes if write.site.frame in reporting and not write.is_log]
@@ -261,16 +286,7 @@ def _state_outputs(executor: Executor, scorer: Scorer, writes: list[FileWrite]) 
             outputs.append((site, [Ref(site.frame, site.instruction.args[0])]))
         elif _is_printed_json(site):
             outputs.append((site, given(site)))
-    chosen = values.deciding(scorer.steps, past_state=True).refs
-    trades = [ref for fill in scorer.fills for ref in given(fill.site)]
-    for site, content in outputs:
-        made = values.slice(*content, past_state=True)
-        has_trades = any(ref in made for ref in trades)
-        sources = (*made.refs, *(chosen if len(made.refs) > 1 else ()))
-        cause = next((ref for ref in sources if ref.frame in scorer.frames and _varies(ref, is_seeded)), None)
-        if cause or has_trades:
-            varies_by = executor.cite(cause.frame.site(cause.slot) if cause else None)
-            executor.state("ScoreOutput", executor.cite(site), variesBy=varies_by)
+    return outputs
 
 
 def _is_printed_json(site: Site) -> bool:

@@ -60,8 +60,7 @@ def _tests(module: Module) -> Iterator[tuple[ir.Function, list[ir.Tree]]]:
     """Each test that is not skipped, with all that stands in it and in the file's helpers that it names."""
     everything = list(trees.nodes(module.body.body, enter=True))
     calls = [each for each in everything if isinstance(each, ir.Call)]
-    skipping = [call for call in calls if any(named(name, "skips") for name in written_path(call.callee))]
-    skipped = {id(each) for call in skipping for each in trees.nodes(call.args, enter=True)}
+    skipped = _skipped(calls)
     functions = [each for each in everything if isinstance(each, ir.Function)]
     helpers = {each.name: each for each in functions if each.name}
     tests = [each for each in functions if each.name.startswith("test")]
@@ -76,6 +75,12 @@ def _tests(module: Module) -> Iterator[tuple[ir.Function, list[ir.Tree]]]:
                 if name in helpers
             ]
             yield test, list(trees.nodes([test, *used], enter=True))
+
+
+def _skipped(calls: list[ir.Call]) -> set[int]:
+    """The ids of all that stands inside a call such as `it.skip`."""
+    skipping = [call for call in calls if any(named(name, "skips") for name in written_path(call.callee))]
+    return {id(each) for call in skipping for each in trees.nodes(call.args, enter=True)}
 
 
 def _throttles(node: ir.Tree) -> bool:

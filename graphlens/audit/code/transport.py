@@ -6,7 +6,7 @@ from functools import cache
 
 from graphlens.audit.code.executor import Executor, is_raw
 from graphlens.audit.code.files import FileWrite
-from graphlens.audit.code.paths import EXITS, Path, carried, counts_attempts, lasting_loop, under, without_not
+from graphlens.audit.code.paths import Path, carried, counts_attempts, exits_in, lasting_loop, under, without_not
 from graphlens.audit.code.values import given
 from graphlens.audit.knowledge import named
 from graphlens.source.view import Frame, Instruction, Op, Outside, Ref, Site, field_name, made_from, means
@@ -151,13 +151,7 @@ def _state_connection(executor: Executor, call: Outside) -> None:
     again = next(
         (edge.site for edge, frames in after_close.items() if any(each.code is frame.code for each in frames)), None
     )
-    exits = (
-        each.site(at)
-        for frames in after_close.values()
-        for each in frames
-        for at, behaviour in each.builtins.items()
-        if behaviour in EXITS
-    )
+    exits = exits_in(each for frames in after_close.values() for each in frames)
     package = call.called.external.package if call.called.external else ""
     is_looped = any(lasting_loop(site) for path in executor.paths(call.site) for site in path.sites)
     renews_itself = is_looped or means(package, "trigger.reconnecting")
@@ -166,7 +160,7 @@ def _state_connection(executor: Executor, call: Outside) -> None:
         "Connection",
         executor.cite(call.site),
         reconnectsAt=executor.cite(again or (call.site if renews_itself else None)),
-        exitsAt=executor.cite(next(exits, None)),
+        exitsAt=executor.cite(next(iter(exits), None)),
         mayReconnect=not (is_once and _is_left_listening(executor, call)),
     )
 

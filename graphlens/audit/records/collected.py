@@ -13,11 +13,25 @@ from graphlens.audit.records.figures import Figures, Leaf, part
 from graphlens.audit.records.shelf import DATE, Shelf
 
 DATA_ENDINGS = (".jsonl", ".ndjson", ".csv", ".parquet", ".db", ".sqlite", ".gz", ".zst")
-GIT_PATIENCE = 10
+GIT_TIMEOUT_SECONDS = 10
 
 
 def state_collected(shelf: Shelf, targets: Iterable[str], modules: list[Path]) -> None:
     """`targets` are the file names that the collector's source gives, with `{}` for what varies in them."""
+    _state_data_file(shelf, targets)
+    newest = {
+        DATE.sub("", shelf.inner(path)): path
+        for path in shelf.named("manifest")
+        if {"data", "evidence"} & set(path.parts)
+    }
+    for path in newest.values() if modules else ():
+        if file := shelf.structured(path):
+            for leaf in Figures(file).leaves:
+                if (same := _is_same_code(shelf, path, leaf, modules)) is not None:
+                    shelf.state("CollectorStamp", shelf.cite_place(file.place(*leaf.trail)), sameCode=same)
+
+
+def _state_data_file(shelf: Shelf, targets: Iterable[str]) -> None:
     names = [each for each in targets if re.search(r"\w\.\w+$|\{\}\.\w+$", each)]
     patterns = [re.compile(".*".join(map(re.escape, each.rpartition("/")[2].split("{}")))) for each in names]
     beside = (shelf.folder / each for each in names if "{}" not in each and "\0" not in each and len(each) < 200)
@@ -30,16 +44,6 @@ def state_collected(shelf: Shelf, targets: Iterable[str], modules: list[Path]) -
         if is_data and path.stat().st_size:
             shelf.state("DataFile", shelf.cite(path))
             break
-    newest = {
-        DATE.sub("", shelf.inner(path)): path
-        for path in shelf.named("manifest")
-        if {"data", "evidence"} & set(path.parts)
-    }
-    for path in newest.values() if modules else ():
-        if file := shelf.structured(path):
-            for leaf in Figures(file).leaves:
-                if (same := _is_same_code(shelf, path, leaf, modules)) is not None:
-                    shelf.state("CollectorStamp", shelf.cite_place(file.place(*leaf.trail)), sameCode=same)
 
 
 def _is_same_code(shelf: Shelf, manifest: Path, leaf: Leaf, modules: list[Path]) -> bool | None:
@@ -73,7 +77,7 @@ def _is_unchanged_since(shelf: Shelf, commit: str, modules: list[Path]) -> bool 
             env={**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_LITERAL_PATHSPECS": "1"},
             capture_output=True,
             check=True,
-            timeout=GIT_PATIENCE,
+            timeout=GIT_TIMEOUT_SECONDS,
         ).stdout
     except (OSError, subprocess.SubprocessError):
         return None
