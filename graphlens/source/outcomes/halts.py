@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import takewhile
 from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Class, External, Frame, LibraryCall, Site
@@ -111,7 +112,8 @@ class Halts:
     def _error(self, site: Site, classes: tuple[str, ...]) -> Value:
         made = site.frame.code.bare(site.instruction.args[0])
         calling = Calling(self._tracer.solver, Summary(site.frame, -1), _RAISE.kind)
-        value = calling.call(made).value if made.op is Op.CALL else None
+        is_ordinary = "SystemExit" not in classes  # which `except Exception` lets through
+        value = calling.call(made).value if made.op is Op.CALL and is_ordinary else None
         return (value if value and value.kind is Fields else of(Fields((), UNKNOWN, classes, True))).instead(None)
 
     def _trace(self, site: Site, classes: tuple[str, ...]) -> list[Absorbed]:
@@ -123,7 +125,7 @@ class Halts:
                 Aftermath(self._program, only_after_failure(level), reached(level.bad))
             ):
                 return False
-            if _is_in_doubt(level):
+            if _is_in_doubt(level) or (self._is_named_by_handler(level, classes[0]) and not raises(level)):
                 return False
             is_tested_again = any(map(self._skips_trade, level.downwards()))
             handlers = self._handlers(level)
@@ -137,11 +139,21 @@ class Halts:
         self._tracer.trace(origin, Ending("raised", f"raises {classes[0]}", _RAISE.kind), visit, outcomes)
         return found
 
+    def _is_named_by_handler(self, level: Level, error: str) -> bool:
+        """Whether a handler is written for this very class, so that what it does is meant."""
+        handler = level.bad.handler
+        if handler is None or handler.instruction.form != "except":
+            return False
+        test = handler.frame.code.instructions[handler.instruction.args[0]]
+        return error in (self._tracer.solver.literals.class_names(Ref(handler.frame, test.args[1])) or ())
+
     def _handlers(self, level: Level) -> list[Site]:
         """What has taken the error so far. Empty while it is still on its way up."""
         taken = [site for each in level.downwards() if (site := each.bad.handler or self._dropped_at(each))]
         if not raises(level):
-            return taken
+            # A task that nobody waits for ends with its error, and no handler has absorbed that.
+            since = takewhile(lambda each: not raises(each), level.downwards())
+            return taken if any(each.bad.handler or self._dropped_at(each) for each in since) else []
         is_rerun = any(edge.kind in RECURRING for edge in level.site.frame.callers)
         listener = last_resort(self._program) if is_rerun and not level.site.frame.is_python else None
         return [listener.site, *taken] if listener else []

@@ -38,7 +38,7 @@ def _place(nodes: Nodes, node: Node | None) -> str:
 def _state_lapse(nodes: Nodes, uses: Uses, faults: dict[object, str], lapse: Lapse) -> None:
     """Lapses of one mirror are one fault, and so are those with one silence. `faults` has their names so far."""
     level, use, target = lapse.level, lapse.use, f"`{lapse.write.target}`"
-    is_call = level is not None and lapse.origin.instruction.op is Op.CALL
+    is_call = level is not None and lapse.origin.instruction.op is not Op.ITERATE
     origin = nodes.outside(level.origin) if level and is_call else nodes.site(lapse.origin, "the connection is lost")
     steps = _silence_of_read(nodes, lapse, level) if level else _silence_of_socket(nodes, lapse)
     if lapse.vain_test and not lapse.is_age_tested:
