@@ -86,6 +86,54 @@ if __name__ == "__main__":
     Quoter$(Venue$()).requote("M$/USD", 1, 100)
 """,
 }
+#: One program: every strategy trades through one client, and books in one account.
+CORE = {
+    "venue.ts": TYPESCRIPT["venue.ts"].replace("Venue$", "Venue").replace("desk $", "the desk"),
+    "account.ts": """\
+export class Account {
+  openOrders = new Map<string, { market: string; size: number }>();
+  positions = new Map<string, number>();
+
+  book(id: string, market: string, size: number) {
+    this.openOrders.set(id, { market, size });
+    this.positions.set(market, (this.positions.get(market) ?? 0) + size);
+  }
+}
+""",
+}
+STRATEGY = {
+    "strategy.ts": """\
+import { Account } from "../account";
+import { Venue } from "../venue";
+
+export class Strategy$ {
+  private orderId = "";
+
+  constructor(private venue: Venue, private account: Account) {}
+
+  async tick(price: number): Promise<void> {
+    if ((this.account.positions.get("M$/USD") ?? 0) > 10) return;
+    await this.venue.cancel(this.orderId, "M$/USD");
+    this.account.openOrders.delete(this.orderId);
+    const placed = await this.venue.place("M$/USD", 1, price);
+    this.orderId = placed.id;
+    this.account.book(placed.id, "M$/USD", 1);
+  }
+}
+""",
+}
+MAIN = """\
+import { Account } from "./account";
+import { Venue } from "./venue";
+%s
+const venue = new Venue();
+const account = new Account();
+const strategies = [%s];
+
+setInterval(async () => {
+  for (const strategy of strategies) await strategy.tick(100);
+}, 1000);
+"""
 DOCUMENT = """
 ## Desk $
 
@@ -116,6 +164,14 @@ def typescript(folder: Path, units: int) -> None:
 
 def python(folder: Path, units: int) -> None:
     _source(folder, units, "bot", PYTHON)
+
+
+def connected(folder: Path, units: int) -> None:
+    _source(folder, units, "strategy", STRATEGY)
+    imports = "".join(f'import {{ Strategy{unit} }} from "./strategy{unit}/strategy";\n' for unit in range(units))
+    made = "".join(f"\n  new Strategy{unit}(venue, account)," for unit in range(units))
+    for name, text in {**CORE, "main.ts": MAIN % (imports, made)}.items():
+        (folder / name).write_text(text)
 
 
 def document(folder: Path, units: int) -> None:

@@ -76,7 +76,7 @@ def _without_lines(match: re.Match[str]) -> str:
     return head + re.sub(r"\S.*", MASK, match[0][len(head) :])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 16)
 def mask(text: str) -> str:
     """The text with its secrets masked. A long token that may be only an id keeps its first four characters."""
     # In a sentence of ours, backticks quote code and are no literal.

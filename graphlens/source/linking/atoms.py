@@ -302,7 +302,7 @@ class Frame:
         return ".".join(filter(None, (home.name if isinstance(home, Class) else "", self.name)))
 
     def site(self, index: int) -> Site:
-        return Site(self, self.code.instructions[index])
+        return tuple.__new__(Site, (self, self.code.instructions[index]))  # quicker than a named tuple's constructor
 
     def each_edge(self) -> Iterator[Edge]:
         return chain.from_iterable(self.edges.values())

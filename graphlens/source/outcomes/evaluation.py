@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Protocol
 
 from graphlens.source.linking.atoms import Edge, Frame, Site
@@ -38,11 +39,13 @@ class Summaries(Protocol):
 
     def entering(self, frame: Frame, given: Given, kind: str) -> Summary | None: ...
 
-    def looks_up(self, site: Site, kind: str) -> bool: ...
+    @property
+    def looks_up(self) -> Callable[[Site, str], bool]: ...
 
     def never_returns(self, edge: Edge) -> bool: ...
 
-    def builds_result(self, site: Site) -> bool: ...
+    @property
+    def builds_result(self) -> Callable[[Site], bool]: ...
 
     def steering(self, frame: Frame, kind: str) -> int: ...
 
@@ -74,7 +77,7 @@ class Evaluation:
             self.touched |= self.code.used_by[slot]
 
     def site(self, each: Instruction) -> Site:
-        return Site(self.frame, each)
+        return self.frame.site(each.index)
 
     def truth(self, value: Value) -> bool | None:
         return operators.truth(value, self.is_python)
@@ -84,6 +87,8 @@ class Evaluation:
         value = self.values.get(slot)
         if value is not None:
             return value
+        if (each := self.instructions[slot]).op is Op.CONST:
+            return constant(each.constant)
         if self.touched >> slot & 1 or self.code.changeable >> slot & 1:
             return self._unaffected(slot)
         value = self._untouched.get(slot)
@@ -96,13 +101,13 @@ class Evaluation:
     def _rests_on_values(self, slot: int) -> bool:
         each = self.instructions[slot]
         is_computed = each.op in (Op.OPERATOR, Op.TYPED, Op.CHOICE, Op.RECORD, Op.ITEMS)
-        return is_computed and any(other not in self._untouched for other in each.args)
+        return is_computed and any(
+            other not in self._untouched and self.instructions[other].op is not Op.CONST for other in each.args
+        )
 
     def _unaffected(self, slot: int) -> Value:
         each = self.instructions[slot]
         op = each.op
-        if op is Op.CONST:
-            return constant(each.constant)
         if op is Op.VARIABLE or op is Op.LOAD:
             stored = self.summary.stored.get(each.path)
             value = stored or self.summaries.literals.named(self.frame, slot)

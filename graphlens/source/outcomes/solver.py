@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from graphlens.source.linking.atoms import Class, Edge, Frame, Settler, Site
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.evaluation import Given
@@ -34,6 +36,9 @@ class Solver:
         self._steering: dict[tuple[Frame, str], int] = {}
         self._untouched: dict[Frame, dict[int, Value]] = {}
         self._ending: dict[Frame, bool] = {}
+        # Each is asked of the same call once for every ending.
+        self.looks_up = cache(self._looks_up)
+        self.builds_result = cache(self._builds_result)
 
     def entering(self, frame: Frame, given: Given, kind: str) -> Summary | None:
         """What a function does when it is given these values. None for a recursive call."""
@@ -67,17 +72,16 @@ class Solver:
         return summary
 
     def _run(self, summary: Summary, outcome: Outcome | None, given: Given, kind: str) -> Summary:
-        variables = {each.name: each.index for each in summary.frame.code.variables} if given else {}
         for slot, value in given:
             if isinstance(slot, int):
                 summary.values[slot] = value
             else:
                 summary.captured[slot] = value
-                summary.values.update({variables[slot]: value} if slot in variables else {})
+                summary.values.update({each.index: value for each in summary.frame.code.variables if each.name == slot})
         Propagation(self, summary, kind).run(outcome)
         return summary
 
-    def looks_up(self, site: Site, kind: str) -> bool:
+    def _looks_up(self, site: Site, kind: str) -> bool:
         """Whether a call asks the venue what became of an effect of this kind, and does not itself act."""
         subjects = _TELLING.get(kind)
         if subjects is None:
@@ -120,7 +124,7 @@ class Solver:
             for each in edges
         )
 
-    def builds_result(self, site: Site) -> bool:
+    def _builds_result(self, site: Site) -> bool:
         """Whether a call only builds what its function returns, raises or resolves, so that its value is worth knowing."""
         frame, call = site
         targets = frame.values[call.args[0]] if call.op is Op.CALL else ()

@@ -242,15 +242,17 @@ def _carries(edge: Edge, stack: Stack) -> bool:
     """Whether an outcome comes back along an edge. One adapter's failure does not come back to a call of another."""
     if edge.kind not in ("call", "new", "executor") or edge in stack:
         return False
-    receiver = edge.caller.code.receiver(edge.site.instruction) if edge.site.instruction.op is Op.CALL else -1
-    owners = [atom for atom in edge.caller.values[receiver] if isinstance(atom, Instance)] if receiver >= 0 else []
     home = edge.callee.home
     # The subclass whose method the callee reached through `this`.
     heirs = (each.callee.home for each in stack[:1] if each.caller.code.is_static(each.site.instruction.args[0]))
     heir = next(
         (each for each in heirs if isinstance(each, Class) and each is not home and home in each.lineage()), None
     )
-    return not (heir and owners) or any(heir in each.of.lineage() or each.of in heir.lineage() for each in owners)
+    if not heir:
+        return True
+    receiver = edge.caller.code.receiver(edge.site.instruction) if edge.site.instruction.op is Op.CALL else -1
+    owners = [atom for atom in edge.caller.values[receiver] if isinstance(atom, Instance)] if receiver >= 0 else []
+    return not owners or any(heir in each.of.lineage() or each.of in heir.lineage() for each in owners)
 
 
 def _looks_like(bad: Outcome, good: Outcome) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Final, NamedTuple
 
 from graphlens.source import ir
@@ -13,6 +14,8 @@ from graphlens.source.outcomes.endings import Ending
 
 #: A join of more values than this keeps only what they agree on.
 MOST_OPTIONS = 6
+#: A named tuple's own constructor takes three times as long.
+_new = tuple.__new__
 
 
 class Constant(NamedTuple):
@@ -74,7 +77,7 @@ class Options(NamedTuple):
 
 Content = Constant | Opaque | Status | Reply | Fields | Items | Promise | Options
 
-_NESTED = (Fields, Items, Options, Promise)
+_NESTED = frozenset({Fields, Items, Options, Promise})
 
 
 class Value(NamedTuple):
@@ -89,16 +92,17 @@ class Value(NamedTuple):
         """This value, marked as depending on whatever `other` depends on."""
         if (self.is_told or not other.is_told) and (self.default or not other.default):
             return self
-        return Value(self.kind, self.content, self.is_told or other.is_told, self.default or other.default)
+        return _new(Value, (self.kind, self.content, self.is_told or other.is_told, self.default or other.default))
 
     def instead(self, site: Site | None) -> Value:
-        return Value(self.kind, self.content, True, self.default or site)
+        return _new(Value, (self.kind, self.content, True, self.default or site))
 
 
 def of(content: Content, is_told: bool = False) -> Value:
-    return Value(type(content), content, is_told)
+    return _new(Value, (type(content), content, is_told, None))
 
 
+@lru_cache(maxsize=10_000, typed=True)
 def constant(value: ir.Constant, is_told: bool = False) -> Value:
     return Value(Constant, Constant(value, type(value) is bool), is_told)
 
@@ -112,7 +116,9 @@ EMPTY_LIST: Final = of(Items(()))
 
 def options(value: Value) -> tuple[Value, ...]:
     content = value.content
-    return tuple(each.like(value) for each in content.options) if type(content) is Options else (value,)
+    if type(content) is not Options:
+        return (value,)
+    return tuple([each.like(value) for each in content.options]) if value.is_told or value.default else content.options
 
 
 def join(values: Iterable[Value]) -> Value:
@@ -124,8 +130,9 @@ def join(values: Iterable[Value]) -> Value:
                 found.append(option)
     if len(found) == 1:
         return found[0]
-    whole = of(Options(tuple(found))) if 0 < len(found) <= MOST_OPTIONS else UNKNOWN
-    return derived(found, whole) if whole is UNKNOWN else whole._replace(is_told=all(each.is_told for each in found))
+    if 0 < len(found) <= MOST_OPTIONS:
+        return of(Options(tuple(found)), all([each.is_told for each in found]))
+    return derived(found)
 
 
 def derived(inputs: Iterable[Value], result: Value = UNKNOWN) -> Value:
@@ -143,7 +150,9 @@ def is_null(value: Value) -> bool:
 
 def default_of(value: Value) -> Site | None:
     """Where a value, or any part of it, was put in an answer's place."""
-    return value.default or next(filter(None, map(default_of, parts(value))), None)
+    if value.default or value.kind not in _NESTED:
+        return value.default
+    return next(filter(None, map(default_of, parts(value))), None)
 
 
 def tells(value: Value) -> bool:
@@ -153,7 +162,8 @@ def tells(value: Value) -> bool:
 def parts(value: Value) -> tuple[Value, ...]:
     content = value.content
     if type(content) is Fields:
-        return (*(each for _, each in content.items), *filter(None, (content.rest,)))
+        own = tuple([each for _, each in content.items])
+        return (*own, content.rest) if content.rest else own
     if type(content) is Promise:
         return tuple(filter(None, content))
     return content.items if type(content) is Items else content.options if type(content) is Options else ()
@@ -166,6 +176,8 @@ def shallow(value: Value, depth: int = 4) -> Value:
         return value
     if depth == 0:
         return derived(parts(value), PRESENT_VALUE.like(value))
+    if type(content) is not Options and not any([each.kind in _NESTED for each in parts(value)]):
+        return value
     if type(content) is Fields:
         items = tuple((name, shallow(each, depth - 1)) for name, each in content.items)
         return value._replace(

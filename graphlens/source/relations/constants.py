@@ -220,7 +220,9 @@ class Constants:
 
     def constant(self, ref: Ref) -> tuple[ir.Constant] | None:
         """The one constant that a value is, in a tuple, or None."""
-        found = [each.instruction for each in self.resolve(ref)]
+        found = [frame.code.instructions[slot] for frame, slot, _ in self.resolve(ref)]
+        if found[0].op is not Op.CONST:
+            return None
         is_one = all(each.op is Op.CONST and each.constant == found[0].constant for each in found)
         return (found[0].constant,) if is_one else None
 

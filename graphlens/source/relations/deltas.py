@@ -195,7 +195,7 @@ class Deltas:
         block = [
             each
             for each in code.instructions[test.index :]
-            if any(guard[:2] == (test.index, gap) for guard in each.each_guard())
+            if each.controls >> test.index & 1 and any(guard[:2] == (test.index, gap) for guard in each.each_guard())
         ]
         if any(self._responds(frame, each) for each in block):
             return True

@@ -20,7 +20,10 @@ class Subject(NamedTuple):
     cells: int = 0
 
     def within(self, frame: Frame) -> int:
-        return next((mask for owner, mask in self.paths if owner is frame), 0)
+        for owner, mask in self.paths:
+            if owner is frame:
+                return mask
+        return 0
 
     def holds(self, frame: Frame, slot: int) -> bool:
         """Whether a value is made from any of the same paths."""
@@ -32,6 +35,7 @@ class Identity:
         self._program = program
         self.of_call = cache(self._of_call)
         self.lifted = cache(self._lifted)
+        self.passed = cache(self._passed)
 
     def _of_call(self, site: Site, slots: tuple[int, ...] | None = None) -> Subject:
         """The subject of a call: its result, and these of its arguments or else all."""
@@ -78,7 +82,7 @@ class Identity:
         return self._extended(outer, caller, mask)
 
     @staticmethod
-    def passed(subject: Subject, edge: Edge) -> Subject:
+    def _passed(subject: Subject, edge: Edge) -> Subject:
         """The subject as a callee sees it: the parameters and captured variables that are made from it."""
         caller, call = edge.site
         callee, mask = edge.callee, 0

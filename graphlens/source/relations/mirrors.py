@@ -7,7 +7,7 @@ or is stored. A name that speaks of orders, positions or money stands in where a
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from graphlens.source.linking.atoms import Cell, Class, Closure, External, Frame, Record, Site
 from graphlens.source.linking.linker import CallGraph
@@ -56,6 +56,9 @@ class Mirrors:
         self._above: dict[Frame, int] = {}
         self._claims: dict[tuple[Write | tuple[Frame, int], ...], str] = {}
         self._fed: dict[Mirror, int] = {}
+        self._claims_by_value: dict[tuple[Write, Ref], str] = {}
+        self.stated_by = cache(self._stated_by)
+        self.asked = cache(self._asked)
         self.of: dict[Write, Mirror] = {}
         by_cell: dict[Cell, Mirror] = {}
         for frame in graph.frames:
@@ -106,7 +109,7 @@ class Mirrors:
             mask |= provenance.bound(provenance.tests(site), site.frame, stack[:position])
         return mask
 
-    def asked(self, outside: Outside) -> int:
+    def _asked(self, outside: Outside) -> int:
         """The sources of all that an outside call is given."""
         frame, call = outside.site
         slots = self._provenance.local(frame)
@@ -160,7 +163,7 @@ class Mirrors:
         """Whether it mirrors the venue, to judge without any one effect in mind."""
         return mirror.is_named or (self.decides(mirror) and self.is_fed(mirror))
 
-    def stated_by(self, write: Write) -> str:
+    def _stated_by(self, write: Write) -> str:
         """The quantity that a write's names say that it records: of the whole record, or of its status, size or id."""
         declared = self._graph.models.mirrors
         mirror, name, owner = self.of[write], write.cell.name, write.cell.owner
@@ -205,7 +208,11 @@ class Mirrors:
         if write.value is None:
             return "booked"
         value = Ref(write.value.frame, write.value.slot, write.value.stack or stack_within(write.value.frame, stack))
-        made = self._constants.resolve(value)
+        if (write, value) not in self._claims_by_value:
+            self._claims_by_value[write, value] = self._claim_of_all(write, self._constants.resolve(value))
+        return self._claims_by_value[write, value]
+
+    def _claim_of_all(self, write: Write, made: tuple[Ref, ...]) -> str:
         key = (write, *((each.frame, each.slot) for each in made))
         if key not in self._claims:
             claims = {self._claim_of(write, each) for each in made}

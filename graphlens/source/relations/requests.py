@@ -22,7 +22,12 @@ class Request:
 
     def named(self, *word_kinds: str) -> list[Ref]:
         """The values of the fields whose names are of these kinds, such as `request.size`."""
-        return [value for name, value in self.fields if means(name, *word_kinds)]
+        names = {name for name in self._names if means(name, *word_kinds)}
+        return [value for name, value in self.fields if name in names] if names else []
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {name for name, _ in self.fields}
 
     def _texts(self, *word_kinds: str) -> list[str]:
         return [text for value in self.named(*word_kinds) for text in self._constants.texts(value)]

@@ -14,6 +14,7 @@ class Slicer:
     def __init__(self, program: Program) -> None:
         self._program = program
         self._slices: dict[tuple[Ref, bool], list[Ref]] = {}
+        self._cells: dict[Ref, dict[Cell, None]] = {}
 
     def of(self, ref: Ref, *, past_fields: bool = True) -> list[Ref]:
         """A value's backward slice. It ends at state, at outside calls and at parameters that the stack leaves open."""
@@ -53,11 +54,14 @@ class Slicer:
 
     def cells(self, ref: Ref) -> list[Cell]:
         """The fields, shared variables and tables that a value is read from."""
-        found: dict[Cell, None] = {}
-        for each in self.of(ref):
-            found.update(dict.fromkeys(cells_at(each)))
-            if table := self.table(each):
-                found[table] = None
+        found = self._cells.get(ref)
+        if found is None:
+            found = self._cells[ref] = {}
+            for each in self.of(ref):
+                for cell in cells_at(each):
+                    found[cell] = None
+                if table := self.table(each):
+                    found[table] = None
         return list(found)
 
     def table(self, ref: Ref) -> Cell | None:

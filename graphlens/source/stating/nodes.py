@@ -29,6 +29,7 @@ class Nodes:
         self.program = program
         self.graph = graph
         self._counts: Counter[str] = Counter()
+        self._components: dict[Frame, Node] = {}
 
     @cached_property
     def tracer(self) -> Tracer:
@@ -48,6 +49,11 @@ class Nodes:
 
     def component(self, frame: Frame) -> Node:
         """A function's class, or its module if it has none."""
+        if frame not in self._components:
+            self._components[frame] = self._component(frame)
+        return self._components[frame]
+
+    def _component(self, frame: Frame) -> Node:
         home = frame.home
         if isinstance(home, Class) and home.name:
             return self._class(home)
