@@ -157,6 +157,8 @@ def _state_raced(nodes: Nodes, each: Raced) -> None:
 
 def _state_stray(nodes: Nodes, each: Stray, sweep: Site | None) -> None:
     first, noun = each.sites[0], _NOUNS.get(each.order.role, "order")
+    silence: Node | None
+    impact: Node | None
     if each.write:
         silence = impact = nodes.site(
             each.write.site, f"`{each.write.target}` takes the new id, and the old {noun} is not cancelled"
@@ -166,7 +168,8 @@ def _state_stray(nodes: Nodes, each: Stray, sweep: Site | None) -> None:
         loss = "closes the position" if each.claims == "closed" else "sends a market order in its place"
         steps = [nodes.site(site, f"{callee_name(site)} {loss}, with no cancel before or after") for site in each.sites]
         silence = nodes.trail(steps)
-        impact = nodes.trail((steps[0], nodes.site(each.order.site, f"this {noun} stays live, and can still fill")))
+        left = nodes.site(first, f"from here on the {noun} rests, and nothing waits for it")
+        impact = nodes.trail((left, nodes.site(each.order.site, f"this {noun} stays live, and can still fill")))
     nodes.fact(
         "Consequence",
         after=nodes.outside(each.order.way.outside),
