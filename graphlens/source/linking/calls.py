@@ -90,8 +90,8 @@ class Calls:
         for target in targets:
             result = union(result, self._call(site, target))
         for wrapper in result if call.form == "@" else ():
-            # What a decorator puts in a function's place may be called from outside, as the function may.
-            if type(wrapper) is Closure:
+            # What a library's decorator puts in a function's place may be called from outside, as the function may.
+            if type(wrapper) is Closure and wrapper.scope.module is None:
                 self._heap.frame_of(wrapper)
         if index in frame.edges or index in frame.library or index in frame.builtins:
             return result
