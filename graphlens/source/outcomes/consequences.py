@@ -34,6 +34,8 @@ class Consequence:
     key_site: Site | None = None
     #: An earlier call that it bears on: the entry that is left uncovered, or the read that has gone out of date.
     earlier: Site | None = None
+    #: The test that a lost answer passes or skips.
+    test: Site | None = None
 
 
 @dataclass(slots=True)

@@ -143,7 +143,7 @@ class Evaluation:
         ]
         made = [change for change in changes if change in earlier or self.reached >> change.index & 1]
         if made := [change for change in made if change.op is not Op.STORE]:
-            chosen = (site for test, site in self.summary.on_defaults.items() if made[0].controls >> test & 1)
+            chosen = (site for test, (_, site) in self.summary.fed_tests.items() if made[0].controls >> test & 1)
             default = next(chosen, None) if made[0].index > self.summary.start else None
             return of(Items((UNKNOWN,), False)).instead(default) if default and each.op is Op.ITEMS else UNKNOWN
         if earlier and type(value.content) is Fields:
@@ -171,7 +171,8 @@ class Evaluation:
         """
         if value.is_told or (value == UNKNOWN and not is_local):
             return value
-        site = self.summary.handler or next(iter(self.summary.on_defaults.values()), None) or self.site(each)
+        defaults = (site for _, site in self.summary.fed_tests.values())
+        site = self.summary.handler or next(defaults, None) or self.site(each)
         return value.instead(site if self.kind == "read" else None)
 
     def compute(self, each: Instruction) -> Value:

@@ -28,8 +28,6 @@ class Written(NamedTuple):
     #: What is written, and whether the outcome picks the element that it is written to.
     value: Value
     is_addressed_by_outcome: bool
-    #: Where the default was made that lets it happen.
-    permitted_by: Site | None
     #: Whether its value, and not only its key, is made from the subject.
     takes_subject: bool = False
     #: Whether a test that has nothing to do with the outcome stands between the call and it.
@@ -46,9 +44,8 @@ class Sent(NamedTuple):
     first: Site
     #: The calls from the summary's function down to the outside call.
     path: Stack
-    #: Where the default was made that it is given, and the one that lets it happen.
+    #: Where the default was made that it is given.
     given: Site | None
-    permitted_by: Site | None
 
 
 class Events:
@@ -85,14 +82,14 @@ class Events:
         frame, mirrors = summary.frame, self._program.mirrors
         calling, own = Calling(self._solver, summary, kind), self._program.writes.of(frame)
         for index in bits((summary.reached if with_verified else summary.unverified) & self._may_write(frame)):
-            permitted_by, conditional = _permitted_by(summary, index), is_conditional(summary, index)
+            conditional = is_conditional(summary, index)
             for write in (each for each in own.get(index, ()) if each in mirrors.of):
                 value = summary.values.get(index) or self._value_of(write, calling)
                 is_addressed = write.key >= 0 and calling.get(write.key).is_told
                 is_same = self._identity.concerns(subject, write)
                 takes = write.value is not None and subject.holds(write.value.frame, write.value.slot)
                 yield Written(
-                    write, (), is_same, value, is_addressed and write.how == "delete", permitted_by, takes, conditional
+                    write, (), is_same, value, is_addressed and write.how == "delete", takes, conditional
                 )
             for edge in (
                 each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing
@@ -103,7 +100,6 @@ class Events:
                     for each in self.written(inner, inner_subject, kind, with_verified):
                         yield each._replace(
                             path=(edge, *each.path),
-                            permitted_by=each.permitted_by or permitted_by,
                             is_conditional=conditional,
                         )
 
@@ -179,17 +175,17 @@ class Events:
     def _each_sent(self, summary: Summary) -> Iterator[Sent]:
         frame = summary.frame
         for index in bits(summary.unverified & self.acting_at(frame)):
-            site, permitted_by = frame.site(index), _permitted_by(summary, index)
+            site = frame.site(index)
             if index in summary.inner and index not in self._program.outsides.at.get(frame, {}):
                 for edge, inner in summary.inner[index]:
                     for each in self.sent(inner):
                         yield Sent(
-                            each.outside, site, (edge, *each.path), each.given, each.permitted_by or permitted_by
+                            each.outside, site, (edge, *each.path), each.given
                         )
                 continue
             values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
             given = next(filter(None, (default_of(each) for each in values if not is_null(each))), None)
-            yield from (Sent(each, site, stack, given, permitted_by) for each, stack in self.effects_at(site))
+            yield from (Sent(each, site, stack, given) for each, stack in self.effects_at(site))
 
 
 def is_conditional(summary: Summary, index: int) -> bool:
@@ -203,14 +199,3 @@ def is_conditional(summary: Summary, index: int) -> bool:
         and not (start >= 0 and slices[test] >> start & 1 and instructions[start].controls)
         for test, _, _ in later
     )
-
-
-def _permitted_by(summary: Summary, index: int) -> Site | None:
-    """The default that settles a test whose other side would have kept this instruction from running."""
-    code = summary.frame.code
-    controls = code.instructions[index].controls
-    for test, default in summary.on_defaults.items():
-        branch = code.instructions[test]
-        if controls >> test & 1 and (branch.op is Op.ITERATE or code.blocking_side(branch, index) is not None):
-            return default
-    return None

@@ -20,6 +20,7 @@ from graphlens.source.outcomes.values import (
     Status,
     Value,
     constant,
+    default_of,
     derived,
     is_null,
     join,
@@ -116,7 +117,7 @@ def item(owner: Value, key: Value = UNKNOWN) -> Value | None:
         return replies.part(content, replies.ITEM) if content.ending.has_failed else owner
     if type(content) is Fields and not content.rest:
         return join(value for _, value in content.items).like(owner) if content.items else None
-    return None if is_null(owner) else derived((owner, key))
+    return None if is_null(owner) or content == Constant(False, True) else derived((owner, key))
 
 
 def equal(left: Value, right: Value) -> bool | None:
@@ -272,6 +273,8 @@ def type_of(value: Value) -> Value:
 def compute(sign: str, operands: list[Value], is_python: bool) -> Value:
     """The result of an `ir.Operator` other than `instance` and those that pick an operand."""
     first = operands[0]
+    if sign == "not" and first.kind is Options and default_of(first):
+        return join(compute(sign, [each], is_python) for each in options(first))
     if sign == "not":
         holds = truth(first, is_python)
         return verdict(None if holds is None else not holds, first)
@@ -294,6 +297,8 @@ def compute(sign: str, operands: list[Value], is_python: bool) -> Value:
             and type(one.value) is type(other.value) is int
         ):
             return derived(operands, constant(one.value + other.value if sign == "+" else one.value - other.value))
+        if sign == "-" and truth(first, True) is False and first.kind in (Items, Fields):
+            return first  # what is left of an empty set
         if _is_zero(sign, first, second):
             return derived(operands, constant(0))
     errors = [each for each in operands if type(each.content) is Reply and each.content.is_error]

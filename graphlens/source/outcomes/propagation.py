@@ -212,7 +212,23 @@ class Propagation(Calling):
             return False
         is_failure_only = any(self.summary.decided >> guard.branch & 1 for guard in call.each_guard())
         found = lifetime.outsides_at(self.site(call), within)
+        if self.kind == "read":
+            return self._reads_again(call, {each.operation.subject for each, _ in found if each.kind == "read"})
         return is_failure_only and any(each.kind == self.kind for each, _ in found)
+
+    def _reads_again(self, call: Instruction, subjects: set[str]) -> bool:
+        """Whether a call asks for the same thing again, where the failure is plain: in a handler, or on a null."""
+        summary, lifetime = self.summary, self.summaries.program.lifetime
+        decided = [guard.branch for guard in call.each_guard() if summary.decided >> guard.branch & 1]
+        answer = settle(self.values.get(summary.start, UNKNOWN)).value
+        is_plain = answer is None or is_null(answer) or any(self.instructions[each].op is Op.CATCH for each in decided)
+        first = lifetime.outsides_at(self.frame.site(summary.start), lifetime.outgoing)
+        is_alike = any(each.operation.subject in subjects for each, _ in first)
+        return bool(decided) and is_plain and is_alike and not self._trades(call)
+
+    def _trades(self, call: Instruction) -> bool:
+        trading = self.summaries.program.lifetime.trading
+        return any(edge.callee in trading for edge in self.frame.edges.get(call.index, ()))
 
     def _await(self, each: Instruction, state: int) -> int:
         value = self.values.get(each.args[0])
@@ -240,10 +256,8 @@ class Propagation(Calling):
         summary, alternatives = self.summary, options(test)
         if not any(option.is_told for option in alternatives):
             return
-        default = default_of(test)
-        is_bound = self.code.bare(each.args[0]).name[:1] in ("<", ">")
-        if default and (holds is not None or is_bound or len(alternatives) > 1):
-            summary.on_defaults[each.index] = default
+        if default := default_of(test):
+            summary.fed_tests[each.index] = (test, default)
         # Where the call may have left any of several values, each of them settles the test.
         is_settled = all(self.truth(option) is not None for option in alternatives)
         if holds is not None or default or is_settled or each.form == "except":
@@ -306,10 +320,38 @@ class Propagation(Calling):
             value = TOLD
         elif len(taken) < len(set(each.args)) and choosing & summary.decided:
             skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
-            is_local = skips_answer and all(self.code.bare(slot).op is Op.PARAM for slot in taken)
-            value = self.replacing(value, each, is_local and self.kind == "read")
+            value = self.replacing(value, each, skips_answer and all(map(self._is_guess, taken)))
         self.set(each.index, value)
         return state
+
+    def _is_guess(self, slot: int) -> bool:
+        """Whether a value that takes a read's place is neither kept from an earlier answer nor asked for anew."""
+        if self.kind != "read":
+            return False
+        provenance = self.summaries.program.provenance
+        sources = provenance.local(self.frame)
+        own, lost = sources[slot], sources[self.summary.start]
+        if own & provenance.reads:  # a quote may stand in for another quote, but not for what an order filled at
+            return bool(lost & provenance.account) and not own & provenance.account
+        return not own & provenance.effects and self.code.bare(slot).op is not Op.LOAD and not self._is_kept(slot)
+
+    def _is_kept(self, slot: int) -> bool:
+        each = self.code.bare(slot)
+        holder = self.code.receiver(each) if each.op is Op.CALL else each.args[0] if each.op is Op.INDEX else slot
+        return holder >= 0 and self.code.is_static(holder) and slot not in self.frame.edges
+
+    def _skips_answer(self) -> bool:
+        """Whether the ending has kept the function from a `return` that gives the answer, or rests on a test of it."""
+        start, slices = self.summary.start, self.code.slices
+        if self.kind != "read" or start < 0 or not self.summary.decided:
+            return False
+        missed = (each for each in self.code.returns if each.index > start and not self.reached >> each.index & 1)
+        return any(
+            slices[slot] >> start & 1
+            for each in missed
+            if each.index < self.reached.bit_length()
+            for slot in (*each.args, *(guard.branch for guard in each.each_guard()))
+        )
 
     def _store(self, each: Instruction, state: int) -> int:
         summary = self.summary
@@ -340,7 +382,9 @@ class Propagation(Calling):
 
     def _return(self, each: Instruction, state: int) -> int:
         value = self.get(each.args[0])
-        if each.controls & self.summary.decided and (each.form != "implicit" or len(self.code.returns) > 1):
+        if self._skips_answer() and each.form != "implicit":
+            value = self.replacing(value, each, self._is_guess(each.args[0]))
+        elif each.controls & self.summary.decided and (each.form != "implicit" or len(self.code.returns) > 1):
             value = self.replacing(value, each)
         self._exit(each, value, False, state)
         return _UNREACHED

@@ -36,8 +36,8 @@ class Summary:
     tested: int = 0
     #: The tests of which only one side is followed, whatever settles them.
     one_sided: int = 0
-    #: The tests that a default settles or feeds, each with where that default was made.
-    on_defaults: dict[int, Site] = field(default_factory=dict)
+    #: The tests that a default settles or feeds, each with the value tested and where that default was made.
+    fed_tests: dict[int, tuple[Value, Site]] = field(default_factory=dict)
     #: The calls that ask the venue what became of the order.
     lookups: int = 0
     #: The last handler that takes the error, or the timer that ends the wait.

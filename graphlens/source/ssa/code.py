@@ -399,6 +399,26 @@ class Code:
         if_false = index == branch.target or self._leads(branch.target, index)
         return None if if_true == if_false else if_false
 
+    @cached_property
+    def _onward(self) -> list[int]:
+        """As `later`, where no call fails."""
+        onward = [0] * (len(self.instructions) + 1)
+        for each in reversed(self.instructions):
+            index = each.index
+            mask = 0 if each.op in _LEAVES else onward[index + 1] | 1 << (index + 1)
+            other = each.handler if each.op is Op.RAISE else each.target
+            if other > index:
+                mask |= onward[other] | 1 << other
+            onward[index] = self._after_loop(each, onward) if each.op is Op.LATCH else mask
+        return onward
+
+    def stopping_side(self, branch: Instruction, index: int) -> bool | None:
+        """As `blocking_side`, where no call fails: a refusal in a `try` does not lead on through the handler."""
+        if_true, if_false = (
+            index == start or bool(self._onward[start] >> index & 1) for start in (branch.index + 1, branch.target)
+        )
+        return None if if_true == if_false else if_false
+
     def _leads(self, start: int, index: int) -> bool:
         return start >= 0 and self.precedes(start, index)
 

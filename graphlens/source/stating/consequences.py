@@ -110,14 +110,11 @@ def _silence(nodes: Nodes, each: Consequence) -> tuple[str, Node | None]:
     top = level.silence
     handler = _handler(nodes, level)
     call = nodes.site(top.site, _ignored(top))
+    if each.default:
+        return "Default", _defaulted(nodes, each, each.default)
     if level.timer:
         timer = nodes.site(level.timer, "a timer ends the wait, and the request runs on")
         return "Timer", nodes.trail((timer, handler, call))
-    if each.default:
-        made = (
-            handler if each.default == level.handler else nodes.site(each.default, "a default takes the answer's place")
-        )
-        return "Default", nodes.trail((made, *_returns(nodes, level), handler, _test(nodes, level), call))
     if each.claims == "resent":
         return "Handler", nodes.trail((*_repetition(nodes, each, handler), _test(nodes, level)))
     if each.claims == "never placed" or not each.is_as_after_success:
@@ -142,6 +139,21 @@ def _silence(nodes: Nodes, each: Consequence) -> tuple[str, Node | None]:
             (nodes.site(top.site, f"the error of {callee_name(top.site)} is collected, and stops nothing"), handler)
         )
     return "DroppedValue", nodes.trail((call, _test(nodes, top), handler, _call_above(nodes, level)))
+
+
+def _defaulted(nodes: Nodes, each: Consequence, default: Site) -> Node | None:
+    """Where the answer is replaced, where that is handed on, and the test that it then passes."""
+    level = each.level
+    handler = _handler(nodes, level)
+    if level.timer:
+        made = nodes.site(level.timer, "a timer ends the wait, and the answer is taken as given")
+    elif default.instruction.op is Op.CATCH or default.instruction.form == "except":
+        made = nodes.site(default, f"the handler in {function_name(default.in_project.frame)} takes the error")
+    else:
+        made = nodes.site(default, "a default takes the answer's place")
+    test = nodes.site(each.test, "this test has no real answer to go by") if each.test else None
+    call = nodes.site(level.site, f"{callee_name(level.site)} gives no real answer")
+    return nodes.trail((made, *_returns(nodes, level), handler, test, call))
 
 
 def _ignored(level: Level) -> str:

@@ -1,0 +1,132 @@
+"""The tests that would have stopped an instruction, and that a lost answer skips or passes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from graphlens.source.linking.atoms import Site
+from graphlens.source.outcomes import operators
+from graphlens.source.outcomes.events import Sent, Written
+from graphlens.source.outcomes.summary import Summary
+from graphlens.source.outcomes.tracing import Level
+from graphlens.source.outcomes.values import Value, default_of, options
+from graphlens.source.ssa import Instruction, Op, bits
+
+#: The test is not made at all; the default settles it; or the default only feeds it, along with other values.
+SKIPPED, SETTLED, FED = "skipped", "settled", "fed"
+
+
+class Permit(NamedTuple):
+    how: str
+    test: Site
+    #: Where the default was made, or the handler that jumps over the test.
+    default: Site
+    #: Whether the instruction stands inside a later `if` that has nothing to do with the answer.
+    is_conditional: bool
+
+    @property
+    def is_bound(self) -> bool:
+        return is_bound(self.test)
+
+
+def is_bound(test: Site) -> bool:
+    """Whether a test compares an amount with something other than zero."""
+    code = test.frame.code
+    waiting = [code.bare(test.instruction.args[0])]
+    for each in waiting:
+        if each.op is Op.OPERATOR and each.name[0] in "<>":
+            if all(code.bare(slot).constant != 0 for slot in each.args):
+                return True
+        elif each.op is Op.OPERATOR:
+            waiting += map(code.bare, each.args)
+    return False
+
+
+def summaries_along(level: Level, event: Written | Sent) -> Iterator[tuple[Summary, Instruction]]:
+    """The way to an event, as far down as the outcome is handed: each function, and its instruction that leads on."""
+    summary = level.bad
+    for edge in event.path:
+        yield summary, edge.site.instruction
+        inner = next((each for other, each in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None)
+        if inner is None:
+            return
+        summary = inner
+    last = event.outside.site if isinstance(event, Sent) else event.write.site
+    if last.frame is summary.frame:
+        yield summary, last.instruction
+
+
+def permit_of(level: Level, event: Written | Sent) -> Permit | None:
+    """The plainest reason why the lost answer lets an event happen."""
+    found = [each for summary, target in summaries_along(level, event) for each in permits(level, summary, target)]
+    return min(found, key=lambda each: (each.is_conditional, (SKIPPED, SETTLED, FED).index(each.how)), default=None)
+
+
+def permits(level: Level, summary: Summary, target: Instruction) -> Iterator[Permit]:
+    frame = summary.frame
+    for index, (value, default) in summary.fed_tests.items():
+        test = frame.code.instructions[index]
+        if how := _passes(summary, test, value, target):
+            yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target))
+    for test, default in _skipped_tests(level, summary):
+        if test.index < target.index and frame.code.stopping_side(test, target.index) is not None:
+            yield Permit(SKIPPED, Site(frame, test), default, _is_conditional(summary, test.index, target))
+
+
+def _passes(summary: Summary, test: Instruction, value: Value, target: Instruction) -> str:
+    """How a test that a default feeds lets an instruction run. Empty if it does not, or could not have stopped it."""
+    if test.op is Op.ITERATE:
+        return FED if any(loop.item == test.index for loop in target.each_loop()) else ""
+    stops = summary.frame.code.stopping_side(test, target.index) if test.form != "except" else None
+    if stops is None:
+        return ""
+    results = {operators.truth(each, summary.frame.is_python) for each in options(value) if default_of(each)}
+    return SETTLED if (not stops) in results else FED if None in results else ""
+
+
+def _skipped_tests(level: Level, summary: Summary) -> Iterator[tuple[Instruction, Site]]:
+    """The tests of the answer that are never reached, each with the default or the handler that is to blame."""
+    code = summary.frame.code
+    if summary is level.bad:
+        answer, missed = 1 << summary.start, level.good.reached & ~summary.reached
+    else:
+        answer = sum(1 << slot for slot in code.params if slot in summary.values and default_of(summary.values[slot]))
+        missed = (1 << len(code.instructions)) - 1 & ~summary.reached
+    for index in bits(missed if summary.decided else 0):
+        test = code.instructions[index]
+        if test.op is Op.BRANCH and not test.form and code.slices[index] & answer:
+            above = (default for other, (_, default) in summary.fed_tests.items() if test.controls >> other & 1)
+            if default := next(above, None) or summary.handler:
+                yield test, default
+
+
+def _is_conditional(summary: Summary, test: int, target: Instruction) -> bool:
+    instructions = summary.frame.code.instructions
+    return any(
+        guard.holds
+        and guard.branch > test
+        and instructions[guard.branch].op is Op.BRANCH
+        and not (summary.decided | summary.one_sided) >> guard.branch & 1
+        for guard in target.each_guard()
+    )
+
+
+def is_in_doubt(level: Level) -> bool:
+    """Whether a default has met a test that may refuse it, and whose result cannot be worked out."""
+    waiting = [each.bad for each in level.downwards()]
+    for summary in waiting:
+        waiting += [inner for found in summary.inner.values() for _, inner in found if inner not in waiting]
+        for index, (value, _) in summary.fed_tests.items():
+            test = summary.frame.code.instructions[index]
+            is_open = any(
+                default_of(each) and operators.truth(each, summary.frame.is_python) is None for each in options(value)
+            )
+            if is_open and test.op is Op.BRANCH and not test.form and _can_leave(summary, test):
+                return True
+    return False
+
+
+def _can_leave(summary: Summary, test: Instruction) -> bool:
+    code = summary.frame.code
+    return any(each.controls >> test.index & 1 for each in (*code.returns, *code.of(Op.RAISE, Op.JUMP)))
