@@ -234,7 +234,7 @@ class Effects(Follower):
                     and self.tracer.identity.concerns(level.subject, write)
                 ):
                     each = Claimed(
-                        Written(write, (), True, UNKNOWN, False, None),
+                        Written(write, (), True, UNKNOWN, False),
                         mirrors.claim(write),
                         mirror,
                         mirrors.stated_by(write),
@@ -295,7 +295,7 @@ class Effects(Follower):
         frame = level.site.frame
         own = level.bad.next_pass & self.events.acting_at(frame) & level.subject.within(frame)
         sites = [frame.site(index) for index in bits(own) if index != level.site.instruction.index]
-        return [Sent(each, site, stack, None, None) for site in sites for each, stack in self.events.effects_at(site)]
+        return [Sent(each, site, stack, None) for site in sites for each, stack in self.events.effects_at(site)]
 
     def _reversals(self, level: Level) -> list[Consequence]:
         """The entry that is sent straight after a close, as if the position were gone."""

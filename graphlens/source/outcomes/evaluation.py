@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import Protocol
 
@@ -108,6 +109,8 @@ class Evaluation:
     def _unaffected(self, slot: int) -> Value:
         each = self.instructions[slot]
         op = each.op
+        if self._is_unbounded(each):
+            return constant(math.inf)
         if op is Op.VARIABLE or op is Op.LOAD:
             stored = self.summary.stored.get(each.path)
             value = stored or self.summaries.literals.named(self.frame, slot)
@@ -121,6 +124,11 @@ class Evaluation:
         if op is Op.CALL and self.frame.builtins.get(slot) == "range":
             return self._range(each)
         return self.compute(each) if op is Op.OPERATOR or op is Op.TYPED or op is Op.CHOICE else UNKNOWN
+
+    def _is_unbounded(self, each: Instruction) -> bool:
+        if each.op is Op.CALL:
+            return each.name == "float" and [self.instructions[slot].constant for slot in each.args[1:]] == ["inf"]
+        return each.name in ("inf", "Infinity", "POSITIVE_INFINITY", "MAX_SAFE_INTEGER") and each.op is not Op.PARAM
 
     def _makes_container(self, call: Instruction) -> bool:
         is_empty = len(call.args) == 1 or call.name == "defaultdict"
@@ -143,14 +151,26 @@ class Evaluation:
         ]
         made = [change for change in changes if change in earlier or self.reached >> change.index & 1]
         if made := [change for change in made if change.op is not Op.STORE]:
-            chosen = (site for test, (_, site) in self.summary.fed_tests.items() if made[0].controls >> test & 1)
-            default = next(chosen, None) if made[0].index > self.summary.start else None
-            return of(Items((UNKNOWN,), False)).instead(default) if default and each.op is Op.ITEMS else UNKNOWN
+            return self._filled(each, made[0])
         if earlier and type(value.content) is Fields:
             unknown = tuple((change.name, UNKNOWN) for change in earlier)
             return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))
         has_missed = self.summary.decided and any(map(self._rests_on_outcome, changes))
         return self.replacing(value, each) if has_missed else value
+
+    def _filled(self, container: Instruction, change: Instruction) -> Value:
+        """A container that has been added to. It rests on a default that picks its items, or that they are made from."""
+        summary = self.summary
+        if not summary.decided and self.kind != "read":
+            return UNKNOWN
+        is_later = change.index > summary.start or summary.start in (change.loop or ())
+        added = (self.values[slot].default for slot in change.args[1:] if slot in self.values)
+        if default := next(filter(None, added), None):
+            item = UNKNOWN.instead(default)
+            return of(Items((item,), False) if container.op is Op.ITEMS else Fields((), item))
+        chosen = (site for test, (_, site) in summary.fed_tests.items() if change.controls >> test & 1)
+        default = next(chosen, None) if is_later else None
+        return of(Items((UNKNOWN,), False)).instead(default) if default and container.op is Op.ITEMS else UNKNOWN
 
     def _rests_on_outcome(self, change: Instruction) -> bool:
         start, slices = self.summary.start, self.code.slices

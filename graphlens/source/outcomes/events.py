@@ -88,9 +88,7 @@ class Events:
                 is_addressed = write.key >= 0 and calling.get(write.key).is_told
                 is_same = self._identity.concerns(subject, write)
                 takes = write.value is not None and subject.holds(write.value.frame, write.value.slot)
-                yield Written(
-                    write, (), is_same, value, is_addressed and write.how == "delete", takes, conditional
-                )
+                yield Written(write, (), is_same, value, is_addressed and write.how == "delete", takes, conditional)
             for edge in (
                 each for each in frame.edges.get(index, ()) if each.kind in AT_ONCE and each.callee in self._writing
             ):
@@ -179,9 +177,7 @@ class Events:
             if index in summary.inner and index not in self._program.outsides.at.get(frame, {}):
                 for edge, inner in summary.inner[index]:
                     for each in self.sent(inner):
-                        yield Sent(
-                            each.outside, site, (edge, *each.path), each.given
-                        )
+                        yield Sent(each.outside, site, (edge, *each.path), each.given)
                 continue
             values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
             given = next(filter(None, (default_of(each) for each in values if not is_null(each))), None)

@@ -67,7 +67,9 @@ class Gates:
         return Consequence(level, "sized", sent, False, True, subject, sent.given, check)
 
     def _is_check(self, level: Level) -> bool:
-        return bool(level.bad.decided) and is_check(self._program, level.site.frame)
+        """A function that only hands on a read of the account checks nothing, though its name speaks of margin."""
+        is_deciding = bool(level.bad.decided) or not level.origin.reads_account
+        return is_deciding and is_check(self._program, level.site.frame)
 
     def _risk_check(self, level: Level, permit: Permit) -> Site | None:
         """The test on the way that is a risk check: one that is declared or named so, or that compares with a limit."""
@@ -77,7 +79,8 @@ class Gates:
                 return each.site
         frame, test = permit.test
         names = (frame.code.name_of(slot) for slot in bits(frame.code.slices[test.index]))
-        if any(map(names_a_check, names)):
+        refuses = permit.is_bound and permit.stops
+        if any(names_a_check(name) and (refuses or means(name, "call.permission")) for name in names):
             return permit.test
         is_limit = permit.is_bound or (level.origin.reads_account and permit.default == level.bad.handler)
         return permit.test if permit.how == SKIPPED and is_limit and subject != "order" else None
@@ -122,14 +125,19 @@ def _has_amount(value: Value, is_default: bool = False) -> bool:
 
 
 def _compares_answer(level: Level) -> bool:
-    """Whether a function says yes in the read's place, where it would have compared the answer with a bound."""
+    """Whether a function gives a verdict, for which it or its callback compares the answer with a bound."""
     frame, start = level.site.frame, level.site.instruction.index
-    exits = [each for out in level.bad.exits for each in options(settle(out.value).value or UNKNOWN)]
-    if not frame.module or not any(map(_is_verdict, exits)):
-        return False
     code = frame.code
-    comparisons = (each for each in code.of(Op.OPERATOR) if each.name[0] in "<>" and code.slices[each.index] >> start & 1)
-    return any(all(code.bare(slot).constant != 0 for slot in each.args) for each in comparisons)
+    exits = [each for out in level.bad.exits for each in options(settle(out.value).value or UNKNOWN)]
+    is_returned = any(code.bare(each.args[0]).name[:1] in ("<", ">") for each in code.returns)
+    if not frame.module or not (is_returned or any(map(_is_verdict, exits))):
+        return False
+    own = [(code, each) for each in code.of(Op.OPERATOR) if code.slices[each.index] >> start & 1]
+    callbacks = [
+        edge.callee.code for call in frame.each_edge() if not call.callee.module for edge in call.callee.each_edge()
+    ]
+    made = (*own, *((inner, each) for inner in callbacks for each in inner.of(Op.OPERATOR)))
+    return any(permits.compares(*each) for each in made)
 
 
 def _is_verdict(value: Value) -> bool:

@@ -109,7 +109,12 @@ class Inventions:
     def _is_only_load(self, each: Claimed) -> bool:
         mirrors = self._program.mirrors
         is_load = each.is_named and each.quantity == "position" and each.claim != "gone" and each.event.is_same
-        return is_load and not each.event.write.is_stored and mirrors.decides(each.mirror) and not mirrors.repair(each.mirror)
+        return (
+            is_load
+            and not each.event.write.is_stored
+            and mirrors.decides(each.mirror)
+            and not mirrors.repair(each.mirror)
+        )
 
     def _follows_effect(self, level: Level, write: Site) -> bool:
         """Whether an order is sent between the read and a write, so that the write books that order."""

@@ -11,7 +11,7 @@ from graphlens.source.outcomes.events import Sent, Written
 from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Level
 from graphlens.source.outcomes.values import Value, default_of, options
-from graphlens.source.ssa import Instruction, Op, bits
+from graphlens.source.ssa import Code, Instruction, Op, bits
 
 #: The test is not made at all; the default settles it; or the default only feeds it, along with other values.
 SKIPPED, SETTLED, FED = "skipped", "settled", "fed"
@@ -24,23 +24,21 @@ class Permit(NamedTuple):
     default: Site
     #: Whether the instruction stands inside a later `if` that has nothing to do with the answer.
     is_conditional: bool
+    #: The result of the test that would have stopped the instruction.
+    stops: bool
 
     @property
     def is_bound(self) -> bool:
-        return is_bound(self.test)
+        code = self.test.frame.code
+        waiting = [code.bare(self.test.instruction.args[0])]
+        for each in waiting:
+            waiting += map(code.bare, each.args) if each.op is Op.OPERATOR else ()
+        return any(compares(code, each) for each in waiting)
 
 
-def is_bound(test: Site) -> bool:
-    """Whether a test compares an amount with something other than zero."""
-    code = test.frame.code
-    waiting = [code.bare(test.instruction.args[0])]
-    for each in waiting:
-        if each.op is Op.OPERATOR and each.name[0] in "<>":
-            if all(code.bare(slot).constant != 0 for slot in each.args):
-                return True
-        elif each.op is Op.OPERATOR:
-            waiting += map(code.bare, each.args)
-    return False
+def compares(code: Code, each: Instruction) -> bool:
+    """Whether an instruction compares an amount with something other than zero."""
+    return each.op is Op.OPERATOR and each.name[0] in "<>" and all(code.bare(slot).constant != 0 for slot in each.args)
 
 
 def summaries_along(level: Level, event: Written | Sent) -> Iterator[tuple[Summary, Instruction]]:
@@ -48,7 +46,9 @@ def summaries_along(level: Level, event: Written | Sent) -> Iterator[tuple[Summa
     summary = level.bad
     for edge in event.path:
         yield summary, edge.site.instruction
-        inner = next((each for other, each in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None)
+        inner = next(
+            (each for other, each in summary.inner.get(edge.site.instruction.index, ()) if other is edge), None
+        )
         if inner is None:
             return
         summary = inner
@@ -68,10 +68,11 @@ def permits(level: Level, summary: Summary, target: Instruction) -> Iterator[Per
     for index, (value, default) in summary.fed_tests.items():
         test = frame.code.instructions[index]
         if how := _passes(summary, test, value, target):
-            yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target))
+            stops = test.op is Op.BRANCH and bool(frame.code.stopping_side(test, target.index))
+            yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target), stops)
     for test, default in _skipped_tests(level, summary):
-        if test.index < target.index and frame.code.stopping_side(test, target.index) is not None:
-            yield Permit(SKIPPED, Site(frame, test), default, _is_conditional(summary, test.index, target))
+        if (side := frame.code.stopping_side(test, target.index)) is not None:
+            yield Permit(SKIPPED, Site(frame, test), default, _is_conditional(summary, test.index, target), side)
 
 
 def _passes(summary: Summary, test: Instruction, value: Value, target: Instruction) -> str:

@@ -318,11 +318,18 @@ class Propagation(Calling):
         )
         if len(taken) > 1 and choosing & summary.tested:
             value = TOLD
-        elif len(taken) < len(set(each.args)) and choosing & summary.decided:
-            skips_answer = summary.start >= 0 and any(self.code.slices[slot] >> summary.start & 1 for slot in each.args)
-            value = self.replacing(value, each, skips_answer and all(map(self._is_guess, taken)))
+        elif len(taken) < len(set(each.args)) and self._join.op is not Op.HEAD and summary.decided:
+            value = self._chosen_by_ending(each, value, taken, choosing)
         self.set(each.index, value)
         return state
+
+    def _chosen_by_ending(self, phi: Instruction, value: Value, taken: set[int], choosing: int) -> Value:
+        """The value of a phi that the ending has left fewer ways to, such as an earlier default that stays standing."""
+        start = self.summary.start
+        answers = {slot for slot in phi.args if start >= 0 and self.code.slices[slot] >> start & 1}
+        if choosing & self.summary.decided or (self.kind == "read" and answers and not answers & taken):
+            return self.replacing(value, phi, bool(answers) and all(map(self._is_guess, taken)))
+        return value
 
     def _is_guess(self, slot: int) -> bool:
         """Whether a value that takes a read's place is neither kept from an earlier answer nor asked for anew."""

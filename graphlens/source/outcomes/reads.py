@@ -12,7 +12,17 @@ from graphlens.source.outcomes.gates import Gates
 from graphlens.source.outcomes.inputs import other_inputs
 from graphlens.source.outcomes.inventions import Inventions
 from graphlens.source.outcomes.tracing import Level
-from graphlens.source.outcomes.values import UNKNOWN, Constant, Fields, Value, default_of, is_null, options, parts, tells
+from graphlens.source.outcomes.values import (
+    UNKNOWN,
+    Constant,
+    Fields,
+    Value,
+    default_of,
+    is_null,
+    options,
+    parts,
+    tells,
+)
 from graphlens.source.relations.outside import Outside
 from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means, status_of

@@ -27,7 +27,7 @@ class Resends:
 
         def note(level: Level) -> bool:
             keys = self._program.request(origin, _with_sole_callers(origin, origin.stack)).keys
-            sent = Sent(origin, origin.anchor, origin.stack, None, None)
+            sent = Sent(origin, origin.anchor, origin.stack, None)
             found.append(Consequence(level, "resent", sent, False, True, key="same" if keys else "none"))
             return False
 
@@ -73,13 +73,13 @@ class Resends:
         """The effect that a loop repeats. Where the origin only awaits a receipt, it is the transfer before it."""
         origin = level.origin
         if origin.kind != "confirm":
-            return Sent(origin, level.site, level.full_stack, None, None)
+            return Sent(origin, level.site, level.full_stack, None)
         assert level.bad.repeats
         for index in bits(self._events.acting_at(level.site.frame)):
             site = level.site.frame.site(index)
             for outside, stack in self._events.effects_at(site) if index in level.bad.repeats else ():
                 if outside.kind == "transfer":
-                    return Sent(outside, site, stack, None, None)
+                    return Sent(outside, site, stack, None)
         return None
 
     def _repeats(self, level: Level, sent: Sent) -> bool:

@@ -6,7 +6,7 @@ from graphlens.source.linking.atoms import Frame, Settler, Site
 from graphlens.source.outcomes.builtins import TIMEOUT, Arguments, settle
 from graphlens.source.outcomes.evaluation import Evaluation
 from graphlens.source.outcomes.values import NULL, Fields, Outcome, Promise, Value, constant, of, parts
-from graphlens.source.relations.constants import Ref
+from graphlens.source.relations.constants import Ref, Stack
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Instruction, Op
 from graphlens.source.words import means
@@ -29,10 +29,16 @@ def expire(evaluation: Evaluation, call: Instruction, behaviour: str, given: Arg
         program = evaluation.summaries.program
         for rival in program.constants.fields(program.constants.given_to(Ref(site.frame, call.index))):
             for each in program.constants.resolve(rival.value):
-                if fired := timer_result(program, each.frame.site(each.slot)):
-                    return Outcome(fired[1])
-        return Outcome(_slept(evaluation, call) or of(Promise(None, TIMEOUT)))
+                if fired := timer_result(program, each.frame.site(each.slot), each.stack):
+                    return Outcome(_as_answer(evaluation, fired[1]))
+        return Outcome(_as_answer(evaluation, _slept(evaluation, call) or of(Promise(None, TIMEOUT))))
     return Outcome(of(Promise(None, TIMEOUT)))
+
+
+def _as_answer(evaluation: Evaluation, rival: Value) -> Value:
+    """What a timer gives in a read's place is a default."""
+    value = settle(rival).value
+    return of(Promise(value.instead(evaluation.summary.timer))) if value and evaluation.kind == "read" else rival
 
 
 def _slept(evaluation: Evaluation, race: Instruction) -> Value | None:
@@ -44,7 +50,7 @@ def _slept(evaluation: Evaluation, race: Instruction) -> Value | None:
     return None
 
 
-def timer_result(program: Program, made: Site) -> tuple[Site, Value] | None:
+def timer_result(program: Program, made: Site, stack: Stack = ()) -> tuple[Site, Value] | None:
     """Where a timer settles the promise that `new Promise` makes here, and the promise as it leaves it."""
     executors = [edge.callee for edge in made.frame.edges.get(made.instruction.index, ()) if edge.kind == "executor"]
     for executor in executors:
@@ -54,17 +60,18 @@ def timer_result(program: Program, made: Site) -> tuple[Site, Value] | None:
                 uses = [(executor, slot, -1) for slot in call.args[1:2]]
                 uses += [(frame, each.args[0], (*each.args, -1)[1]) for frame in frames for each in frame.code.calls]
                 for frame, slot, argument in uses:
-                    if value := _settles(program, frame, slot, argument, made):
+                    if value := _settles(program, Ref(frame, argument, stack), slot, made):
                         return Site(executor, call), value
     return None
 
 
-def _settles(program: Program, frame: Frame, slot: int, argument: int, made: Site) -> Value | None:
+def _settles(program: Program, given: Ref, slot: int, made: Site) -> Value | None:
+    frame, argument = given.frame, given.slot
     for atom in frame.values[slot]:
         if isinstance(atom, Settler) and atom.site == made:
             if atom.rejects:
                 return of(Promise(None, _own_error(frame, argument)))
-            found = program.constants.constant(Ref(frame, argument)) if argument >= 0 else None
+            found = program.constants.constant(given) if argument >= 0 else None
             return of(Promise((constant(found[0]) if found else NULL).instead(None)))
     return None
 
