@@ -314,7 +314,11 @@ LIVE = {
         "REVIEW": [
             py_trader(
                 loop='try: tick("A")\nexcept KeyboardInterrupt: venue.create_order("A", "market", "sell", 1); raise'
-            )
+            ),
+            py_trader(
+                top="import asyncio",
+                loop='try: tick("A")\nfinally: asyncio.run(asyncio.to_thread(venue.create_order, "A", "market"))',
+            ),
         ],
     },
     "close-parity": {

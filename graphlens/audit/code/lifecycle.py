@@ -223,7 +223,7 @@ def _exit_condition(executor: Executor, path: Path) -> str:
 
 def _cleanup(executor: Executor, process: Process, kind: str) -> Site | None:
     """In Python a signal is an exception: the first call that leads to a submit, or to a cancel, on its way out."""
-    calls = (call for call in executor.calls(kind, among=process.frames) if call.anchor.frame.is_python)
+    calls = (call for call in executor.calls(kind, among=process.frames) if call.anchor.in_project.frame.is_python)
     for path in (each for call in calls for each in paths_down(call.anchor) if each.top.frame in process.frames):
         is_at_exit = bool(path.stack) and path.stack[0].kind == "exit"
         if is_at_exit or any(_takes_signal(path.top.frame, each.branch) for each in path.top.instruction.each_guard()):
