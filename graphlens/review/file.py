@@ -5,11 +5,13 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import msgspec
 
@@ -166,7 +168,7 @@ def open_review(path: Path) -> Review:
     if path.is_symlink() or not path.is_file():  # saving would write wherever a link leads
         raise GraphlensError(f"{name}: must be a file, not a link or a folder")
     try:
-        data = json.loads(path.read_text(encoding="utf-8-sig"))
+        data = json.loads(path.read_text(encoding="utf-8-sig"), object_pairs_hook=partial(_without_repeats, path))
         if not isinstance(data, dict) or data.get("version") != VERSION:
             raise GraphlensError(f'{name}:1: this graphlens reads a review with "version": {VERSION}')
         return Review(path, msgspec.convert(data, Content))
@@ -179,12 +181,34 @@ def open_review(path: Path) -> Review:
     except json.JSONDecodeError as error:
         raise GraphlensError(f"{name}:{error.lineno}: not JSON: {error.msg}") from error
     except msgspec.ValidationError as error:
-        raise GraphlensError(f"{name}:{_line_of(error, path)}: {error}") from error
+        raise GraphlensError(f"{name}:{_line_of(error, path)}: {_in_plain_words(error)}") from error
+
+
+def _without_repeats(path: Path, pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A key that stands twice, as after a bad merge, is an error: saving the file again would lose one of its values."""
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        key = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise GraphlensError(
+            f'{display_name(path)}:{_line_with(key, path)}: the key "{key}" stands twice in one object'
+        )
+    return found
+
+
+def _in_plain_words(error: msgspec.ValidationError) -> str:
+    cause = str(error).replace(r"Expected `str` matching regex '\\S'", "The text is empty")
+    choices = {"severity`": Severity, "status`": Status, "role`": Role}
+    allowed = next((get_args(kind) for key, kind in choices.items() if cause.endswith(key)), ())
+    return f"{cause}; write one of {', '.join(allowed)}" if allowed else cause
 
 
 def _line_of(error: msgspec.ValidationError, path: Path) -> int:
     """The first line with the key or value that the error names, or else with the last key of its path."""
     named = re.search(r"(?:unknown field|enum value) [`'](.*?)[`']", str(error))
     key = named[1] if named else "".join(re.findall(r"\.(\w+)", str(error))[-1:])
+    return _line_with(key, path)
+
+
+def _line_with(key: str, path: Path) -> int:
     lines = path.read_text(encoding="utf-8-sig").split("\n")
     return next((number for number, line in enumerate(lines, 1) if f'"{key}"' in line), 1)

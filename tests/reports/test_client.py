@@ -117,8 +117,8 @@ def test_hostile_text_stays_text_and_secrets_are_masked(planted, cli):
         assert not any(each in page for each in ("<img", "\x1b", "\u202e", SECRET))
 
 
-def test_each_loss_is_that_of_a_rule():
-    assert set(losses()) <= {rule.name for rule in all_rules()}
+def test_each_rule_that_a_report_can_show_has_its_loss():
+    assert set(losses()) == {rule.name for rule in all_rules() if rule.input not in ("signals", "sensitivity")}
 
 
 def test_the_page_of_a_large_report_can_be_read_on_paper_and_on_a_phone(page, bot, tmp_path, monkeypatch):

@@ -77,6 +77,9 @@ def test_an_own_finding_shows_no_line_from_outside_the_project(planted, cli):
         ('{"version": 2}', 'json:1: this graphlens reads a review with "version": 1'),
         ('{"version": 1, "marks": {"a": {"pin": "",\n"status": "fine"}}}', "json:2: Invalid enum value 'fine'"),
         ('{"version": 1,\n\n"mraks": {}}', "json:3: Object contains unknown field `mraks`"),
+        ('{"version": 1,\n"marks": {}, "marks": {}}', 'json:2: the key "marks" stands twice'),
+        ('{"version": 1, "findings": [{"title": " "}]}', "json:1: The text is empty"),
+        ('{"version": 1, "findings": [{"severity": "HIGH"}]}', "write one of critical, warning, note"),
     ],
 )
 def test_a_broken_file_is_refused_with_its_line(planted, cli, text, cause):
