@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-PATIENCE = 0.5
+DELAY = 0.5
 REDRAW = 0.08
 CELLS = 28
 
@@ -15,7 +15,7 @@ CELLS = 28
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     """Gives the function to call with a stage's name, the units done and the units in all."""
-    due, drawn = time.monotonic() + PATIENCE, 0
+    due, drawn = time.monotonic() + DELAY, 0
 
     def show(stage: str, done: int, total: int) -> None:
         nonlocal due, drawn

@@ -92,7 +92,7 @@ class _Reader:
                 case "table_open":
                     self._table(tokens, index, line)
                 case "fence" | "code_block":
-                    first = line + (token.type == "fence")
+                    first = line + 1 if token.type == "fence" else line
                     body = [Line(first + offset, text) for offset, text in enumerate(token.content.split("\n")[:-1])]
                     self._block(body, "".join(re.findall(r"\w+", token.info.lower())[:1]))
         self._bare_diagrams_before(len(self.lines) + 1)

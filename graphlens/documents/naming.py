@@ -35,10 +35,12 @@ _NAME = re.compile(r"[^\W\d][\w./&+ -]{1,40}")
 #: A document with this many components by name has no need of those that it only describes in lower case.
 ENOUGH_NAMES = 6
 HABIT = 2
+#: In words. More make a sentence, and not a name. A box is itself a sign of a component, so it may have one more.
+LONGEST_NAME, LONGEST_BOX_NAME = 4, 5
 
 
 def _is_sayable(name: str) -> bool:
-    if not _NAME.fullmatch(name) or len(name.split()) > 4:
+    if not _NAME.fullmatch(name) or len(name.split()) > LONGEST_NAME:
         return False
     concepts = lexicon().concepts_in(name)
     is_topic = "TOPIC" in concepts and not (" " in name and lexicon().ends_with(name, "ROLE_AFTER_A_TOPIC"))
@@ -169,14 +171,16 @@ def _is_component(box: Box, is_procedure: bool) -> bool:
     if box.tentative or is_procedure:
         return box.stores or looks_like_component(box.name) or lexicon().ends_with(box.name, "GUARD")
     is_data = lexicon().is_all(re.sub(r" \w$", "", box.name), "DATA_NAME") and not box.stores
-    is_step = is_data or lexicon().is_all(box.name, "CHART_STEP") or len(box.name.split()) > 5
+    is_step = is_data or lexicon().is_all(box.name, "CHART_STEP") or len(box.name.split()) > LONGEST_BOX_NAME
     return not is_step and bool(re.match(r"[^\W\d]", box.name))
 
 
 def _under_components(passage: Passage) -> bool:
     section = passage.section.parent if passage.form == "heading" else passage.section
     above = split_name(passage.leads[0] if passage.leads else section.title if section else "")[0]
-    return len(above.split()) <= 4 and above.lower().endswith("s") and lexicon().ends_with(above, "COMPONENTS")
+    return (
+        len(above.split()) <= LONGEST_NAME and above.lower().endswith("s") and lexicon().ends_with(above, "COMPONENTS")
+    )
 
 
 def _names_in(passage: Passage) -> Iterator[str]:

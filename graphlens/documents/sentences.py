@@ -30,6 +30,10 @@ _CARRIED = ("FAILURE", "AMBIGUOUS", "RESTART", "AT_START", "RECONNECT")
 _FIELD = re.compile(r"\s*[A-Z][a-z]+(?: \w+)?: ")
 _LINE_END = re.compile(r"\n")
 _LABEL = re.compile(r"\s*(?:\w+ )?[A-Z]{0,4}-?\d+[.)]\s*")
+#: The subject of a sentence or a heading stands within about so many words of its start.
+OPENING = 4
+#: In words. A longer text before a list is a sentence, and not the list's label.
+LONGEST_LABEL = 8
 
 
 @dataclass(slots=True, eq=False)
@@ -69,7 +73,7 @@ class Sentence:
     @property
     def refers_back(self) -> bool:
         chart = self.concepts.chart
-        is_early = any(span.start < 4 for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ()))
+        is_early = any(span.start < OPENING for name in ("PRONOUN", "ANAPHOR") for span in chart.get(name, ()))
         return is_early or "THAT_THING" in chart
 
     def subject_at(self, span: Span) -> Component | None:
@@ -230,7 +234,7 @@ class SentenceReader:
     def _is_later_work(self, passage: Passage) -> bool:
         if passage.ticked is not None:
             return not passage.ticked
-        labels = (lead for lead in passage.leads if len(lead.split()) <= 8)
+        labels = (lead for lead in passage.leads if len(lead.split()) <= LONGEST_LABEL)
         return "LATER_WORK" in heading_concepts(passage.section) or any(
             "LATER_WORK" in lexicon().concepts_in(label) for label in labels
         )
@@ -266,5 +270,5 @@ class SentenceReader:
         if text not in self._named_in:
             words = lexicon().stemmer.words(text[:200])
             mentions = self.components.mentions(words, self.document.file)
-            self._named_in[text] = next((each.component for each in mentions if each.span.start <= 4), None)
+            self._named_in[text] = next((each.component for each in mentions if each.span.start <= OPENING), None)
         return self._named_in[text]

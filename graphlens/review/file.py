@@ -185,7 +185,7 @@ def open_review(path: Path) -> Review:
 
 
 def _without_repeats(path: Path, pairs: list[tuple[str, object]]) -> dict[str, object]:
-    """A key that stands twice, as after a bad merge, is an error: saving the file again would lose one of its values."""
+    """A key that stands twice, as after a bad merge, is an error: saving again would lose one of its values."""
     found = dict(pairs)
     if len(found) < len(pairs):
         key = Counter(key for key, _ in pairs).most_common(1)[0][0]

@@ -152,7 +152,7 @@ class Baseline:
 
 
 def with_what_is_new(finding: Finding, entry: Entry) -> Finding:
-    """A finding that has outgrown its entry, citing and naming the places that the entry does not know."""
+    """The finding, changed to cite and name the places that its baseline entry does not have."""
     new = sorted({step for mark, step in finding.marks.items() if entry.marks and mark not in entry.marks}, key=_order)
     places = list(dict.fromkeys(f"{step.file}:{step.line}" for step in new))
     if places:

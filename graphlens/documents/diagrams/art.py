@@ -21,6 +21,10 @@ _MESSAGE = re.compile(
     rf"(?<=[{UPRIGHT}├]) ?([<◄◀]?)[─=-]+ ?([^{UPRIGHT}<>►▶]*?) ?[─={UPRIGHT}┼-]*([>►▶]?) ?(?=[{UPRIGHT}┤])"
 )
 _RULE = re.compile(f"[{re.escape(LEVEL)}┬┴┼+╦╩ ]*[{re.escape(LEVEL)}]{{3}}[{re.escape(LEVEL)}┬┴┼+╦╩ ]*")
+#: In characters. A narrower box may wrap its name, and a wider one may be a frame around others.
+NARROW_BOX, WIDEST_BOX = 24, 50
+#: In words. A box whose first line is longer holds a remark, and has no name.
+LONGEST_TITLE = 6
 
 
 def read_art(lines: list[Line]) -> Sketch | None:
@@ -83,17 +87,17 @@ class _Picture:
         for rows, lines in zip(parts, texts, strict=True):
             key = f"{rows.start}:{rectangle.sides[0][0]}"
             self._cover(rectangle, range(rows.start, rows.stop + 1), key)
-            if lines and lines[0].text[0] not in BULLETS and len(split_name(lines[0].text)[0].split()) <= 6:
+            if lines and lines[0].text[0] not in BULLETS and len(split_name(lines[0].text)[0].split()) <= LONGEST_TITLE:
                 self._name(rectangle, key, lines, above_rule)
             else:
                 self.sketch.remarks += [Remark(text.lstrip(BULLETS + " "), number) for number, text in lines]
 
     def _name(self, rectangle: Rectangle, key: str, lines: list[Line], above_rule: int) -> None:
         (left, right), parent = rectangle.sides[0], rectangle.parent
-        box = name_box(self.sketch, key, lines, narrow=right - left < 24, above_rule=above_rule)
+        box = name_box(self.sketch, key, lines, narrow=right - left < NARROW_BOX, above_rule=above_rule)
         around = parent and self.sketch.boxes.get(f"{parent.top}:{parent.sides[0][0]}")
         box.group = around.name if around else ""
-        if not parent and right - left > 50:
+        if not parent and right - left > WIDEST_BOX:
             box.tentative = True
             self.frames.add(key)
 

@@ -17,6 +17,8 @@ _DECORATION = re.compile(
 _DASH = re.compile(r" (?:[-–—·]|--) ")
 LONGEST_WRAP = 3
 BULLETS = "-•*·◦▪►→✓"
+#: Two lines with more words than this are a name and its description, and not one wrapped name.
+LONGEST_WRAPPED = 4
 
 
 def split_name(title: str) -> tuple[str, list[str]]:
@@ -37,7 +39,7 @@ def _wraps(first: str, second: str) -> bool:
     words = [*first.split(), *second.split()]
     if first.endswith(("-", "_", " /", "&")):
         return True
-    if len(words) > 4 or not re.fullmatch(r"[A-Za-z ]+", second) or not re.fullmatch(r"[\w /-]+", first):
+    if len(words) > LONGEST_WRAPPED or not re.fullmatch(r"[A-Za-z ]+", second) or not re.fullmatch(r"[\w /-]+", first):
         return False
     ends_in_role = lexicon().ends_with(second, "ROLE")
     is_one_more = " " not in second and second[0].isupper() and not lexicon().ends_with(first, "PRODUCT")

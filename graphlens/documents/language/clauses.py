@@ -11,6 +11,8 @@ from graphlens.documents.language.words import Word
 ABSENCE_REACH = 7
 LIST_REACH = 6
 NEGATION_REACH = 14
+#: "Then" moves the phase on by more than the shifts of the two clauses around it can undo.
+THEN_STEP = 3
 
 
 @dataclass(slots=True)
@@ -109,6 +111,13 @@ def _negations(words: list[Word], chart: Chart, boundaries: set[int]) -> list[in
     return counts
 
 
+def _shift(*, is_earlier: bool, is_later: bool) -> int:
+    """Where a clause stands in time beside the main one: -1 before it, 1 after it, or else 0."""
+    if is_earlier == is_later:
+        return 0
+    return 1 if is_later else -1
+
+
 def read_clauses(words: list[Word], chart: Chart) -> Clauses:
     boundaries = _boundaries(words, chart)
     earlier, later, then = _starts(chart, "EARLIER"), _starts(chart, "LATER"), _starts(chart, "THEN")
@@ -121,8 +130,9 @@ def read_clauses(words: list[Word], chart: Chart) -> Clauses:
         if index in boundaries and (word.text != "and" or index + 1 in openers):
             number += 1
             if word.text != "and":
-                shift = (index in later) - (index in earlier)
-        base += 3 * (index in then)
+                shift = _shift(is_earlier=index in earlier, is_later=index in later)
+        if index in then:
+            base += THEN_STEP
         numbers.append(number)
         phases.append(base + shift)
     lone = [

@@ -31,7 +31,7 @@ class Word(NamedTuple):
 
 
 def _without_ending(word: str) -> str:
-    if word.endswith(("ies", "ied")) and len(word) > 4:
+    if word.endswith(("ies", "ied")) and len(word) > len("ties"):
         return word[:-3] + "y"
     if word.endswith(("sses", "xes", "shes", "tches")):
         return word[:-2]
@@ -60,6 +60,7 @@ class Stemmer:
     def stem(self, word: str) -> str:
         if (known := self._stems.get(word)) is None:
             known = self._irregular.get(word) or _without_ending(word)
+            # Short words are left as they are, so that "size" keeps its z and "note" does not become "not".
             known = known.replace("iz", "is").replace("yz", "ys") if len(known) > 5 else known
             if len(known) > 4 and known not in _KEEPS_ITS_E:
                 known = known.removesuffix("e")

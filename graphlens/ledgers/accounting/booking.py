@@ -271,7 +271,7 @@ def _report_unknown_words(book: Book) -> None:
 
 
 def _report_unbooked(book: Book) -> None:
-    """A row that looks like a trade and books nothing is not passed over in silence."""
+    """Reports the rows that look like trades and book nothing."""
     unsigned = pl.col("amount_").is_not_null() & (pl.col("sign") == 0)
     if book.layout.has("side") and book.layout.roles["side"] == book.layout.roles.get("event"):
         unsigned = pl.lit(False)  # the column lists other kinds of transaction too

@@ -180,7 +180,7 @@ def _stray_markets(one: pl.DataFrame, other: pl.DataFrame, markets: dict[str, st
 
 
 def _unmatched(rows: pl.DataFrame, lag: int) -> pl.DataFrame:
-    """Strikes out the same trade, then the same order, then what evens out within moments."""
+    """The fills with no counterpart, after matching by trade, then by order, then by sums close in time."""
     for name in ("fill", "order"):
         rows = _without_even(rows, pl.when(pl.col(name).is_not_null()).then(keyed(name, "market", CHANGE > 0)))
     for key in (keyed("market", "change", "price"), keyed("market", "change")):

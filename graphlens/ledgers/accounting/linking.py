@@ -74,7 +74,7 @@ def split_by_keeper(book: Book) -> list[Book]:
 
 
 def nearness(one: Book, other: Book) -> int:
-    """Of several partners, the one in the same file or the nearest folder is meant."""
+    """The length of the path that two books' files share. Of several partners, the nearest is taken."""
     return len(os.path.commonpath([one.parts[0].file.path, other.parts[0].file.path]))
 
 

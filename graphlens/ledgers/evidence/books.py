@@ -1,4 +1,4 @@
-"""Where two books of the same trades part."""
+"""States where two books of the same trades differ."""
 
 from __future__ import annotations
 

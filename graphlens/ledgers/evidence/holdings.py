@@ -54,7 +54,7 @@ def _side_by_side(book: Book, other: Book) -> pl.DataFrame:
 
 
 def _state_differences(book: Book, rows: pl.DataFrame, against: str, facts: Witnesses) -> None:
-    """A fill in flight parts the two for one reading, and is no drift."""
+    """States where the two positions differ. A difference in one reading only is a fill in flight."""
     lasts = DIFFERS.shift(-1, fill_value=True).over("market")
     breaks = rows.filter(DIFFERS & ~DIFFERS.shift(fill_value=False).over("market") & lasts)
     for each in breaks.unique("market", keep="first", maintain_order=True).head(FIRST).iter_rows(named=True):

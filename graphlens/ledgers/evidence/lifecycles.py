@@ -1,4 +1,4 @@
-"""Each order's life in a line: its size, what filled, how it ended. Only irregular orders are followed row by row."""
+"""Sums up each order: its size, what filled, and how it ended. Only irregular orders are followed row by row."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def follow(group: list[Book], comparisons: list[Comparison]) -> Lifecycles | Non
 
 
 def _roughly(rows: pl.DataFrame, books: int) -> pl.DataFrame:
-    """What one pass tells of each order. Books that tell the same fills are not added together."""
+    """One summary row for each order. Books that record the same fills are not added together."""
     amounts = {f"amount {number}": pl.when(pl.col("book") == number).then(AMOUNT) for number in range(books)}
     totals = ["total"] if rows["total"].count() else []
     fills = AMOUNT.is_not_null() | (TOTAL > 0)

@@ -1,4 +1,4 @@
-"""Irregular orders, each with the rows that tell its story."""
+"""States the irregular orders, each with the rows that show what happened to it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""A running total beside the movements that should explain it, under each way of reading them."""
+"""Compares a running total with the movements that should explain it, under each way of reading them."""
 
 from __future__ import annotations
 
@@ -110,7 +110,7 @@ def _has_ties(rows: pl.DataFrame) -> bool:
 
 
 def _settled(rows: pl.DataFrame, before: bool) -> pl.DataFrame:
-    """Without the totals from inside one instant that the rows around it bear out.
+    """Without the totals from inside one instant that the rows around it confirm.
 
     Fills of one instant may be listed in any order, may all carry the total after the last of them, and both
     halves of a trade with oneself carry the same one.
