@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property, reduce
+from itertools import pairwise
 from operator import or_
 
 from graphlens.source.linking.atoms import Edge, Frame, LibraryCall, Site
@@ -220,7 +221,13 @@ class Refreshes:
 
     def _follows_trade(self, path: list[Site], start: int) -> bool:
         """Whether an order is always sent on the way to a write, which then books that order."""
-        return any(
+        trading, acting_at = self._program.lifetime.trading, self._events.acting_at
+        # A call that trades may also be linked to a simulated venue, whose writes are that order's.
+        is_simulated = any(
+            acting_at(call.frame) >> call.instruction.index & 1 and inner.frame not in trading
+            for call, inner in pairwise(path)
+        )
+        return is_simulated or any(
             index > (start if frame is path[0].frame else -1) and frame.code.dominates(index, each.index)
             for frame, each in path
             for index in bits(self._events.acting_at(frame))
