@@ -111,8 +111,8 @@ class Effects(Follower):
         )
         requests = (self.program.request(*each) for each in sent)
         return (
-            in_endless_loop(level.site)
-            and level.good.repeats is not None
+            (in_endless_loop(level.site)
+            and level.good.repeats is not None)
             or any(each.closes != closes and not each.is_protective for each in requests if level.below)
         )
 

@@ -151,7 +151,7 @@ class Evaluation:
         ]
         made = [change for change in changes if change in earlier or self.reached >> change.index & 1]
         if made := [change for change in made if change.op is not Op.STORE]:
-            return self._filled(each, made[0])
+            return next((found for change in made if (found := self._filled(each, change)) != UNKNOWN), UNKNOWN)
         if earlier and type(value.content) is Fields:
             unknown = tuple((change.name, UNKNOWN) for change in earlier)
             return value._replace(content=value.content._replace(items=(*value.content.items, *unknown)))

@@ -34,7 +34,9 @@ class Gates:
         subject = origin.operation.subject
         if permit is None or self._is_harmless_exit(level, sent):
             return None
-        is_open = permit.how == FED or permits.is_in_doubt(level)
+        # A limit that is skipped stays skipped, whatever else the default goes on to meet.
+        judged = level.below if permit.how == SKIPPED and permit.is_bound else level
+        is_open = permit.how == FED or (judged is not None and permits.is_in_doubt(judged))
         if (is_open and not _is_generous(level)) or (permit.is_conditional and subject in ("order", "fills")):
             return None
         check = self._risk_check(level, permit)
@@ -73,9 +75,10 @@ class Gates:
 
     def _risk_check(self, level: Level, permit: Permit) -> Site | None:
         """The test on the way that is a risk check: one that is declared or named so, or that compares with a limit."""
-        subject = level.origin.operation.subject
+        if level.origin.operation.subject == "order":
+            return None  # asking how an order has ended is no risk check
         for each in reversed([*level.downwards()][1:]):
-            if self._is_check(each) or (subject != "order" and _compares_answer(each)):
+            if self._is_check(each) or _compares_answer(each):
                 return each.site
         frame, test = permit.test
         names = (frame.code.name_of(slot) for slot in bits(frame.code.slices[test.index]))
@@ -83,7 +86,7 @@ class Gates:
         if any(names_a_check(name) and (refuses or means(name, "call.permission")) for name in names):
             return permit.test
         is_limit = permit.is_bound or (level.origin.reads_account and permit.default == level.bad.handler)
-        return permit.test if permit.how == SKIPPED and is_limit and subject != "order" else None
+        return permit.test if permit.how == SKIPPED and is_limit else None
 
 
 def is_check(program: Program, frame: Frame) -> bool:

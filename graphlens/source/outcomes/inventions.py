@@ -9,7 +9,7 @@ from graphlens.source.outcomes.consequences import Claimed, Consequence, Followe
 from graphlens.source.outcomes.gates import HOLDINGS, is_amount
 from graphlens.source.outcomes.tracing import Level
 from graphlens.source.outcomes.values import UNKNOWN, Fields, Value, default_of, is_null, options
-from graphlens.source.ssa import bits
+from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
 
 _FINAL = ("gone", "filled", "cancelled", "rejected")
@@ -34,7 +34,7 @@ class Inventions:
         found = (
             self._stored(level, each) or self._closed(level, each)
             for each in claimed
-            if each.claim != "doubt" and each.quantity
+            if each.claim != "doubt" and each.quantity and not _is_shown(each)
         )
         return [each for each in found if each]
 
@@ -48,7 +48,9 @@ class Inventions:
         if is_lacking:
             fits = (each.quantity in ("position", "balance") and each.claim != "gone") or is_amount(name)
         elif origin.reads_account:
-            fits = event.write.is_stored or mirrors.decides(each.mirror) or not _is_shown(each)
+            is_record = each.is_named or is_amount(name) or not event.write.is_stored
+            is_alike = each.quantity != "order" or origin.operation.subject not in ("position", "balance")
+            fits = is_record and is_alike and not self._follows_effect(level, event.first)
         else:
             fits = origin.operation.subject == each.quantity == "price" and mirrors.decides(each.mirror)
         fed = mirrors.given(event.write, event.path) | mirrors.fed_by(each.mirror)
@@ -70,10 +72,23 @@ class Inventions:
                 return Consequence(
                     level, each.claim, event, False, True, each.quantity, permit.default, test=permit.test
                 )
-        default = _own_handler(level, event.first)
+        default = _own_handler(level, event.first) or self._not_refilled(level, each)
         if not default and level.below and each.quantity == "position":
             default = self.skipped_exit(level.below)
         return Consequence(level, each.claim, event, False, True, each.quantity, default) if default else None
+
+    def _not_refilled(self, level: Level, each: Claimed) -> Site | None:
+        """The empty default from which a mirror is to be filled again, after this write has cleared it."""
+        code, write = level.site.frame.code, each.event.write
+        if each.claim != "gone" or write.how == "delete" or write.key >= 0:
+            return None
+        for index, (value, default) in level.bad.fed_tests.items():
+            loop = code.instructions[index].loop
+            if code.instructions[index].op is Op.ITERATE and loop and operators.item(value) is None:
+                refills = (other for other in self._follower.claimed(level, True) if other.mirror is each.mirror)
+                if any(other.event.first.instruction.index in loop for other in refills):
+                    return default
+        return None
 
     def skipped_exit(self, level: Level) -> Site | None:
         """The default on which a function sends no exit, and yet answers as it does after one."""
@@ -144,9 +159,9 @@ def _made_up(value: Value) -> Site | None:
 
 
 def _is_shown(each: Claimed) -> bool:
-    """Whether a write goes to a record that is kept for display, to judge by its name."""
-    names = (each.mirror.cell.name, *(holder.name for holder in each.event.write.holders))
-    return any(means(name, "state.shown") for name in names)
+    """Whether a write goes to a record that is kept for display or for paper trades, to judge by its name."""
+    *holders, name = each.event.write.target.split(".")
+    return any(means(holder, "state.shown", "mode.paper") for holder in holders) or means(name, "mode.paper")
 
 
 def _says_done(value: Value) -> bool:

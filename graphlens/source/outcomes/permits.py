@@ -10,7 +10,7 @@ from graphlens.source.outcomes import operators
 from graphlens.source.outcomes.events import Sent, Written
 from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Level
-from graphlens.source.outcomes.values import Value, default_of, options
+from graphlens.source.outcomes.values import Items, Value, default_of, options
 from graphlens.source.ssa import Code, Instruction, Op, bits
 
 #: The test is not made at all; the default settles it; or the default only feeds it, along with other values.
@@ -78,7 +78,8 @@ def permits(level: Level, summary: Summary, target: Instruction) -> Iterator[Per
 def _passes(summary: Summary, test: Instruction, value: Value, target: Instruction) -> str:
     """How a test that a default feeds lets an instruction run. Empty if it does not, or could not have stopped it."""
     if test.op is Op.ITERATE:
-        return FED if any(loop.item == test.index for loop in target.each_loop()) else ""
+        is_inside = any(loop.item == test.index for loop in target.each_loop())
+        return "" if not is_inside else SETTLED if value.kind is Items and value.default else FED
     stops = summary.frame.code.stopping_side(test, target.index) if test.form != "except" else None
     if stops is None:
         return ""

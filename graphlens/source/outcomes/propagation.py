@@ -7,7 +7,9 @@ followed, and any other test has both. A loop is gone round at most once more.
 from __future__ import annotations
 
 from bisect import bisect_right
+from itertools import takewhile
 
+from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import operators, timers
 from graphlens.source.outcomes.builtins import TIMEOUT, crash, settle
 from graphlens.source.outcomes.calling import Calling
@@ -29,6 +31,7 @@ from graphlens.source.outcomes.values import (
     shallow,
     tells,
 )
+from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.ssa import Instruction, Loop, Op
 from graphlens.source.words import means
 
@@ -273,6 +276,8 @@ class Propagation(Calling):
         if source.is_told:
             self._note_test(each, source, False if element is None else None if source.kind is not Items else True)
         is_first_pass = each.loop is not None and each.loop.latch not in self._repeated
+        if element is None and is_first_pass and each.loop and (default := default_of(source)):
+            self._keep_first_values(each.loop, default)
         has_items = source.kind is Items and element is not None and is_first_pass
         if not has_items:
             self._go(each, each.target, state)
@@ -283,6 +288,12 @@ class Propagation(Calling):
             return _UNREACHED
         self.set(each.index, element)
         return state
+
+    def _keep_first_values(self, loop: Loop, default: Site) -> None:
+        """A loop over a default that is empty leaves its flags and totals as they began, so they are defaults too."""
+        for phi in takewhile(lambda each: each.op is Op.PHI, self.instructions[loop.head + 1 :]):
+            if (first := self.get(phi.args[0])).kind is Constant:
+                self.set(phi.index, first.instead(default))
 
     def _jump(self, each: Instruction, state: int) -> int:
         self._go(each, each.target, state)
@@ -340,12 +351,9 @@ class Propagation(Calling):
         own, lost = sources[slot], sources[self.summary.start]
         if own & provenance.reads:  # a quote may stand in for another quote, but not for what an order filled at
             return bool(lost & provenance.account) and not own & provenance.account
-        return not own & provenance.effects and self.code.bare(slot).op is not Op.LOAD and not self._is_kept(slot)
-
-    def _is_kept(self, slot: int) -> bool:
-        each = self.code.bare(slot)
-        holder = self.code.receiver(each) if each.op is Op.CALL else each.args[0] if each.op is Op.INDEX else slot
-        return holder >= 0 and self.code.is_static(holder) and slot not in self.frame.edges
+        if own & provenance.fresh and not own & CLOCK:
+            return True
+        return not own & (provenance.effects | provenance.cells) and self.code.bare(slot).op is not Op.LOAD
 
     def _skips_answer(self) -> bool:
         """Whether the ending has kept the function from a `return` that gives the answer, or rests on a test of it."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
-from graphlens.source.linking.atoms import Frame
+from graphlens.source.linking.atoms import Frame, Site
 from graphlens.source.outcomes import endings, operators, timers
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Consequence, Follower
@@ -39,10 +39,18 @@ class Reads(Follower):
             if origin.operation.subject == "fills":
                 empty = endings.like_done(origin.operation, endings.EMPTY, "comes back empty before the fills show")
                 self.tracer.trace(origin, empty, self._visit_empty)
-        for origin in self.program.outsides.of("submit"):
+        for origin in (
+            *self.program.outsides.of("submit"),
+            *(each for each in reads if each.operation.subject == "order"),
+        ):
             lacking = endings.like_done(origin.operation, endings.LACKING, "replies without a filled size")
             self.tracer.trace(origin, lacking, self._visit)
         return self.found
+
+    @cached_property
+    def _told(self) -> dict[Outside, dict[Site, Site | None]]:
+        """By read and by impact, the default that was first found to lead there."""
+        return {}
 
     @cached_property
     def _under_deadline(self) -> set[Frame]:
@@ -72,6 +80,8 @@ class Reads(Follower):
         return False
 
     def _visit(self, level: Level) -> bool:
+        if _outlives_retries(level):
+            return False
         inventions, found = Inventions(self), []
         if level.bad.decided or any(map(default_of, level.bad.values.values())):
             if self._notes_doubt(level):
@@ -80,7 +90,10 @@ class Reads(Follower):
                 found += Gates(self.program).passed(level, self.events.sent(level.bad))
             found += inventions.written(level)
         found = found or inventions.left_empty(level)
-        self.found += found
+        # A timeout and an error reply that end in the same place are one fault.
+        first = {} if not found else self._told.setdefault(level.origin, {})
+        places = ((each, each.event.first) for each in found if each.event)
+        self.found += [each for each, place in places if first.setdefault(place, each.default) == each.default]
         return not found and self._is_passed_on(level, inventions)
 
     def _notes_doubt(self, level: Level) -> bool:
@@ -114,6 +127,15 @@ class Reads(Follower):
         code, start = level.site.frame.code, level.site.instruction.index
         acting = bits(self.events.acting_at(level.site.frame))
         return any(index == start or code.dominates(index, start) for index in acting)
+
+
+def _outlives_retries(level: Level) -> bool:
+    """Whether a value comes from past the end of a retry loop whose handler raises on its last pass."""
+    below = level.below
+    if not (below and below.bad.repeats and below.bad.handler and level.outcome.value):
+        return False
+    raises = any(each.is_error and each.instruction.op is Op.RAISE for each in below.bad.exits)
+    return raises and settle(level.outcome.value).error is None
 
 
 def _is_settled(level: Level, index: int) -> bool:

@@ -147,8 +147,10 @@ def _defaulted(nodes: Nodes, each: Consequence, default: Site) -> Node | None:
     handler = _handler(nodes, level)
     if level.timer:
         made = nodes.site(level.timer, "a timer ends the wait, and the answer is taken as given")
+    elif default.frame.module is None:
+        made = nodes.site(default, f"{callee_name(default)} answers in the error's place")
     elif default.instruction.op is Op.CATCH or default.instruction.form == "except":
-        made = nodes.site(default, f"the handler in {function_name(default.in_project.frame)} takes the error")
+        made = nodes.site(default, f"the handler in {function_name(default.frame)} takes the error")
     else:
         made = nodes.site(default, "a default takes the answer's place")
     test = nodes.site(each.test, "this test has no real answer to go by") if each.test else None
