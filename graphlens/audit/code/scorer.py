@@ -159,7 +159,9 @@ def _state_fills(executor: Executor, scorer: Scorer) -> None:
 
 def _tests_book(executor: Executor, test: Site) -> bool:
     """Whether a test is of the size on offer, or of how many levels there are."""
-    made = executor.values.slice(Ref(test.frame, test.instruction.args[0]))
+    refs = executor.values.of(Ref(test.frame, test.instruction.args[0]), past_fields=False)
+    counted = [ref.at(ref.instruction.args[0]) for ref in refs if field_name(ref) == "length"]
+    made = Slice(executor.values, [*refs, *counted])
     indexed = {field_name(ref.at(ref.instruction.args[0])) for ref in made.refs if ref.instruction.op is Op.INDEX}
     has_levels = any(named(name, "quote") and name.lower().endswith("s") for name in made.fields - indexed)
     return has_levels or made.has_name("book_size")

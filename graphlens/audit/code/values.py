@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Iterator
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 
 from graphlens.audit.knowledge import named
 from graphlens.source.view import (
@@ -43,6 +43,7 @@ class Values(Slicer):
         self.program = program
         self._constants = program.constants
         self._known: dict[tuple[tuple[Ref, ...], bool], Slice] = {}
+        self._earlier = cache(lambda ref: tuple(self._find_earlier(ref)))
 
     def slice(self, *refs: Ref, past_state: bool = False) -> Slice:
         """With `past_state` it goes on into whatever is written to the state that it reads."""
@@ -62,7 +63,7 @@ class Values(Slicer):
         tests = (Ref(site.frame, test.args[0]) for site in sites for test in tests_of(site))
         return self.slice(*dict.fromkeys(tests), past_state=past_state)
 
-    def _earlier(self, ref: Ref) -> Iterator[Ref]:
+    def _find_earlier(self, ref: Ref) -> Iterator[Ref]:
         if literal := self.literal_field(ref):
             yield from literal
         elif Site(ref.frame, ref.instruction) not in self._shared_requests:
