@@ -11,6 +11,7 @@ from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import Constant, Fields, Value, default_of, options
 from graphlens.source.relations.identity import Subject
 from graphlens.source.relations.mirrors import Mirror
+from graphlens.source.ssa import Op
 from graphlens.source.words import means, split, status_of
 
 
@@ -84,7 +85,7 @@ class Follower:
         found = self._claimed[summary, level.subject, after_success] = []
         for event in self.events.written(summary, level.subject, level.origin.kind, with_verified=after_success):
             mirror = mirrors.of[event.write]
-            claim = _status_in(event.value) or mirrors.claim(event.write, event.path)
+            claim = _status_in(event.value) or _status_set_before(event) or mirrors.claim(event.write, event.path)
             claim = "doubt" if _halts(event, claim) else claim
             quantity = mirrors.stated_by(event.write)
             if event.write.how == "add" and mirrors.is_tally(mirror):
@@ -130,6 +131,21 @@ def _status_in(value: Value) -> str:
     words = [each.content.value if type(each.content) is Constant else None for each in options(value)]
     statuses = {status_of(word) if isinstance(word, str) else "" for word in words}
     return "doubt" if "doubt" in statuses else statuses.pop() if len(statuses) == 1 else ""
+
+
+def _status_set_before(event: Written) -> str:
+    """The status that a record is given just before it is handed to the function that stores its status."""
+    if not (event.path and event.write.is_stored and means(event.write.cell.name, "reply.status")):
+        return ""
+    frame, call = event.first
+    stores = [
+        store
+        for slot in call.args[1:]
+        for store in frame.code.mutations.get(frame.code.bare(slot).path, ())
+        if store.op is Op.STORE and means(store.name, "reply.status") and frame.code.dominates(store.index, call.index)
+    ]
+    word = frame.code.bare(max(stores, key=lambda each: each.index).args[1]).constant if stores else None
+    return status_of(word) if isinstance(word, str) else ""
 
 
 def _halts(event: Written, claim: str) -> bool:

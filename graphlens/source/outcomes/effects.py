@@ -82,7 +82,7 @@ class Effects(Follower):
                 is_tied = self._follows_plainly(level, each) and not self._is_of_another(level, each)
             if is_tied and each.claim != "doubt" and not self._rests_on_answer(each):
                 self._note(level, each, is_usual)
-        if level.ending.has_failed and level.bad.handler and len(self.found) == count:
+        if level.ending.has_failed and level.handler and is_wrapper and len(self.found) == count:
             self.found += self._left_standing(level, bad)
         if level.origin.kind == "cancel":
             self.found += self._replacements(level) if is_wrapper else []
@@ -208,7 +208,8 @@ class Effects(Follower):
     def _note(self, level: Level, each: Claimed, is_as_after_success: bool) -> None:
         if level.origin.kind == "cancel" and each.claim == "booked" and each.event.is_same and _leaves_out(each):
             each = replace(each, claim="gone")
-        if _fits(level, each, is_as_after_success) and self._may_stay_unfilled(level):
+        closes = level.origin.kind == "submit" and self.program.request(level.origin, level.full_stack).closes
+        if _fits(level, each, is_as_after_success, closes) and self._may_stay_unfilled(level):
             found = Consequence(level, each.claim, each.event, is_as_after_success, each.event.is_same, each.quantity)
             self.found.append(found)
 
@@ -240,7 +241,7 @@ class Effects(Follower):
                         mirrors.stated_by(write),
                     )
                     is_final = each.claim in ("filled", "gone", "cancelled", "adjusted") or each.quantity == "position"
-                    if is_final and each.claim != "doubt" and _fits(level, each, True):
+                    if is_final and each.claim != "doubt" and _fits(level, each, True, False):
                         found.append(Consequence(level, each.claim, each.event, True, True, each.quantity))
         return found
 
@@ -428,27 +429,29 @@ def _is_word(value: Value) -> bool:
     return type(value.content) is Constant and isinstance(value.content.value, str)
 
 
-def _fits(level: Level, each: Claimed, is_as_after_success: bool) -> bool:
+def _fits(level: Level, each: Claimed, is_as_after_success: bool, closes: bool) -> bool:
     """Whether a write speaks of what this kind of effect changes."""
     kind, claim, quantity = level.origin.kind, each.claim, each.quantity
-    if quantity in ("price", "book") or (
-        means(each.mirror.cell.name, "state.busy")
-        and each.claim in ("gone", "adjusted")
-        and is_as_after_success
-        and kind != "cancel"
-    ):
+    releases_flag = means(each.mirror.cell.name, "state.busy") and claim in ("gone", "adjusted")
+    if quantity in ("price", "book") or (releases_flag and is_as_after_success and kind != "cancel"):
         return False
     if kind == "cancel":
         is_of_order = quantity == "order" or (each.event.is_same and not (each.is_named and quantity == "balance"))
         return claim in ("gone", "cancelled", "rejected") and is_of_order
+    # After an exit, a plan or a stop that is dropped says that the position is gone.
+    says_flat = claim == "gone" and closes and each.event.is_same and each.is_named and is_as_after_success
     if level.ending.name == endings.RESTING:
-        is_booked = (
-            quantity == "position"
-            and each.is_named
-            and claim not in ("rejected", "resting")
-            and (is_as_after_success or claim in ("booked", "adjusted"))
-        )
-        return is_booked or (claim == "filled" and (each.is_named or not each.event.path))
+        return says_flat or _books_a_fill(each, is_as_after_success)
     if not is_as_after_success:
         return claim in _UNDOING and (each.event.is_same or claim in ("rejected", "cancelled"))
-    return claim in _BOOKING or (claim in ("gone", "cancelled") and quantity != "order")
+    return says_flat or claim in _BOOKING or (claim in ("gone", "cancelled") and quantity != "order")
+
+
+def _books_a_fill(each: Claimed, is_as_after_success: bool) -> bool:
+    if each.claim == "filled":
+        return each.is_named or not each.event.path
+    is_position = each.quantity == "position" and (each.is_named or each.event.write.is_stored)
+    is_booking = each.claim in ("booked", "adjusted") or (
+        is_as_after_success and each.claim not in ("rejected", "resting")
+    )
+    return is_position and is_booking
