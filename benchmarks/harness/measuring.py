@@ -1,6 +1,7 @@
 """Times whole commands, and measures the memory of all their processes together."""
 
 import os
+import resource
 import statistics
 import subprocess
 import sys
@@ -27,13 +28,18 @@ class Job:
     #: Runs before each run, outside the time.
     prepare: Callable[[], object] = lambda: None
     output: bytes = b""
+    #: The median processor time of the runs that were timed last, in all their processes together.
+    processor: float = 0
 
     def seconds(self, runs: int) -> float:
         """The median wall time."""
-        times = [self._run(subprocess.Popen.wait)]
-        while len(times) < runs and times[0] < PATIENCE:
-            times.append(self._run(subprocess.Popen.wait))
-        return statistics.median(times)
+        walls, processors = [], []
+        while not walls or (len(walls) < runs and walls[0] < PATIENCE):
+            before = _spent()
+            walls.append(self._run(subprocess.Popen.wait))
+            processors.append(_spent() - before)
+        self.processor = statistics.median(processors)
+        return statistics.median(walls)
 
     def megabytes(self) -> float:
         """The peak of the summed resident memory. Sampling slows a run, so this has one of its own."""
@@ -53,6 +59,7 @@ class Job:
         self.prepare()
         path = os.pathsep.join([str(Path(self.command[0]).parent), os.environ["PATH"]])  # peers call their own helpers
         env = {**os.environ, "PATH": path, "GRAPHLENS_CACHE_DIR": str(self.cache)}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed program is not compiled anew for each run
         with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
             start = time.perf_counter()
             with subprocess.Popen(
@@ -66,6 +73,11 @@ class Job:
             if process.returncode not in (0, 1) or not self.output:  # 1 is for findings
                 sys.exit(f"{' '.join(self.command)} failed in {self.folder}:\n{err.read().decode()}")
         return seconds
+
+
+def _spent() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def row(*cells: str) -> None:

@@ -86,7 +86,8 @@ def _refusal(text: str, suffix: str) -> str:
         return "in a language that graphlens does not read"
     if suffix == ".py":
         return ""
-    if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20) or len(_SHORT_NAME.findall(text)) > MINIFIED_NAMES:
+    has_short_names = text.count("){") > MINIFIED_NAMES and len(_SHORT_NAME.findall(text)) > MINIFIED_NAMES
+    if text.count("(") > MINIFIED_BRACKETS * (text.count("\n") + 20) or has_short_names:
         return "minified"
     is_bundle = ("__webpack_require__" in text or "__commonJS" in text) and _BUNDLER.search(text)
     return "a bundle" if is_bundle else ""

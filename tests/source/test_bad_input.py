@@ -381,3 +381,9 @@ def test_a_fault_in_one_question_leaves_the_others_and_is_never_clean(project, m
 def test_an_ampersand_in_an_attribute_is_no_syntax_error(analyze):
     page = 'export const Page = () => <Stat label="Total P&L" />;\n'
     assert not analyze({"page.tsx": page + TYPESCRIPT_CHAIN}).coverage.unread
+
+
+def test_a_walk_along_attributes_that_a_module_lacks_ends(project):
+    walk = "from . import config\n\nnode = config\nwhile node:\n    node = node.parent\n"
+    project({"bot/__init__.py": "", "bot/config.py": "LIMIT = 1\n", "bot/main.py": walk + PYTHON_CHAIN})
+    assert [each.rule for each in graphlens.analyze(".").findings] == ["swallowed-error"]

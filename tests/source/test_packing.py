@@ -47,6 +47,7 @@ def test_a_comment_in_another_encoding_is_harmless():
     [
         pytest.param("f()".encode("utf-16"), "binary, or not saved as UTF-8", id="utf-16"),
         pytest.param(b"f(a);" * 1000, "minified", id="minified"),
+        pytest.param(b"function ab(a,b){return a+b}\n" * 100, "minified", id="minified, with short lines"),
         pytest.param(b"/******/ function __webpack_require__(id) {}", "a bundle", id="bundle"),
         pytest.param(b"\n" * (LARGEST_FILE + 1), "larger than 2 MB", id="large"),
         pytest.param(b"let a: " + b"Array<" * 9000 + b"A" + b">" * 9000, "nested too deeply", id="deep"),

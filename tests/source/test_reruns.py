@@ -1,12 +1,20 @@
 """The cache, the workers and the way a file is saved change no finding."""
 
 import random
+from pathlib import Path
 
 import pytest
 
 import graphlens
 from graphlens.source import engine
+from graphlens.source.linking.atoms import Cell, Class, Edge, Frame
+from graphlens.source.relations.mirrors import Mirror
+from graphlens.source.relations.outside import Outside
+from graphlens.source.relations.writes import Write
+from graphlens.source.ssa import Instruction
 from tests.pair_cases import PAIRS, read_pair
+
+SAMPLE = Path(__file__).parents[2] / "samples" / "executor"
 
 
 def some_pairs(chance):
@@ -60,6 +68,26 @@ def test_a_rerun_after_edits_equals_a_cold_run(project, seed):
         for _ in range(2):
             edit(chance, folder, versions)
     assert len(seen) > 2, "the edits must change the findings"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_where_objects_lie_in_memory_changes_nothing(project, monkeypatch, seed):
+    """They hash by address, so the order of a set of them differs from run to run."""
+    chance = random.Random(seed)
+    project({f"batch{n}/{name}": text for n in range(4) for name, text in faulty(some_pairs(chance)).items()})
+    assert len({facts_with_shuffled_sets(".", monkeypatch, salt) for salt in range(3)}) == 1
+
+
+def test_nor_does_it_in_the_sample(monkeypatch):
+    assert len({facts_with_shuffled_sets(SAMPLE, monkeypatch, salt) for salt in range(4)}) == 1
+
+
+def facts_with_shuffled_sets(path, monkeypatch, salt):
+    for kind in (Cell, Class, Edge, Frame, Instruction, Mirror, Outside, Write):
+        monkeypatch.setattr(kind, "__hash__", lambda each: hash((salt, id(each))))
+    analysis = graphlens.analyze(path, cache=False)
+    assert analysis.findings
+    return analysis.graph.ntriples(), repr((analysis.findings, analysis.coverage))
 
 
 def test_workers_change_nothing(project, monkeypatch):

@@ -96,6 +96,8 @@ class Class:
     readers: dict[str, Readers] = field(default_factory=dict)
     #: The results of such look-ups, by name and exactness.
     lookups: dict[tuple[str, bool], tuple[Cell, ...]] = field(default_factory=dict)
+    #: Empty until it is asked for, and again when it or an ancestor gains a base.
+    known_lineage: list[Class] = field(default_factory=list)
 
     @cached_property
     def exact(self) -> Instance:
@@ -107,10 +109,11 @@ class Class:
 
     def lineage(self) -> list[Class]:
         """Itself and its ancestors, nearest first."""
-        line = [self]
-        for each in line:
-            line += [base for base in each.bases if base not in line]
-        return line
+        if not self.known_lineage:
+            line = self.known_lineage = [self]
+            for each in line:
+                line += [base for base in each.bases if base not in line]
+        return self.known_lineage
 
     def descendants(self) -> list[Class]:
         line = dict.fromkeys(self.heirs)

@@ -154,6 +154,8 @@ class Heap:
     def changed(self, cls: Class, name: str = "") -> None:
         """A class has a new field or relative, so look-ups in its family are out of date."""
         below = [cls, *cls.descendants()] if cls.heirs else [cls]
+        for heir in () if name else below:
+            heir.known_lineage = []
         for each in dict.fromkeys(ancestor for heir in below for ancestor in heir.lineage()):
             for stale in [name] if name else [*each.readers]:
                 if readers := each.readers.pop(stale, None):
