@@ -159,6 +159,8 @@ class External:
     parent: External | None = None
     #: The call that gave it, if a call did.
     made_at: Site | None = None
+    #: Every call on the way from the import.
+    sites: tuple[Site, ...] = ()
     children: dict[str | Site, External] = field(default_factory=dict)
     #: The calls and stores that set it up, such as an interceptor's: each with what is called or stored in.
     hooks: dict[Site, External] = field(default_factory=dict)

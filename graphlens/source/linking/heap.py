@@ -190,16 +190,18 @@ class Heap:
         if child is None:
             if len(external.path) >= LONGEST_LIBRARY_PATH or name in external.path[-3:-1]:
                 return ()
-            child = external.children[name] = External(external.package, (*external.path, name), external)
+            child = External(external.package, (*external.path, name), external, None, external.sites)
+            external.children[name] = child
         return (child,)
 
     @staticmethod
     def result(external: External, site: Site) -> Atoms:
         child = external.children.get(site)
         if child is None:
-            if any(each.made_at == site for each in external.chain()):
+            if site in external.sites:
                 return ()
-            child = external.children[site] = External(external.package, external.path, external, site)
+            child = External(external.package, external.path, external, site, (*external.sites, site))
+            external.children[site] = child
         return (child,)
 
 

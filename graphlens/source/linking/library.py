@@ -90,7 +90,7 @@ class Library:
             frame.builtins[call.index] = behaviour
         result = self.call_unknown(site)
         is_followed = self._heap.models.knows(external.package, language) or behaviour == "retry_decorator"
-        is_client = bool(external.package) and not any(each.made_at for each in external.chain())
+        is_client = bool(external.package) and not external.sites
         if is_followed or is_client or external.path[:1] in (("open",), ("WebSocket",), ("EventSource",)):
             result = union(result, self._heap.result(external, site))
         return result

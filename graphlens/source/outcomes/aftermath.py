@@ -95,7 +95,7 @@ class Aftermath:
     def changed(self) -> int:
         """The sources that it writes."""
         mask = 0
-        for cell in {write.cell for write in self.writes()}:
+        for cell in dict.fromkeys(write.cell for write in self.writes()):
             mask |= self._program.provenance.aliases(cell)
         return mask
 

@@ -18,7 +18,7 @@ from graphlens.source.outcomes.tracing import Level, Tracer
 from graphlens.source.outcomes.values import UNKNOWN, Outcome, default_of
 from graphlens.source.relations.ages import Ages
 from graphlens.source.relations.deliveries import HANDING, Deliveries, Delivery
-from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.lifetime import in_endless_loop, in_order
 from graphlens.source.relations.mirrors import Mirror
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.provenance import CLOCK
@@ -97,7 +97,7 @@ class Refreshes:
         lifetime, found = self._program.lifetime, {}
         kept = [each for mirror in self._used if mirror.is_named for each in mirror.writes if self._keeps(each, "")]
         kept = [each for each in kept if each.value and not self._program.constants.constant(each.value)]
-        for frame in lifetime.leading_to(each.site.frame for each in kept) - lifetime.trading:
+        for frame in in_order(lifetime.leading_to(each.site.frame for each in kept) - lifetime.trading):
             calls = [call for call in frame.code.calls if in_endless_loop(Site(frame, call))]
             inside = set(lifetime.led_to_by(edge.callee for call in calls for edge in frame.edges.get(call.index, ())))
             own = (each for each in kept if each.site.frame is frame and in_endless_loop(each.site))
@@ -250,7 +250,9 @@ class Refreshes:
             if level.below and levels[level.below] and _absorbs(level.below):
                 return
             above = [each for each in levels if level in each.downwards() and not each.is_hidden]
-            sites = [site for each in {*above, *level.downwards()} for site in self._only_after_failure(each)]
+            sites = [
+                site for each in dict.fromkeys((*above, *level.downwards())) for site in self._only_after_failure(each)
+            ]
             sites += [site for each in level.downwards() for site in self._clearing_before(each.site)]
             yield from self._lapses(level, writes, Aftermath(self._program, sites), None)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 
-from graphlens.source.linking.atoms import Class, Edge, Frame, Instance, Site
+from graphlens.source.linking.atoms import CALLS, Class, Edge, Frame, Instance, Site
 from graphlens.source.outcomes import timers
 from graphlens.source.outcomes.builtins import promise
 from graphlens.source.outcomes.endings import STALLED, Ending, like_done
@@ -119,8 +119,12 @@ class Tracer:
         for site, stack, bad, good, subject, below in waiting:
             for given, edges in self._callers(origin, site.frame, stack):
                 level = self._level(origin, ending, site, stack, (bad, good), given, subject, below)
+                returned = None
                 for edge in edges if visit(level) else ():
-                    for outcomes in self._returned(level, edge):
+                    is_call = edge.kind in CALLS  # each call gets the same back
+                    if is_call and returned is None:
+                        returned = self._returned(level, edge)
+                    for outcomes in (returned or ()) if is_call else self._returned(level, edge):
                         if (key := (edge.site, level.handler, *outcomes)) not in seen:
                             seen.add(key)
                             lifted = self.identity.lifted(subject, edge)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from graphlens.source.linking.atoms import Cell, Frame, Site
 from graphlens.source.relations.constants import Ref, calling_edge, stack_within
-from graphlens.source.relations.lifetime import AT_ONCE
+from graphlens.source.relations.lifetime import AT_ONCE, in_order
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.relations.slicing import field_name
@@ -83,7 +83,7 @@ class Ages:
     def _on_the_way(self, frame: Frame) -> int:
         """A stream's time may be noted anywhere on a message's way, and its heartbeat stands for every message."""
         lifetime, writes = self._program.lifetime, self._program.writes
-        frames = lifetime.led_to_by(lifetime.leading_to([frame]) - lifetime.trading)
+        frames = lifetime.led_to_by(in_order(lifetime.leading_to([frame]) - lifetime.trading))
         return self._stamps(one for each in frames for found in writes.of(each).values() for one in found)
 
     def _beside(self, write: Write) -> Iterator[Write]:

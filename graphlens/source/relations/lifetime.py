@@ -117,6 +117,11 @@ class Lifetime:
         return set(self._graph.frames) - set(self.led_to_by(roots, None))
 
 
+def in_order(frames: Iterable[Frame]) -> list[Frame]:
+    """A set of frames is ordered by address, which differs from run to run."""
+    return sorted(frames, key=lambda frame: frame.number)
+
+
 def sets_itself(timer: Edge) -> bool:
     """Whether what a timer starts sets that timer anew."""
     if timer.is_cyclic is None:

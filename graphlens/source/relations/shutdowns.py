@@ -9,7 +9,7 @@ from functools import cached_property
 from graphlens.source.linking.atoms import CALLS, Edge, Frame, Site
 from graphlens.source.modules import Module
 from graphlens.source.relations.constants import Ref, Stack
-from graphlens.source.relations.lifetime import in_endless_loop
+from graphlens.source.relations.lifetime import in_endless_loop, in_order
 from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.waits import CHAINING, NEVER, Waits, blocking_tests
@@ -264,7 +264,7 @@ class Shutdowns:
     def _on_the_way_out(self, handler: Edge, unwinds: bool = False) -> int:
         """What the program does as it leaves: in `finally` blocks and exit hooks, or after its loops have ended."""
         lifetime, done = self._program.lifetime, 0
-        tops = [frame for frame in lifetime.leading_to([handler.caller], None) if not frame.callers]
+        tops = in_order(frame for frame in lifetime.leading_to([handler.caller], None) if not frame.callers)
         for frame in lifetime.led_to_by(tops, None):
             for edge in frame.each_edge():
                 done |= self._started(edge) if edge.kind == "exit" else 0
