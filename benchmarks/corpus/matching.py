@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from benchmarks.corpus.labels import GraphLabel, Label, Span
-from benchmarks.corpus.running import Finding, Run
+from benchmarks.corpus.running import WRAPPER_CALL, Finding, Run
 
 #: Lines by which a citation may miss a label.
 SLACK = 2
@@ -14,7 +14,7 @@ SLACK = 2
 MOST = 6
 _ORIGINS = {"Effect", "Read", "Stream"}
 #: Facts that only say how the code is laid out.
-_STRUCTURE = {"Function", "Component", "Module", "Resource"}
+_STRUCTURE = {"Function", "Component", "Module", "Resource", WRAPPER_CALL}
 
 
 class GraphScore(NamedTuple):
@@ -62,6 +62,11 @@ def has_origin(label: Label, run: Run) -> bool:
     return not _ORIGINS.isdisjoint(_facts_at(label.origin, run))
 
 
+def reaches_origin(label: Label, run: Run) -> bool:
+    """Whether the label's origin is an outside call, or a call that leads to one. Many labels cite a wrapper."""
+    return has_origin(label, run) or WRAPPER_CALL in _facts_at(label.origin, run)
+
+
 def stage_of(label: Label, run: Run) -> tuple[str, str]:
     """The stage at which a missed fault is lost, and what the run does have at its place."""
     if run.failure:
@@ -70,7 +75,7 @@ def stage_of(label: Label, run: Run) -> tuple[str, str]:
         return "only a note", "; ".join(notes[0].doubts)
     if others := {finding.rule for finding in run.alarms if _is_at(finding, label)}:
         return "another rule cites it", ", ".join(sorted(others))
-    if label.origin and not has_origin(label, run):
+    if label.origin and not reaches_origin(label, run):
         return "origin not recognised", ""
     kinds = {kind for span in (label.silence, label.site, label.impact) for kind in _facts_at(span, run)} - _STRUCTURE
     return ("facts but no finding", ", ".join(sorted(kinds))) if kinds else ("no fact cites the place", "")

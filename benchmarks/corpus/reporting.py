@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.corpus.labels import Label, Target
-from benchmarks.corpus.matching import has_origin, is_flagged, matches, score_graph, stage_of
+from benchmarks.corpus.matching import has_origin, is_flagged, matches, reaches_origin, score_graph, stage_of
 from benchmarks.corpus.running import Finding, Run
 from benchmarks.corpus.trees import tree_path
 
@@ -80,6 +80,9 @@ def _source_rows(results: Results, rules: Sequence[str]) -> dict[str, str]:
         results, lambda each: each.is_fault and each.evidence == "fixed"
     )
     rows["origins recognised"] = _share(results, lambda label: label.is_fault and label.origin, has_origin)
+    rows["origins recognised, or wrappers of one"] = _share(
+        results, lambda label: label.is_fault and label.origin, reaches_origin
+    )
     faulty = [run.verdict for target, run in results if any(label.is_fault for label in target.labels)]
     rows["CLEAN in spite of a fault"] = ratio(faulty.count("CLEAN"), len(faulty))
     main = [run for target, run in results if target.is_main]

@@ -17,6 +17,10 @@ import msgspec
 
 from graphlens.analysis import Analysis, analyze
 from graphlens.source.selection import select
+from graphlens.source.view import Program
+
+#: Noted beside the graph's classes: a call of the project's own function that leads to an outside call.
+WRAPPER_CALL = "WrapperCall"
 
 _PLACES = "SELECT DISTINCT ?kind ?file ?line { ?fact a ?kind ; gl:file ?file ; gl:line ?line }"
 
@@ -129,6 +133,11 @@ def _summary(analysis: Analysis, seconds: float) -> Run:
     run.lines = sum(file.path.read_bytes().count(b"\n") for file in select(analysis.project.files).source)
     for row in analysis.graph.select(_PLACES):
         run.facts.setdefault(str(row["file"]), []).append((int(str(row["line"])), str(row["kind"])))
+    if isinstance(program := analysis.project.studied.get("program"), Program):
+        for edge in (edge for frame in program.frames if frame.module for edge in frame.each_edge()):
+            if edge.callee in program.lifetime.outgoing:
+                file, line = edge.site.place
+                run.facts.setdefault(file, []).append((line, WRAPPER_CALL))
     if not run.lines:
         overview = analysis.overview()
         run.parts = [Part(str(each.id), each.kind, each.name, list(each.aliases)) for each in overview.parts.values()]

@@ -13,7 +13,7 @@ from graphlens.review.replies import Chain, Cite
 from graphlens.review.standing import Shown, Standing
 from graphlens.rules.catalog import Rule
 from graphlens.rules.fingerprints import digest, fingerprint_findings, marks_of
-from graphlens.rules.runner import MOST_STEPS_A_ROLE
+from graphlens.rules.folding import MOST_STEPS_A_ROLE
 
 #: Two readers who cite lines no further apart than this mean one statement or one handler.
 SAME_PLACE = 2

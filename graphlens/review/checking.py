@@ -18,7 +18,7 @@ from graphlens.review.file import Answered, Asked
 from graphlens.review.functions import Functions
 from graphlens.review.replies import Call, Chain, Cite, Statement, Verdict
 from graphlens.review.standing import Shown
-from graphlens.rules.runner import MOST_STEPS_A_ROLE
+from graphlens.rules.folding import MOST_STEPS_A_ROLE
 
 Said = TypeVar("Said", bound=Statement)
 LONGEST_SENTENCE = 400

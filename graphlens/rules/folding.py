@@ -3,9 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from graphlens.findings import Finding, at_least
+from graphlens.project.lines import Lines
 from graphlens.rules.catalog import Rule
+from graphlens.rules.fingerprints import digest
+
+MOST_STEPS_A_ROLE = 6
+
+
+def fold_copies(findings: list[Finding], lines: Lines) -> list[Finding]:
+    """One finding for a rule's faults that have the same title and the same lines, in copies of one source file."""
+    copies: dict[object, list[Finding]] = {}
+    for finding in findings:
+        steps = (finding.step("silence"), finding.step("impact"))
+        texts = tuple("".join(lines.span(step.file, step.line, step.line)).strip() for step in steps)
+        group = copies.setdefault((finding.title, finding.severity, texts), [])
+        if finding.input != "source" or any(each.step("silence").file == steps[0].file for each in group):
+            group = copies.setdefault(id(finding), [])
+        group.append(finding)
+    return [_with_copies(group[0], group[1:]) for group in copies.values() if group]
+
+
+def _with_copies(finding: Finding, others: list[Finding]) -> Finding:
+    if not others:
+        return finding
+    first, *further = (step for step in finding.steps if step.role == "silence")
+    cited = [replace(each.step("silence"), text="the same, in a copy") for each in others]
+    silences = [first, *cited, *further][:MOST_STEPS_A_ROLE]
+    start = finding.steps.index(first)
+    finding.steps[start : start + 1 + len(further)] = silences
+    finding.remarks.append("The same lines are in " + ", ".join(f"{step.file}:{step.line}" for step in cited) + ".")
+    for each in others:
+        # A copy's marks may equal the first's, and a baseline that accepts one copy must not hide another.
+        finding.marks |= {
+            digest(mark, step.file)[: len(mark)] if mark in finding.marks else mark: step
+            for mark, step in each.marks.items()
+        }
+        finding.reach += each.reach
+    return finding
 
 
 def fold(findings: list[Finding], rules: Iterable[Rule]) -> list[Finding]:

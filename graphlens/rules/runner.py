@@ -19,9 +19,7 @@ from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
 from graphlens.rules.catalog import Rule
 from graphlens.rules.fingerprints import fingerprint_findings, marks_of
-from graphlens.rules.folding import fold
-
-MOST_STEPS_A_ROLE = 6
+from graphlens.rules.folding import MOST_STEPS_A_ROLE, fold, fold_copies
 
 
 def run_rules(
@@ -32,7 +30,8 @@ def run_rules(
     for rule in rules:
         severity = (severities or {}).get(rule.name)
         if severity != "off":
-            findings += [replace(each, severity=severity or each.severity) for each in _run(rule, graph, lines)]
+            found = fold_copies(_run(rule, graph, lines), lines)
+            findings += [replace(each, severity=severity or each.severity) for each in found]
     fingerprint_findings(findings)
     return fold(findings, rules)
 

@@ -87,7 +87,7 @@ def test_fingerprints_are_the_same_from_any_folder_outside_a_checkout(project, c
 
 @pytest.mark.parametrize("by", ["place", "fingerprint"])
 def test_one_finding_can_be_accepted(by, project, cli):
-    project({"a.py": PYTHON, "b.py": PYTHON})
+    project({"a.py": PYTHON, "b.py": PYTHON.replace("def ", "def other_")})
     name = "a.py:7" if by == "place" else cli("chains", "-f", "json").json["findings"][0]["fingerprint"][:8]
     cli("chains", "--baseline", "accepted.json", "--accept", name)
     assert [each["steps"][0]["file"] for each in cli(*CHECK).json["findings"]] == ["b.py"]

@@ -255,10 +255,14 @@ def _state_decisions(executor: Executor, scorer: Scorer, deciding: Slice) -> Non
     """Each comparison of market data that a live order depends on, and whether the scorer's fills depend on it too."""
     scored = {frame.code for frame in scorer.frames}
     sending = {call.site.frame for call in executor.calls("submit")}
+    values, compared = executor.values, [Ref(ref.frame, ref.slot) for ref in executor.deciding.comparisons]
+    streamed = values.resting_on(compared, lambda made: made.is_streamed)
+    of_market = values.resting_on(compared, lambda made: made.reads("price", "book"))
+    of_market |= streamed & values.resting_on(compared, lambda made: made.has_field("market_data"))
     for ref in executor.deciding.comparisons:
         # A limit on risk is tested on a price as well, and is not the strategy.
         is_strategy = ref.frame not in sending and not means(ref.frame.qualified_name, "call.guard")
-        if is_strategy and executor.values.slice(Ref(ref.frame, ref.slot), past_state=True).is_market_data:
+        if is_strategy and (ref.frame, ref.slot) in of_market:
             at = executor.cite(ref.frame.site(ref.slot))
             executor.state("Decision", at, scorerRuns=ref.frame.code in scored, fillsDependOnIt=ref in deciding)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, cached_property, reduce
 
 from graphlens.audit.knowledge import named
@@ -57,6 +57,24 @@ class Values(Slicer):
                         found.append(other)
             self._known[refs, past_state] = Slice(self, found)
         return self._known[refs, past_state]
+
+    def resting_on(self, refs: Iterable[Ref], test: Callable[[Slice], bool]) -> set[tuple[Frame, int]]:
+        """The values in the slice of `refs`, past state, that are made from one which passes a test by itself.
+
+        One walk forwards answers for all of them, where a slice for each would walk the program each time.
+        """
+        whole = self.slice(*refs, past_state=True).refs
+        users: dict[tuple[Frame, int], list[tuple[Frame, int]]] = {}
+        for each in whole:
+            for other in (*self._earlier(each), *self._stored(each)):
+                users.setdefault((other.frame, other.slot), []).append((each.frame, each.slot))
+        waiting = [(each.frame, each.slot) for each in whole if test(Slice(self, [each]))]
+        found = set(waiting)
+        for key in waiting:
+            new = [user for user in dict.fromkeys(users.get(key, ())) if user not in found]
+            found.update(new)
+            waiting += new
+        return found
 
     def deciding(self, sites: Iterable[Site], *, past_state: bool = False) -> Slice:
         """The slice of the tests that decide whether these instructions run."""

@@ -50,7 +50,9 @@ class Resends:
         if (
             loop
             and not level.good.repeats
-            and not _decides_anew(level.site, loop)
+            and not any(
+                _decides_anew(level.site, each) for each in level.site.instruction.each_loop() if each.head in loop
+            )
             and self._tracer.repeats_first_attempt(level)
         ):
             again = self._first_attempt(level)
@@ -159,6 +161,8 @@ class Resends:
             site = each.frame.site(each.slot)
             if not self._is_in(site, level, loop, inside) or each.instruction.op in (Op.PARAM, Op.CONST, Op.VARIABLE):
                 continue
+            if level.origin.kind != "submit" and _is_unseen_function(site):
+                return site  # a transaction that is built again takes a new nonce or block hash
             for source in provenance.each(provenance.of(each) & provenance.fresh):
                 made = source.anchor if isinstance(source, Outside) else source
                 if isinstance(made, Site) and self._is_in(made, level, loop, inside):
@@ -181,6 +185,14 @@ def _with_sole_callers(outside: Outside, stack: Stack) -> Stack:
         stack = (frame.callers[0], *stack)
         frame = stack[0].caller
     return stack
+
+
+def _is_unseen_function(site: Site) -> bool:
+    frame, call = site
+    is_known = call.index in frame.edges or call.index in frame.builtins or call.index in frame.library
+    return (
+        call.op is Op.CALL and not is_known and frame.code.receiver(call) < 0 and not means(call.name, "call.encodes")
+    )
 
 
 def _calls_alike(first: Site, second: Site) -> bool:

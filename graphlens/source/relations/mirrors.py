@@ -169,6 +169,8 @@ class Mirrors:
         mirror, name, owner = self.of[write], write.cell.name, write.cell.owner
         if own := declared.get(mirror.name) or declared.get(mirror.cell.name) or quantity_held(name):
             return own
+        if write.how in ("set", "add") and (held := _collection_of(write)):
+            return held
         if write.how in ("set", "add") and not (means(name, "reply.status", "state.part") or status_of(name)):
             return ""
         outer = [owner.name] if isinstance(owner, Class | Record) and not means(owner.name, "call.worker") else []
@@ -240,6 +242,16 @@ class Mirrors:
             if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:]
             else "booked"
         )
+
+
+def _collection_of(write: Write) -> str:
+    """The quantity of a table whose element is written under a fixed key, as in `positions["ETH"] = 0`."""
+    if write.owner < 0:
+        return ""
+    code = write.site.frame.code
+    name = code.name_of(write.owner)
+    is_table = name.lower().endswith("s") and code.bare(write.owner).op in (Op.VARIABLE, Op.LOAD, Op.PARAM)
+    return quantity_held(name) if is_table else ""
 
 
 def _counts_up(write: Write) -> bool:

@@ -35,9 +35,23 @@ class Request:
     def _is_set(self, value: Ref) -> bool:
         """Whether a field is given for sure: one that is only set under a test, or left to a caller, is not."""
         return all(
-            (each.instruction.op is not Op.PARAM or _is_required(each)) and self._constants.truth(each) is not False
+            (each.instruction.op is not Op.PARAM or self._is_required(each))
+            and self._constants.truth(each) is not False
             for each in self._constants.resolve(value)
         )
+
+    def _is_required(self, param: Ref) -> bool:
+        """Whether a parameter has no default, is never tested, and is given something by every caller."""
+        frame, code = param.frame, param.frame.code
+        tests = (each for each in code.of(Op.BRANCH) if each.form != "except")
+        if (
+            param.instruction.args
+            or param.instruction.form
+            or any(code.slices[each.index] >> param.slot & 1 for each in tests)
+        ):
+            return False
+        given = (each for edge in frame.callers for each in self._constants.resolve(Ref(frame, param.slot, (edge,))))
+        return all(each.instruction.op is not Op.PARAM and self._constants.truth(each) is not False for each in given)
 
     @cached_property
     def function_names(self) -> list[str]:
@@ -125,13 +139,6 @@ class Request:
             if any(edge.bindings[code.params.index(each.slot)] for edge in each.frame.callers):
                 return False
         return True
-
-
-def _is_required(param: Ref) -> bool:
-    """Whether a parameter has no default, is never tested, and is given by no caller that could say more."""
-    code = param.frame.code
-    is_tested = any(code.slices[each.index] >> param.slot & 1 for each in code.of(Op.BRANCH) if each.form != "except")
-    return not (param.frame.callers or param.instruction.args or param.instruction.form or is_tested)
 
 
 def _places_cover(name: str) -> bool:
