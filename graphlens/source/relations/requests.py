@@ -43,7 +43,8 @@ class Request:
     def _is_required(self, param: Ref) -> bool:
         """Whether a parameter has no default, is never tested, and is given something by every caller."""
         frame, code = param.frame, param.frame.code
-        tests = (each for each in code.of(Op.BRANCH) if each.form != "except")
+        end = self.outside.site.instruction.index if frame is self.outside.site.frame else len(code.instructions)
+        tests = (each for each in code.of(Op.BRANCH) if each.form != "except" and each.index < end)
         if (
             param.instruction.args
             or param.instruction.form
