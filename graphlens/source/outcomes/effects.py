@@ -110,10 +110,8 @@ class Effects(Follower):
             each for index in others for each in self.events.effects_at(frame.site(index)) if each[0].kind == "submit"
         )
         requests = (self.program.request(*each) for each in sent)
-        return (
-            (in_endless_loop(level.site)
-            and level.good.repeats is not None)
-            or any(each.closes != closes and not each.is_protective for each in requests if level.below)
+        return (in_endless_loop(level.site) and level.good.repeats is not None) or any(
+            each.closes != closes and not each.is_protective for each in requests if level.below
         )
 
     def _is_about_booking(self, level: Level) -> bool:
@@ -253,20 +251,40 @@ class Effects(Follower):
         return not request.is_protective and (request.fills in ("rests", "part", "") or is_only_accepted)
 
     def _replacements(self, level: Level) -> list[Consequence]:
-        """The orders that are sent after a cancel. A market order that closes the position replaces nothing."""
-        found = []
+        """The next order that is sent after a cancel. One that closes the position, or follows it, replaces nothing."""
         for sent in (*self.events.sent(level.bad), *self._chased(level)):
-            request = self.program.request(sent.outside, sent.path)
-            is_exit = request.closes or (request.fills == "market" and self._is_sized_by_holding(request))
-            is_exit = is_exit and not request.is_protective and request.fills != "rests"
-            is_next = not is_conditional(level.bad, sent.first.instruction.index) or level.subject.holds(
-                sent.first.frame, sent.first.instruction.index
-            )
-            if sent.outside.kind == "submit" and not is_exit and is_next:
-                is_same = level.subject.holds(sent.first.frame, sent.first.instruction.index)
-                is_usual = bool((level.good.reached | level.good.next_pass) >> sent.first.instruction.index & 1)
-                found.append(Consequence(level, "replaced", sent, is_usual, is_same))
-        return found[:1]
+            frame, first = sent.first
+            is_same = level.subject.holds(frame, first.index)
+            if sent.outside.kind != "submit" or (is_conditional(level.bad, first.index) and not is_same):
+                continue
+            if self._is_exit(self.program.request(sent.outside, sent.path)):
+                if not is_conditional(level.bad, first.index):
+                    break
+            elif not self._is_decided_anew(level, sent):
+                is_usual = bool((level.good.reached | level.good.next_pass) >> first.index & 1)
+                return [Consequence(level, "replaced", sent, is_usual, is_same)]
+        return []
+
+    def _is_exit(self, request: Request) -> bool:
+        is_closing = request.closes or (request.fills == "market" and self._is_sized_by_holding(request))
+        return is_closing and not request.is_protective and request.fills != "rests"
+
+    def _is_decided_anew(self, level: Level, sent: Sent) -> bool:
+        """Whether a market order is sized or let through by a read of the account that follows the cancel."""
+        frame, first = sent.first
+        if frame is not level.site.frame or self.program.request(sent.outside, sent.path).fills == "rests":
+            return False
+        provenance, code = self.program.provenance, frame.code
+        calls = (
+            index for index in bits(code.slices[first.index]) if level.site.instruction.index < index < first.index
+        )
+        return any(
+            code.instructions[index].op is Op.CALL
+            and index in frame.edges
+            and provenance.local(frame)[index] & provenance.account
+            and any(edge.callee in self.program.lifetime.outgoing for edge in frame.edges[index])
+            for index in calls
+        )
 
     def _is_sized_by_holding(self, request: Request) -> bool:
         provenance = self.program.provenance

@@ -38,6 +38,8 @@ _ORDERINGS: dict[str, Callable[[float, float], bool]] = {
 #: Stands in a comparison with zero for a number that is only known to be there.
 _SOME_AMOUNT = 1.0
 
+_INTERRUPTS = frozenset({"SystemExit", "KeyboardInterrupt", "CancelledError"})
+
 
 def agreed(results: Iterable[bool | None]) -> bool | None:
     found = set(results)
@@ -223,7 +225,9 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     classes = classes_of(value)
     is_error = (type(content) is Reply or type(content) is Fields) and content.is_error
     if is_error and classes:
-        is_ordinary = not {"SystemExit", "KeyboardInterrupt", "CancelledError"} & {*classes}
+        is_ordinary = _INTERRUPTS.isdisjoint(classes)
+        if is_ordinary and names and _INTERRUPTS.issuperset(names):
+            return False
         if "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names):
             return True
         return _resembles(value, names)
