@@ -159,7 +159,7 @@ class Evaluation:
         return self.replacing(value, each) if has_missed else value
 
     def _filled(self, container: Instruction, change: Instruction) -> Value:
-        """A container that has been added to. It rests on a default that picks its items, or that they are made from."""
+        """A container that has been added to. It rests on a default that picks or makes its items."""
         summary = self.summary
         if not summary.decided and self.kind != "read":
             return UNKNOWN

@@ -37,7 +37,9 @@ class Gates:
         # A limit that is skipped stays skipped, whatever else the default goes on to meet.
         judged = level.below if permit.how == SKIPPED and permit.is_bound else level
         is_open = permit.how == FED or (judged is not None and permits.is_in_doubt(judged))
-        if (is_open and not _is_generous(level)) or (permit.is_conditional and subject in ("order", "fills")):
+        if is_open and not (_is_generous(level) and (origin.reads_account or permit.how != FED or permit.is_bound)):
+            return None
+        if permit.is_conditional and subject in ("order", "fills"):
             return None
         check = self._risk_check(level, permit)
         if not (check or origin.reads_account):

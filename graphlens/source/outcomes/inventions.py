@@ -6,9 +6,20 @@ from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import endings, operators, permits
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
+from graphlens.source.outcomes.events import Written
 from graphlens.source.outcomes.gates import HOLDINGS, is_amount
 from graphlens.source.outcomes.tracing import Level
-from graphlens.source.outcomes.values import UNKNOWN, Fields, Value, default_of, is_null, options
+from graphlens.source.outcomes.values import (
+    UNKNOWN,
+    Constant,
+    Fields,
+    Items,
+    Value,
+    default_of,
+    is_null,
+    options,
+    parts,
+)
 from graphlens.source.ssa import Op, bits
 from graphlens.source.words import means
 
@@ -40,23 +51,26 @@ class Inventions:
 
     def _stored(self, level: Level, each: Claimed) -> Consequence | None:
         """A write of the default, to a mirror that the answer would have been written to."""
-        origin, event, mirrors = level.origin, each.event, self._program.mirrors
-        is_lacking, name = level.ending.name == endings.LACKING, event.write.cell.name
-        default = _invention(each, is_lacking)
-        if not default or means(name, "reply.id", "reply.cost"):
+        event, mirrors = each.event, self._program.mirrors
+        default = _invention(level, each)
+        if not default or means(event.write.cell.name, "reply.id", "reply.cost"):
             return None
-        if is_lacking:
-            fits = (each.quantity in ("position", "balance") and each.claim != "gone") or is_amount(name)
-        elif origin.reads_account:
-            is_record = each.is_named or is_amount(name) or not event.write.is_stored
-            is_alike = each.quantity != "order" or origin.operation.subject not in ("position", "balance")
-            fits = is_record and is_alike and not self._follows_effect(level, event.first)
-        else:
-            fits = origin.operation.subject == each.quantity == "price" and mirrors.decides(each.mirror)
+        fits = (
+            _replaces_fill(default, each) if level.ending.name == endings.LACKING else self._takes_answer(level, each)
+        )
         fed = mirrors.given(event.write, event.path) | mirrors.fed_by(each.mirror)
-        if fits and fed & self._program.provenance.bit(origin):
+        if fits and fed & self._program.provenance.bit(level.origin):
             return Consequence(level, "invented", event, False, True, each.quantity, default)
         return None
+
+    def _takes_answer(self, level: Level, each: Claimed) -> bool:
+        """Whether a mirror holds the kind of thing that a read asks for."""
+        subject, write = level.origin.operation.subject, each.event.write
+        if not level.origin.reads_account:
+            return subject == each.quantity == "price" and self._program.mirrors.decides(each.mirror)
+        is_record = each.is_named or is_amount(write.cell.name) or not write.is_stored
+        is_alike = subject not in ("position", "balance") or each.quantity not in ("order", "price")
+        return is_record and is_alike and not self._follows_effect(level, each.event.first)
 
     def _closed(self, level: Level, each: Claimed) -> Consequence | None:
         """A write that ends a record, and that only the lost answer lets happen."""
@@ -64,14 +78,10 @@ class Inventions:
         is_fill = each.claim == "filled" and subject == "order"
         if each.claim not in _FINAL or not (is_fill or (each.is_named and each.quantity in _CLOSES.get(subject, ()))):
             return None
-        if subject not in _CLOSES or self._follows_effect(level, event.first):
+        if level.ending.name == endings.LACKING or self._follows_effect(level, event.first):
             return None
-        permit = permits.permit_of(level, event)
-        if permit and permit.how != permits.SKIPPED and not permit.is_conditional:
-            if subject in HOLDINGS or not (permit.how == permits.FED or permits.is_in_doubt(level)):
-                return Consequence(
-                    level, each.claim, event, False, True, each.quantity, permit.default, test=permit.test
-                )
+        if permit := _sure_permit(level, event):
+            return Consequence(level, each.claim, event, False, True, each.quantity, permit.default, test=permit.test)
         default = _own_handler(level, event.first) or self._not_refilled(level, each)
         if not default and level.below and each.quantity == "position":
             default = self.skipped_exit(level.below)
@@ -143,19 +153,54 @@ class Inventions:
         )
 
 
-def _invention(each: Claimed, is_lacking: bool) -> Site | None:
+def _sure_permit(level: Level, event: Written) -> permits.Permit | None:
+    permit = permits.permit_of(level, event)
+    if permit is None or permit.how == permits.SKIPPED or permit.is_conditional:
+        return None
+    is_open = permit.how == permits.FED or permits.is_in_doubt(level)
+    return None if is_open and level.origin.operation.subject not in HOLDINGS else permit
+
+
+def _invention(level: Level, each: Claimed) -> Site | None:
     """Where the default was made that a write stores. Null is kept as unknown, except as a whole position or order."""
     value, write = each.event.value, each.event.write
+    is_lacking = level.ending.name == endings.LACKING
+    if is_null(value):
+        is_whole = each.quantity in ("position", "order") and write.how == "set" and not write.holders
+        return value.default if is_whole and not is_lacking else None
+    amounts = [value]
     if type(value.content) is Fields and value.content.items:
-        fields = ((name, inner.like(value)) for name, inner in value.content.items)
-        amounts = (inner for name, inner in fields if is_amount(name) or means(name, "reply.status"))
-        return next(filter(None, map(_made_up, amounts)), None)
-    is_forgotten = each.quantity in ("position", "order") and write.how == "set" and not (write.holders or is_lacking)
-    return default_of(value) if is_forgotten else _made_up(value)
+        items = value.content.items
+        amounts = [inner.like(value) for name, inner in items if is_amount(name) or means(name, "reply.status")]
+    # The program's own figure may well stand in for a balance or a quote. For what an order filled at, it is a guess.
+    any_counts = is_lacking or level.origin.operation.subject in ("order", "fills") or _began_as_literal(level)
+    candidates = (each for amount in amounts for each in options(amount) if not is_null(each))
+    return next(filter(None, (default_of(each) for each in candidates if any_counts or _is_literal(each))), None)
 
 
-def _made_up(value: Value) -> Site | None:
-    return next(filter(None, (default_of(each) for each in options(value) if not is_null(each))), None)
+def _is_literal(value: Value) -> bool:
+    if type(value.content) is Fields or type(value.content) is Items:
+        return not parts(value) or any(map(_is_literal, parts(value)))
+    return value.kind is Constant and not is_null(value)
+
+
+def _began_as_literal(level: Level) -> bool:
+    """Whether the first function to answer in the read's place gave a number, a word or an empty list."""
+    arrivals = (settle(each.outcome.value).value for each in reversed([*level.downwards()]) if each.outcome.value)
+    defaults = (value for value in arrivals if value and default_of(value) and not is_null(value))
+    return any(map(_is_literal, options(next(defaults, UNKNOWN))))
+
+
+def _replaces_fill(default: Site, each: Claimed) -> bool:
+    """Whether a default stands for the filled size that a reply lacks, and is booked as an amount."""
+    code = default.frame.code
+    made = [code.instructions[slot] for slot in bits(code.slices[default.instruction.index])]
+    keys = [code.instructions[slot].constant for other in made for slot in other.args]
+    names = [*(other.name for other in made), *(key for key in keys if isinstance(key, str))]
+    is_helper = not any(other.op is Op.LOAD or other.op is Op.INDEX for other in made) and not any(keys)
+    is_held = each.quantity in ("position", "balance") and each.claim != "gone"
+    is_fill = is_helper or any(means(name, "reply.filled") for name in names)
+    return is_fill and (is_held or is_amount(each.event.write.cell.name))
 
 
 def _is_shown(each: Claimed) -> bool:

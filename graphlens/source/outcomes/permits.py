@@ -71,8 +71,15 @@ def permits(level: Level, summary: Summary, target: Instruction) -> Iterator[Per
             stops = test.op is Op.BRANCH and bool(frame.code.stopping_side(test, target.index))
             yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target), stops)
     for test, default in _skipped_tests(level, summary):
-        if (side := frame.code.stopping_side(test, target.index)) is not None:
+        if (side := _stopping_side(frame.code, test, target)) is not None:
             yield Permit(SKIPPED, Site(frame, test), default, _is_conditional(summary, test.index, target), side)
+
+
+def _stopping_side(code: Code, test: Instruction, target: Instruction) -> bool | None:
+    """A `finally` has a copy on each way out, so no side stops what stands in it."""
+    side = code.stopping_side(test, target.index)
+    copies = (each for each in code.calls if (each.line, each.name) == (target.line, target.name))
+    return None if side is None or any(code.stopping_side(test, each.index) is (not side) for each in copies) else side
 
 
 def _passes(summary: Summary, test: Instruction, value: Value, target: Instruction) -> str:
@@ -80,7 +87,7 @@ def _passes(summary: Summary, test: Instruction, value: Value, target: Instructi
     if test.op is Op.ITERATE:
         is_inside = any(loop.item == test.index for loop in target.each_loop())
         return "" if not is_inside else SETTLED if value.kind is Items and value.default else FED
-    stops = summary.frame.code.stopping_side(test, target.index) if test.form != "except" else None
+    stops = _stopping_side(summary.frame.code, test, target) if test.form != "except" else None
     if stops is None:
         return ""
     results = {operators.truth(each, summary.frame.is_python) for each in options(value) if default_of(each)}

@@ -1,4 +1,4 @@
-"""What follows a read that fails or a reply that lacks a field: the defaults that take its place, and what they reach."""
+"""Follows each read that fails, and each reply that lacks a filled size, to the orders and mirrors that rest on it."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from graphlens.source.outcomes.inputs import other_inputs
 from graphlens.source.outcomes.inventions import Inventions
 from graphlens.source.outcomes.tracing import Level
 from graphlens.source.outcomes.values import (
-    UNKNOWN,
     Constant,
     Fields,
+    Outcome,
     Value,
     default_of,
     is_null,
@@ -108,15 +108,18 @@ class Reads(Follower):
 
     def _is_passed_on(self, level: Level, inventions: Inventions) -> bool:
         """Whether what a function gives back is still about the lost answer, and does not own up to the loss."""
-        exits, frame = level.bad.exits, level.site.frame
-        if level.bad.hangs or any(each.is_error and tells(each.value) for each in exits):
+        exits = level.bad.exits
+        ends = [Outcome(None, each.value) if each.is_error else settle(each.value) for each in exits]
+        if level.bad.hangs or any(tells(each.error) if each.error else each.value is None for each in ends):
             return True
-        values = [settle(each.value).value or UNKNOWN for each in exits if not each.is_error]
-        told = [each for each in values if tells(each)]
+        told = [each.value for each in ends if each.value and tells(each.value)]
         if not told:
             return level.below is None and level.ending.name != endings.LACKING
-        if all(map(_says_unknown, told)):
-            return False
+        return not all(map(_says_unknown, told)) and self._is_still_answer(level, told, inventions)
+
+    def _is_still_answer(self, level: Level, told: list[Value], inventions: Inventions) -> bool:
+        """A function that trades answers about its own order, which rests on the read only in a few ways."""
+        frame = level.site.frame
         if frame not in self.program.lifetime.trading or not frame.module or level.ending.name == endings.LACKING:
             return True
         if level.bad.decided and (self._trades_below(level) or all(map(reports_failure, told))):

@@ -145,8 +145,8 @@ def _defaulted(nodes: Nodes, each: Consequence, default: Site) -> Node | None:
     """Where the answer is replaced, where that is handed on, and the test that it then passes."""
     level = each.level
     handler = _handler(nodes, level)
-    if level.timer:
-        made = nodes.site(level.timer, "a timer ends the wait, and the answer is taken as given")
+    if default == level.timer:
+        made = nodes.site(level.timer, "a timer ends the wait, and a default takes the answer's place")
     elif default.frame.module is None:
         made = nodes.site(default, f"{callee_name(default)} answers in the error's place")
     elif default.instruction.op is Op.CATCH or default.instruction.form == "except":
