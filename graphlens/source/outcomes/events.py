@@ -163,6 +163,10 @@ class Events:
             self._effects[site] = [(each, stack) for each, stack in found if each.is_effect]
         return self._effects[site]
 
+    def trades(self, site: Site) -> bool:
+        """Whether an instruction makes an effect other than a cancel."""
+        return any(outside.kind != "cancel" for outside, _ in self.effects_at(site))
+
     def sent(self, summary: Summary) -> list[Sent]:
         """The effects that are made with the outcome unverified."""
         if summary not in self._sent:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 
+from graphlens.source.linking.atoms import External
 from graphlens.source.models.names import plain
 from graphlens.source.relations.constants import Constants, Field, Ref, Stack
 from graphlens.source.relations.outside import Outside, Outsides
@@ -123,6 +124,8 @@ class Request:
     def keys(self) -> list[Ref]:
         """The fields that make a resend harmless."""
         wanted = {plain(key.rpartition(".")[2]).replace("-", "") for key in self.outside.operation.keys}
+        if self._is_on_a_chain():
+            return []
         is_generic = self.outside.called.is_guessed or "routed" in self.outside.operation.fixed
         return [
             value
@@ -130,6 +133,18 @@ class Request:
             if plain(name).replace("-", "") in wanted or (is_generic and wanted and means(name, "request.key"))
             if self._constants.truth(value) is not False and not self._is_left_out(value)
         ]
+
+    def _is_on_a_chain(self) -> bool:
+        """Whether an unknown client is built on a chain's connection. There a client id is a tag that nothing checks."""
+        called = self.outside.called
+        makers = [each.made_at for each in called.external.chain()] if called.is_guessed and called.external else []
+        given = (
+            atom
+            for site in filter(None, makers)
+            for slot in site.instruction.args[1:]
+            for atom in site.frame.values[slot]
+        )
+        return any(isinstance(atom, External) and means(atom.package, "call.chain") for atom in given)
 
     def _is_left_out(self, value: Ref) -> bool:
         """Whether it is an optional parameter that no caller gives."""
