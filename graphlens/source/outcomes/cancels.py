@@ -53,7 +53,9 @@ class Cancels(Follower):
 
     def raced(self) -> list[Raced]:
         for origin in self.program.outsides.of("cancel"):
-            self.tracer.trace(origin, endings.like_done(origin.operation), self._visit)
+            # What is taken whole or not at all, as a payment is, has no last fills.
+            if not means(origin.operation.fixed.get("timeInForce", ""), "request.whole"):
+                self.tracer.trace(origin, endings.like_done(origin.operation), self._visit)
         return self._raced
 
     def _visit(self, level: Level) -> bool:
@@ -136,6 +138,8 @@ class Cancels(Follower):
         if self._looks_up_first(level, order, made) or self._cannot_repeat(level, order, request):
             return None
         is_tied = is_again or bool(given(order.site) & level.subject.within(level.site.frame))
+        if not is_again and _is_sweep(level, order):
+            return Raced(level, "replaced", UNTIED, order) if is_tied and self._may_replace(level, order) else None
         stale = next((each for each in made if _is_filled_size(each) and _is_before(each, level.site)), None)
         if stale and is_tied and _is_of_cancelled(level, stale):
             return Raced(level, "replaced", FILLED, order, stale.frame.site(stale.slot))
@@ -148,6 +152,7 @@ class Cancels(Follower):
 
     def _cannot_repeat(self, level: Level, order: Order, request: Request) -> bool:
         only_reduces = any(map(self.program.constants.truth, request.named("request.closes")))
+        only_reduces = only_reduces or self._orders.is_stated_exit(order)
         return only_reduces or self._is_other_side(level, order) or _is_other_venue(level, order)
 
     def _repeats_size(self, level: Level, order: Order, made: list[Ref]) -> bool:
@@ -240,7 +245,8 @@ class Cancels(Follower):
         goes_on = any(level.good.reached >> loop.latch & 1 for loop in loops) or any(
             level.good.reached >> index & 1 for index in self._orders.at.get(frame, ())
         )
-        if polls and not goes_on:
+        is_heard = not frame.callers or self.program.lifetime.is_asked(frame)
+        if polls and is_heard and not goes_on:
             for out in level.good.exits[:1]:
                 yield Raced(level, "unfilled", SAME, Site(frame, out.instruction), frame.site(polls[-1]))
 
@@ -352,6 +358,17 @@ def _is_size_of(level: Level, ref: Ref) -> bool:
     is_setting = any(means(each, "state.incidental") or each.isupper() for each in path)
     is_kept = level.subject.holds(ref.frame, ref.slot) or any(means(each, "state.holding") for each in path)
     return means(name, "request.size") and is_kept and not is_setting
+
+
+def _is_sweep(level: Level, order: Order) -> bool:
+    """Whether a list of orders is cancelled one by one, and the new order stands in for no one of them."""
+    for frame, call in (each.site for each in level.downwards() if each.site.frame.module):
+        for loop in (each for each in call.each_loop() if each.item >= 0):
+            is_shared = frame is order.site.frame and order.site.instruction.index in loop
+            is_counted = frame.code.bare(frame.code.instructions[loop.item].args[0]).name == "range"
+            if not is_shared and not is_counted and given(Site(frame, call)) >> loop.item & 1:
+                return True
+    return False
 
 
 def _is_of_all(level: Level) -> bool:

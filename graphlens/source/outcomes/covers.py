@@ -69,7 +69,7 @@ class Covers(Follower):
             return False
         for site in (each.site for each in reversed(list(level.downwards()))):
             entry = self._orders.follows(site, ENTRY)
-            cancels = [each for each in self._orders.cancels_before(site) if not self._orders.placed_at(each)]
+            cancels = [each for each in self._orders.cancels_before(site) if self._may_cancel_cover(each)]
             if entry or cancels:
                 earlier = entry.site if entry else cancels[-1]
                 self._uncovered.append(Uncovered(level, order.role, earlier, site, not entry))
@@ -78,6 +78,11 @@ class Covers(Follower):
             self._uncovered.append(Uncovered(level, order.role, None, level.site, placed=order.site))
             return False
         return True
+
+    def _may_cancel_cover(self, cancel: Site) -> bool:
+        """False where the call also places an order, or is given the reply of an order that covers nothing."""
+        named = [each for each in self._orders.before(cancel) if given(cancel) >> each.site.instruction.index & 1]
+        return not self._orders.placed_at(cancel) and (not named or any(each.is_cover for each in named))
 
     def _follows_fill(self, level: Level) -> bool:
         """Whether the cover is placed on the news that an order has filled."""
@@ -156,6 +161,9 @@ class Covers(Follower):
     def _offsets(self, first: Order, second: Order) -> bool:
         code, start = first.site.frame.code, first.site.instruction.index
         if first.is_cover or second.is_cover or not shared(first.site, second.site) or not _are_paired(first, second):
+            return False
+        is_rollback = first.role == ENTRY and self._orders.is_stated_exit(second)
+        if is_rollback or _is_same_call(first.site, second.site):
             return False
         if any(code.precedes(start, each.instruction.index) for each in self._orders.cancels_before(second.site)):
             return False
@@ -246,6 +254,13 @@ def _are_paired(first: Order, second: Order) -> bool:
     is_named = any(means(name, "request.paired") for name in names) or all("leg" in split(name) for name in variables)
     is_reversal = first.role == EXIT and second.role == ENTRY and len(clients) < 2
     return is_named and not is_reversal
+
+
+def _is_same_call(first: Site, second: Site) -> bool:
+    """Whether two calls of one function spell the same callee and arguments, so that the second repeats the first."""
+    code = first.frame.code
+    one, other = ([code.bare(slot).path for slot in site.instruction.args] for site in (first, second))
+    return one == other
 
 
 def _only_after_failure(level: Level) -> int:

@@ -130,6 +130,7 @@ class Halts:
             is_tested_again = any(map(self._skips_trade, level.downwards()))
             handlers = self._handlers(level)
             handlers, trade = (handlers, self._next_trade(level)) if handlers else self._managed(level)
+            is_tested_again = is_tested_again or (trade is not None and self._guards_requests(site.frame, trade))
             if trade and not (is_refusal and is_tested_again):
                 found.append(Absorbed(site, classes[0], level, handlers, trade, is_tested_again))
             return trade is None
@@ -138,6 +139,11 @@ class Halts:
         outcomes = Outcome(None, self._error(site, classes)), Outcome(UNKNOWN)
         self._tracer.trace(origin, Ending("raised", f"raises {classes[0]}", _RAISE.kind), visit, outcomes)
         return found
+
+    def _guards_requests(self, frame: Frame, trade: Site) -> bool:
+        """Whether the raising function itself runs the next order, as a circuit breaker around a client does."""
+        stacks = (stack for each, stack in self._events.effects_at(trade) if each.kind != "cancel")
+        return frame.context is not None and any(edge.callee.code is frame.code for stack in stacks for edge in stack)
 
     def _is_named_by_handler(self, level: Level, error: str) -> bool:
         """Whether a handler is written for this very class, so that what it does is meant."""

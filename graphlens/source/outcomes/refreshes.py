@@ -28,7 +28,7 @@ from graphlens.source.relations.variables import Variables, constructs
 from graphlens.source.relations.waits import NEVER, Waits
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Op, bits
-from graphlens.source.words import means
+from graphlens.source.words import means, split
 
 #: What a read tells of, and the mirrors that can keep it.
 _KEPT_AS = {
@@ -202,7 +202,9 @@ class Refreshes:
         if write.how not in ("set", "insert", "add") or is_series or constructs(frame):
             return False
         name = write.cell.name
-        if means(name, "state.marked") or (not mirror.is_named and means(name, "state.static")):
+        # The last word says what a name is: an `accountIndex` is no balance.
+        is_static = means(name, "state.static") if not mirror.is_named else split(name)[-1:] in (("index",), ("id",))
+        if means(name, "state.marked") or is_static:
             return False
         return _quantity(mirror) in _KEPT_AS.get(subject, ()) and (write.how == "add" or not self._tests_itself(write))
 
@@ -242,7 +244,8 @@ class Refreshes:
     def _at(self, level: Level, writes: list[Write], levels: dict[Level, list[Write]]) -> Iterator[Lapse]:
         ended = _ends_loop(level)
         if ended and (start := self._start(level)):
-            if not sockets.runs_again(ended.site.frame, ()):
+            # A loop of pages or attempts, below the function that keeps the answer, is no watcher.
+            if levels.get(ended) and not sockets.runs_again(ended.site.frame, ()):
                 sites = [site for each in level.downwards() for site in self._last_steps(each)]
                 aftermath = Aftermath(self._program, sites)
                 yield from self._lapses(level, writes, aftermath, start)

@@ -186,7 +186,17 @@ class Constants:
         if not found and name == "value":  # of an enum's member
             return [each for each in self.resolve(ref.at(owner)) if each.instruction.op is Op.CONST] or None
         cells = ref.frame.cells.get(ref.slot, ())
+        if ref.stack and ref.frame.code.bare(owner).op in (Op.PARAM, Op.VARIABLE):
+            cells = self._of_these(cells, self.resolve(ref.at(owner)))
         return found or [value for cell in cells for value in self._held(cell, ref)] or None
+
+    @staticmethod
+    def _of_these(cells: tuple[Cell, ...], holders: tuple[Ref, ...]) -> tuple[Cell, ...]:
+        """Where this chain of calls passes a literal, the literals of other callers say nothing."""
+        if any(each.instruction.op is not Op.RECORD or SPREAD_NAMED in each.instruction.keys for each in holders):
+            return cells
+        own = {each.frame.site(each.slot) for each in holders}
+        return tuple(cell for cell in cells if not isinstance(cell.owner, Record) or cell.owner.site in own)
 
     def _element(self, ref: Ref) -> list[Ref] | None:
         owner, key = ref.instruction.args

@@ -56,6 +56,15 @@ class Entry:
         )
 
     @property
+    def is_hedged(self) -> bool:
+        """Whether a name on its way says that another order offsets it."""
+        return any(
+            means(name, "request.paired")
+            for site in own_sites(self.way.sites)
+            for name in (site.frame.qualified_name, site.frame.module.name if site.frame.module else "")
+        )
+
+    @property
     def root(self) -> Frame:
         return self.way.top.frame
 

@@ -262,6 +262,9 @@ class Latches:
     def awaits_outcome(self, block: Block) -> bool:
         """Whether it stands for an order that is not yet resolved, and not for a position, a time or a job done."""
         provenance, write = self._program.provenance, block.write
+        made = write.value.frame.code.bare(write.value.slot) if write.value else None
+        if made and made.op is Op.CALL and (made.name == "finally" or quantity_of(made.name) == "position"):
+            return False  # the promise of running work, or a position
         if means(block.words, "state.unresolved"):
             return True
         if (
@@ -271,11 +274,11 @@ class Latches:
             return False
         if constant := constant_of(block.value):
             return isinstance(constant[0], str) and status_of(constant[0]) == "doubt"
-        if means(block.words, "state.busy"):
+        given = provenance.of(write.value) if write.value else 0
+        if means(block.words, "state.busy") or means(block.variable.name, "state.finished", "state.timing"):
             return False
         if _in_handler(block.site):
             return any(each.kind == "submit" for gate in block.gates for each in self.blocking.orders_at(gate.call))
-        given = provenance.of(write.value) if write.value else 0
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False
         clears = self.clearing(block)

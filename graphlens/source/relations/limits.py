@@ -195,7 +195,9 @@ class Limits:
         if _any(names, "limit.each", "limit.orders"):
             return "single"
         wide = [name for name in names if not _ONE_POSITION.search(name)]
-        if is_count or _any(wide, "state.slots"):
+        own = bound.frame.code.name_of(bound.slot)
+        is_money = means(own, "limit.money") and not means(own, "state.slots")
+        if not is_money and (is_count or _any(wide, "state.slots")):
             values = {each.instruction.constant for each in self._program.constants.resolve(bound)} - {None}
             return "slot" if values == {1} else "count"
         return "total" if _any(wide, "state.total") else "single"

@@ -168,6 +168,10 @@ class Orders:
         """Whether nothing is seen to start any cover, as in a library."""
         return all(each.site.frame in self._program.lifetime.unused for each in self.all if each.is_cover)
 
+    def is_stated_exit(self, order: Order) -> bool:
+        """Whether its own call spells out that it only reduces."""
+        return self._stated(order.site)[0] == EXIT
+
     def is_typed_by_caller(self, order: Order) -> bool:
         return any(map(self._program.constants.is_open, order.request.named("request.type")))
 

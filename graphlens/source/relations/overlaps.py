@@ -101,6 +101,7 @@ class Overlaps:
         tests = self._tests_of_a_pass(way)
         for write in self._late(way, starts[0], by, list(tests)):
             reading = [test for test, sources in tests.items() if sources & self._marks.cells_of(write)]
+            reading = [test for test in reading if not _is_written_at_once(way, test, write)]
             if reading:
                 return Overlap(starts, write, reading, way, "loop" if by == "list" else by, period=self._period(way))
         return None
@@ -223,6 +224,9 @@ class Overlaps:
 
     def _books(self, write: Write, edge: Edge) -> bool:
         """Whether a write books an order, rather than refreshes what is known."""
+        mirror = self._program.mirrors.of.get(write)
+        if mirror and (mirror.quantity in ("price", "book") or means(write.cell.name, "state.quoted")):
+            return False
         return edge.callee in self._program.lifetime.trading or write.how == "add"
 
     def _decisions(self, start: Site, end: int, late: list[Write], marked: int) -> Iterator[Overlap]:
@@ -323,6 +327,16 @@ def _runs_through(way: Way, site: Site) -> bool:
     """Whether Python gets from a call to the order and back with no wait, so that no other task comes between."""
     inner = way.sites[way.sites.index(site) :]
     return site.frame.is_python and not any(each.frame.code.function.is_async for each in inner)
+
+
+def _is_written_at_once(way: Way, test: Site, write: Write) -> bool:
+    """Whether JavaScript gets from a test to a write by plain calls, so that nothing can come between."""
+    frames = [site.frame for site in way.sites]
+    if test.frame.is_python or test.frame not in frames or write.site.frame not in frames:
+        return False
+    first, last = sorted((frames.index(test.frame), frames.index(write.site.frame)))
+    is_plain = all(edge.kind in CALLS for edge in way.edges[first:last])
+    return is_plain and not any(frame.code.function.is_async for frame in frames[first : last + 1])
 
 
 def _runs_for_good(site: Site) -> bool:

@@ -14,9 +14,12 @@ from graphlens.source.models import Operation
 from graphlens.source.modules import Module
 from graphlens.source.relations.constants import Constants, Field, Ref, Stack
 from graphlens.source.relations.options import Options
+from graphlens.source.ssa import Op
 from graphlens.source.words import means
 
 _VERBS, _URLS = ("verb", "method"), ("url", "uri", "path", "endpoint")
+_HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+_CASINGS = ("upper", "lower", "toUpperCase", "toLowerCase")
 _BODIES = ("body", "json", "data", "form")
 _NOT_BODY = ("verb", *_URLS, "options", "headers", "timeout", "signal")
 #: The kinds of edge by which a function starts a closure of its own, which sees that function's arguments.
@@ -78,6 +81,8 @@ class Routing:
 
     def _routes(self, site: Site, called: LibraryCall, stack: Stack) -> Iterator[Routed]:
         """Callers are added to the stack until the route is settled."""
+        if self._is_for_other_verb(site, stack):
+            return
         texts = self._constants.texts
         fields = self.fields(site, called.operation, stack)
         transport = self._options.applied(called, fields) if called.operation.options else called.operation
@@ -104,6 +109,21 @@ class Routing:
             yield Routed(route, stack)
         else:
             yield from self._unknown(request, transport, called.is_guessed)
+
+    def _is_for_other_verb(self, site: Site, stack: Stack) -> bool:
+        """Whether a request stands behind a test such as `method.upper() == "GET"` that these callers fail."""
+        code = site.frame.code
+        for guard in site.instruction.each_guard():
+            branch = code.instructions[guard.branch]
+            test = code.bare(branch.args[0]) if branch.op is Op.BRANCH else branch
+            if test.op is Op.OPERATOR and test.name == "==":
+                sides = (code.bare(slot) for slot in test.args[:2])
+                slots = (code.receiver(each) if each.name in _CASINGS else each.index for each in sides)
+                known = (self._constants.constant(Ref(site.frame, slot, stack)) for slot in slots if slot >= 0)
+                verbs = [verb for each in known if each and (verb := str(each[0]).upper()) in _HTTP_VERBS]
+                if len(verbs) == 2 and (verbs[0] == verbs[1]) != guard.holds:
+                    return True
+        return False
 
     def _is_new(self, edge: Edge, request: Unrouted) -> bool:
         """A caller is asked once for each state that a request has reached, by whichever way."""

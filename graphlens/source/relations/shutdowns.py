@@ -62,6 +62,11 @@ class Shutdowns:
         """The orders that the programs which set a handler can send, other than on the way out."""
         lifetime, module = self._program.lifetime, handler.site.in_project.frame.module
         assert module
+        callers = lifetime.leading_to([handler.caller])
+        commands = [frame for frame in callers if any(map(_sets_command, frame.callers))]
+        if commands:  # a command of a tool is a program of its own
+            running = set(lifetime.led_to_by(commands, _BEFORE_SIGNAL))
+            return [each for each in self._orders if each.anchor.frame in running]
         above = lifetime.leading_to([handler.caller], None)
         tops = [frame for frame in above if not frame.callers]
         modules = self._loaded_with({frame.module for frame in tops if frame.module} or {module})
@@ -276,6 +281,11 @@ class Shutdowns:
 
 _AFTER_SIGNAL = frozenset({*CALLS, "emit", "executor", "reply", "timer", "thread", "callback"})
 _BEFORE_SIGNAL = frozenset({*_AFTER_SIGNAL, "interval", "listener", "message", "route"})
+
+
+def _sets_command(edge: Edge) -> bool:
+    """Whether a function is handed to a parser of the command line, as in `program.command("run").action(run)`."""
+    return edge.kind not in CALLS and edge.site.instruction.name in ("action", "command")
 
 
 def _catches(frame: Frame, each: Instruction) -> list[Instruction]:

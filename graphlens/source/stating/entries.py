@@ -62,7 +62,8 @@ def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
     calls = _calls(nodes, around, f"{'under a' if cap == 'Cluster' else 'with no'} cap on related exposure")
     wide = [_guard(nodes, limit) for limit in entry.caps[:1] if limit.kind != "single"]
     narrow = [_guard(nodes, limit) for limit in entry.caps[:1] if limit.kind == "single"]
-    opening = [nodes.site(each, f"{callee_name(each)} opens one more position") for each in reversed(sites[depth:])]
+    cited = dict.fromkeys((sites[depth], *reversed(sites[depth:])))
+    opening = [nodes.site(each, f"{callee_name(each)} opens one more position") for each in cited]
     return nodes.fact(
         "Entry",
         sends=nodes.outside(entry.way.outside),
@@ -73,6 +74,7 @@ def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
         cap=Term(cap),
         flaw=f"{flawed[0].name} {flawed[0].flaw}" if flawed else None,
         opens=entry.opens,
+        hedged=entry.is_hedged,
         countsPositions=entry.has("count"),
         oneAtATime=entry.has("slot"),
         limits=len(entry.limits),
@@ -84,6 +86,10 @@ def _state_bypass(nodes: Nodes, node: Node, bypass: Bypass) -> None:
     nodes.graph.add(
         node,
         partsAt=nodes.trail(_calls(nodes, bypass.own[:3], f"without {bypass.limit.name}")),
+        opensUnchecked=nodes.trail(
+            nodes.site(each, f"{callee_name(each)} opens a position that {bypass.limit.name} has not seen")
+            for each in (bypass.own[0], *reversed(bypass.entry.sites[-2:]))
+        ),
         parting=nodes.site(bypass.own[0], "this way parts from the others"),
         skips=_guard(nodes, bypass.limit),
         skipped=bypass.limit.name,
