@@ -63,6 +63,25 @@ program.command("run").action(async () => {
   await @@();
 });
 """
+BREAKER = """class CircuitBreakerOpen(Exception):
+    pass
+failures = []
+def guarded(request):
+    if len(failures) > 3:
+        raise CircuitBreakerOpen()
+    return request()
+def buy():
+    return exchange.create_market_buy_order("BTC/USD", 1)
+while True:
+    try:
+        guarded(lambda: exchange.fetch_balance())
+    except Exception as error:
+        failures.append(error)
+    try:
+        @@
+    except CircuitBreakerOpen:
+        time.sleep(60)
+"""
 VERBS = """const BASE = "https://api.alpaca.markets";
 async function request(path, { method = "GET", body } = {}) {
   return (await fetch(BASE + path, { method, body: JSON.stringify(body) })).json();
@@ -93,6 +112,7 @@ CASES = [
     ("unprotected-position", "bot.py", CCXT + LEGS, "other", "side"),
     ("uncapped-cluster", "bot.py", CCXT + BASKET, "scan", "scan_for_arbitrage"),
     ("swallowed-fatal", "bot.py", CCXT + EXIT, "RuntimeError", "SystemExit"),
+    ("swallowed-fatal", "bot.py", CCXT + BREAKER, "buy()", "guarded(buy)"),
     ("unsafe-shutdown", "bot.ts", CCXT_TS + COMMANDS, "trade", "watch"),
     ("unsafe-retry", "bot.js", VERBS, ', { method: "POST", body: { qty: 1 } }', ""),
     ("unsafe-retry", "bot.py", BRANCHES, '"post"', '"get"'),

@@ -130,8 +130,7 @@ class Halts:
             is_tested_again = any(map(self._skips_trade, level.downwards()))
             handlers = self._handlers(level)
             handlers, trade = (handlers, self._next_trade(level)) if handlers else self._managed(level)
-            is_tested_again = is_tested_again or (trade is not None and self._guards_requests(site.frame, trade))
-            if trade and not (is_refusal and is_tested_again):
+            if trade and not (is_refusal and is_tested_again) and not self._guards_requests(site.frame, trade):
                 found.append(Absorbed(site, classes[0], level, handlers, trade, is_tested_again))
             return trade is None
 
@@ -142,8 +141,11 @@ class Halts:
 
     def _guards_requests(self, frame: Frame, trade: Site) -> bool:
         """Whether the raising function itself runs the next order, as a circuit breaker around a client does."""
-        stacks = (stack for each, stack in self._events.effects_at(trade) if each.kind != "cancel")
-        return frame.context is not None and any(edge.callee.code is frame.code for stack in stacks for edge in stack)
+        if frame.context is None:
+            return False
+        started = (edge.callee for edge in trade.frame.edges.get(trade.instruction.index, ()))
+        lifetime = self._program.lifetime
+        return any(each.code is frame.code and each in lifetime.trading for each in lifetime.led_to_by(started))
 
     def _is_named_by_handler(self, level: Level, error: str) -> bool:
         """Whether a handler is written for this very class, so that what it does is meant."""

@@ -245,7 +245,8 @@ class Refreshes:
         ended = _ends_loop(level)
         if ended and (start := self._start(level)):
             # A loop of pages or attempts, below the function that keeps the answer, is no watcher.
-            if levels.get(ended) and not sockets.runs_again(ended.site.frame, ()):
+            is_watcher = levels.get(ended) or ended.site.frame.code.of(Op.YIELD)
+            if is_watcher and not sockets.runs_again(ended.site.frame, ()):
                 sites = [site for each in level.downwards() for site in self._last_steps(each)]
                 aftermath = Aftermath(self._program, sites)
                 yield from self._lapses(level, writes, aftermath, start)
