@@ -108,6 +108,13 @@ def test_a_default_that_refuses_or_owns_up_is_safe(analyze, read, default, body)
     assert found(analyze, bot(read, default, body)) == []
 
 
+def test_a_mirror_that_is_cleared_before_the_read_stays_empty(analyze):
+    files = bot("fetch_positions()", "[]", "for each in answer:\n    positions[each['symbol']] = each")
+    assert found(analyze, files) == []
+    cleared = files["bot.py"].replace("    answer = read()", "    positions.clear()\n    answer = read()")
+    assert len(found(analyze, {"bot.py": cleared})) == 1
+
+
 def test_a_made_up_balance_passes_a_test_of_funds(analyze):
     body = f"if answer - 10 < size:\n    return\n{BUY}"
     assert len(found(analyze, bot("fetch_balance()['free']['USDT']", "10_000", body))) == 1

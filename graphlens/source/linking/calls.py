@@ -93,6 +93,8 @@ class Calls:
             # What a library's decorator puts in a function's place may be called from outside, as the function may.
             if type(wrapper) is Closure and wrapper.scope.module is None:
                 self._heap.frame_of(wrapper)
+            elif type(wrapper) is Closure and _is_only_decorator(site):
+                self._heap.wrappers[wrapper] = None
         if index in frame.edges or index in frame.library or index in frame.builtins:
             return result
         if any(type(target) is not External or self._is_known(target) for target in targets):
@@ -269,3 +271,10 @@ def _task_of(frame: Frame, receiver: int) -> Closure | None:
         return None
     is_bound = owner.name == "self" and owner.index in frame.code.params[:1]
     return closure if is_bound or owner.name == closure.function.name else None
+
+
+def _is_only_decorator(site: Site) -> bool:
+    """Of several decorators, an inner one may hand the function elsewhere, and an outer one may guard this wrapper."""
+    code, call = site.frame.code, site.instruction
+    around = (*(code.instructions[slot] for slot in call.args[1:]), *code.users.get(call.index, ()))
+    return not any(each.op is Op.CALL and each.form == "@" for each in around)

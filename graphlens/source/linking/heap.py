@@ -40,6 +40,8 @@ class Heap:
         self.frames: list[Frame] = []
         self.tops: dict[Module | None, Frame] = {}
         self.closures: list[Closure] = []
+        #: What the project's own decorator puts in a function's place, where it is the only one.
+        self.wrappers: dict[Closure, None] = {}
         self.classes: list[Class] = []
         #: Every field's cells by its name, and the cell that stands for that field of an unknown object.
         self.fields: dict[str, list[Cell]] = {}
@@ -96,6 +98,14 @@ class Heap:
             self._by_context[closure, context] = frame
             self.schedule({frame: EVERYTHING})
         return frame
+
+    def start_unused_wrappers(self) -> bool:
+        """Link each wrapper that nothing calls, as it may be called from outside. Says whether there was one."""
+        called = {closure for closure, _ in self._by_context} if self.wrappers else set()
+        unused = [each for each in self.wrappers if each not in called]
+        for wrapper in unused:
+            self.frame_of(wrapper)
+        return bool(unused)
 
     def may_copy(self, closure: Closure, context: Site) -> bool:
         """Whether a function may have a further frame for a call that is itself made in one of several frames."""

@@ -97,7 +97,7 @@ class _Linker:
         heap, wanted, seeded = self._heap, set(relevant), 0
         for module in relevant:
             self._top_of(module)
-        while heap.waiting or seeded < len(heap.closures) or self._advance():
+        while heap.waiting or seeded < len(heap.closures) or self._advance() or heap.start_unused_wrappers():
             while heap.waiting:
                 self._run(*heap.next_frame())
             # A function that nothing calls may be called from outside, so each is linked.

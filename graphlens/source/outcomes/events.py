@@ -10,7 +10,7 @@ from graphlens.source.linking.atoms import Edge, Frame, Site
 from graphlens.source.outcomes.calling import Calling
 from graphlens.source.outcomes.summary import Summary
 from graphlens.source.outcomes.tracing import Tracer
-from graphlens.source.outcomes.values import UNKNOWN, Value, default_of, is_null
+from graphlens.source.outcomes.values import UNKNOWN, Value, stand_in
 from graphlens.source.relations.constants import Stack
 from graphlens.source.relations.identity import Subject
 from graphlens.source.relations.lifetime import AT_ONCE
@@ -184,7 +184,7 @@ class Events:
                         yield Sent(each.outside, site, (edge, *each.path), each.given)
                 continue
             values = (summary.values[slot] for slot in site.instruction.args[1:] if slot in summary.values)
-            given = next(filter(None, (default_of(each) for each in values if not is_null(each))), None)
+            given = next(filter(None, map(stand_in, values)), None)
             yield from (Sent(each, site, stack, given) for each, stack in self.effects_at(site))
 
 

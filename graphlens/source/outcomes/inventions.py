@@ -8,6 +8,7 @@ from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Claimed, Consequence, Follower
 from graphlens.source.outcomes.events import Written
 from graphlens.source.outcomes.gates import HOLDINGS, is_amount
+from graphlens.source.outcomes.replies import is_filled_size
 from graphlens.source.outcomes.tracing import Level
 from graphlens.source.outcomes.values import (
     UNKNOWN,
@@ -68,9 +69,13 @@ class Inventions:
         subject, write = level.origin.operation.subject, each.event.write
         if not level.origin.reads_account:
             return subject == each.quantity == "price" and self._program.mirrors.decides(each.mirror)
-        is_record = each.is_named or is_amount(write.cell.name) or not write.is_stored
-        is_alike = subject not in ("position", "balance") or each.quantity not in ("order", "price")
-        return is_record and is_alike and not self._follows_effect(level, each.event.first)
+        is_named = each.is_named or is_amount(write.cell.name)
+        if subject in ("order", "fills"):
+            return is_named and not self._follows_effect(level, each.event.first)
+        is_alike = subject == "orders" or each.quantity not in ("order", "price")
+        is_traded = any(edge.callee in self._program.lifetime.trading for edge in each.event.path)
+        is_direct = not (is_traded or self._follows_effect(level, each.event.first))
+        return (is_named or not write.is_stored) and is_alike and is_direct
 
     def _closed(self, level: Level, each: Claimed) -> Consequence | None:
         """A write that ends a record, and that only the lost answer lets happen."""
@@ -114,6 +119,23 @@ class Inventions:
         if any(each.kind == "submit" and self._program.request(each, stack).closes for each, stack in effects):
             return next(default for _, default in level.bad.fed_tests.values())
         return None
+
+    def cleared_before(self, level: Level) -> list[Consequence]:
+        """The mirror that is cleared before a read, and that the lost answer does not fill again."""
+        (frame, read), bad, mirrors = level.site, level.bad, self._program.mirrors
+        default = next((site for _, site in bad.fed_tests.values()), bad.handler)
+        if level.origin.operation.subject not in HOLDINGS or not default or any(each.is_error for each in bad.exits):
+            return []
+        reached = {each.mirror for each in self._follower.claimed(level)}
+        for each in self._follower.claimed(level, after_success=True):
+            own = (write for write in each.mirror.writes if write.site.frame is frame and write.key < 0)
+            is_cleared = any(
+                frame.code.dominates(write.site.instruction.index, read.index) and mirrors.claim(write) == "gone"
+                for write in own
+            )
+            if is_cleared and each.is_named and each.mirror not in reached and not _is_shown(each):
+                return [Consequence(level, "left empty", each.event, False, True, each.quantity, default)]
+        return []
 
     def left_empty(self, level: Level) -> list[Consequence]:
         """The mirror that is loaded from the venue only at the start, where a failure of that read is passed over."""
@@ -199,7 +221,7 @@ def _replaces_fill(default: Site, each: Claimed) -> bool:
     names = [*(other.name for other in made), *(key for key in keys if isinstance(key, str))]
     is_helper = not any(other.op is Op.LOAD or other.op is Op.INDEX for other in made) and not any(keys)
     is_held = each.quantity in ("position", "balance") and each.claim != "gone"
-    is_fill = is_helper or any(means(name, "reply.filled") for name in names)
+    is_fill = is_helper or any(map(is_filled_size, names))
     return is_fill and (is_held or is_amount(each.event.write.cell.name))
 
 

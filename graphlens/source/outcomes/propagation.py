@@ -21,6 +21,7 @@ from graphlens.source.outcomes.values import (
     Constant,
     Fields,
     Items,
+    Options,
     Outcome,
     Promise,
     Value,
@@ -273,7 +274,7 @@ class Propagation(Calling):
         if source.kind is Promise and (error := settle(source).error):  # an asynchronous generator that raises
             return self._come_back(each, Outcome(None, error), state)
         element = operators.item(source)
-        if source.is_told:
+        if source.is_told or (source.kind is Options and default_of(source)):
             self._note_test(each, source, False if element is None else None if source.kind is not Items else True)
         is_first_pass = each.loop is not None and each.loop.latch not in self._repeated
         if element is None and is_first_pass and each.loop and (default := default_of(source)):

@@ -89,7 +89,7 @@ class Reads(Follower):
             if level.ending.name != endings.LACKING and not (self._trades_below(level) and not _asks_of_order(level)):
                 found += Gates(self.program).passed(level, self.events.sent(level.bad))
             found += inventions.written(level)
-        found = found or inventions.left_empty(level)
+        found = found or inventions.cleared_before(level) or inventions.left_empty(level)
         # A timeout and an error reply that end in the same place are one fault.
         first = {} if not found else self._told.setdefault(level.origin, {})
         places = ((each, each.event.first) for each in found if each.event)
@@ -111,7 +111,9 @@ class Reads(Follower):
         exits = level.bad.exits
         ends = [Outcome(None, each.value) if each.is_error else settle(each.value) for each in exits]
         if level.bad.hangs or any(tells(each.error) if each.error else each.value is None for each in ends):
-            return True
+            # An error that leaves a function which trades is that order's failure, and no longer a lost answer.
+            frame = level.site.frame
+            return frame not in self.program.lifetime.trading or not frame.module or _asks_of_order(level)
         told = [each.value for each in ends if each.value and tells(each.value)]
         if not told:
             return level.below is None and level.ending.name != endings.LACKING

@@ -85,7 +85,7 @@ def _part(reply: Reply, name: str) -> Value:
         return _shaped(ending, shape.get("body", PRESENT))
     if reply.is_error:
         return _shaped(ending, "?" if name == "message" else shape.get(name, UNLISTED), is_error=True)
-    if ending.name == LACKING and _is_filled_size(name):
+    if ending.name == LACKING and is_filled_size(name):
         return constant(None, True)
     if (
         ending.name in (DONE, RESTING, LACKING)
@@ -113,7 +113,7 @@ def _status(ending: Ending) -> Value:
     return of(known, True)
 
 
-def _is_filled_size(name: str) -> bool:
+def is_filled_size(name: str) -> bool:
     return means(name, "reply.filled") and not means(name, "request.price", "reply.time", "reply.price")
 
 
@@ -144,7 +144,7 @@ def _usual_shape(ending: Ending, name: str) -> Shape:
         return None if "reply.id" in found and ending.kind == "submit" else UNLISTED
     if "reply.envelope" in found:
         return PRESENT
-    if ending.kind == "submit" and _is_filled_size(name):
+    if ending.kind == "submit" and is_filled_size(name):
         return 0 if ending.name == RESTING and not ending.is_partial else "?"
     return "?" if "reply.id" in found and ending.kind != "read" else UNLISTED
 

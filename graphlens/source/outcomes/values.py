@@ -155,6 +155,12 @@ def default_of(value: Value) -> Site | None:
     return next(filter(None, map(default_of, parts(value))), None)
 
 
+def stand_in(value: Value) -> Site | None:
+    """As `default_of`, where null does not count, since it says that the answer is unknown."""
+    inner = options(value) if value.kind is Options else parts(value)
+    return None if is_null(value) else next(filter(None, map(stand_in, inner)), None) if inner else value.default
+
+
 def tells(value: Value) -> bool:
     return value.is_told or (value.kind in _NESTED and any(map(tells, parts(value))))
 
