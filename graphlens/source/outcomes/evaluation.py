@@ -26,6 +26,7 @@ from graphlens.source.outcomes.values import (
 )
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
+from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.ssa import Instruction, Op
 from graphlens.source.ssa.code import COMPUTED, SPREAD, SPREAD_NAMED
 from graphlens.source.words import means
@@ -194,6 +195,32 @@ class Evaluation:
         defaults = (site for _, site in self.summary.fed_tests.values())
         site = self.summary.handler or next(defaults, None) or self.site(each)
         return value.instead(site if self.kind == "read" else None)
+
+    def is_guess(self, slot: int) -> bool:
+        """Whether a value that takes a read's place is neither kept from an earlier answer nor asked for anew."""
+        if self.kind != "read":
+            return False
+        provenance = self.summaries.program.provenance
+        sources = provenance.local(self.frame)
+        own, lost = sources[slot], sources[self.summary.start]
+        if own & provenance.reads:  # a quote may stand in for another quote, but not for what an order filled at
+            return bool(lost & provenance.account) and not own & provenance.account
+        if own & provenance.fresh and not own & CLOCK:
+            return True
+        return not own & (provenance.effects | provenance.cells) and self.code.bare(slot).op is not Op.LOAD
+
+    def skips_answer(self) -> bool:
+        """Whether the ending has kept the function from a `return` that gives the answer, or rests on a test of it."""
+        start, slices = self.summary.start, self.code.slices
+        if self.kind != "read" or start < 0 or not self.summary.decided:
+            return False
+        missed = (each for each in self.code.returns if each.index > start and not self.reached >> each.index & 1)
+        return any(
+            slices[slot] >> start & 1
+            for each in missed
+            if each.index < self.reached.bit_length()
+            for slot in (*each.args, *(guard.branch for guard in each.each_guard()))
+        )
 
     def compute(self, each: Instruction) -> Value:
         op, args, get = each.op, each.args, self.get

@@ -32,7 +32,6 @@ from graphlens.source.outcomes.values import (
     shallow,
     tells,
 )
-from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.ssa import Instruction, Loop, Op
 from graphlens.source.words import means
 
@@ -340,34 +339,8 @@ class Propagation(Calling):
         start = self.summary.start
         answers = {slot for slot in phi.args if start >= 0 and self.code.slices[slot] >> start & 1}
         if choosing & self.summary.decided or (self.kind == "read" and answers and not answers & taken):
-            return self.replacing(value, phi, bool(answers) and all(map(self._is_guess, taken)))
+            return self.replacing(value, phi, bool(answers) and all(map(self.is_guess, taken)))
         return value
-
-    def _is_guess(self, slot: int) -> bool:
-        """Whether a value that takes a read's place is neither kept from an earlier answer nor asked for anew."""
-        if self.kind != "read":
-            return False
-        provenance = self.summaries.program.provenance
-        sources = provenance.local(self.frame)
-        own, lost = sources[slot], sources[self.summary.start]
-        if own & provenance.reads:  # a quote may stand in for another quote, but not for what an order filled at
-            return bool(lost & provenance.account) and not own & provenance.account
-        if own & provenance.fresh and not own & CLOCK:
-            return True
-        return not own & (provenance.effects | provenance.cells) and self.code.bare(slot).op is not Op.LOAD
-
-    def _skips_answer(self) -> bool:
-        """Whether the ending has kept the function from a `return` that gives the answer, or rests on a test of it."""
-        start, slices = self.summary.start, self.code.slices
-        if self.kind != "read" or start < 0 or not self.summary.decided:
-            return False
-        missed = (each for each in self.code.returns if each.index > start and not self.reached >> each.index & 1)
-        return any(
-            slices[slot] >> start & 1
-            for each in missed
-            if each.index < self.reached.bit_length()
-            for slot in (*each.args, *(guard.branch for guard in each.each_guard()))
-        )
 
     def _store(self, each: Instruction, state: int) -> int:
         summary = self.summary
@@ -398,8 +371,8 @@ class Propagation(Calling):
 
     def _return(self, each: Instruction, state: int) -> int:
         value = self.get(each.args[0])
-        if self._skips_answer() and each.form != "implicit":
-            value = self.replacing(value, each, self._is_guess(each.args[0]))
+        if self.skips_answer() and each.form != "implicit":
+            value = self.replacing(value, each, self.is_guess(each.args[0]))
         elif each.controls & self.summary.decided and (each.form != "implicit" or len(self.code.returns) > 1):
             value = self.replacing(value, each)
         self._exit(each, value, False, state)
