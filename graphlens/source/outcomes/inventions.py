@@ -22,7 +22,7 @@ from graphlens.source.outcomes.values import (
     parts,
 )
 from graphlens.source.ssa import Op, bits
-from graphlens.source.words import means
+from graphlens.source.words import means, quantity_held
 
 _FINAL = ("gone", "filled", "cancelled", "rejected")
 #: By the subject of a read, the records that its answer can close.
@@ -54,7 +54,7 @@ class Inventions:
         """A write of the default, to a mirror that the answer would have been written to."""
         event, mirrors = each.event, self._program.mirrors
         default = _invention(level, each)
-        if not default or means(event.write.cell.name, "reply.id", "reply.cost"):
+        if not default or event.write.how == "delete" or not _holds_amount(each):
             return None
         fits = (
             _replaces_fill(default, each) if level.ending.name == endings.LACKING else self._takes_answer(level, each)
@@ -73,7 +73,7 @@ class Inventions:
         if subject in ("order", "fills"):
             return is_named and not self._follows_effect(level, each.event.first)
         is_alike = subject == "orders" or each.quantity not in ("order", "price")
-        is_traded = any(edge.callee in self._program.lifetime.trading for edge in each.event.path)
+        is_traded = self._events.acting_at(level.site.frame) >> each.event.first.instruction.index & 1
         is_direct = not (is_traded or self._follows_effect(level, each.event.first))
         return (is_named or not write.is_stored) and is_alike and is_direct
 
@@ -83,7 +83,7 @@ class Inventions:
         is_fill = each.claim == "filled" and subject == "order"
         if each.claim not in _FINAL or not (is_fill or (each.is_named and each.quantity in _CLOSES.get(subject, ()))):
             return None
-        if level.ending.name == endings.LACKING or self._follows_effect(level, event.first):
+        if level.ending.name == endings.LACKING or _notes_error(event) or self._follows_effect(level, event.first):
             return None
         if permit := _sure_permit(level, event):
             return Consequence(level, each.claim, event, False, True, each.quantity, permit.default, test=permit.test)
@@ -179,7 +179,7 @@ def _sure_permit(level: Level, event: Written) -> permits.Permit | None:
     permit = permits.permit_of(level, event)
     if permit is None or permit.how == permits.SKIPPED or permit.is_conditional:
         return None
-    is_open = permit.how == permits.FED or permits.is_in_doubt(level)
+    is_open = not permit.is_certain or permits.is_in_doubt(level)
     return None if is_open and level.origin.operation.subject not in HOLDINGS else permit
 
 
@@ -193,7 +193,8 @@ def _invention(level: Level, each: Claimed) -> Site | None:
     amounts = [value]
     if type(value.content) is Fields and value.content.items:
         items = value.content.items
-        amounts = [inner.like(value) for name, inner in items if is_amount(name) or means(name, "reply.status")]
+        sizes_first = sorted(items, key=lambda item: not means(item[0], "request.size"))
+        amounts = [inner.like(value) for name, inner in sizes_first if is_amount(name) or means(name, "reply.status")]
     # The program's own figure may well stand in for a balance or a quote. For what an order filled at, it is a guess.
     any_counts = is_lacking or level.origin.operation.subject in ("order", "fills") or _began_as_literal(level)
     candidates = (each for amount in amounts for each in options(amount) if not is_null(each))
@@ -218,11 +219,24 @@ def _replaces_fill(default: Site, each: Claimed) -> bool:
     code = default.frame.code
     made = [code.instructions[slot] for slot in bits(code.slices[default.instruction.index])]
     keys = [code.instructions[slot].constant for other in made for slot in other.args]
-    names = [*(other.name for other in made), *(key for key in keys if isinstance(key, str))]
+    names = [*(other.name for other in made if other.op is Op.LOAD), *(key for key in keys if isinstance(key, str))]
     is_helper = not any(other.op is Op.LOAD or other.op is Op.INDEX for other in made) and not any(keys)
     is_held = each.quantity in ("position", "balance") and each.claim != "gone"
     is_fill = is_helper or any(map(is_filled_size, names))
     return is_fill and (is_held or is_amount(each.event.write.cell.name))
+
+
+def _holds_amount(each: Claimed) -> bool:
+    """Whether a write is of a whole mirror, or of a record's size, price or status rather than its id, fee or score."""
+    *holders, name = each.event.write.target.split(".")
+    if means(name, "reply.id", "reply.cost"):
+        return False
+    return not holders or is_amount(name) or bool(quantity_held(name)) or means(name, "reply.status")
+
+
+def _notes_error(event: Written) -> bool:
+    word = event.value.content.value if type(event.value.content) is Constant else None
+    return isinstance(word, str) and means(word, "reply.error")
 
 
 def _is_shown(each: Claimed) -> bool:

@@ -26,6 +26,8 @@ class Permit(NamedTuple):
     is_conditional: bool
     #: The result of the test that would have stopped the instruction.
     stops: bool
+    #: Whether the test is sure to let it run, whatever else holds.
+    is_certain: bool = False
 
     @property
     def is_bound(self) -> bool:
@@ -69,7 +71,8 @@ def permits(level: Level, summary: Summary, target: Instruction) -> Iterator[Per
         test = frame.code.instructions[index]
         if how := _passes(summary, test, value, target):
             stops = test.op is Op.BRANCH and bool(frame.code.stopping_side(test, target.index))
-            yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target), stops)
+            is_certain = how == SETTLED and (test.op is Op.ITERATE or bool(summary.one_sided >> index & 1))
+            yield Permit(how, Site(frame, test), default, _is_conditional(summary, index, target), stops, is_certain)
     for test, default in _skipped_tests(level, summary):
         if (side := _stopping_side(frame.code, test, target)) is not None:
             yield Permit(SKIPPED, Site(frame, test), default, _is_conditional(summary, test.index, target), side)
