@@ -147,7 +147,7 @@ def _defaulted(nodes: Nodes, each: Consequence, default: Site) -> Node | None:
     handler = _handler(nodes, level)
     if default == level.timer:
         made = nodes.site(level.timer, "a timer ends the wait, and a default takes the answer's place")
-    elif default.frame.module is None:
+    elif default.frame.module is None and default == level.handler:
         made = nodes.site(default, f"{callee_name(default)} answers in the error's place")
     elif default.instruction.op is Op.CATCH or default.instruction.form == "except":
         made = nodes.site(default, f"the handler in {function_name(default.frame)} takes the error")
