@@ -227,7 +227,7 @@ class Unit:
         module.function.locals = list(module.locals)
         for scope in self._importers:
             self._settle_imports(scope)
-        self.outline.lines = text.count("\n") + (text[-1:] not in ("", "\n"))
+        self.outline.lines = text.removesuffix("\n").count("\n") + 1 if text else 0
         module.function.end = max(self.outline.lines, 1)
         return self.outline, module.function
 

@@ -62,7 +62,7 @@ def problems(roots: list[Node], harmless: Callable[[Node], bool] = lambda error:
     spans: dict[int, int] = {}
     for error in (error for root in roots for error in _errors(root) if not harmless(error)):
         first, (row, column) = error.start_point[0] + 1, error.end_point
-        spans[first] = max(spans.get(first, first), row + bool(column))
+        spans[first] = max(spans.get(first, first), row + 1 if column else row)
     return [
         (first, "syntax error" if first == last else f"syntax error: read only in part as far as line {last}")
         for first, last in sorted(spans.items())

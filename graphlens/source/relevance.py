@@ -41,16 +41,20 @@ def relevant_modules(modules: Modules, models: Models) -> list[Module]:
         )
 
     found = list(filter(acts, modules.all))
-    found += _partners(modules, set(found))
-    reached = set(found)
-    for module in found:
-        importers = [importer for importer in modules.importers.get(module, ()) if importer not in reached]
-        reached.update(importers)
-        found += importers
+    reached = _with_importers(modules, found + _partners(modules, set(found)))
     # A signal's handler ends the whole process, wherever it stands.
     helpers = (module for module in modules.all if not reached.isdisjoint(modules.importers.get(module, ())))
     reached.update([module for module in helpers if _SIGNAL.search(module.packed)])
     return [module for module in modules.all if module in reached]
+
+
+def _with_importers(modules: Modules, found: list[Module]) -> set[Module]:
+    reached, pending = set(found), list(found)
+    while pending:
+        importers = [importer for importer in modules.importers.get(pending.pop(), ()) if importer not in reached]
+        reached.update(importers)
+        pending += importers
+    return reached
 
 
 def _may_give_an_order(module: Module, trading: set[str]) -> bool:

@@ -25,7 +25,7 @@ from graphlens.source.relations.writes import Write
 from graphlens.source.relevance import relevant_modules
 from graphlens.source.selection import select
 from graphlens.source.ssa import Code, Instruction, Loop, Op
-from graphlens.source.ssa.code import SPREAD_NAMED
+from graphlens.source.ssa.instructions import SPREAD_NAMED
 from graphlens.source.ssa.modes import when_live
 from graphlens.source.words import means, quantity_of, split
 

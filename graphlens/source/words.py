@@ -19,7 +19,7 @@ QUANTITIES = ("position", "order", "balance", "payment", "book", "price")
 def split(name: str) -> tuple[str, ...]:
     """The lower-case words of a name, without a plural `s`."""
     words = (word.lower() for word in _WORD.findall(name[:200]))
-    return tuple(_PLURAL.sub(lambda ending: "y" * (ending[0] == "ies"), word) for word in words)
+    return tuple(_PLURAL.sub(lambda ending: "y" if ending[0] == "ies" else "", word) for word in words)
 
 
 @cache

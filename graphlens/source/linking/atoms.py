@@ -225,8 +225,8 @@ CALLS = frozenset({"call", "new"})
 class Edge:
     """A call, or a function handed to something that calls it later.
 
-    `kind` is "call" or "new"; "emit" to a listener of the project's own emitter; "executor" for `new Promise(f)`; or what
-    starts the callee from outside: "timer", "interval", "thread", "listener", "message", "signal", "exit", "route"
+    `kind` is "call" or "new"; "emit" to a listener of the project's own emitter; "executor" for `new Promise(f)`; or
+    what starts the callee from outside: "timer", "interval", "thread", "listener", "message", "signal", "exit", "route"
     (a decorator of a library), "reply" (the callback of a request) or "callback" (of any other library).
     """
 

@@ -26,7 +26,7 @@ from graphlens.source.linking.heap import Heap, without_doubles
 from graphlens.source.linking.library import Library
 from graphlens.source.models import EFFECTS
 from graphlens.source.ssa import Instruction, Op
-from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.ssa.instructions import POSITIONAL, SPREAD, SPREAD_NAMED
 from graphlens.source.words import means, split
 
 #: The stage at which a frame's unresolved calls are linked by name.

@@ -15,7 +15,7 @@ from graphlens.source.linking.atoms import (
 )
 from graphlens.source.linking.heap import Heap
 from graphlens.source.ssa import Op
-from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.ssa.instructions import POSITIONAL, SPREAD, SPREAD_NAMED
 
 #: How many calls that pass a function on may lie above a frame. Deeper ones share a frame, and so mix their callbacks.
 DEEPEST_CONTEXT = 6

@@ -25,7 +25,7 @@ from graphlens.source.linking.fields import Fields
 from graphlens.source.linking.heap import Heap
 from graphlens.source.models import EFFECTS
 from graphlens.source.ssa import Op
-from graphlens.source.ssa.code import POSITIONAL, SPREAD
+from graphlens.source.ssa.instructions import POSITIONAL, SPREAD
 from graphlens.source.words import means
 
 #: Behaviours whose result points to what their receiver or arguments do.

@@ -30,7 +30,7 @@ from graphlens.source.linking.names import Names
 from graphlens.source.models import Models
 from graphlens.source.modules import Module, Modules
 from graphlens.source.ssa import Code, Instruction, Op
-from graphlens.source.ssa.code import COMPUTED, SPREAD_NAMED
+from graphlens.source.ssa.instructions import COMPUTED, SPREAD_NAMED
 
 #: The stage at which declared interfaces stand in for values that data flow did not reach.
 BY_TYPE = 1

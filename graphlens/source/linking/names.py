@@ -146,7 +146,7 @@ class Names:
         return found
 
     def instances(self, frame: Frame, expr: ir.Expr, with_open_types: bool) -> Atoms:
-        """What a value of a declared type points to. An interface counts only `with_open_types`: data flow says more."""
+        """What a value of a declared type points to. An interface counts only `with_open_types`."""
         found: list[Atom] = []
         for atom in self.named_types(frame, expr):
             if isinstance(atom, Class) and (with_open_types or not (atom.is_abstract or atom.heirs)):

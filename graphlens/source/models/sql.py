@@ -265,13 +265,18 @@ def _tokens(text: str) -> Iterator[_Token]:
         elif "{}" in value:
             held = [next(positions) for _ in range(value.count("{}"))] if binds_holes else [None]
             yield _Token("parameter", held[0], depth)
-        elif kind == "text":
-            yield _Token("constant", value.replace("''", "'"), depth)
-        elif kind == "number":
-            yield _Token("constant", float(value) if "." in value else int(value), depth)
-        elif kind == "word" and value.lower() in _CONSTANTS:
-            yield _Token("constant", _CONSTANTS[value.lower()], depth)
         else:
-            yield _Token("word" if kind == "word" else "quoted" if kind == "quoted" else "mark", value, depth)
+            yield _plain_token(kind, value, depth)
         if kind == "mark" and value == "(":
             depth += 1
+
+
+def _plain_token(kind: str, value: str, depth: int) -> _Token:
+    """A token that is no parameter."""
+    if kind == "text":
+        return _Token("constant", value.replace("''", "'"), depth)
+    if kind == "number":
+        return _Token("constant", float(value) if "." in value else int(value), depth)
+    if kind == "word" and value.lower() in _CONSTANTS:
+        return _Token("constant", _CONSTANTS[value.lower()], depth)
+    return _Token("word" if kind == "word" else "quoted" if kind == "quoted" else "mark", value, depth)

@@ -29,7 +29,7 @@ from graphlens.source.outcomes.values import (
 )
 from graphlens.source.relations.constants import Ref
 from graphlens.source.ssa import Instruction, Op
-from graphlens.source.ssa.code import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.ssa.instructions import POSITIONAL, SPREAD, SPREAD_NAMED
 from graphlens.source.words import means
 
 _ERRORS = ("Error", "Exception", "BaseException")
@@ -80,11 +80,7 @@ class Calling(Evaluation):
         return Arguments(positional, named, self.is_python, call.name)
 
     def _builtin(self, call: Instruction, behaviour: str, receiver: int) -> Outcome:
-        is_function = receiver < 0 or (
-            receiver not in self.values and any(type(atom) is External for atom in self.frame.values[receiver])
-        )
-        is_function = is_function or call.name in ("create_task", "run_until_complete", "parse")
-        given = self._arguments(call, -1 if is_function else receiver)
+        given = self._arguments(call, receiver if self._is_method(call, receiver) else -1)
         if behaviour == "$retries":
             return Outcome(
                 operators.verdict(tries_again(self.summaries, self.site(call), given.at(0), self.kind), given.at(0))
@@ -105,6 +101,12 @@ class Calling(Evaluation):
         return Outcome(
             derived(part for each in (*given.positional, *given.named.values()) for part in (each, *parts(each)))
         )
+
+    def _is_method(self, call: Instruction, receiver: int) -> bool:
+        """Whether a builtin works on its receiver. A library's module, as in `math.floor(x)`, only holds it."""
+        if receiver < 0 or call.name in ("create_task", "run_until_complete", "parse"):
+            return False
+        return receiver in self.values or not any(type(atom) is External for atom in self.frame.values[receiver])
 
     def _append(self, receiver: int, given: Arguments, behaviour: str) -> None:
         is_new = receiver not in self.values and self.code.bare(receiver).op is Op.ITEMS
@@ -151,20 +153,24 @@ class Calling(Evaluation):
         """What a callee is given: its arguments, and the captured variables that depend on the outcome."""
         code, given = edge.callee.code, []
         is_builder = edge.kind == "new" or not edge.callee.module or self.summaries.builds_result(edge.site)
-        has_spread = SPREAD in edge.keys or SPREAD_NAMED in edge.keys
         for slot, param, slots in zip(code.params, code.function.params, edge.bindings, strict=True):
             if not (is_builder or slot in code.tested_params or any(each in self.values for each in slots)):
                 continue
-            values = [self.get(each) for each in slots]
-            if param.gathers or (has_spread and values) or len(values) > 1:
-                value = derived(values)
-            elif values or code.instructions[slot].op is not Op.PARAM or has_spread:
-                value = values[0] if values else UNKNOWN
-            else:
-                value = self._left_out(edge, slot)
+            value = self._argument(edge, slot, slots, param.gathers)
             if value != UNKNOWN and (is_builder or slot in code.tested_params or tells(value)):
                 given.append((slot, shallow(value)))
         return (*given, *self.captured(edge))
+
+    def _argument(self, edge: Edge, parameter: int, slots: tuple[int, ...], gathers: str) -> Value:
+        """The value of a callee's parameter, from the caller's slots that are bound to it."""
+        has_spread = SPREAD in edge.keys or SPREAD_NAMED in edge.keys
+        values = [self.get(each) for each in slots]
+        if gathers or (has_spread and values) or len(values) > 1:
+            return derived(values)
+        if values:
+            return values[0]
+        is_left_out = edge.callee.code.instructions[parameter].op is Op.PARAM and not has_spread
+        return self._left_out(edge, parameter) if is_left_out else UNKNOWN
 
     def _left_out(self, edge: Edge, slot: int) -> Value:
         default = edge.callee.code.instructions[slot].args
@@ -201,10 +207,7 @@ class Calling(Evaluation):
         if not is_error:
             spread = given.named.get(SPREAD_NAMED)
             return of(Fields(tuple(items), spread or UNKNOWN, classes))
-        causes = (each for value in inputs for each in (value, *parts(value)) if type(each.content) is Reply)
-        message = next((operators.field(each, "message") for each in causes if operators.classes_of(each)), None)
-        texts = [each for each in inputs if type(each.content) is Reply and each.content.is_error]
-        rest = message or next(iter(texts), None)
+        rest = _cause_among(inputs)
         return derived(
             inputs, of(Fields(tuple(items), rest or (None if items else UNKNOWN), (*classes, *_ERRORS[:2]), True))
         )
@@ -230,3 +233,10 @@ class Calling(Evaluation):
                 found = self.summaries.program.constants.constant(Ref(frame, store.args[1]))
                 return constant(found[0]) if found else UNKNOWN
         return UNKNOWN
+
+
+def _cause_among(inputs: list[Value]) -> Value | None:
+    """The text of the library's error that a new error is made from, if there is one."""
+    causes = (each for value in inputs for each in (value, *parts(value)) if type(each.content) is Reply)
+    message = next((operators.field(each, "message") for each in causes if operators.classes_of(each)), None)
+    return message or next((each for each in inputs if type(each.content) is Reply and each.content.is_error), None)

@@ -56,12 +56,7 @@ class Credits:
             write, claim = event.write, mirrors.claim(event.write, event.path)
             value = write.value and write.value._replace(stack=event.path)
             is_amount = bool(value and provenance.of(value) & bit) and _is_filled_size(write.cell.name)
-            tests = [
-                (Ref(each.frame, test.args[0], event.path[:depth]), test.loop is not site.instruction.loop)
-                for depth, each in enumerate((*(edge.site for edge in event.path), write.site))
-                for test in tests_of(each)
-            ]
-            tests = [(test, is_of_one) for test, is_of_one in tests if provenance.of(test) & bit]
+            tests = [(test, is_of_one) for test, is_of_one in _tests_before(event, site) if provenance.of(test) & bit]
             if is_amount or (tests and self._says_filled(event, claim)):
                 # A test of the whole list does not narrow a sum over it.
                 refs = [test for test, is_of_one in tests if is_of_one or not is_amount]
@@ -123,3 +118,10 @@ def _is_filled_size(name: str) -> bool:
 
 def _is_own_id(name: str) -> bool:
     return means(name, "reply.id") and not means(name, "reply.party")
+
+
+def _tests_before(event: Written, read: Site) -> Iterator[tuple[Ref, bool]]:
+    """The tests on the way to a write, each with whether it stands in a further loop, and so tests one fill."""
+    for depth, each in enumerate((*(edge.site for edge in event.path), event.write.site)):
+        for test in tests_of(each):
+            yield Ref(each.frame, test.args[0], event.path[:depth]), test.loop is not read.instruction.loop

@@ -28,7 +28,7 @@ from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.provenance import CLOCK
 from graphlens.source.ssa import Instruction, Op
-from graphlens.source.ssa.code import COMPUTED, SPREAD, SPREAD_NAMED
+from graphlens.source.ssa.instructions import COMPUTED, SPREAD, SPREAD_NAMED
 from graphlens.source.words import means
 
 #: Values by parameter slot, or by the name of a variable that a closure captures.

@@ -7,7 +7,7 @@ from graphlens.source.outcomes.values import PRESENT_VALUE, UNKNOWN, Fields, Ite
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import Op
-from graphlens.source.ssa.code import COMPUTED, SPREAD_NAMED
+from graphlens.source.ssa.instructions import COMPUTED, SPREAD_NAMED
 from graphlens.source.words import status_of
 
 
@@ -64,16 +64,18 @@ class Literals:
             return constant(ref.instruction.name if is_numbered_status else made.constant)
         if made.op is Op.ITEMS and made.args and (ref.instruction.name.isupper() or found[0].frame.closure is None):
             return of(Items(tuple(self._fixed(found[0].at(slot)) for slot in made.args)))
-        if (
-            made.op is Op.RECORD
-            and ref.instruction.name.isupper()
-            and not found[0].frame.code.mutations.get(made.index)
-        ):
+        is_table = made.op is Op.RECORD and ref.instruction.name.isupper()
+        if is_table and not found[0].frame.code.mutations.get(made.index):
             return self._record(found[0])
-        for atom in found[0].frame.values[made.index]:
+        return self._symbolic(ref, found[0])
+
+    def _symbolic(self, ref: Ref, origin: Ref) -> Value:
+        """A library's constant, a member of an enum, or a function. `origin` is where `ref` was made."""
+        made = origin.instruction
+        for atom in origin.frame.values[made.index]:
             if isinstance(atom, External) and (number := self._program.graph.models.constant(atom.package, made.name)):
                 return constant(number)
-        if made.op is Op.LOAD and made.name[:1].isupper() and not constants.is_setting(found[0]):
+        if made.op is Op.LOAD and made.name[:1].isupper() and not self._program.constants.is_setting(origin):
             return constant(made.name)
         is_enum = made.op is Op.CALL and made.name == "auto"
         return constant(ref.instruction.name) if is_enum else PRESENT_VALUE if made.op is Op.FUNCTION else UNKNOWN

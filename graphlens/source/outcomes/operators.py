@@ -77,12 +77,7 @@ def field(owner: Value, name: str) -> Value:
     if type(content) is Reply:
         return replies.part(content, name)
     if type(content) is Fields:
-        for key, value in reversed(content.items):
-            if key == name:
-                return value.like(owner) if owner.default or not content.classes or value is not UNKNOWN else value
-        if content.is_error and content.rest and name == "message":
-            return content.rest
-        return (field(content.rest, name) if content.rest else NULL).like(owner)
+        return _record_field(owner, content, name)
     if name == "empty" and type(content) is Items:
         return constant(not content.items).like(owner)
     if name in ("length", "size") and type(content) in (Items, Constant):
@@ -90,6 +85,15 @@ def field(owner: Value, name: str) -> Value:
     if type(content) is Status or (type(content) is Constant and name in ("value", "name")):
         return owner
     return owner if is_null(owner) else UNKNOWN.like(owner)
+
+
+def _record_field(owner: Value, record: Fields, name: str) -> Value:
+    for key, value in reversed(record.items):
+        if key == name:
+            return value.like(owner) if owner.default or not record.classes or value is not UNKNOWN else value
+    if record.is_error and record.rest and name == "message":
+        return record.rest
+    return (field(record.rest, name) if record.rest else NULL).like(owner)
 
 
 def length(value: Value) -> Value:
@@ -171,9 +175,16 @@ def ordered(sign: str, left: Value, right: Value, is_python: bool) -> bool | Non
         other = _SOME_AMOUNT
     elif other == 0 and one is None and right.is_told:
         one = _SOME_AMOUNT
-    if one is None and type(left.content) is Reply and left.content.is_error and other and 400 <= other < 600:
-        one = {"ambiguous": 503.0, "throttled": 429.0}.get(left.content.ending.name, 400.0)
+    if one is None and other and 400 <= other < 600:
+        one = _http_status(left)
     return None if one is None or other is None else _ORDERINGS[sign](one, other)
+
+
+def _http_status(value: Value) -> float | None:
+    """A typical HTTP status for a part of a library's error."""
+    if type(value.content) is Reply and value.content.is_error:
+        return {"ambiguous": 503.0, "throttled": 429.0}.get(value.content.ending.name, 400.0)
+    return None
 
 
 def _number(value: Value, is_python: bool) -> float | None:
@@ -191,23 +202,34 @@ def contains(container: Value, wanted: Value) -> bool | None:
     content = container.content
     word = wanted.content.value if type(wanted.content) is Constant else None
     if type(content) is Items:
-        results = [equal(each, wanted) for each in content.items]
-        if True in results:
-            return True
-        is_own_list = container.is_told and not content.is_exact and wanted == UNKNOWN
-        return (True if is_own_list and content.items[0].kind is Reply else None) if None in results else False
-    if type(content) is Fields and not content.is_error:
-        if any(name == word for name, _ in content.items):
-            return True
-        return contains(content.rest, wanted) if content.rest else False if word or not content.items else None
-    if type(content) is Fields and content.rest:
-        return contains(content.rest, wanted)
+        return _list_contains(container, content, wanted)
+    if type(content) is Fields:
+        return _record_contains(content, wanted, word)
     if type(content) is Constant:
         is_text = isinstance(content.value, str) and isinstance(word, str)
         return str(word).lower() in str(content.value).lower() if is_text else None if content.value else False
     if isinstance(word, str) and type(content) is Status:
         return replies.has_status(content, word)
     return replies.has_field(content, word) if isinstance(word, str) and type(content) is Reply else None
+
+
+def _list_contains(container: Value, listed: Items, wanted: Value) -> bool | None:
+    results = [equal(each, wanted) for each in listed.items]
+    if True in results:
+        return True
+    if None not in results:
+        return False
+    is_own_list = container.is_told and not listed.is_exact and wanted == UNKNOWN
+    return True if is_own_list and listed.items[0].kind is Reply else None
+
+
+def _record_contains(record: Fields, wanted: Value, word: ir.Constant) -> bool | None:
+    """A record is searched by its keys, and an error by its text."""
+    if not record.is_error and any(name == word for name, _ in record.items):
+        return True
+    if record.rest:
+        return contains(record.rest, wanted)
+    return False if not record.is_error and (word or not record.items) else None
 
 
 def classes_of(error: Value) -> tuple[str, ...]:
@@ -225,12 +247,9 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     classes = classes_of(value)
     is_error = (type(content) is Reply or type(content) is Fields) and content.is_error
     if is_error and classes:
-        is_ordinary = _INTERRUPTS.isdisjoint(classes)
-        if is_ordinary and names and _INTERRUPTS.issuperset(names):
+        if names and _INTERRUPTS.isdisjoint(classes) and _INTERRUPTS.issuperset(names):
             return False
-        if "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names):
-            return True
-        return _resembles(value, names)
+        return _is_caught_as(classes, names) or _resembles(value, names)
     if type(content) is Items:
         return any(name in ("list", "tuple", "Array") for name in names)
     if type(content) is Constant:
@@ -238,14 +257,16 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     if type(content) is Fields:
         return bool({*(content.classes or ("dict", "Object"))} & {*names})
     if type(content) is Reply and isinstance(content.shape, dict) and content.ending.kind != "read":
-        return (
-            True
-            if "dict" in names
-            else False
-            if any("Error" in name or "Exception" in name for name in names)
-            else None
-        )
+        if "dict" in names:
+            return True
+        return False if any("Error" in name or "Exception" in name for name in names) else None
     return None
+
+
+def _is_caught_as(classes: tuple[str, ...], names: list[str]) -> bool:
+    """Whether an error of these classes is surely of one of the named ones."""
+    is_ordinary = _INTERRUPTS.isdisjoint(classes)
+    return "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names)
 
 
 def _resembles(error: Value, names: list[str]) -> bool:
@@ -284,31 +305,34 @@ def compute(sign: str, operands: list[Value], is_python: bool) -> Value:
         return verdict(None if holds is None else not holds, first)
     if sign == "typeof":
         return type_of(first)
-    if len(operands) == 2:
-        second = operands[1]
-        if sign == "==":
-            return verdict(equal(first, second), first, second)
-        if sign in _ORDERINGS:
-            is_absent = not is_python and (is_null(first) or is_null(second))
-            return verdict(False if is_absent else ordered(sign, first, second, is_python), first, second)
-        if sign == "in":
-            return verdict(contains(second, first), first, second)
-        one, other = first.content, second.content
-        if (
-            sign in "+-"
-            and type(one) is Constant
-            and type(other) is Constant
-            and type(one.value) is type(other.value) is int
-        ):
-            return derived(operands, constant(one.value + other.value if sign == "+" else one.value - other.value))
-        if sign == "-" and truth(first, True) is False and first.kind in (Items, Fields):
-            return first  # what is left of an empty set
-        if _is_zero(sign, first, second):
-            return derived(operands, constant(0))
+    if len(operands) == 2 and (result := _binary(sign, first, operands[1], is_python)):
+        return result
     errors = [each for each in operands if type(each.content) is Reply and each.content.is_error]
     if errors and sign in ("text", "+", "other"):
         return field(errors[0], "message")
     return derived(operands, of(Opaque(True)) if sign == "text" else UNKNOWN)
+
+
+def _binary(sign: str, first: Value, second: Value, is_python: bool) -> Value | None:
+    """The result of a comparison, or of arithmetic whose result is known. Otherwise None."""
+    if sign == "==":
+        return verdict(equal(first, second), first, second)
+    if sign in _ORDERINGS:
+        is_absent = not is_python and (is_null(first) or is_null(second))
+        return verdict(False if is_absent else ordered(sign, first, second, is_python), first, second)
+    if sign == "in":
+        return verdict(contains(second, first), first, second)
+    one, other = _integer(first), _integer(second)
+    if sign in "+-" and one is not None and other is not None:
+        return derived((first, second), constant(one + other if sign == "+" else one - other))
+    if sign == "-" and truth(first, True) is False and first.kind in (Items, Fields):
+        return first  # what is left of an empty set
+    return derived((first, second), constant(0)) if _is_zero(sign, first, second) else None
+
+
+def _integer(value: Value) -> int | None:
+    content = value.content
+    return content.value if type(content) is Constant and type(content.value) is int else None
 
 
 def _is_zero(sign: str, first: Value, second: Value) -> bool:

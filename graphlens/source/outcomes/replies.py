@@ -87,12 +87,7 @@ def _part(reply: Reply, name: str) -> Value:
         return _shaped(ending, "?" if name == "message" else shape.get(name, UNLISTED), is_error=True)
     if ending.name == LACKING and is_filled_size(name):
         return constant(None, True)
-    if (
-        ending.name in (DONE, RESTING, LACKING)
-        and ending.kind != "read"
-        and means(name, "reply.id")
-        and shape.get(name, "?")
-    ):
+    if _is_accepted(ending) and means(name, "reply.id") and shape.get(name, "?"):
         return PRESENT_VALUE  # an id says that the order was taken, and nothing of how it ended
     if name in shape:
         is_some = ending.is_partial and shape[name] in (0, "", "0") and means(name, "reply.filled")
@@ -104,6 +99,10 @@ def _part(reply: Reply, name: str) -> Value:
     if ending.kind != "read" and means(name, "reply.status") and not means(name, "reply.code"):
         return _status(ending)
     return _shaped(ending, _usual_shape(ending, name))
+
+
+def _is_accepted(ending: Ending) -> bool:
+    return ending.name in (DONE, RESTING, LACKING) and ending.kind != "read"
 
 
 def _status(ending: Ending) -> Value:
@@ -118,7 +117,7 @@ def is_filled_size(name: str) -> bool:
 
 
 def _tells_nothing(ending: Ending, name: str, is_listed_form: bool) -> bool:
-    """A receipt has a block number whether or not it failed, and an accepted order's reply code says nothing of fills."""
+    """A receipt has a block number even if it failed, and an accepted order's reply code says nothing of fills."""
     if ending.kind == "confirm" or ending.name == UNCONFIRMED:
         return is_listed_form or not means(name, "reply.status", "reply.error", "reply.success", "reply.envelope")
     if ending.name != RESTING or name == ITEM:

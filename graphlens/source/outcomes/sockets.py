@@ -41,13 +41,7 @@ def is_plain(delivery: Delivery) -> bool:
 def closing(solver: Solver, delivery: Delivery) -> Closing:
     frame = delivery.site.frame
     near = [each for each in solver.program.frames if each.module is frame.module and each.home is frame.home]
-    listeners = [
-        edge
-        for each in near
-        for edge in each.each_edge()
-        if edge.kind == "listener" and means(edge.topic, "trigger.closed", "trigger.failed")
-    ]
-    listeners = [edge for edge in listeners if edge.caller is frame] or listeners
+    listeners = _close_listeners(frame, near)
     sites: list[Site] = []
     skipped: set[Site] = set()
     for edge in listeners:
@@ -65,6 +59,17 @@ def closing(solver: Solver, delivery: Delivery) -> Closing:
         or any(map(_leads_out_of_sight, sites))
     )
     return Closing(connects[-1].site if connects else delivery.site, listeners, sites, not is_reopened)
+
+
+def _close_listeners(frame: Frame, near: list[Frame]) -> list[Edge]:
+    """The listeners for a lost connection that a function adds, or else those that its neighbours add."""
+    listeners = [
+        edge
+        for each in near
+        for edge in each.each_edge()
+        if edge.kind == "listener" and means(edge.topic, "trigger.closed", "trigger.failed")
+    ]
+    return [edge for edge in listeners if edge.caller is frame] or listeners
 
 
 def _close_code(edge: Edge) -> Given:

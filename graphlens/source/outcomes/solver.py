@@ -125,7 +125,7 @@ class Solver:
         )
 
     def _builds_result(self, site: Site) -> bool:
-        """Whether a call only builds what its function returns, raises or resolves, so that its value is worth knowing."""
+        """Whether a call only builds what its function returns, raises or resolves, so that its value matters."""
         frame, call = site
         targets = frame.values[call.args[0]] if call.op is Op.CALL else ()
         if targets and any(type(atom) is Settler for atom in targets):

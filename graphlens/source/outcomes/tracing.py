@@ -203,15 +203,7 @@ class Tracer:
         if edge.kind not in ("call", "new"):
             return list(filter(None, (self._settled(level, edge),)))
         exits = [each for each in level.bad.exits if not each.is_verified]
-        usual = {each.instruction.index for each in level.good.exits}
-        # What only a failure returns tells of it, even where its value could not be worked out.
-        returned = [
-            TOLD
-            if each.value == UNKNOWN and each.instruction.index not in usual and level.origin.kind != "read"
-            else each.value
-            for each in exits
-            if not each.is_error
-        ]
+        returned = _failure_values(level)
         raised = [each.value for each in exits if each.is_error and tells(each.value)]
         good = Outcome(level.good.outcome().value or UNKNOWN)
         stories = [Outcome(None, join(raised))] if raised else []
@@ -276,3 +268,15 @@ def _form(value: Value) -> object:
     if type(content) is Items:
         return tuple(map(_form, content.items))
     return content if type(content) is Reply or not value.is_told or value.kind is not type(UNKNOWN.content) else value
+
+
+def _failure_values(level: Level) -> list[Value]:
+    """What a function returns with the ending unverified. A value that only a failure returns depends on the ending."""
+    usual = {each.instruction.index for each in level.good.exits}
+    return [
+        TOLD
+        if each.value == UNKNOWN and each.instruction.index not in usual and level.origin.kind != "read"
+        else each.value
+        for each in level.bad.exits
+        if not each.is_verified and not each.is_error
+    ]

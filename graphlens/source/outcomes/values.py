@@ -131,7 +131,7 @@ def join(values: Iterable[Value]) -> Value:
     if len(found) == 1:
         return found[0]
     if 0 < len(found) <= MOST_OPTIONS:
-        return of(Options(tuple(found)), all([each.is_told for each in found]))
+        return of(Options(tuple(found)), all(each.is_told for each in found))
     return derived(found)
 
 
@@ -182,7 +182,7 @@ def shallow(value: Value, depth: int = 4) -> Value:
         return value
     if depth == 0:
         return derived(parts(value), PRESENT_VALUE.like(value))
-    if type(content) is not Options and not any([each.kind in _NESTED for each in parts(value)]):
+    if type(content) is not Options and not any(each.kind in _NESTED for each in parts(value)):
         return value
     if type(content) is Fields:
         items = tuple((name, shallow(each, depth - 1)) for name, each in content.items)

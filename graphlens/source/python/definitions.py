@@ -104,16 +104,7 @@ def _class(script: Script, node: Node, name: str, marks: set[str]) -> ir.Expr:
     bases = [script.expr(base.child_by_field_name("value") if base.type == "subscript" else base) for base in given]
     names = set(map(last_name, bases))
     bases = [base for base in bases if last_name(base) not in _EMPTY_BASES]
-    outer, script.attributes = script.attributes, {}
-    members: list[ir.Member] = []
-    annotated: list[ir.Member] = []
-    for statement in _class_statements(node.child_by_field_name("body")):
-        for member in _members(script, statement, annotated):
-            members.append(member)
-            if value := member.value:  # later statements of the class may name it
-                is_small = isinstance(value, ir.Const) and len(str(value.value)) < 100
-                script.attributes[member.name] = value if is_small else ir.Attr(ir.Name(name), member.name)
-    script.attributes = outer
+    members, annotated = _class_members(script, node, name)
     if names & _ENUM_BASES:
         return _enum(members, line_of(node))
     built = any(member.name == "constructor" for member in members)
@@ -126,6 +117,21 @@ def _class(script: Script, node: Node, name: str, marks: set[str]) -> ir.Expr:
         if isinstance(member.value, ir.Function) and _is_placeholder(member.value):
             member.value.body = []
     return script.note_class(made)
+
+
+def _class_members(script: Script, node: Node, name: str) -> tuple[list[ir.Member], list[ir.Member]]:
+    """A class's members, and those of them that have a declared type."""
+    outer, script.attributes = script.attributes, {}
+    members: list[ir.Member] = []
+    annotated: list[ir.Member] = []
+    for statement in _class_statements(node.child_by_field_name("body")):
+        for member in _members(script, statement, annotated):
+            members.append(member)
+            if value := member.value:  # later statements of the class may name it
+                is_small = isinstance(value, ir.Const) and len(str(value.value)) < 100
+                script.attributes[member.name] = value if is_small else ir.Attr(ir.Name(name), member.name)
+    script.attributes = outer
+    return members, annotated
 
 
 def _class_statements(body: Node | None) -> Iterator[Node]:

@@ -79,7 +79,8 @@ class _Case:
             else:
                 tests += self.tests(pattern, ir.Index(subject, ir.Const(position - offset)))
         size = ir.Call(self.script.name("len"), [subject], self.line)
-        return [ir.Op(">=" if offset else "==", [size, ir.Const(len(patterns) - bool(offset))], self.line), *tests]
+        sign, length = (">=", len(patterns) - 1) if offset else ("==", len(patterns))
+        return [ir.Op(sign, [size, ir.Const(length)], self.line), *tests]
 
     def mapping(self, pattern: Node, subject: ir.Expr) -> list[ir.Expr]:
         tests: list[ir.Expr] = []

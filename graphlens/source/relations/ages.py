@@ -131,7 +131,7 @@ class Ages:
         frame, each = ref.frame, ref.instruction
         edges = [edge for edge in frame.edges.get(ref.slot, ()) if edge.kind == "call" and edge not in ref.stack]
         if each.op in _COMPUTING:
-            yield from map(ref.at, each.args[each.op is Op.CHOICE :])
+            yield from map(ref.at, each.alternatives)
         elif edges:
             for edge in (one for one in edges if one.callee not in self._program.lifetime.outgoing):
                 yield from (Ref(edge.callee, out.args[0], (*ref.stack, edge)) for out in edge.callee.code.returns)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from graphlens.source import ir
 from graphlens.source.linking.atoms import CALLS, Cell, Edge, External, Frame, Record
 from graphlens.source.ssa import Instruction, Op
-from graphlens.source.ssa.code import COMPUTED, POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.ssa.instructions import COMPUTED, POSITIONAL, SPREAD, SPREAD_NAMED
 
 #: The calls that lead to a frame, outermost first.
 Stack = tuple[Edge, ...]
@@ -139,7 +139,7 @@ class Constants:
         is_complete = True
         for slot, key in zip(slots, keys, strict=True):
             if key == POSITIONAL:
-                positional += [base.at(slot) if slot >= 0 else None] * is_complete
+                positional += [base.at(slot) if slot >= 0 else None] if is_complete else []
             elif key in (SPREAD, SPREAD_NAMED):
                 more, more_named, is_all = self._spread(self.resolve(base.at(slot))[0], key)
                 positional += more if is_complete else []
@@ -332,7 +332,12 @@ class Constants:
                     found.append(Field(key, ref.at(slot)))
         elif each.op is Op.PARAM and each.form:
             found += [Field(*item) for item in self._spread(ref, SPREAD_NAMED)[1].items()]
-        for store in frame.code.mutations.get(each.path, ()):
+        return found + self._stored_fields(ref)
+
+    def _stored_fields(self, ref: Ref) -> list[Field]:
+        """The fields that are set on a record after it is made."""
+        found = []
+        for store in ref.frame.code.mutations.get(ref.instruction.path, ()):
             if store.op is Op.STORE:
                 found.append(Field(store.name, ref.at(store.args[1])))
             elif store.op is Op.CALL and len(store.args) == 3 and (key := self.constant(ref.at(store.args[1]))):

@@ -134,7 +134,7 @@ class Entries:
         if _closes(request) or self._is_sized_by_holding(request):
             return
         limits: dict[Limit, Site] = {}
-        for depth in reversed(range(way.is_triggered, len(way.sites))):
+        for depth in reversed(range(way.first_call, len(way.sites))):
             site = way.sites[depth]
             for limit in self.limits.each(self.limits.before(site, way.edges[:depth])):
                 limits.setdefault(limit, site)
@@ -146,7 +146,7 @@ class Entries:
         yield Entry(way, limits, opens and not may_close, may_close, self._chosen_on(way, request), self._keeper(way))
 
     def _keeper(self, way: Way) -> Site | None:
-        program, sites = self._program, _plain_sites(way)[way.is_triggered :] or _plain_sites(way)
+        program, sites = self._program, _plain_sites(way)[way.first_call :] or _plain_sites(way)
         for site in reversed(sites):
             writes = (write for found in program.writes.of(site.frame).values() for write in found)
             keeps = any(program.provenance.aliases(write.cell) & self._kept for write in writes)

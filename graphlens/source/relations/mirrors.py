@@ -54,7 +54,7 @@ class Mirrors:
         self._provenance = provenance
         self._lifetime = lifetime
         self._above: dict[Frame, int] = {}
-        self._claims: dict[tuple[Write | tuple[Frame, int], ...], str] = {}
+        self._claims: dict[tuple[Write, tuple[tuple[Frame, int], ...]], str] = {}
         self._fed: dict[Mirror, int] = {}
         self._claims_by_value: dict[tuple[Write, Ref], str] = {}
         self.stated_by = cache(self._stated_by)
@@ -76,9 +76,9 @@ class Mirrors:
         owner = cell.owner
         outer = owner.name if isinstance(owner, Class | Record) else ""
         name = ".".join(filter(None, (outer, cell.name.partition("%")[0])))
-        declared = self._graph.models.mirrors.get(name) or self._graph.models.mirrors.get(cell.name, "")
+        declared: str = self._graph.models.mirrors.get(name) or self._graph.models.mirrors.get(cell.name) or ""
         # A status is that of whatever holds it.
-        around = [each.name for each in write.holders] + [outer] * (not means(outer, "call.worker"))
+        around = [each.name for each in write.holders] + ([] if means(outer, "call.worker") else [outer])
         is_part = cell is write.cell and (means(cell.name, "reply.status", "state.part") or bool(status_of(cell.name)))
         names = [cell.name, *around] if is_part or cell is not write.cell else [cell.name]
         quantity = declared or next(filter(None, map(quantity_held, [*names, write.cell.name])), "")
@@ -215,7 +215,7 @@ class Mirrors:
         return self._claims_by_value[write, value]
 
     def _claim_of_all(self, write: Write, made: tuple[Ref, ...]) -> str:
-        key = (write, *((each.frame, each.slot) for each in made))
+        key = write, tuple((each.frame, each.slot) for each in made)
         if key not in self._claims:
             claims = {self._claim_of(write, each) for each in made}
             self._claims[key] = claims.pop() if len(claims) == 1 else "booked"
@@ -232,16 +232,16 @@ class Mirrors:
             return "gone" if write.how == "set" and (is_filtered or not is_filled) else "booked"
         if each.op is Op.CALL and self._provenance.of(ref) & CLOCK and each.index in ref.frame.builtins:
             return ""
+        if status := self._status_in(ref):
+            return status
+        is_number = each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number"
+        return "gone" if is_number and not each.args[1:] else "booked"
+
+    def _status_in(self, ref: Ref) -> str:
+        """The one status that a value, or its status field, can be. Empty if there are several or none."""
         statuses = [value for name, value in self._constants.own_fields(ref) if means(name, "reply.status")]
-        texts = [text for value in statuses or [ref] for text in self._constants.texts(value)]
-        words = {status_of(text) for text in texts}
-        if len(words) == 1 and (word := words.pop()):
-            return word
-        return (
-            "gone"
-            if each.op is Op.CALL and ref.frame.builtins.get(ref.slot) == "number" and not each.args[1:]
-            else "booked"
-        )
+        words = {status_of(text) for value in statuses or [ref] for text in self._constants.texts(value)}
+        return words.pop() if len(words) == 1 else ""
 
 
 def _collection_of(write: Write) -> str:

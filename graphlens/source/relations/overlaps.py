@@ -112,7 +112,7 @@ class Overlaps:
         has_thread = any(edge.kind in ("thread", "timer") for edge in way.edges)
         return {
             Site(site.frame, test): sources
-            for site in own_sites(way.sites[way.is_triggered :])
+            for site in own_sites(way.sites[way.first_call :])
             for test, sources in self._marks.tested(site)
             if site != way.top or loop is None or test.index in loop
             if has_thread or not _runs_through(way, site)

@@ -16,7 +16,7 @@ from graphlens.source.relations.outside import Outside, Outsides
 from graphlens.source.relations.storage import Storage
 from graphlens.source.ssa import Instruction, Op, bits
 
-#: A cell that is read, an outside call's reply, a call that makes something unique, or a function that is handed messages.
+#: A cell that is read, an outside call's reply, a call that makes something unique, or a handler of messages.
 Source = Cell | Outside | Site | Frame
 #: Later parameters share the last of these bits.
 PARAMETERS = 24

@@ -7,7 +7,7 @@ that reads state which the handling of the message itself changes.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 
 from graphlens.source.linking.atoms import Cell, Frame, Site
 from graphlens.source.relations.blocking import Assumption, Blocking, Filling
@@ -64,6 +64,10 @@ def _terms(frame: Frame, slot: int) -> Iterator[Instruction]:
             waiting += [other for other in code.inputs(each) if other not in waiting]
 
 
+def _is_named(name: str, each: Instruction) -> bool:
+    return each.name == name
+
+
 class Replays:
     def __init__(
         self, program: Program, variables: Variables, slicer: Slicer, deliveries: Deliveries, blocking: Blocking
@@ -115,7 +119,7 @@ class Replays:
         for record in constants.resolve(value):
             for name, field in constants.own_fields(record) if record.instruction.op is Op.RECORD else ():
                 if means(name, "request.size", "state.cash", "reply.filled"):
-                    found += map(field.at, _added(field.frame, field.slot, lambda old, name=name: old.name == name))
+                    found += map(field.at, _added(field.frame, field.slot, partial(_is_named, name)))
         return found
 
     def _is_summed(self, write: Write) -> bool:

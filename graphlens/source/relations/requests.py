@@ -135,7 +135,7 @@ class Request:
         ]
 
     def _is_on_a_chain(self) -> bool:
-        """Whether an unknown client is built on a chain's connection. There a client id is a tag that nothing checks."""
+        """Whether an unknown client is built on a chain's connection, where nothing checks a client id."""
         called = self.outside.called
         makers = [each.made_at for each in called.external.chain()] if called.is_guessed and called.external else []
         given = (

@@ -17,6 +17,8 @@ from graphlens.source.relations.options import Options
 from graphlens.source.ssa import Op
 from graphlens.source.words import means
 
+#: Longer text in a body is data, and names no action.
+_LONGEST_WORD = 40
 _VERBS, _URLS = ("verb", "method"), ("url", "uri", "path", "endpoint")
 _HTTP_VERBS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _CASINGS = ("upper", "lower", "toUpperCase", "toLowerCase")
@@ -83,19 +85,14 @@ class Routing:
         """Callers are added to the stack until the route is settled."""
         if self._is_for_other_verb(site, stack):
             return
-        texts = self._constants.texts
         fields = self.fields(site, called.operation, stack)
         transport = self._options.applied(called, fields) if called.operation.options else called.operation
-        verbs = [text for name, value in fields if name in _VERBS for text in texts(value)]
+        verbs = self._verbs(fields)
         urls = self._urls(called, fields)
-        is_signed = any(means(name, "page.signs") for name, _ in fields)
-        if not is_signed and _calls_own_server(site.in_project.frame.module, called, urls):
+        if not _is_signed(fields) and _calls_own_server(site.in_project.frame.module, called, urls):
             return
-        words = frozenset(
-            word[:40] for name, value in fields if name not in _NOT_BODY for word in (name, *texts(value))
-        )
-        routes = (self._models.route(transport, verb, url, words) for verb in verbs or [""] for url in urls or ["{}"])
-        route = next(filter(None, routes), None)
+        words = self._body_words(fields)
+        route = self._first_route(transport, verbs, urls, words)
         is_telling = route is not None and (route.kind != "read" or route.subject not in ("", "market"))
         if called.is_guessed and not (is_telling or stack or self._may_be_request(transport, fields, urls)):
             return
@@ -124,6 +121,20 @@ class Routing:
                 if len(verbs) == 2 and (verbs[0] == verbs[1]) != guard.holds:
                     return True
         return False
+
+    def _verbs(self, fields: list[Field]) -> list[str]:
+        return [text for name, value in fields if name in _VERBS for text in self._constants.texts(value)]
+
+    def _body_words(self, fields: list[Field]) -> frozenset[str]:
+        """The names and the constant values in a request's body."""
+        body = [(name, *self._constants.texts(value)) for name, value in fields if name not in _NOT_BODY]
+        return frozenset(word[:_LONGEST_WORD] for words in body for word in words)
+
+    def _first_route(
+        self, transport: Operation, verbs: list[str], urls: list[str], words: frozenset[str]
+    ) -> Operation | None:
+        routes = (self._models.route(transport, verb, url, words) for verb in verbs or [""] for url in urls or ["{}"])
+        return next(filter(None, routes), None)
 
     def _is_new(self, edge: Edge, request: Unrouted) -> bool:
         """A caller is asked once for each state that a request has reached, by whichever way."""
@@ -262,3 +273,7 @@ def _renamed(transport: Operation, meaning: Operation) -> Operation:
     return replace(
         transport, kind=meaning.kind, subject=meaning.subject, keys=meaning.keys, resting=transport.done, fixed=fixed
     )
+
+
+def _is_signed(fields: list[Field]) -> bool:
+    return any(means(name, "page.signs") for name, _ in fields)

@@ -16,7 +16,7 @@ from graphlens.source.relations.waits import CHAINING, NEVER, Waits, blocking_te
 from graphlens.source.relations.ways import TRIGGERS
 from graphlens.source.relations.writes import Write
 from graphlens.source.ssa import Instruction, Op, bits
-from graphlens.source.ssa.code import SPREAD_NAMED
+from graphlens.source.ssa.instructions import SPREAD_NAMED
 from graphlens.source.words import means
 
 #: What winding down does, as bits.

@@ -35,6 +35,11 @@ class Way:
     def is_triggered(self) -> bool:
         return bool(self.edges) and self.edges[0].kind in TRIGGERS
 
+    @property
+    def first_call(self) -> int:
+        """The index of its first site that is a call. The site before it only registers a trigger."""
+        return 1 if self.is_triggered else 0
+
     def longer(self) -> list[Way]:
         """It with one more call on top."""
         if self.is_triggered:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from graphlens.source import ir, runtime
 from graphlens.source.linking.atoms import CALLS, Cell, Class, External, Frame, Site
 from graphlens.source.relations.constants import Constants, Ref
-from graphlens.source.relations.storage import FILES, Storage
+from graphlens.source.relations.storage import FILES, Access, Storage
 from graphlens.source.ssa import Instruction, Op
 from graphlens.source.words import means, quantity_held, split
 
@@ -115,13 +115,7 @@ class Writes:
         frame, call = site
         called = frame.library.get(call.index)
         if called and called.operation.kind in ("sql", "store") and (access := self._storage.access(site, called)):
-            for change in access.changes:
-                is_column = bool(change.column) and change.how != "insert"
-                cell = self._stand_in(access.table, change.column) if is_column else access.table
-                holders = (access.table,) if is_column else ()
-                yield Write(
-                    site, change.how, cell, holders, change.value, -1, -1, change.literal, True, access.is_unique
-                )
+            yield from self._by_storage(site, access)
             return
         behaviour, receiver = frame.builtins.get(call.index, ""), frame.code.receiver(call)
         how = _HOW.get(behaviour)
@@ -137,6 +131,13 @@ class Writes:
         elif not behaviour and not called and self._is_opaque(site):
             yield from self._by_name(site)
 
+    def _by_storage(self, site: Site, access: Access) -> Iterator[Write]:
+        for change in access.changes:
+            is_column = bool(change.column) and change.how != "insert"
+            cell = self._stand_in(access.table, change.column) if is_column else access.table
+            holders = (access.table,) if is_column else ()
+            yield Write(site, change.how, cell, holders, change.value, -1, -1, change.literal, True, access.is_unique)
+
     def _is_opaque(self, site: Site) -> bool:
         """Whether a call goes to a store whose records cannot be seen: one that is not linked, or a whole file."""
         callees = [edge.callee for edge in site.frame.edges.get(site.instruction.index, ())]
@@ -145,7 +146,7 @@ class Writes:
         near = {*callees, *(edge.callee for callee in callees for edge in callee.each_edge())}
         operations = [called.operation for frame in near for called in frame.library.values()]
         return any(each.kind == "store" and each.fixed.get("medium") == "file" for each in operations) and not any(
-            each.op in (Op.STORE, Op.ASSIGN) and not callee.code.bare(each.args[0]).op is Op.RECORD
+            each.op in (Op.STORE, Op.ASSIGN) and callee.code.bare(each.args[0]).op is not Op.RECORD
             for callee in callees
             for each in callee.code.instructions
         )
@@ -198,15 +199,17 @@ class Writes:
         if op is Op.PARAM:
             return None if each.form else self._of_parameter(frame, each)  # `*args` and `**kwargs` are made anew
         if op is Op.PHI or op is Op.CHOICE or (op is Op.OPERATOR and each.name in ("or", "??")):
-            return _first(self.holders(frame, slot) for slot in each.args[op is Op.CHOICE :])
+            return _first(self.holders(frame, slot) for slot in each.alternatives)
         if op is Op.THIS:
             return ()
         if op is Op.CALL and (found := self._of_result(frame, each)) is not None:
-            # What is loaded from a file goes by the name that the code gives it.
-            name = frame.code.names.get(each.index, "")
-            is_file = bool(found) and found[-1].name == FILES and not quantity_held(found[0].name)
-            return (self._stand_in(FILES, name), found[-1]) if is_file and name else found
+            return self._named_if_file(frame.code.names.get(each.index, ""), found)
         return self._kept(frame, each)
+
+    def _named_if_file(self, name: str, holders: tuple[Cell, ...]) -> tuple[Cell, ...]:
+        """What is loaded from a file goes by the name that the code gives it."""
+        is_file = bool(holders) and holders[-1].name == FILES and not quantity_held(holders[0].name)
+        return (self._stand_in(FILES, name), holders[-1]) if is_file and name else holders
 
     def _of_elements(self, frame: Frame, container: Instruction) -> tuple[Cell, ...] | None:
         """A list that a function has just made may still hold objects that last."""
@@ -261,16 +264,9 @@ class Writes:
                 return ()  # an object with a name that is handed on may be kept by the callee
             if user.op is Op.STORE and frame.code.bare(user.args[1]) is made and frame.code.is_static(user.args[0]):
                 return frame.cells.get(user.index, ())[:1]
-            is_put = user.op is Op.STORE_INDEX or (
-                user.op is Op.CALL and frame.builtins.get(user.index) in runtime.FILLING
-            )
-            container = user.args[0] if user.op is Op.STORE_INDEX else frame.code.receiver(user) if is_put else -1
-            if (
-                is_put
-                and container >= 0
-                and frame.code.bare(container) is not made
-                and (holders := self.holders(frame, container))
-            ):
+            container = _container_filled(frame, user)
+            is_put_in_another = container >= 0 and frame.code.bare(container) is not made
+            if is_put_in_another and (holders := self.holders(frame, container)):
                 return holders
         return None
 
@@ -288,3 +284,11 @@ def _first(options: Iterator[tuple[Cell, ...] | None]) -> tuple[Cell, ...] | Non
             return option
         found = found if option is None else option
     return found
+
+
+def _container_filled(frame: Frame, each: Instruction) -> int:
+    """The slot of the container that an instruction puts something into, or -1."""
+    if each.op is Op.STORE_INDEX:
+        return each.args[0]
+    is_filling = each.op is Op.CALL and frame.builtins.get(each.index) in runtime.FILLING
+    return frame.code.receiver(each) if is_filling else -1

@@ -7,9 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from graphlens.source import ir
-from graphlens.source.ssa.code import Code, Guard, Instruction, Loop, Op
+from graphlens.source.ssa.code import Code
 from graphlens.source.ssa.emitter import Path
 from graphlens.source.ssa.expressions import Expressions
+from graphlens.source.ssa.instructions import Guard, Instruction, Loop, Op
 from graphlens.source.ssa.modes import when_live
 from graphlens.source.ssa.retrying import as_retry_loop
 

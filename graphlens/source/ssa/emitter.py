@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from graphlens.source import ir
-from graphlens.source.ssa.code import Code, Guard, Instruction, Loop, Op
+from graphlens.source.ssa.code import Code
+from graphlens.source.ssa.instructions import Guard, Instruction, Loop, Op
 
 
 class Path(NamedTuple):

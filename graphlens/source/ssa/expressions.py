@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from graphlens.source import ir
-from graphlens.source.ssa.code import COMPUTED, POSITIONAL, SPREAD, SPREAD_NAMED, Code, Op
+from graphlens.source.ssa.code import Code
 from graphlens.source.ssa.emitter import Emitter
+from graphlens.source.ssa.instructions import COMPUTED, POSITIONAL, SPREAD, SPREAD_NAMED, Op
 from graphlens.source.ssa.modes import when_live
 from graphlens.source.words import means
 

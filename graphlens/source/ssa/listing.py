@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from graphlens.source.ssa.code import Code, Instruction, Op
+from graphlens.source.ssa.code import Code
+from graphlens.source.ssa.instructions import Instruction, Op
 from graphlens.source.words import split, status_of
 
 _STATEMENTS = (

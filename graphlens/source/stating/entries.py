@@ -56,7 +56,7 @@ def _state_entry(nodes: Nodes, entry: Entry, room: int) -> Node:
     cap = (
         "Cluster" if entry.has("cluster") else "NeverBinding" if flawed else "Total" if entry.has("total") else "NoCap"
     )
-    sites, decided = entry.sites[entry.way.is_triggered :] or entry.sites, entry.decided
+    sites, decided = entry.sites[entry.way.first_call :] or entry.sites, entry.decided
     depth = sites.index(decided) if decided in sites else 0
     around = sorted(sites, key=lambda site: abs(sites.index(site) - depth - 0.25))
     calls = _calls(nodes, around, f"{'under a' if cap == 'Cluster' else 'with no'} cap on related exposure")

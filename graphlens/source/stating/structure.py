@@ -1,13 +1,14 @@
-"""The map of the project: which components and functions call which, use which venue, and write or read which mirror."""
+"""The project's map: which components and functions call which, use which venue, and write or read which mirror."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from graphlens.findings import Coverage
 from graphlens.graph.store import Place
 from graphlens.source.linking.atoms import Edge, Frame, Site
 from graphlens.source.relations.mirrors import Mirror
+from graphlens.source.relations.outside import Outside
 from graphlens.source.relations.program import Program
 from graphlens.source.ssa import bits
 from graphlens.source.stating.nodes import Nodes
@@ -28,16 +29,20 @@ def state_structure(nodes: Nodes, coverage: Coverage) -> None:
             graph.edge(nodes.component(write.site.frame), "writes", nodes.mirror(mirror), Place(*write.site.place))
     _state_readers(nodes, shown)
     writers = [write.site.frame for mirror in shown for write in mirror.writes]
-    leading = program.lifetime.leading_to([*(each.site.frame for each in calls), *writers], None)
-    for frame in program.frames:
-        for edge in _calls_in_project(frame) if frame in leading and frame.module else ():
-            caller, callee = nodes.component(frame), nodes.component(edge.callee) if edge.callee in leading else None
-            if callee and caller != callee:
-                graph.edge(caller, "calls", callee, Place(*edge.site.place))
+    _state_calls(nodes, program.lifetime.leading_to([*(each.site.frame for each in calls), *writers], None))
     _state_functions(nodes, shown)
     coverage.effects += len(graph.nodes("Effect"))
     coverage.reads += len(graph.nodes("Read"))
     coverage.mirrors += len({nodes.mirror(mirror) for mirror in shown})
+
+
+def _state_calls(nodes: Nodes, leading: Container[Frame]) -> None:
+    """The calls from one component to another, among the functions that lead to a venue or a mirror."""
+    for frame in nodes.program.frames:
+        for edge in _calls_in_project(frame) if frame in leading and frame.module else ():
+            caller, callee = nodes.component(frame), nodes.component(edge.callee) if edge.callee in leading else None
+            if callee and caller != callee:
+                nodes.graph.edge(caller, "calls", callee, Place(*edge.site.place))
 
 
 def _is_shown(program: Program, mirror: Mirror) -> bool:
@@ -74,13 +79,10 @@ def _state_readers(nodes: Nodes, shown: list[Mirror]) -> None:
 
 
 def _state_functions(nodes: Nodes, shown: list[Mirror]) -> None:
-    """The functions on an order path: those that lead to an effect or a read of the account, and their helpers."""
+    """The functions on an order path, with what each invokes, makes and changes."""
     program, graph = nodes.program, nodes.graph
     calls = [each for each in program.outsides.all if each.is_effect or each.reads_account]
-    on_path = program.lifetime.leading_to((each.anchor.frame for each in calls), None)
-    on_path |= {edge.callee for each in calls for edge in each.stack}
-    writing = program.lifetime.leading_to(write.site.frame for mirror in shown for write in mirror.writes)
-    on_path |= writing.intersection(program.lifetime.led_to_by(on_path))
+    on_path = _order_path(program, calls, shown)
     for frame in (each for each in program.frames if each in on_path and each.module):
         callees = [edge.callee for edge in _calls_in_project(frame) if edge.callee in on_path]
         graph.add(nodes.function(frame), invokes=[nodes.function(callee) for callee in callees])
@@ -90,3 +92,11 @@ def _state_functions(nodes: Nodes, shown: list[Mirror]) -> None:
     for mirror in shown:
         for write in (each for each in mirror.writes if each.site.frame in on_path):
             graph.add(nodes.function(write.site.frame), changes=nodes.mirror(mirror))
+
+
+def _order_path(program: Program, calls: list[Outside], shown: list[Mirror]) -> set[Frame]:
+    """The functions that lead to one of the calls, and their helpers that write a mirror."""
+    on_path = program.lifetime.leading_to((each.anchor.frame for each in calls), None)
+    on_path |= {edge.callee for each in calls for edge in each.stack}
+    writing = program.lifetime.leading_to(write.site.frame for mirror in shown for write in mirror.writes)
+    return on_path | writing.intersection(program.lifetime.led_to_by(on_path))
