@@ -82,6 +82,28 @@ while True:
     except CircuitBreakerOpen:
         time.sleep(60)
 """
+WATCHER = """prices = {}
+def watch():
+    while True:
+        for symbol in sys.argv:
+            try:
+                prices[symbol] = exchange.fetch_ticker(symbol)["last"]
+            except Exception:
+                @@
+threading.Thread(target=watch).start()
+while True:
+    exchange.create_limit_buy_order("ETH/EUR", 1, prices["ETH/EUR"])
+"""
+AT_ONCE = """import WebSocket from "ws";
+let position = 0;
+function book() { position += 1; }
+function enter() {
+  if (position > 0) return;
+  const sent = exchange.createMarketBuyOrder("ETH/USDT", 1);
+  @@;
+}
+new WebSocket("wss://feed.example").on("message", () => { exchange.fetchTime().then(enter); });
+"""
 VERBS = """const BASE = "https://api.alpaca.markets";
 async function request(path, { method = "GET", body } = {}) {
   return (await fetch(BASE + path, { method, body: JSON.stringify(body) })).json();
@@ -113,6 +135,8 @@ CASES = [
     ("uncapped-cluster", "bot.py", CCXT + BASKET, "scan", "scan_for_arbitrage"),
     ("swallowed-fatal", "bot.py", CCXT + EXIT, "RuntimeError", "SystemExit"),
     ("swallowed-fatal", "bot.py", CCXT + BREAKER, "buy()", "guarded(buy)"),
+    ("dead-watcher", "bot.py", CCXT + WATCHER, "return", "continue"),
+    ("fire-and-forget", "bot.ts", CCXT_TS + AT_ONCE, "sent.then(book)", "book()"),
     ("unsafe-shutdown", "bot.ts", CCXT_TS + COMMANDS, "trade", "watch"),
     ("unsafe-retry", "bot.js", VERBS, ', { method: "POST", body: { qty: 1 } }', ""),
     ("unsafe-retry", "bot.py", BRANCHES, '"post"', '"get"'),

@@ -396,8 +396,7 @@ def _absorbs(level: Level) -> bool:
 def _ends_loop(level: Level) -> Level | None:
     """The level whose endless loop the failure has left, if no loop at or above that goes round again."""
     for each in level.downwards():
-        loop = goes_round(each)
-        if loop and loop.item < 0:
+        if any(loop.item < 0 and each.bad.reached >> loop.latch & 1 for loop in each.site.instruction.each_loop()):
             return None
         repeats = any(each.good.reached >> loop.latch & 1 for loop in each.site.instruction.each_loop())
         if (repeats and in_endless_loop(each.site)) or each.site.instruction.op is Op.ITERATE:

@@ -101,7 +101,7 @@ class Overlaps:
         tests = self._tests_of_a_pass(way)
         for write in self._late(way, starts[0], by, list(tests)):
             reading = [test for test, sources in tests.items() if sources & self._marks.cells_of(write)]
-            reading = [test for test in reading if not _is_written_at_once(way, test, write)]
+            reading = [test for test in reading if not _is_written_at_once(test, write)]
             if reading:
                 return Overlap(starts, write, reading, way, "loop" if by == "list" else by, period=self._period(way))
         return None
@@ -329,14 +329,16 @@ def _runs_through(way: Way, site: Site) -> bool:
     return site.frame.is_python and not any(each.frame.code.function.is_async for each in inner)
 
 
-def _is_written_at_once(way: Way, test: Site, write: Write) -> bool:
+def _is_written_at_once(test: Site, write: Write) -> bool:
     """Whether JavaScript gets from a test to a write by plain calls, so that nothing can come between."""
-    frames = [site.frame for site in way.sites]
-    if test.frame.is_python or test.frame not in frames or write.site.frame not in frames:
+    if test.frame.is_python or test.frame.code.function.is_async:
         return False
-    first, last = sorted((frames.index(test.frame), frames.index(write.site.frame)))
-    is_plain = all(edge.kind in CALLS for edge in way.edges[first:last])
-    return is_plain and not any(frame.code.function.is_async for frame in frames[first : last + 1])
+    frames = {test.frame}
+    for frame in (waiting := [test.frame]):
+        called = (edge.callee for edge in frame.each_edge() if edge.kind in CALLS)
+        waiting += (new := {each for each in called if not each.code.function.is_async} - frames)
+        frames |= new
+    return write.site.frame in frames
 
 
 def _runs_for_good(site: Site) -> bool:
