@@ -137,7 +137,10 @@ class Request:
     def _is_on_a_chain(self) -> bool:
         """Whether an unknown client is built on a chain's connection, where nothing checks a client id."""
         called = self.outside.called
-        makers = [each.made_at for each in called.external.chain()] if called.is_guessed and called.external else []
+        frame, call = called.site
+        receiver = frame.code.receiver(call) if called.is_guessed and call.op is Op.CALL else -1
+        clients = [atom for atom in frame.values[receiver] if isinstance(atom, External)] if receiver >= 0 else []
+        makers = [each.made_at for client in clients for each in client.chain()]
         given = (
             atom
             for site in filter(None, makers)
