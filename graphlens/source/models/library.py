@@ -135,7 +135,9 @@ class Library:
             return call
         for length in range(1, len(path) - len(call.names) + 1):
             earlier = self._ending(path[:length])
-            if self._inert(path[length - 1]) or (earlier and earlier.gives_reply):
+            # A type that can be called, such as `AxiosInstance`, is a client and no reply.
+            is_reply = earlier and earlier.gives_reply and not (earlier.anchored and earlier.written[1:2].isupper())
+            if self._inert(path[length - 1]) or is_reply:
                 return None
         return call
 
