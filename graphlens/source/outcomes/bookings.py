@@ -189,13 +189,18 @@ def _rests_on_outcome(each: Claimed) -> bool:
     """Whether a write takes its value from what the venue said. An id alone says nothing of how the order ended."""
     value = each.event.value
     if type(value.content) is Fields:
-        telling = (
-            inner
-            for name, inner in value.content.items
-            if means(name, "reply.status", "reply.filled", "reply.success", "request.size")
-        )
-        return any(map(_is_from_reply, telling)) or _is_from_reply(value.content.rest)
+        return _holds_outcome(value.content)
     return each.event.is_addressed_by_outcome or (each.claim in ("booked", "adjusted") and tells(value))
+
+
+def _holds_outcome(record: Fields) -> bool:
+    """Whether a record, or one inside it, has a status or a size from the reply."""
+    return _is_from_reply(record.rest) or any(
+        _holds_outcome(inner.content)
+        if type(inner.content) is Fields
+        else means(name, "reply.status", "reply.filled", "reply.success", "request.size") and _is_from_reply(inner)
+        for name, inner in record.items
+    )
 
 
 def _is_from_reply(value: Value | None) -> bool:

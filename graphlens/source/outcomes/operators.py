@@ -90,7 +90,7 @@ def field(owner: Value, name: str) -> Value:
 def _record_field(owner: Value, record: Fields, name: str) -> Value:
     for key, value in reversed(record.items):
         if key == name:
-            return value.like(owner) if owner.default or not record.classes or value is not UNKNOWN else value
+            return value.like(owner) if owner.default or value is not UNKNOWN else value
     if record.is_error and record.rest and name == "message":
         return record.rest
     return (field(record.rest, name) if record.rest else NULL).like(owner)
