@@ -160,6 +160,9 @@ def _defaulted(nodes: Nodes, each: Consequence, default: Site) -> Node | None:
 
 def _ignored(level: Level) -> str:
     callee = callee_name(level.site)
+    arriving = settle(level.outcome.value) if level.outcome.value else level.outcome
+    if level.bad.handler and arriving.error and not arriving.value:
+        return f"the error comes out of {callee}"
     if level.ending.name == endings.RESTING:
         return f"nothing asks how much of the order from {callee} has filled"
     if level.site.frame.code.is_used(level.site.instruction.index):
