@@ -6,6 +6,7 @@ import pytest
 
 import graphlens
 from graphlens.source import engine
+from graphlens.source.linking import linker
 
 PYTHON_CHAIN = """\
 import ccxt
@@ -387,3 +388,13 @@ def test_a_walk_along_attributes_that_a_module_lacks_ends(project):
     walk = "from . import config\n\nnode = config\nwhile node:\n    node = node.parent\n"
     project({"bot/__init__.py": "", "bot/config.py": "LIMIT = 1\n", "bot/main.py": walk + PYTHON_CHAIN})
     assert [each.rule for each in graphlens.analyze(".").findings] == ["swallowed-error"]
+
+
+def test_linking_that_is_cut_short_is_a_gap(project, monkeypatch):
+    jobs = "".join(f"def job{n}():\n    pass\n" for n in range(linker.CROWD + 1))
+    names = ", ".join(f"job{n}" for n in range(linker.CROWD + 1))
+    project({"bot.py": f"{PYTHON_CHAIN}{jobs}def every():\n    return [{names}]\nfor job in every():\n    job()\n"})
+    assert not graphlens.analyze(".", cache=False).coverage.gaps
+    monkeypatch.setattr(linker, "MOST_CROWDED", 0)
+    analysis = graphlens.analyze(".", cache=False)
+    assert analysis.findings and ["too many objects" in gap.reason for gap in analysis.coverage.gaps] == [True]

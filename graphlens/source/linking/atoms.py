@@ -211,6 +211,12 @@ def union(first: Atoms, second: Atoms) -> Atoms:
     return (*first, *new) if new else first
 
 
+def capped(atoms: Atoms, taken: int) -> Atoms:
+    """Without the data for which a value that has `taken` atoms already has no room."""
+    room = max(MOST_DATA_ATOMS - taken, 0)
+    return atoms if len(atoms) <= room else (*atoms[:room], *(each for each in atoms[room:] if not _is_data(each)))
+
+
 def _is_data(atom: Atom) -> bool:
     if type(atom) is Record:
         return not any(type(each) is Closure for cell in atom.cells.values() for each in cell.atoms)

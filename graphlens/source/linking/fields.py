@@ -14,6 +14,7 @@ from graphlens.source.linking.atoms import (
     Namespace,
     Record,
     Site,
+    capped,
     union,
 )
 from graphlens.source.linking.heap import Heap, owner_of
@@ -86,14 +87,15 @@ class Fields:
 
     def elements(self, frame: Frame, owners: Atoms) -> Atoms:
         """What may be taken out of a container, or out of a record under a computed key."""
-        found = owners
+        held: dict[Atom, None] = {}
         for owner in owners:
             if type(owner) is Record:
                 self._heap.field(owner, ELEMENTS)
                 self._heap.note(frame, owner.readers)
-                for cell in list(owner.cells.values()):
-                    found = union(found, self._heap.read(frame, cell))
-        return found
+                for cell in owner.cells.values():
+                    if self._heap.read(frame, cell):
+                        held.update(dict.fromkeys(cell.atoms))
+        return union(owners, capped(tuple(held), len(owners)))
 
     def store(self, site: Site, owners: Atoms, name: str, atoms: Atoms) -> None:
         heap, cells = self._heap, []

@@ -34,6 +34,10 @@ from graphlens.source.ssa.instructions import COMPUTED, SPREAD_NAMED
 
 #: The stage at which declared interfaces stand in for values that data flow did not reach.
 BY_TYPE = 1
+#: A value with more atoms than this is crowded. Linking takes quadratic time where most values are.
+CROWD = 30
+#: How many atoms of crowded values are linked again. After that they stay as they are, which is a gap.
+MOST_CROWDED = 1_000_000
 _Step = Callable[[Frame, Instruction], Atoms]
 _NAMING_FIELDS = frozenset({Op.LOAD, Op.STORE, Op.DELETE})
 _STORING = frozenset({Op.STORE, Op.MEMBER, Op.ASSIGN})
@@ -47,6 +51,8 @@ class CallGraph:
     classes: list[Class]
     #: Every field's cells by its name.
     fields: dict[str, list[Cell]]
+    #: The first instruction that was not linked to its end, if any.
+    cut_short: Site | None = None
 
 
 def link(modules: Modules, models: Models, relevant: list[Module]) -> CallGraph:
@@ -69,6 +75,8 @@ class _Linker:
         self._calls = Calls(heap, self._fields, Library(heap, self._fields, self._prelude))
         #: The instructions with a declared type that has nothing to point to yet.
         self._untyped: Readers = {}
+        self._crowded = 0
+        self._cut_short: Site | None = None
         self._plans: dict[Code, list[tuple[_Step, Instruction]]] = {}
         self._steps: dict[str, _Step] = {
             Op.PARAM: self._declared,
@@ -105,7 +113,7 @@ class _Linker:
             for closure in new:
                 if closure.scope.module in wanted and not self._is_in_context(closure.scope):
                     heap.frame_of(closure)
-        return CallGraph(heap.modules, heap.models, _freeze(heap), heap.classes, heap.fields)
+        return CallGraph(heap.modules, heap.models, _freeze(heap), heap.classes, heap.fields, self._cut_short)
 
     @staticmethod
     def _is_in_context(frame: Frame | None) -> bool:
@@ -176,12 +184,21 @@ class _Linker:
             stale, done = stale ^ lowest, done | lowest
             each = code.instructions[index := lowest.bit_length() - 1]
             step = self._step_of(each)
-            if step and (atoms := step(frame, each)):
+            if step and self._has_room(frame, each) and (atoms := step(frame, each)):
                 grown = union(values[index], atoms)
                 if grown is not values[index] or each.op is Op.RECORD:  # a record grows inside
                     values[index] = grown
                     stale |= code.used_by[index]
         return done
+
+    def _has_room(self, frame: Frame, each: Instruction) -> bool:
+        for slot in (each.index, *each.args):
+            if (count := len(frame.values[slot])) > CROWD:
+                self._crowded += count
+                if self._crowded > MOST_CROWDED:
+                    self._cut_short = self._cut_short or Site(frame, each)
+                    return False
+        return True
 
     @staticmethod
     def _any_of(frame: Frame, each: Instruction) -> Atoms:

@@ -40,7 +40,9 @@ def missed(program: Program) -> list[Gap]:
     for suspect in (*search.requests(), *search.calls(), *search.functions()):
         by_file.setdefault(suspect.site.place[0], []).append(suspect)
     cut = dict.fromkeys(site.place for site in program.outsides.routing.cut_short)
+    crowded = [program.graph.cut_short.place] if program.graph.cut_short else []
     return [
+        *(Gap(*place, "too many objects flow to this line and others to link all their calls") for place in crowded),
         *(_gap(suspects) for _, suspects in sorted(by_file.items())),
         *(Gap(*place, "this request has too many callers to follow them all") for place in sorted(cut)),
     ]
