@@ -161,7 +161,8 @@ def _goes_on_quietly(level: Level) -> bool:
     bad = level.bad
     raises = any(tells(each.value) if each.is_error else settle(each.value).error for each in bad.exits)
     goes_on = bad.repeats or bad.loops or any(not each.is_error for each in bad.exits)
-    return bool(goes_on) and not raises and not level.is_hidden
+    is_seen = level.is_awaited or level.handler is not None
+    return bool(goes_on) and is_seen and not raises and not level.is_hidden
 
 
 def _is_put_aside(level: Level) -> bool:
