@@ -8,9 +8,8 @@ from functools import cache, lru_cache
 
 from graphlens.resources import ONTOLOGIES
 
-#: The behaviours of methods that put something into a container, and of those that take something out.
+#: The behaviours of methods that put something into a container.
 FILLING = frozenset({"insert", "extend", "set", "set_default"})
-EMPTYING = frozenset({"remove", "take", "clear"})
 
 
 @cache

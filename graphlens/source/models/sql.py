@@ -6,7 +6,7 @@ A full parser is not used: the text has holes where values were interpolated, an
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import count, takewhile
@@ -80,20 +80,6 @@ def read_sql(text: str) -> Statement | None:
         if statement and statement.table:
             return statement
     return None
-
-
-def unique_columns(texts: Iterable[str], table: str) -> set[str] | None:
-    """The columns in a table's keys, or None where none of the texts creates it."""
-    found: set[str] = set()
-    is_created = False
-    for tokens in (each for text in texts if "create" in text.lower() for each in _split(list(_tokens(text)), ";")):
-        head = [token.name.lower() for token in tokens if not token.depth]
-        if head[:1] == ["create"] and table.lower() in head:
-            is_created = is_created or "table" in head
-            clauses = _split([token._replace(depth=token.depth - 1) for token in tokens if token.depth], ",")
-            for names in ([token.name.lower() for token in clause] for clause in clauses):
-                found.update(names if {"unique", "primary"} & {*names, *head} else ())
-    return found if is_created else None
 
 
 def _statement(verb: str, rest: _Tokens) -> Statement | None:
