@@ -14,8 +14,9 @@ from graphlens.source.linking.atoms import (
     Site,
 )
 from graphlens.source.linking.heap import Heap
-from graphlens.source.ssa import Op
+from graphlens.source.ssa import Code, Op
 from graphlens.source.ssa.instructions import POSITIONAL, SPREAD, SPREAD_NAMED
+from graphlens.source.words import means
 
 #: How many calls that pass a function on may lie above a frame. Deeper ones share a frame, and so mix their callbacks.
 DEEPEST_CONTEXT = 6
@@ -62,7 +63,7 @@ def connect(
     takes_function = any(slot >= 0 and values[slot] and is_callable(values[slot]) for slot in slots)
     is_prelude = target.scope.module is None and target.scope.closure is None
     is_helper = target.function.end - target.function.line <= LONGEST_HELPER
-    is_special = is_prelude or (is_helper and (takes_function or heap.code_of(target).is_factory))
+    is_special = is_prelude or (is_helper and (takes_function or _is_factory(heap, heap.code_of(target))))
     callee = _frame_for(heap, site, target) if is_special else heap.frame_of(target)
     bindings = bind(target.function.params, slots, keys)
     for param, given in zip(callee.code.params, bindings, strict=True):
@@ -72,6 +73,13 @@ def connect(
     edge = Edge(site, callee, kind, slots, keys, bindings)
     frame.edges.setdefault(site.instruction.index, []).append(edge)
     return edge
+
+
+def _is_factory(heap: Heap, code: Code) -> bool:
+    """Whether each call may give a closure or an HTTP client of its own. A library is known by its usual local name."""
+    return code.is_factory or any(
+        means(name, "call.makes_client") and heap.models.makes_requests(owner) for owner, name in code.returned_calls
+    )
 
 
 def give(heap: Heap, callee: Frame, param: int, atoms: Atoms) -> None:

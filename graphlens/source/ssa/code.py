@@ -318,6 +318,13 @@ class Code:
         )
 
     @cached_property
+    def returned_calls(self) -> list[tuple[str, ...]]:
+        """The two names of each call such as `library.create()` whose result it returns."""
+        returned = (self.bare(each.args[0]) for each in self.returns)
+        paths = (self.access_path(each.index) for each in returned if each.op is Op.CALL)
+        return [path for path in paths if len(path) == 2]
+
+    @cached_property
     def is_factory(self) -> bool:
         """Whether it may return a function that it defines, alone or in a record."""
         if not self.function.encloses:
