@@ -195,13 +195,15 @@ class Calls:
             return self._call_function(site, task)
         owners = frame.values[receiver]
         if call.name == "delay" and is_callable(owners):  # a task queue runs the function later
-            for task in (atom for atom in owners if isinstance(atom, Closure | Bound)):
-                connect(self._heap, site, task, call.args[1:], call.keys, "callback")
+            for queued in (atom for atom in owners if isinstance(atom, Closure | Bound)):
+                connect(self._heap, site, queued, call.args[1:], call.keys, "callback")
             return ()
-        # A record also stands for what it holds, of which nothing may be known.
-        is_element = frame.code.bare(receiver).op in (Op.INDEX, Op.ITERATE, Op.CALL)
-        kinds = (Instance, Class) if is_element else (Instance, Record, Class)
-        is_own_object = any(type(atom) in kinds for atom in owners) and not behaviour
+        return self._call_by_name(site, receiver, behaviour, is_library)
+
+    def _call_by_name(self, site: Site, receiver: int, behaviour: str, is_library: bool) -> Atoms:
+        """Link a method to the project's own of that name, or else to a model's or the language's."""
+        frame, call = site
+        is_own_object = _is_own_object(frame, receiver)
         language = "python" if frame.is_python else "typescript"
         guess = self._heap.models.guess(frame.code.access_path(call.args[0]), self._heap.modules.packages, language)
         if not guess and _names_row(frame, call):
@@ -245,12 +247,7 @@ class Calls:
         """The project's methods of that name. Those whose class is named like the receiver are preferred."""
         frame = site.frame
         owners = [cell.owner for cell in self._heap.fields.get(name, ()) if is_callable(cell.atoms)]
-        # A wrapper that calls its client's method of the same name does not call itself.
-        family = frame.home.lineage() if isinstance(frame.home, Class) else []
-        related = {heir for each in family for heir in (each, *each.descendants())} if frame.name == name else family
-        classes = without_doubles([each for each in owners if isinstance(each, Class) and each not in related])
-        if is_library_name:
-            classes = [each for each in classes if not means(each.name, "mode.paper", "mode.double", "call.keeper")]
+        classes = _candidates(frame, name, [each for each in owners if isinstance(each, Class)], is_library_name)
         slot = site.instruction.args[0] if site.instruction.op is Op.CALL else site.instruction.index
         words = {word for each in frame.code.access_path(slot)[-2:-1] for word in split(each)}
         alike = [each for each in classes if not words.isdisjoint(split(each.name))]
@@ -278,3 +275,21 @@ def _is_only_decorator(site: Site) -> bool:
     code, call = site.frame.code, site.instruction
     around = (*(code.instructions[slot] for slot in call.args[1:]), *code.users.get(call.index, ()))
     return not any(each.op is Op.CALL and each.form == "@" for each in around)
+
+
+def _is_own_object(frame: Frame, slot: int) -> bool:
+    # A record also stands for what it holds, of which nothing may be known.
+    is_element = frame.code.bare(slot).op in (Op.INDEX, Op.ITERATE, Op.CALL)
+    kinds = (Instance, Class) if is_element else (Instance, Record, Class)
+    return any(type(atom) in kinds for atom in frame.values[slot])
+
+
+def _candidates(frame: Frame, name: str, owners: list[Class], is_library_name: bool) -> list[Class]:
+    """Which of the classes that have a method of this name a frame may be calling."""
+    # A wrapper that calls its client's method of the same name does not call itself.
+    family = frame.home.lineage() if isinstance(frame.home, Class) else []
+    related = {heir for each in family for heir in (each, *each.descendants())} if frame.name == name else family
+    classes = without_doubles([each for each in owners if each not in related])
+    if is_library_name:
+        return [each for each in classes if not means(each.name, "mode.paper", "mode.double", "call.keeper")]
+    return classes

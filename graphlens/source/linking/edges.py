@@ -45,11 +45,16 @@ def bind(params: list[ir.Param], slots: tuple[int, ...], keys: tuple[str, ...]) 
             is_exact = is_exact and key == SPREAD_NAMED
             targets = list(range(position, len(params)))
         else:
-            targets = [n for n, param in enumerate(params) if param.name == key and not param.gathers]
-            targets = targets or [n for n, param in enumerate(params) if param.gathers][-1:]
+            targets = _taking(params, key)
         for target in targets if slot >= 0 else ():
             bound[target] += (slot,)
     return tuple(bound)
+
+
+def _taking(params: list[ir.Param], key: str) -> list[int]:
+    """The position of the parameter that takes a named argument: the one of that name, or else one that gathers."""
+    named = [n for n, param in enumerate(params) if param.name == key and not param.gathers]
+    return named or [n for n, param in enumerate(params) if param.gathers][-1:]
 
 
 def connect(

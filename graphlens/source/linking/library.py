@@ -79,6 +79,11 @@ class Library:
             is_factory == bool(external.made_at) or not (is_factory or operation.kind in (*EFFECTS, "connect"))
         ):
             return self.call_modelled(site, LibraryCall(operation, site, external))
+        return self._call_unmodelled(site, external, behaviour, language)
+
+    def _call_unmodelled(self, site: Site, external: External, behaviour: str, language: str) -> Atoms:
+        """A library's call that no model lists. It may still be a method of the language, or set a client up."""
+        frame, call = site
         behaviour = runtime.method(call.name) if frame.code.receiver(call) >= 0 else behaviour
         if behaviour == "start" and (receiver := frame.code.receiver(call)) >= 0:
             self._start_thread(site, receiver)

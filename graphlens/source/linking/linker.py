@@ -382,14 +382,19 @@ def _freeze(heap: Heap) -> list[Frame]:
     for frame in frames:
         for edge in frame.each_edge():
             edge.callee.callers.append(edge)
-        cells = frame.cells
-        for each in frame.code.instructions:
-            if each.op in _NAMING_FIELDS and each.name and not cells.get(each.index):
-                cells[each.index] = _cells_by_name(heap, frame, each)
-            if each.op in _STORING:
-                for cell in cells.get(each.index, ()):
-                    cell.stores[Site(frame, each)] = None
+        _settle_cells(heap, frame)
     return frames
+
+
+def _settle_cells(heap: Heap, frame: Frame) -> None:
+    """Link by name the fields that data flow left open, and note each store in its cells."""
+    cells = frame.cells
+    for each in frame.code.instructions:
+        if each.op in _NAMING_FIELDS and each.name and not cells.get(each.index):
+            cells[each.index] = _cells_by_name(heap, frame, each)
+        if each.op in _STORING:
+            for cell in cells.get(each.index, ()):
+                cell.stores[Site(frame, each)] = None
 
 
 def _cells_by_name(heap: Heap, frame: Frame, each: Instruction) -> tuple[Cell, ...]:

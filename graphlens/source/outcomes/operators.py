@@ -247,9 +247,7 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     classes = classes_of(value)
     is_error = (type(content) is Reply or type(content) is Fields) and content.is_error
     if is_error and classes:
-        if names and _INTERRUPTS.isdisjoint(classes) and _INTERRUPTS.issuperset(names):
-            return False
-        return _is_caught_as(classes, names) or _resembles(value, names)
+        return _is_error_of(value, classes, names)
     if type(content) is Items:
         return any(name in ("list", "tuple", "Array") for name in names)
     if type(content) is Constant:
@@ -263,10 +261,14 @@ def is_instance(value: Value, names: list[str]) -> bool | None:
     return None
 
 
-def _is_caught_as(classes: tuple[str, ...], names: list[str]) -> bool:
-    """Whether an error of these classes is surely of one of the named ones."""
+def _is_error_of(error: Value, classes: tuple[str, ...], names: list[str]) -> bool | None:
+    """Whether an error of these classes is of one of the named ones."""
     is_ordinary = _INTERRUPTS.isdisjoint(classes)
-    return "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names)
+    if is_ordinary and names and _INTERRUPTS.issuperset(names):
+        return False
+    if "*" in classes or any(name in classes or (is_ordinary and means(name, "error.catch_all")) for name in names):
+        return True
+    return _resembles(error, names)
 
 
 def _resembles(error: Value, names: list[str]) -> bool:

@@ -79,8 +79,8 @@ class _Case:
             else:
                 tests += self.tests(pattern, ir.Index(subject, ir.Const(position - offset)))
         size = ir.Call(self.script.name("len"), [subject], self.line)
-        sign, length = (">=", len(patterns) - 1) if offset else ("==", len(patterns))
-        return [ir.Op(sign, [size, ir.Const(length)], self.line), *tests]
+        length = ir.Const(len(patterns) - 1 if offset else len(patterns))
+        return [ir.Op(">=" if offset else "==", [size, length], self.line), *tests]
 
     def mapping(self, pattern: Node, subject: ir.Expr) -> list[ir.Expr]:
         tests: list[ir.Expr] = []

@@ -93,7 +93,7 @@ class Routing:
             return
         words = self._body_words(fields)
         route = self._first_route(transport, verbs, urls, words)
-        is_telling = route is not None and (route.kind != "read" or route.subject not in ("", "market"))
+        is_telling = _is_telling(route)
         if called.is_guessed and not (is_telling or stack or self._may_be_request(transport, fields, urls)):
             return
         verb = self._models.verb(transport, next(iter(verbs), ""), words)
@@ -277,3 +277,8 @@ def _renamed(transport: Operation, meaning: Operation) -> Operation:
 
 def _is_signed(fields: list[Field]) -> bool:
     return any(means(name, "page.signs") for name, _ in fields)
+
+
+def _is_telling(route: Operation | None) -> bool:
+    """Whether a route is an effect or a read of the account, which few requests are by chance."""
+    return route is not None and (route.kind != "read" or route.subject not in ("", "market"))
