@@ -8,9 +8,11 @@ from graphlens.documents import implied, structure
 from graphlens.documents.components import Component, Components
 from graphlens.documents.flows import Link, Network, chained_flows, drawn_flows, tabled_flows, told_flows
 from graphlens.documents.model import Document, Section
+from graphlens.documents.questions import choose
 from graphlens.documents.sentences import SentenceReader
 from graphlens.documents.signs import Sign
 from graphlens.documents.spotting import spot
+from graphlens.documents.themes import leads
 from graphlens.documents.vocabulary import OFFLINE, Flow, Part, Reading
 from graphlens.documents.weighing import Manner, Signs, promises, weigh
 
@@ -48,19 +50,19 @@ def survey(document: Document, components: Components, given: list[Link]) -> Sur
         flows += [*told, *implied.listed(sentence, told)]
     flows += [*implied.handovers(sentences), *implied.unnamed_ends(sentences)]
     make = structure.Maker(document.file, Section("", 0))
-    signs += [*spot(sentences), *structure.of_brokers(make, Network(flows), reader.everywhere)]
+    signs += [*spot(sentences), *leads(sentences), *structure.of_brokers(make, Network(flows), reader.everywhere)]
     own_lines = {flow.place.line for flow in flows}
     signs += (sign for sign in structure.of_checks(make, Network([*flows, *given])) if sign.cite.line in own_lines)
-    manner = Manner(
-        reader.is_plain(), "LONG" not in reader.everywhere, moves_money=not reader.everywhere.isdisjoint(_MONEY)
-    )
+    moves_money = not reader.everywhere.isdisjoint(_MONEY)
+    manner = Manner(reader.is_plain(), "LONG" not in reader.everywhere, moves_money, len(sentences))
     return Survey(document.file, flows, signs, manner, reader.cut)
 
 
 def reading_of(found: Survey, signs: Signs, components: list[Component]) -> Reading:
     """`components` are those that the file names. One named only in passing is kept if it plays a part."""
     network = Network(found.flows)
-    steps, promised = weigh(found.file, signs, network, found.manner), promises(found.file, signs)
+    steps = choose(found.file, weigh(found.file, signs, network, found.manner), signs, found.manner)
+    promised = promises(found.file, signs)
     named = {name for step in steps for name in step.parts} | {name for each in promised for name in each.parts}
     joined = [*network.leaving, *network.entering]
     mentioned = (part for sign in found.signs for part in sign.named)

@@ -14,7 +14,8 @@ from graphlens.documents.model import Passage
 from graphlens.documents.vocabulary import Cite
 
 #: What a sign shows: a step, what suffers from one, a guard that is there, denied or put off, or a claim of one.
-Role = Literal["step", "suffers", "guard", "absent", "planned", "promise"]
+#: A lead only has to do with a kind of step.
+Role = Literal["step", "suffers", "guard", "absent", "planned", "promise", "lead"]
 
 
 class Strength(IntEnum):
@@ -41,8 +42,8 @@ class Sign:
     topics: list[str] = field(default_factory=list)
     #: The stems of its nouns and verbs.
     terms: frozenset[str] = frozenset()
-    #: How many of the lexicon's patterns it fits.
-    support: int = 1
+    #: How many of the lexicon's patterns it fits or, for a lead, how well it fits its theme.
+    support: float = 1
     #: It is a sentence, where the entries of a feature list are fragments.
     is_whole: bool = False
     #: Its subject is nothing in particular, as in "all requests are idempotent".

@@ -18,7 +18,6 @@ MOST_SIGNS, MOST_CITED = 20, 5
 #: How many guards of one kind in other documents are weighed.
 MOST_ELSEWHERE = 20
 MOST_PARTS = 5
-MOST_QUESTIONS = 12
 _ELSEWHERE = 1_000_000
 _ASKING = "The document touches on this step without describing it, so this is a question and no finding."
 
@@ -32,6 +31,13 @@ class Manner:
     #: It is short enough for all that it says of one kind of step to be about one step.
     is_short: bool
     moves_money: bool
+    sentences: int = 0
+
+
+class Weighed(NamedTuple):
+    step: Step
+    #: How likely it is to be worth a question.
+    weight: float
 
 
 class _Bearing(NamedTuple):
@@ -61,8 +67,8 @@ class Signs:
         return [*(sign for role in roles for sign in self.within(file, kind, role)), *islice(told, MOST_ELSEWHERE)]
 
 
-def weigh(file: str, signs: Signs, network: Network, manner: Manner) -> list[Step]:
-    """A document's steps: those that are guarded, the findings, and the likeliest of the questions."""
+def weigh(file: str, signs: Signs, network: Network, manner: Manner) -> list[Weighed]:
+    """A document's steps: those that are guarded, the findings, and all that could be asked about."""
     weighed = []
     for kind in GUARDS:
         for group in _groups(signs.within(file, kind, "step"), table()[kind].topics):
@@ -71,9 +77,8 @@ def weigh(file: str, signs: Signs, network: Network, manner: Manner) -> list[Ste
             # A long document may tell of a second step of this kind in another place.
             if not manner.is_plain and (rest := weighing.uncited()):
                 step, weight = _Weighing(rest, signs, manner).step(network)
-                weighed.append((replace(step, stated=False, doubt=_ASKING), weight - Strength.TOLD))
-    questions = sorted((each for each in weighed if _is_question(each[0])), key=lambda each: -each[1])
-    return [step for step, _ in [*(each for each in weighed if not _is_question(each[0])), *questions[:MOST_QUESTIONS]]]
+                weighed.append(Weighed(replace(step, stated=False, doubt=_ASKING), weight - Strength.TOLD))
+    return weighed
 
 
 def promises(file: str, signs: Signs) -> list[Guard]:
@@ -88,7 +93,7 @@ def promises(file: str, signs: Signs) -> list[Guard]:
     )
 
 
-def _is_question(step: Step) -> bool:
+def is_question(step: Step) -> bool:
     covers = {guard.covers for guard in step.guards if guard.kind != "total_cap"}
     return "this" not in covers and (not step.stated or "unsure" in covers)
 
@@ -267,8 +272,7 @@ class _Weighing:
         is_admitted = any(each.covers in ("absent", "planned") and each.distance <= NEARBY for each in self.bearings)
         return strength >= (least - 1 if is_admitted else least)
 
-    def step(self, network: Network) -> tuple[Step, float]:
-        """The step, and how likely it is to be worth a question."""
+    def step(self, network: Network) -> Weighed:
         first, guards = self.first, self._guards()
         covers = {guard.covers for guard in guards if guard.kind != "total_cap"}
         is_admitted = not covers.isdisjoint(("absent", "planned"))
@@ -290,7 +294,7 @@ class _Weighing:
         )
         weight = first.strength + min(len(self.group), MOST_CITED) / MOST_CITED
         weight += (1 if is_admitted else 0) - (1 if "unsure" in covers else 0)
-        return step, weight - (1 if self.entry.needs_sufferer and not self.sufferer else 0)
+        return Weighed(step, weight - (1 if self.entry.needs_sufferer and not self.sufferer else 0))
 
     def uncited(self) -> list[Sign]:
         """The signs that stand apart from all that the step cites."""
