@@ -10,7 +10,7 @@ from itertools import pairwise, product
 from graphlens.documents.components import Component, Components, Mention
 from graphlens.documents.diagrams.labels import split_name
 from graphlens.documents.language.lexicon import Span, lexicon
-from graphlens.documents.model import Arrow, Sketch
+from graphlens.documents.model import Arrow, Box, Sketch
 from graphlens.documents.naming import chains
 from graphlens.documents.sentences import Sentence
 from graphlens.graph.store import Place
@@ -46,12 +46,21 @@ def _named_in(text: str, file: str, components: Components) -> list[Component]:
     return [each.component for each in components.mentions(lexicon().stemmer.words(text[:LONGEST_STEP]), file)]
 
 
+def _in_box(box: Box, file: str, components: Components) -> list[Component]:
+    """The components that a box stands for. A step may say in brackets who takes it."""
+    if whole := components.find(box.name, file):
+        return [whole]
+    takers = (components.find(alias, file) for alias in box.aliases if box.tentative)
+    return list(filter(None, takers))[:1] or _named_in(box.name, file, components)
+
+
 def _members(key: str, sketch: Sketch, file: str, components: Components) -> list[Component]:
     """The components in a layer or a group: the boxes drawn in it, or those that it lists."""
     name = sketch.boxes[key].name
     inside = [box.name for box in sketch.boxes.values() if box.group.rsplit(" / ", 1)[-1] == name]
     if not inside and lexicon().ends_with(name, "GROUPING_NAME"):
         inside = [split_name(remark.text)[0] for remark in sketch.remarks if remark.ends == (key,)]
+    inside = [text for text in inside if ":" not in text]
     members = list(dict.fromkeys(each for text in inside for each in _named_in(text, file, components)[:1]))
     # A service is drawn with its own store, which others do not reach.
     return [each for each in members if not each.is_resource] or members
@@ -64,7 +73,7 @@ def drawn_flows(file: str, sketch: Sketch, components: Components) -> Iterator[L
     """
     if sketch.kind == "states":
         return
-    found = {key: _named_in(box.name, file, components) for key, box in sketch.boxes.items()}
+    found = {key: _in_box(box, file, components) for key, box in sketch.boxes.items()}
     members = cache(lambda key: _members(key, sketch, file, components))
     leaving: dict[str, list[Arrow]] = {}
     for arrow in sketch.arrows:

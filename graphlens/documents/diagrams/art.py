@@ -6,15 +6,14 @@ import re
 from itertools import pairwise
 
 from graphlens.documents.diagrams.grid import LEVEL, UPRIGHT, Grid, Rectangle, find_rectangles
-from graphlens.documents.diagrams.labels import BULLETS, name_box, split_name
+from graphlens.documents.diagrams.labels import BULLETS, name_bare, name_box, split_name
+from graphlens.documents.diagrams.outline import read_outline
 from graphlens.documents.diagrams.sequence import Conversation
 from graphlens.documents.diagrams.wires import WIRE, Cell, Net, Wiring
 from graphlens.documents.markup import label_lines
 from graphlens.documents.model import Line, Remark, Sketch
 
 MOST_CELLS = 100_000
-#: Bare text of more words than this is a remark, and no end of a wire.
-LONGEST_STEP = 10
 _WORDS = re.compile(r"\S+(?: \S+)*")
 _DRAWN = re.compile(r"[│┃║▼▲↓↑┌└]|^\s*[|v^][\s|v^]*$|\+--|\]\s*-+>|-+>\s*\[|─+[►▶>]")
 _MESSAGE = re.compile(
@@ -33,6 +32,8 @@ def read_art(lines: list[Line]) -> Sketch | None:
         return None
     if sum(len(line.text) for line in lines) > MOST_CELLS:
         return Sketch(unread=[Line(lines[0].number, f"box art of more than {MOST_CELLS:,} characters")])
+    if outline := read_outline(lines):
+        return outline
     picture = _Picture(Grid(lines))
     if not picture.read_lifelines():
         picture.read_wires()
@@ -47,6 +48,8 @@ class _Picture:
         self.words: dict[Cell, str] = {}
         self.texts: dict[str, Line] = {}
         self.wires: set[Cell] = set()
+        #: The pieces of text that label an arrowhead, so that what stands under them is its target.
+        self.beside_wires: set[str] = set()
         #: The frames around other boxes, and panels of prose. They are components only if a wire ends at them.
         self.frames: set[str] = set()
         for rectangle in find_rectangles(grid):
@@ -110,6 +113,8 @@ class _Picture:
             if words := " ".join(label_lines(piece[0].replace("\0", ""))):
                 key = f"{row}:{piece.start()}"
                 self.texts[key] = Line(self.grid.numbers[row], words)
+                if self.grid.at(row, piece.start() - 2) in "↓▼":
+                    self.beside_wires.add(key)
                 key = self._caption_of(row, *piece.span()) or key
                 self.words.update(dict.fromkeys(((row, column) for column in range(*piece.span())), key))
 
@@ -118,7 +123,8 @@ class _Picture:
         beside = [(row, column) for column in (start - 2, start - 1, end, end + 1)]
         if any(cell in self.wires and self.grid.at(*cell) not in UPRIGHT for cell in beside):
             return None
-        return next(filter(None, (self.words.get((row - 1, column)) for column in range(start, end))), None)
+        above = (self.words.get((row - 1, column)) for column in range(start, end))
+        return next((key for key in above if key and key not in self.beside_wires), None)
 
     def read_wires(self) -> None:
         wiring = Wiring(self.grid, self.wires, self.things, self.words)
@@ -138,16 +144,7 @@ class _Picture:
 
     def _named(self, key: str) -> bool:
         """Whether the thing has a name. Bare text at the end of a wire gets its box here."""
-        if key in self.texts and key not in self.sketch.boxes:
-            number, text = self.texts[key]
-            bracketed = re.fullmatch(r"\[([^\]]+)\].*", text)
-            title = bracketed[1] if bracketed else re.split(r": | [-–—#] ", text)[0]
-            if not title.strip() or title[0] in "(" + BULLETS or len(split_name(title)[0].split()) > LONGEST_STEP:
-                return False
-            name_box(self.sketch, key, [Line(number, title)]).tentative = not bracketed
-            if title != text and not bracketed:
-                self.sketch.remarks.append(Remark(text, number, (key,)))
-        return key in self.sketch.boxes
+        return key in self.sketch.boxes or (key in self.texts and name_bare(self.sketch, key, self.texts[key]))
 
     def _label(self, net: Net, on_wire: dict[Cell, str], ends: set[str]) -> str:
         """The text that interrupts a wire, or stands above or beside it."""

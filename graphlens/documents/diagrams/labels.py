@@ -16,6 +16,8 @@ _DECORATION = re.compile(
 )
 _DASH = re.compile(r" (?:[-–—·]|--) ")
 LONGEST_WRAP = 3
+#: Bare text of more words than this is a remark, and no end of a wire.
+LONGEST_STEP = 10
 BULLETS = "-•*·◦▪►→✓"
 #: Two lines with more words than this are a name and its description, and not one wrapped name.
 LONGEST_WRAPPED = 4
@@ -73,3 +75,16 @@ def name_box(sketch: Sketch, key: str, lines: list[Line], *, narrow: bool = Fals
     for number, text in rest:
         sketch.remarks.append(Remark(text.lstrip(BULLETS + " "), number, (key,)))
     return box
+
+
+def name_bare(sketch: Sketch, key: str, line: Line) -> bool:
+    """Give a box to text that has none drawn round it, unless it is a remark. Says whether it got one."""
+    number, text = line
+    bracketed = re.fullmatch(r"\[([^\]]+)\].*", text)
+    title = bracketed[1] if bracketed else re.split(r": | [-–—#] ", text)[0]
+    if not title.strip() or title[0] in "(" + BULLETS or len(split_name(title)[0].split()) > LONGEST_STEP:
+        return False
+    name_box(sketch, key, [Line(number, title)]).tentative = not bracketed
+    if title != text and not bracketed:
+        sketch.remarks.append(Remark(text, number, (key,)))
+    return True

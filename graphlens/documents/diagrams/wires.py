@@ -46,6 +46,8 @@ class Net:
     cells: list[Cell] = field(default_factory=list)
     #: The things that hang under it.
     below: set[str] = field(default_factory=set)
+    #: The things that it hangs from.
+    above: set[str] = field(default_factory=set)
 
     def links(self) -> Iterator[tuple[str, str, int]]:
         """Each start, end and row. With no arrowhead, the flow runs from the top or the left."""
@@ -53,6 +55,7 @@ class Net:
         if not heads and tails:
             first = min(tails.values())
             on_top = {thing: cell for thing, cell in tails.items() if cell[0] == first[0]}
+            on_top = {thing: cell for thing, cell in on_top.items() if thing in self.above} or on_top
             tails = on_top if len(on_top) < len(tails) else {min(tails, key=tails.__getitem__): first}
             heads = {thing: cell for thing, cell in self.tails.items() if thing not in tails}
         elif self.below.issuperset(heads) and not self.below.issuperset(tails):
@@ -73,7 +76,7 @@ class Wiring:
     def nets(self) -> list[Net]:
         joints: dict[Cell, list[Cell]] = {cell: [] for cell in self.wires}
         ends: dict[Cell, list[tuple[str, Cell, bool]]] = {}
-        hanging: set[tuple[str, Cell]] = set()
+        touching: set[tuple[str, Cell, Cell]] = set()
         for cell in sorted(self.wires):
             for arm in ARMS[self.grid.at(*cell)]:
                 if (other := self._next_wire(cell, arm)) is not None:
@@ -81,7 +84,7 @@ class Wiring:
                     joints[other].append(cell)
                 elif end := self._end(cell, arm):
                     ends.setdefault(cell, []).append(end)
-                    hanging.update([end[:2]] if arm == DOWN else [])
+                    touching.add((*end[:2], arm))
         nets = []
         for start in sorted(self.wires):
             net, waiting = Net(start[0]), [start]
@@ -91,7 +94,8 @@ class Wiring:
                     net.cells.append(cell)
                     for thing, where, points_at in ends.get(cell, ()):
                         (net.heads if points_at else net.tails).setdefault(thing, where)
-                        net.below.update([thing] if (thing, where) in hanging else [])
+                        net.below.update([thing] if (thing, where, DOWN) in touching else [])
+                        net.above.update([thing] if (thing, where, UP) in touching else [])
             if net.cells:
                 nets.append(net)
         return nets
