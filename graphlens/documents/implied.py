@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import groupby
 
-from graphlens.documents.components import Component, Mention
+from graphlens.documents.components import Component, Mention, stems
 from graphlens.documents.flows import Link, way_of
 from graphlens.documents.language.lexicon import lexicon
 from graphlens.documents.sentences import Sentence
@@ -44,8 +45,9 @@ def _handovers(steps: list[Sentence]) -> Iterator[Link]:
         if _is_passive(first) and actor:
             ends = (first, actor) if way_of(sentence, mentions[0]) == "from" else (actor, first)
             yield Link(*ends, place)
-        elif before := last if last and (not _is_passive(last) or last.is_a("CONTENDED")) else actor or last:
-            yield Link(before, first, place)
+        elif sentence.is_subject(mentions[0]) or sentence.words[0].text == "→":
+            before = last if last and (not _is_passive(last) or last.is_a("CONTENDED")) else actor
+            yield from [Link(before, first, place)] if before else ()
         last = mentions[-1].component
         actor = next((each.component for each in mentions if not _is_passive(each.component)), actor)
 
@@ -70,11 +72,12 @@ def listed(sentence: Sentence, told: list[Link]) -> Iterator[Link]:
 
 
 def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
-    """Whatever publishes, consumes or saves with no word on where does so at the document's main broker or database."""
+    """Whatever publishes, consumes, saves or trades with no word on where does so at the main broker, store or venue."""
     counts = Counter(mention.component for each in sentences for mention in _mentions(each))
     named = [each for each, _ in counts.most_common()]
     brokers = [each for each in named if each.is_a("MESSAGE_BROKER") or each.is_a("EVENT_BUS")]
     databases = [each for each in named if each.is_a("DATABASE_PRODUCT")]
+    venues = [each for each in named if _is_outside(each) and each.is_a("MARKETPLACE")]
     ways = [(brokers, "PUBLISHES", True), (brokers, "CONSUMING", False), (databases, "SAVES", True)]
     for sentence in sentences:
         subject = sentence.subject
@@ -82,7 +85,25 @@ def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
             continue
         if any(_is_passive(each.component) for each in sentence.mentions):
             continue
-        for ends, verb, is_outward in ways:
+        is_executing = subject.is_a("EXECUTING")
+        for ends, verb, is_outward in [*ways, (venues if is_executing else [], "PLACES_ORDERS", True)]:
             if ends and any(map(sentence.concepts.is_stated, sentence.concepts.chart.get(verb, ()))):
                 start, end = (subject, ends[0]) if is_outward else (ends[0], subject)
                 yield Link(start, end, Place(sentence.file, sentence.line))
+
+
+def namesakes(file: str, named: list[Component]) -> Iterator[Link]:
+    """`Kalshi Feed` is fed by Kalshi, and `Telegram Notifier` sends to Telegram."""
+    outside = {stems(each.name)[0]: each for each in reversed(named) if _is_outside(each)}
+    for component in named:
+        if component.place.file == file and not _is_outside(component) and not component.is_resource:
+            for other in filter(None, map(outside.get, stems(component.name)[:-1])):
+                if lexicon().ends_with(component.name, "INLET_NAME"):
+                    yield Link(other, component, component.place)
+                elif lexicon().ends_with(component.name, "OUTLET_NAME"):
+                    yield Link(component, other, component.place)
+
+
+def _is_outside(component: Component) -> bool:
+    """Whether it is a known product, or is called an API, as `Acme API` is."""
+    return lexicon().is_all(component.name, "PRODUCT") or bool(re.fullmatch(r"\w+ APIs?", component.name))

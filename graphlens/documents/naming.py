@@ -31,6 +31,9 @@ _CHANNEL = re.compile(
     rf"|(?<![\w./])({_SNAKE}) (?:table|topic|queue)s?\b"
 )
 _FILE_ENDING = re.compile(r"\.(?:py|[jt]sx?|json|md|ya?ml|go|rs)$")
+#: A title that gives its source file, as `Auto-Sell (auto-sell.ts)` does, is that of a component.
+_NAMED_FILE = re.compile(r"\((?:[\w.-]+/)*[\w.-]+\.(?:py|[jt]s|go|rs|java|kt|rb|cs)\)")
+_MEMBER = re.compile(r"(?<![\w./])([a-z]{2,20}(?:[A-Z][a-z]{1,20}){1,3})\.[a-z]+[A-Z(]")
 _NAME = re.compile(r"[^\W\d][\w./&+ -]{1,40}")
 #: A document with this many components by name has no need of those that it only describes in lower case.
 ENOUGH_NAMES = 6
@@ -117,7 +120,10 @@ def _name_in_passing(file: str, passage: Passage, components: Components) -> Non
     names = [
         name for name in _IDENTIFIER.findall(text) if words.ends_with(name, "ROLE") and not _starts_with_verb(name)
     ]
+    if passage.form == "label":
+        names += filter(looks_like_component, _capitalised(passage))
     if passage.form != "code":
+        names += _MEMBER.findall(text)
         names += (name for name in _ONE_WORD.findall(text) if words.is_all(name, "PRODUCT") and name[0].isupper())
         names += (name for name in _ONE_WORD.findall(text) if words.is_all(name, "ACTOR") and not name.endswith("s"))
     for name in names:
@@ -140,9 +146,12 @@ def _is_alias(name: str) -> bool:
 def _trust_bare_names(sketch: Sketch) -> None:
     """Where most of the bare names in a picture are components, so are the others that read like names."""
     bare = [box for box in sketch.boxes.values() if box.tentative]
+    bare = [
+        box for box in bare if _is_sayable(box.name) and box.name[0].isupper() and not _is_verb(box.name.split()[0])
+    ]
     if sum(looks_like_component(box.name) for box in bare) > max(1, len(bare) / 2):
         for box in bare:
-            box.tentative = not (_is_sayable(box.name) and box.name[0].isupper() and not _is_verb(box.name.split()[0]))
+            box.tentative = False
 
 
 def _name_boxes(file: str, sketch: Sketch, components: Components) -> None:
@@ -214,7 +223,9 @@ def _titled(passage: Passage) -> Iterator[str]:
     title, listed = _title(passage)
     name = split_name(title)[0]
     is_listed = listed and _is_sayable(name) and len(name.split()) <= 3 and not re.search(r"[./]\w*$", name)
-    if name and (looks_like_component(name) or (is_listed and not lexicon().is_all(name, "FIELD"))):
+    if _NAMED_FILE.search(title) and _is_sayable(name) and not _is_verb(name.split()[0]):
+        yield title
+    elif name and (looks_like_component(name) or (is_listed and not lexicon().is_all(name, "FIELD"))):
         if passage.form == "item" and passage.text.lstrip().startswith(f"{title} ("):
             title = passage.text.strip().split(")")[0] + ")"
         if listed or passage.form == "heading" or " " in name or CODE_NAME.fullmatch(name):

@@ -101,7 +101,9 @@ def _widened(question: Weighed, unused: Iterator[Sign]) -> Weighed:
 def _question(leads: list[Sign], guards: list[Sign], manner: Manner) -> Weighed:
     """A question about some leads, which shows the nearest guard."""
     first, *others = leads
-    nearest = min(guards, key=lambda each: (each.file != first.file, abs(each.cite.line - first.cite.line)), default=None)
+    nearest = min(
+        guards, key=lambda each: (each.file != first.file, abs(each.cite.line - first.cite.line)), default=None
+    )
     step = Step(
         first.kind,
         first.cite,
