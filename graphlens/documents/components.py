@@ -101,9 +101,14 @@ class Components:
         #: For each file, the keys of aliases and short names that mean one component there.
         self._local: dict[str, dict[str, Component]] = {}
         self._openers: set[str] = set()
+        self._by_file: dict[str, list[Component]] = {}
 
     def all(self) -> list[Component]:
         return list(dict.fromkeys(self._by_key.values()))
+
+    def in_file(self, file: str) -> list[Component]:
+        """Those that a file names, once they are settled."""
+        return self._by_file.get(file, [])
 
     def add(self, name: str, place: Place, aliases: Iterable[str] = ()) -> Component | None:
         preferred = self._preferred.get(key_of(name), name)
@@ -160,11 +165,13 @@ class Components:
                     self._merge(short, target)
 
     def _index(self) -> None:
-        self._local = {}
+        self._local, self._by_file = {}, {}
         for (file, key), components in self._meanings().items():
             if len(components) == 1:
                 self._local.setdefault(file, {})[key] = components[0]
         for component in self.all():
+            for file in component.files:
+                self._by_file.setdefault(file, []).append(component)
             names = (component.name, *component.aliases)
             self._openers.update(stem for name in names for stem in (*stems(name), key_of(name)))
 

@@ -72,7 +72,7 @@ def listed(sentence: Sentence, told: list[Link]) -> Iterator[Link]:
 
 
 def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
-    """Whatever publishes, consumes, saves or trades with no word on where does so at the main broker, store or venue."""
+    """What publishes, consumes, saves or trades with no word on where does so at the main broker, store or venue."""
     counts = Counter(mention.component for each in sentences for mention in _mentions(each))
     named = [each for each, _ in counts.most_common()]
     brokers = [each for each in named if each.is_a("MESSAGE_BROKER") or each.is_a("EVENT_BUS")]
@@ -102,6 +102,16 @@ def namesakes(file: str, named: list[Component]) -> Iterator[Link]:
                     yield Link(other, component, component.place)
                 elif lexicon().ends_with(component.name, "OUTLET_NAME"):
                     yield Link(component, other, component.place)
+
+
+def unfed_workers(file: str, named: list[Component], flows: list[Link]) -> Iterator[Link]:
+    """A worker or a consumer that nothing is said to feed takes its work from the document's one queue."""
+    queues = [each for each in named if each.is_resource and each.is_a("CONTENDED") and not each.is_a("DEAD_LETTERS")]
+    queues = [each for each in queues if each.is_a("PRODUCT")] or queues
+    fed = {flow.end for flow in flows if flow.start.is_resource}
+    for worker in named if len(queues) == 1 else ():
+        if worker not in fed and worker.place.file == file and lexicon().ends_with(worker.name, "WORKER_NAME"):
+            yield Link(queues[0], worker, worker.place)
 
 
 def _is_outside(component: Component) -> bool:

@@ -46,8 +46,19 @@ def _is_sayable(name: str) -> bool:
     if not _NAME.fullmatch(name) or len(name.split()) > LONGEST_NAME:
         return False
     concepts = lexicon().concepts_in(name)
-    is_topic = "TOPIC" in concepts and not (" " in name and lexicon().ends_with(name, "ROLE_AFTER_A_TOPIC"))
+    is_doer = lexicon().ends_with(name, "ROLE_AFTER_A_TOPIC") or _ends_in_doer(name)
+    is_topic = "TOPIC" in concepts and not (" " in name and is_doer)
     return not is_topic and "FUNCTION_WORD" not in concepts
+
+
+def _ends_in_doer(name: str) -> bool:
+    """Whether a name of several words ends in one for what does a thing, as `Strike Selector` does."""
+    words = lexicon()
+    *before, last = words.stemmer.words(name) or [None]
+    if not before or not last or not last.capital or words.is_all(last.text, "NO_DOER"):
+        return False
+    is_of_verb = last.text.endswith("er") and words.stemmer.stem(last.text[:-2] + "ing") in words.verbs
+    return is_of_verb or last.text.endswith(("izer", "iser", "ator", "ctor", "utor", "ifier"))
 
 
 def _is_verb(word: str) -> bool:
@@ -76,9 +87,11 @@ def looks_like_component(name: str) -> bool:
         return False
     if " " in name and name.lower().endswith(("services", "components", "modules", "tables", "systems", "layers")):
         return False
-    bare = re.sub(r"\.\w{1,4}$", "", family_of(name))
+    bare = re.sub(r"\.\w{1,4}$| ?[Vv]\d$", "", family_of(name))
     if (" " in bare and _is_verb(bare.split()[0])) or re.search(r"(?:ing|[^eE]ed)$", bare, re.IGNORECASE):
         return False
+    if _ends_in_doer(bare) and not _starts_with_verb(bare):
+        return True
     return any(words.ends_with(bare, concept) for concept in ("ROLE", "PRODUCT", "AGGREGATOR")) or (
         " " in bare and (words.ends_with(bare, "GUARD") or words.ends_with(bare, "ROLE_WITH_A_NAME"))
     )
@@ -118,7 +131,9 @@ def _name_in_passing(file: str, passage: Passage, components: Components) -> Non
     """Names that are components only if something flows to or from them: classes, products, topics and actors."""
     words, text, place = lexicon(), passage.text, Place(file, passage.line)
     names = [
-        name for name in _IDENTIFIER.findall(text) if words.ends_with(name, "ROLE") and not _starts_with_verb(name)
+        name
+        for name in _IDENTIFIER.findall(text)
+        if (words.ends_with(name, "ROLE") or _ends_in_doer(name)) and not _starts_with_verb(name)
     ]
     if passage.form == "label":
         names += filter(looks_like_component, _capitalised(passage))
@@ -154,7 +169,19 @@ def _trust_bare_names(sketch: Sketch) -> None:
             box.tentative = False
 
 
+def _tell_stores_apart(sketch: Sketch) -> None:
+    """Where several stores bear one product's name, the next line of each label says which it is."""
+    alike: dict[str, list[Box]] = {}
+    for box in sketch.boxes.values():
+        if box.stores and box.aliases and lexicon().is_all(box.name, "PRODUCT"):
+            alike.setdefault(box.name, []).append(box)
+    for boxes in alike.values():
+        for box in boxes if len({box.aliases[0] for box in boxes}) > 1 else ():
+            box.name = f"{box.name} {box.aliases[0]}"
+
+
 def _name_boxes(file: str, sketch: Sketch, components: Components) -> None:
+    _tell_stores_apart(sketch)
     families = Counter(family_of(box.name) for box in sketch.boxes.values())
     # A chart with questions in it tells a procedure, and its other boxes are steps.
     is_procedure = any(box.name.endswith("?") for box in sketch.boxes.values())

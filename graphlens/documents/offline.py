@@ -49,7 +49,8 @@ def survey(document: Document, components: Components, given: list[Link]) -> Sur
         told = [*chained_flows(sentence, components), *tabled_flows(sentence, components), *told_flows(sentence)]
         flows += [*told, *implied.listed(sentence, told)]
     flows += [*implied.handovers(sentences), *implied.unnamed_ends(sentences)]
-    flows += implied.namesakes(document.file, [each for each in components.all() if document.file in each.files])
+    named = components.in_file(document.file)
+    flows += [*implied.namesakes(document.file, named), *implied.unfed_workers(document.file, named, flows)]
     make = structure.Maker(document.file, Section("", 0))
     signs += [*spot(sentences), *leads(sentences), *structure.of_brokers(make, Network(flows), reader.everywhere)]
     own_lines = {flow.place.line for flow in flows}

@@ -13,6 +13,8 @@ from graphlens.documents.vocabulary import GUARDS, Covers, Guard, Step
 
 #: A guard in the step's section, and no more lines away than this, is taken to be about it.
 NEARBY = 12
+#: An admission makes a finding of a faint sign only from as near as this.
+ADJOINING = 3
 #: How many signs of one step are weighed, and how many of them are cited.
 MOST_SIGNS, MOST_CITED = 20, 5
 #: How many guards of one kind in other documents are weighed.
@@ -269,7 +271,7 @@ class _Weighing:
         if self.entry.needs_sufferer and not self.sufferer and strength < Strength.SHOWN:
             return False
         least = Strength.LOOSE if self.manner.is_plain else Strength.TOLD
-        is_admitted = any(each.covers in ("absent", "planned") and each.distance <= NEARBY for each in self.bearings)
+        is_admitted = any(each.covers in ("absent", "planned") and each.distance <= ADJOINING for each in self.bearings)
         return strength >= (least - 1 if is_admitted else least)
 
     def step(self, network: Network) -> Weighed:

@@ -48,3 +48,36 @@ def test_an_implied_flow_is_read(text, expected, flows):
 )
 def test_no_flow_is_made_up(text, flows):
     assert flows(f"# Design\n\n{text}\n") == set()
+
+
+@pytest.mark.parametrize(
+    ("picture", "expected"),
+    [
+        (
+            "Order Router\n  ├── Risk Engine → verdict\n  └── Ledger Service\n        └── PostgreSQL",
+            {"Order Router > Risk Engine", "Order Router > Ledger Service", "Ledger Service > PostgreSQL"},
+        ),
+        ("Order Router\n   ↓ JSON lines\nSigning Bridge", {"Order Router > Signing Bridge"}),
+        (
+            "Scheduler\n  ├─→ News Agent\n  └─→ Price Agent\n  ↓\nVote Counter",
+            {"Scheduler > News Agent", "Scheduler > Price Agent"}
+            | {"News Agent > Vote Counter", "Price Agent > Vote Counter"},
+        ),
+        ("1. Check limits (RiskManager)\n ↓\n2. Send it (VenueClient)", {"RiskManager > VenueClient"}),
+        ("Strike Selector\n ↓\nPortfolio Optimizer", {"Strike Selector > Portfolio Optimizer"}),
+    ],
+    ids=["tree", "labelled arrow", "fan", "takers in brackets", "doers"],
+)
+def test_an_outline_gives_its_flows_and_no_others(picture, expected, flows):
+    assert flows(f"# Design\n\n```\n{picture}\n```\n") == expected
+
+
+def test_stores_of_one_product_stay_apart(flows):
+    chart = "flowchart LR\nA[User Service] --> B[(Postgres<br>users)]\nC[Wallet Service] --> D[(Postgres<br>wallets)]"
+    expected = {"User Service > Postgres users", "Wallet Service > Postgres wallets"}
+    assert flows(f"# Design\n\n```mermaid\n{chart}\n```\n") == expected
+
+
+def test_a_name_implies_a_flow(flows):
+    text = "# Design\n\nIt trades on Kalshi, with jobs in Redis.\n\n## Kalshi Feed\n\n## Refund Worker\n"
+    assert flows(text) == {"Kalshi > Kalshi Feed", "Redis > Refund Worker"}
