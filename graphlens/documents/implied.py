@@ -105,11 +105,12 @@ def namesakes(file: str, named: list[Component]) -> Iterator[Link]:
 
 
 def unfed_workers(file: str, named: list[Component], flows: list[Link]) -> Iterator[Link]:
-    """A worker or a consumer that nothing is said to feed takes its work from the document's one queue."""
+    """A worker or a consumer that nothing is said to feed takes its work from the one queue that is filled."""
     queues = [each for each in named if each.is_resource and each.is_a("CONTENDED") and not each.is_a("DEAD_LETTERS")]
     queues = [each for each in queues if each.is_a("PRODUCT")] or queues
     fed = {flow.end for flow in flows if flow.start.is_resource}
-    for worker in named if len(queues) == 1 else ():
+    is_filled = len(queues) == 1 and any(flow.end is queues[0] for flow in flows)
+    for worker in named if is_filled else ():
         if worker not in fed and worker.place.file == file and lexicon().ends_with(worker.name, "WORKER_NAME"):
             yield Link(queues[0], worker, worker.place)
 

@@ -34,6 +34,8 @@ def choose(file: str, weighed: list[Weighed], signs: Signs, manner: Manner) -> l
         if any(guard.is_given for guard in guards):
             continue
         own = [each for each in weighed if each.step.kind == kind]
+        if manner.is_plain and own and not any(is_question(step) for step, _ in own):
+            continue  # plain prose tells of a step once
         # Among fragments a guard is misread as easily as a step is, so it is shown and does not silence the step.
         doubted = [] if manner.is_plain else [_doubted(each) for each in own if _is_guarded(each.step)]
         unused = _unused(signs.within(file, kind, "lead"), [step for step, _ in own], guards if manner.is_plain else [])

@@ -79,5 +79,5 @@ def test_stores_of_one_product_stay_apart(flows):
 
 
 def test_a_name_implies_a_flow(flows):
-    text = "# Design\n\nIt trades on Kalshi, with jobs in Redis.\n\n## Kalshi Feed\n\n## Refund Worker\n"
-    assert flows(text) == {"Kalshi > Kalshi Feed", "Redis > Refund Worker"}
+    text = "# Design\n\nThe Order Service writes to Redis.\n\n## Acme API\n\n## Acme Feed\n\n## Refund Worker\n"
+    assert flows(text) == {"Order Service > Redis", "Acme API > Acme Feed", "Redis > Refund Worker"}

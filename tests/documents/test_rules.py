@@ -32,7 +32,8 @@ CHAINS = {
 
 
 def silences(analysis):
-    return sorted((each.rule, step.line) for each in analysis.findings for step in each.steps if step.role == "silence")
+    found = (each for each in analysis.findings if each.severity != "note")
+    return sorted((each.rule, step.line) for each in found for step in each.steps if step.role == "silence")
 
 
 def test_the_sample_gives_its_fourteen_chains_and_none_of_its_look_alikes(review):
