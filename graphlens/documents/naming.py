@@ -54,8 +54,8 @@ def _is_sayable(name: str) -> bool:
 def _ends_in_doer(name: str) -> bool:
     """Whether a name of several words ends in one for what does a thing, as `Strike Selector` does."""
     words = lexicon()
-    *before, last = words.stemmer.words(name) or [None]
-    if not before or not last or not last.capital or words.is_all(last.text, "NO_DOER"):
+    parts = words.stemmer.words(name)
+    if len(parts) < 2 or not (last := parts[-1]).capital or words.is_all(last.text, "NO_DOER"):
         return False
     is_of_verb = last.text.endswith("er") and words.stemmer.stem(last.text[:-2] + "ing") in words.verbs
     return is_of_verb or last.text.endswith(("izer", "iser", "ator", "ctor", "utor", "ifier"))

@@ -29,7 +29,7 @@ class _Item:
     #: The last box on the line. Whatever follows starts from there.
     end: str | None
     #: The ends of the arrows that branch off it.
-    outlets: list[str] = field(default_factory=list)
+    outlets: list[str | None] = field(default_factory=list)
 
 
 def read_outline(lines: list[Line]) -> Sketch | None:
@@ -85,7 +85,7 @@ class _Outline:
             self.open.clear()
         self.open.append(_Item(column, is_branch=not goes_on, end=end))
 
-    def _boxes(self, line: Line, starts: list[str] | list[str | None]) -> str | None:
+    def _boxes(self, line: Line, starts: list[str | None]) -> str | None:
         """Add the boxes of a line, joined to each other and to those that lead to it, and return the last."""
         keys = []
         for index, text in enumerate(_ARROW.split(line.text)):
