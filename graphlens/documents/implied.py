@@ -71,13 +71,19 @@ def listed(sentence: Sentence, told: list[Link]) -> Iterator[Link]:
             yield Link(subject, other, place, depends=True)
 
 
-def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
-    """What publishes, consumes, saves or trades with no word on where does so at the main broker, store or venue."""
+def _main_ends(sentences: list[Sentence]) -> tuple[list[Component], list[Component], list[Component]]:
+    """The brokers, the databases and the venues, each with the most mentioned first."""
     counts = Counter(mention.component for each in sentences for mention in _mentions(each))
     named = [each for each, _ in counts.most_common()]
     brokers = [each for each in named if each.is_a("MESSAGE_BROKER") or each.is_a("EVENT_BUS")]
     databases = [each for each in named if each.is_a("DATABASE_PRODUCT")]
     venues = [each for each in named if _is_outside(each) and each.is_a("MARKETPLACE")]
+    return brokers, databases, venues
+
+
+def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
+    """What publishes, consumes, saves or trades with no word on where does so at the main broker, store or venue."""
+    brokers, databases, venues = _main_ends(sentences)
     ways = [(brokers, "PUBLISHES", True), (brokers, "CONSUMING", False), (databases, "SAVES", True)]
     for sentence in sentences:
         subject = sentence.subject

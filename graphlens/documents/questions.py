@@ -26,27 +26,47 @@ _ASKING = "These lines only have to do with such a step, so this is a question a
 
 def choose(file: str, weighed: list[Weighed], signs: Signs, manner: Manner) -> list[Step]:
     """The steps that are guarded or are findings, and then the questions, the likeliest first."""
-    asked = [each for each in weighed if is_question(each.step)]
-    settled = [each for each in weighed if not is_question(each.step)]
-    room, added = manner.sentences // SENTENCES_A_QUESTION, []
-    for kind in GUARDS if room else ():
-        guards = [sign for guard in GUARDS[kind] for sign in signs.guards(file, guard) if _is_firm(sign)]
-        if any(guard.is_given for guard in guards):
-            continue
+    asked: list[Weighed] = []
+    added: list[Weighed] = []
+    room = manner.sentences // SENTENCES_A_QUESTION
+    for kind in GUARDS:
         own = [each for each in weighed if each.step.kind == kind]
-        if manner.is_plain and own and not any(is_question(step) for step, _ in own):
-            continue  # plain prose tells of a step once
-        # Among fragments a guard is misread as easily as a step is, so it is shown and does not silence the step.
-        doubted = [] if manner.is_plain else [_doubted(each) for each in own if _is_guarded(each.step)]
-        unused = _unused(signs.within(file, kind, "lead"), [step for step, _ in own], guards if manner.is_plain else [])
-        if best := max((each for each in asked if each.step.kind == kind), key=lambda each: each.weight, default=None):
-            asked[asked.index(best)] = _widened(best, unused)
-        added += doubted
-        if rest := list(islice(unused, MOST_CITED)):
-            added.append(_question(rest, guards, manner))
-    questions = [step for step, _ in _in_turn([*asked, *_in_turn(added, asked)[:room]], [])[:MOST_QUESTIONS]]
+        guards = [sign for guard in GUARDS[kind] for sign in signs.guards(file, guard) if _is_firm(sign)]
+        questions = [each for each in own if is_question(each.step)]
+        if room and _is_open(own, guards, manner):
+            questions, further = _with_leads(own, signs.within(file, kind, "lead"), guards, manner)
+            added += further
+        asked += questions
+    chosen = [step for step, _ in _in_turn([*asked, *_in_turn(added, asked)[:room]], [])[:MOST_QUESTIONS]]
+    return [*_settled(weighed, chosen), *chosen]
+
+
+def _settled(weighed: list[Weighed], questions: list[Step]) -> list[Step]:
+    """The findings, and the guarded steps that have not become questions."""
     reopened = {(step.kind, step.at) for step in questions}
-    return [*(step for step, _ in settled if not _is_guarded(step) or (step.kind, step.at) not in reopened), *questions]
+    steps = (step for step, _ in weighed if not is_question(step))
+    return [step for step in steps if not _is_guarded(step) or (step.kind, step.at) not in reopened]
+
+
+def _is_open(own: list[Weighed], guards: list[Sign], manner: Manner) -> bool:
+    """Whether there is more to ask of one kind. Plain prose tells of a step once, and the settings are believed."""
+    is_told = manner.is_plain and bool(own) and not any(is_question(step) for step, _ in own)
+    return not is_told and not any(guard.is_given for guard in guards)
+
+
+def _with_leads(
+    own: list[Weighed], leads: list[Sign], guards: list[Sign], manner: Manner
+) -> tuple[list[Weighed], list[Weighed]]:
+    """For one kind: its questions, of which the best cites leads too, and the further ones that could be asked."""
+    unused = _unused(leads, [step for step, _ in own], guards if manner.is_plain else [])
+    questions = sorted((each for each in own if is_question(each.step)), key=lambda each: -each.weight)
+    if questions:
+        questions[0] = _widened(questions[0], unused)
+    # Among fragments a guard is misread as easily as a step is, so it is shown and does not silence the step.
+    further = [] if manner.is_plain else [_doubted(each) for each in own if _is_guarded(each.step)]
+    if rest := list(islice(unused, MOST_CITED)):
+        further.append(_question(rest, guards, manner))
+    return questions, further
 
 
 def _is_firm(guard: Sign) -> bool:

@@ -63,6 +63,10 @@ def leads(sentences: list[Sentence]) -> Iterator[Sign]:
         if "INCIDENTAL" not in terms[index] or sentence.is_whole:
             beside = [terms[at] for at in (index - 1, index + 1) if 0 <= at < len(told) and _adjoin(sentence, told[at])]
             found += _leads_in(sentence, terms[index], set(_titles(sentence)).union(*beside), fitting)
+    return _best(found)
+
+
+def _best(found: list[_Lead]) -> Iterator[Sign]:
     counts: Counter[str] = Counter()
     for kind, score, sentence in sorted(found, key=lambda each: -each.score):
         counts[kind] += 1

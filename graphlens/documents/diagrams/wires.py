@@ -49,14 +49,18 @@ class Net:
     #: The things that it hangs from.
     above: set[str] = field(default_factory=set)
 
+    def _topmost(self) -> dict[str, Cell]:
+        """The things that wires with no arrowhead start from."""
+        tails, first = self.tails, min(self.tails.values())
+        on_top = {thing: cell for thing, cell in tails.items() if cell[0] == first[0]}
+        on_top = {thing: cell for thing, cell in on_top.items() if thing in self.above} or on_top
+        return on_top if len(on_top) < len(tails) else {min(tails, key=tails.__getitem__): first}
+
     def links(self) -> Iterator[tuple[str, str, int]]:
         """Each start, end and row. With no arrowhead, the flow runs from the top or the left."""
         tails, heads = self.tails, self.heads
         if not heads and tails:
-            first = min(tails.values())
-            on_top = {thing: cell for thing, cell in tails.items() if cell[0] == first[0]}
-            on_top = {thing: cell for thing, cell in on_top.items() if thing in self.above} or on_top
-            tails = on_top if len(on_top) < len(tails) else {min(tails, key=tails.__getitem__): first}
+            tails = self._topmost()
             heads = {thing: cell for thing, cell in self.tails.items() if thing not in tails}
         elif self.below.issuperset(heads) and not self.below.issuperset(tails):
             # A fan that points down does so at every box under it, though an arrowhead may have slipped.
