@@ -135,7 +135,7 @@ class Library:
             return call
         for length in range(1, len(path) - len(call.names) + 1):
             earlier = self._ending(path[:length])
-            # A type that can be called, such as `AxiosInstance`, is a client and no reply.
+            # A type that can be called is a client, and no reply.
             is_reply = earlier and earlier.gives_reply and not (earlier.anchored and earlier.written[1:2].isupper())
             if self._inert(path[length - 1]) or is_reply:
                 return None
@@ -215,6 +215,11 @@ class Library:
         return parse_fixed(" ".join(text for node in reversed(nodes) for text in node.texts("fixes", self.language)))
 
     def _failures(self, scope: list[Node], kind: Kind) -> Iterator[Failure]:
+        """Those that the model states. An effect whose model states none at all raises, since every effect can fail."""
+        is_stated = any(nearest_texts(scope, way.predicate, self.language) for way in self._basics.ways)
+        if kind in EFFECTS and not is_stated:
+            yield Failure(True, "times out", ("TimeoutError", *self.ancestors("TimeoutError")))
+            yield Failure(False, "is refused", ("Exception", "Error"))
         for way in self._basics.ways:
             if way.effects_only and kind not in EFFECTS:
                 continue

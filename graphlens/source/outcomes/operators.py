@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import operator
 from collections.abc import Callable, Iterable
 
@@ -27,7 +28,7 @@ from graphlens.source.outcomes.values import (
     of,
     options,
 )
-from graphlens.source.words import means, status_of
+from graphlens.source.words import means, split, status_of
 
 _ORDERINGS: dict[str, Callable[[float, float], bool]] = {
     "<": operator.lt,
@@ -277,11 +278,20 @@ def _resembles(error: Value, names: list[str]) -> bool:
     if type(content) is not Reply or content.ending.classes[0] not in ("TimeoutError", "Error", "Exception"):
         return False
     is_ambiguous = content.ending.name == "ambiguous"
+    if not is_ambiguous and any(map(_may_be_base_class, names)):
+        return True
     return any(
         means(name, "error.transient", "error.transport") == is_ambiguous
         for name in names
         if means(name, "error.of_client")
     )
+
+
+def _may_be_base_class(name: str) -> bool:
+    """Whether a class, such as `AcmeError`, says no more than whose error it is."""
+    words = split(name)
+    is_specific = hasattr(builtins, name) or means(name, "error.fatal", "error.of_setup", "error.transient")
+    return len(words[:-1]) == 1 and means(words[-1], "error.class") and not is_specific
 
 
 def type_of(value: Value) -> Value:
