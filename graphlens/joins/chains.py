@@ -10,7 +10,8 @@ from graphlens.graph.store import Graph, Node, Place, Row
 from graphlens.project.secrets import mask
 from graphlens.resources import QUERIES
 from graphlens.rules.catalog import read_header
-from graphlens.rules.runner import MOST_STEPS_A_ROLE, fill
+from graphlens.rules.folding import MOST_STEPS_A_ROLE
+from graphlens.rules.runner import fill
 
 Item = TypeVar("Item")
 

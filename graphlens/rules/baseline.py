@@ -17,7 +17,7 @@ from graphlens.project.lines import Lines
 from graphlens.project.secrets import mask
 from graphlens.project.writing import write_atomically
 from graphlens.rules.fingerprints import digest
-from graphlens.rules.runner import MOST_STEPS_A_ROLE
+from graphlens.rules.folding import MOST_STEPS_A_ROLE
 
 VERSION = 2
 MOST_NAMED = 3

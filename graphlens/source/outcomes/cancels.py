@@ -140,12 +140,16 @@ class Cancels(Follower):
         is_tied = is_again or bool(given(order.site) & level.subject.within(level.site.frame))
         if not is_again and _is_sweep(level, order):
             return Raced(level, "replaced", UNTIED, order) if is_tied and self._may_replace(level, order) else None
-        stale = next((each for each in made if _is_filled_size(each) and _is_before(each, level.site)), None)
+        stale = _filled_size_before(made, level.site)
         if stale and is_tied and _is_of_cancelled(level, stale):
             return Raced(level, "replaced", FILLED, order, stale.frame.site(stale.slot))
         if is_again or self._repeats_size(level, order, made) or self._is_attempt(level, order):
             return Raced(level, "replaced", SAME, order)
-        if not is_tied or not self._may_replace(level, order):
+        return self._held_or_untied(level, order, made) if is_tied else None
+
+    def _held_or_untied(self, level: Level, order: Order, made: list[Ref]) -> Raced | None:
+        """A replacement whose size is that of the cancelled order's record, or else of no known origin."""
+        if not self._may_replace(level, order):
             return None
         is_held = any(each.frame is level.site.frame and _is_size_of(level, each) for each in made)
         return Raced(level, "replaced", HELD if is_held else UNTIED, order)
@@ -380,3 +384,7 @@ def _names_order(level: Level) -> bool:
     """Whether a function hands the cancel its order, and had that from its own caller."""
     frame: Frame = level.site.frame
     return any(level.subject.within(frame) >> slot & 1 for slot in frame.code.params)
+
+
+def _filled_size_before(made: list[Ref], cancel: Site) -> Ref | None:
+    return next((each for each in made if _is_filled_size(each) and _is_before(each, cancel)), None)

@@ -253,12 +253,16 @@ class Refreshes:
         elif _absorbs(level) and (not ended or goes_round(level)):
             if level.below and levels[level.below] and _absorbs(level.below):
                 return
-            above = [each for each in levels if level in each.downwards() and not each.is_hidden]
-            sites = [
-                site for each in dict.fromkeys((*above, *level.downwards())) for site in self._only_after_failure(each)
-            ]
-            sites += [site for each in level.downwards() for site in self._clearing_before(each.site)]
-            yield from self._lapses(level, writes, Aftermath(self._program, sites), None)
+            yield from self._lapses(level, writes, self._after_absorbing(level, levels), None)
+
+    def _after_absorbing(self, level: Level, levels: dict[Level, list[Write]]) -> Aftermath:
+        """What runs only after the failure, at this level and those around it, and what was cleared before the call."""
+        above = [each for each in levels if level in each.downwards() and not each.is_hidden]
+        sites = [
+            site for each in dict.fromkeys((*above, *level.downwards())) for site in self._only_after_failure(each)
+        ]
+        sites += [site for each in level.downwards() for site in self._clearing_before(each.site)]
+        return Aftermath(self._program, sites)
 
     def _clearing_before(self, site: Site) -> Iterator[Site]:
         """What is emptied before a read stays empty if that fails."""

@@ -261,26 +261,28 @@ class Latches:
 
     def awaits_outcome(self, block: Block) -> bool:
         """Whether it stands for an order that is not yet resolved, and not for a position, a time or a job done."""
-        provenance, write = self._program.provenance, block.write
+        write = block.write
         made = write.value.frame.code.bare(write.value.slot) if write.value else None
         if made and made.op is Op.CALL and (made.name == "finally" or quantity_of(made.name) == "position"):
             return False  # the promise of running work, or a position
         if means(block.words, "state.unresolved"):
             return True
-        if (
-            write.value
-            and write.value.frame.builtins.get(write.value.frame.code.bare(write.value.slot).index) == "clock"
-        ):
+        if write.value and made and write.value.frame.builtins.get(made.index) == "clock":
             return False
         if constant := constant_of(block.value):
             return isinstance(constant[0], str) and status_of(constant[0]) == "doubt"
-        given = provenance.of(write.value) if write.value else 0
         if means(block.words, "state.busy") or means(block.variable.name, "state.finished", "state.timing"):
             return False
         if _in_handler(block.site):
             return any(each.kind == "submit" for gate in block.gates for each in self.blocking.orders_at(gate.call))
         if quantity_of(block.variable.name) in ("position", "balance") or status_of(block.words) == "filled":
             return False
+        return self._is_tied_to_order(block)
+
+    def _is_tied_to_order(self, block: Block) -> bool:
+        """Whether it holds an effect's reply, or is cleared on what the venue says and is no mere time."""
+        provenance = self._program.provenance
+        given = provenance.of(block.write.value) if block.write.value else 0
         clears = self.clearing(block)
         told = provenance.effects | provenance.account | provenance.mask(self._program.outsides.of("receive"))
         is_resolved = any(self._program.mirrors.guarding(each.site) & told for each in clears)
