@@ -41,7 +41,8 @@ def rules(analysis):
 
 
 def files_of(finding):
-    return {step.role: step.file for step in finding.steps if step.role != "via"}
+    """The file of the first step in each role. Further silences may stand in the callers."""
+    return {step.role: step.file for step in reversed(finding.steps) if step.role != "via"}
 
 
 def test_a_chain_is_followed_round_a_python_import_cycle(analyze):

@@ -14,6 +14,9 @@ from graphlens.source.ssa.instructions import Guard, Instruction, Loop, Op
 from graphlens.source.ssa.modes import when_live
 from graphlens.source.ssa.retrying import as_retry_loop
 
+#: Each `finally` inside another doubles the copies. One inside this many runs only where its `try` ends normally.
+DEEPEST_FINALLY = 3
+
 
 def compile_function(function: ir.Function, shared: set[str], receiver_name: str = "") -> Code:
     """`shared` names the variables that a function other than their own assigns."""
@@ -40,6 +43,8 @@ class _Builder(Expressions):
         self._breakables: list[_Breakable] = []
         #: Each enclosing `finally` block, with the number of `try` blocks outside it.
         self._finals: list[tuple[list[ir.Stmt], int]] = []
+        #: How many `finally` blocks the current statement stands inside.
+        self._final_depth = 0
         self._errors: list[int] = []
         #: Counts of the ways out so far. A test controls what follows it only if one of its sides has left.
         self._returns = self._raises = self._jumps = 0
@@ -225,7 +230,7 @@ class _Builder(Expressions):
         for position in reversed(range(keep, len(finals))):
             body, depth = finals[position]
             self._finals, self.raising = finals[:position], raising[:depth]
-            self.statements(body)
+            self._final(body)
         self._finals, self.raising = finals, raising
 
     def _raise(self, statement: ir.Raise) -> None:
@@ -240,8 +245,9 @@ class _Builder(Expressions):
         self.is_live = False
 
     def _try(self, statement: ir.Try) -> None:
-        if not statement.final:
+        if not statement.final or self._final_depth >= DEEPEST_FINALLY:
             self._try_handlers(statement)
+            self.statements(statement.final)
             return
         self._finals.append((statement.final, len(self.raising)))
         self.raising.append([])
@@ -251,10 +257,15 @@ class _Builder(Expressions):
         self.line = statement.final_line or statement.line
         if caught := self._catch(raised):
             caught.form = "finally"
-            self.statements(statement.final)
+            self._final(statement.final)
             self._throw(caught.index, "implicit")
         self.join(normal)
-        self.statements(statement.final)
+        self._final(statement.final)
+
+    def _final(self, body: list[ir.Stmt]) -> None:
+        self._final_depth += 1
+        self.statements(body)
+        self._final_depth -= 1
 
     def _catch(self, raised: list[Path]) -> Instruction | None:
         caught = self.join(raised, Op.CATCH)
