@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 PAIRS = Path(__file__).parent / "pairs"
-MARK = re.compile(r"\s*@@(?:silence|impact)")
+MARK = re.compile(r"\s*@@(silence|impact)")
 
 
 @dataclass
@@ -13,7 +13,8 @@ class Pair:
     rules: set[str]
     faulty: dict[str, str]
     fixed: dict[str, str]
-    marks: set[tuple[str, int]]
+    #: The role, file and line of each `@@silence` and `@@impact` in the faulty version.
+    marks: set[tuple[str, str, int]]
 
 
 def read_pair(path):
@@ -25,8 +26,7 @@ def read_pair(path):
             text = MARK.sub("", re.sub(r"^(BAD|FIX)\|", "", line)) + "\n"
             if not line.startswith("FIX|"):
                 pair.faulty[file] = pair.faulty.get(file, "") + text
-                if MARK.search(line):
-                    pair.marks.add((file, pair.faulty[file].count("\n")))
+                pair.marks.update((role, file, pair.faulty[file].count("\n")) for role in MARK.findall(line))
             if not line.startswith("BAD|"):
                 pair.fixed[file] = pair.fixed.get(file, "") + text
     return pair
