@@ -70,7 +70,7 @@ def test_a_terminal_gets_colour_and_links(no_color, styled, planted):
 def test_the_progress_bar_draws_on_a_terminal_only_and_clears_itself(monkeypatch, capsys):
     from graphlens.cli import progress
 
-    monkeypatch.setattr(progress, "PATIENCE", 0)
+    monkeypatch.setattr(progress, "DELAY", 0)
     with progress.progress_bar() as show:
         show("parsing", 1, 4)
         assert capsys.readouterr().err == ""

@@ -36,6 +36,16 @@ def _only_passes_on(site: Site) -> bool:
     return any(means(each.name, "request.side") for each in params) and not blocking_tests(site)
 
 
+def _share_order(one: Entry, other: Entry) -> bool:
+    """Whether two entries end in one call, or in one function of the project that is declared as an effect."""
+    first, second = one.way.outside, other.way.outside
+    return first.anchor.place == second.anchor.place or not _callees(first.site).isdisjoint(_callees(second.site))
+
+
+def _callees(site: Site) -> set[Frame]:
+    return {edge.callee for edge in site.frame.edges.get(site.instruction.index, ()) if edge.kind == "call"}
+
+
 class Bypasses:
     def __init__(self, program: Program, entries: list[Entry]) -> None:
         self._program = program
@@ -62,7 +72,7 @@ class Bypasses:
             if own and peers:
                 passed = Counter(limit for each in peers for limit in each.limits if limit.kind in self._kinds)
                 limit = max(passed, key=lambda each: (passed[each], each.kind == "check"))
-                shares_order = any(each.way.outside.anchor.place == entry.way.outside.anchor.place for each in peers)
+                shares_order = any(_share_order(entry, each) for each in peers)
                 yield Bypass(entry, own, limit, shares_order, len({self._origin(each) for each in peers}))
 
     def _origin(self, entry: Entry) -> tuple[Site, ...]:

@@ -63,7 +63,7 @@ class Mirrors:
         by_cell: dict[Cell, Mirror] = {}
         for frame in graph.frames:
             for write in (each for found in writes.of(frame).values() for each in found):
-                if not _is_bookkeeping(write):
+                if not _is_bookkeeping(write) or self._declared(write.cell):
                     cell = write.cell if write.cell.owner or not write.holders else write.holders[0]
                     mirror = by_cell.get(cell) or by_cell.setdefault(cell, self._new(cell, write))
                     mirror.writes.append(write)
@@ -72,11 +72,15 @@ class Mirrors:
         #: All state that is written, whether or not it turns out to be a mirror: see `is_mirror`.
         self.candidates = list(by_cell.values())
 
+    def _declared(self, cell: Cell) -> str:
+        """The quantity that the settings or a model declare a cell to mirror, if any."""
+        declared = self._graph.models.mirrors
+        return declared.get(_full_name(cell)) or declared.get(cell.name) or ""
+
     def _new(self, cell: Cell, write: Write) -> Mirror:
         owner = cell.owner
         outer = owner.name if isinstance(owner, Class | Record) else ""
-        name = ".".join(filter(None, (outer, cell.name.partition("%")[0])))
-        declared: str = self._graph.models.mirrors.get(name) or self._graph.models.mirrors.get(cell.name) or ""
+        name, declared = _full_name(cell), self._declared(cell)
         # A status is that of whatever holds it.
         around = [each.name for each in write.holders] + ([] if means(outer, "call.worker") else [outer])
         is_part = cell is write.cell and (means(cell.name, "reply.status", "state.part") or bool(status_of(cell.name)))
@@ -306,3 +310,8 @@ def _declared_at(cell: Cell) -> Site | None:
         return owner.site(slots[0])
     first = [site for site in cell.stores if site.instruction.op is Op.MEMBER or site.frame.name == "constructor"]
     return next(iter(first or cell.stores), None) if owner else None
+
+
+def _full_name(cell: Cell) -> str:
+    outer = cell.owner.name if isinstance(cell.owner, Class | Record) else ""
+    return ".".join(filter(None, (outer, cell.name.partition("%")[0])))
