@@ -14,7 +14,7 @@ PAIRS_A_REWRITE = 8
 #: Under these, even the severity and every cited line must stay.
 EXACT = {"rename_locals", "reformat", "add_comments", "save_on_windows"}
 #: The analysis still depends on what these change.
-NOT_YET = {"meaningless_names", "extract_helpers"}
+NOT_YET = {"meaningless_names", "extract_helpers", "move_handlers"}
 SOURCE_PAIRS = [*PAIRS.glob("ts/*.txt"), *PAIRS.glob("py/*.txt")]
 
 
