@@ -159,3 +159,15 @@ def test_an_uncapped_entry_is_cited_where_it_is_decided(analyze):
     findings = analyze({"bot.py": CCXT + wrapper + basket}).findings
     [finding] = [each for each in findings if each.rule == "uncapped-cluster"]
     assert finding.step("impact").text.startswith("buy()")
+
+
+def test_a_class_of_an_unknown_package_sends_no_order(analyze):
+    source = """
+    import some_sdk
+
+    client = some_sdk.Client()
+
+    def buy(size):
+        client.place_order(some_sdk.LimitOrder(side="buy", size=size))
+    """
+    assert analyze({"bot.py": source}).coverage.effects == 1

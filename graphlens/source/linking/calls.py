@@ -218,7 +218,7 @@ class Calls:
             for edge in frame.edges.get(call.index, ()):
                 edge.is_by_name = True
             return result
-        elif guess:
+        elif guess and not _builds_an_object(site, receiver):
             self._library.call_modelled(site, LibraryCall(guess, site, None, True))
             if not behaviour:
                 return ()
@@ -275,6 +275,13 @@ def _is_only_decorator(site: Site) -> bool:
     code, call = site.frame.code, site.instruction
     around = (*(code.instructions[slot] for slot in call.args[1:]), *code.users.get(call.index, ()))
     return not any(each.op is Op.CALL and each.form == "@" for each in around)
+
+
+def _builds_an_object(site: Site, receiver: int) -> bool:
+    """Whether a call is of a package's class, as in `sdk.LimitOrder(...)`. That describes an order, and sends none."""
+    owners = site.frame.values[receiver] if receiver >= 0 else ()
+    is_of_package = bool(owners) and all(isinstance(atom, External) and not atom.made_at for atom in owners)
+    return is_of_package and site.instruction.name[:1].isupper()
 
 
 def _is_own_object(frame: Frame, slot: int) -> bool:

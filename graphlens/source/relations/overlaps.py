@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 from graphlens.source.linking.atoms import CALLS, Cell, Edge, Frame, Site
 from graphlens.source.relations.constants import Ref, Stack
@@ -44,6 +44,8 @@ class Overlaps:
         self._provenance = program.provenance
         self._marks = Marks(program, waits)
         self._written: dict[Frame, list[Write]] = {}
+        self._is_left_running = cache(self._leaves_running)
+        self._runs_for_good = cache(_runs_for_good)
 
     # Work that overlaps itself.
 
@@ -73,15 +75,18 @@ class Overlaps:
         """The calls on a way that nothing waits for, innermost first. Work that loops for good is started once."""
         found: list[Site] = []
         for edge, inner in zip(way.edges[::-1], way.sites[::-1], strict=False):
-            if _runs_for_good(inner):
+            if self._runs_for_good(inner):
                 return found
-            if edge.kind in ("route", "signal", "exit", "callback", "reply", "executor"):
-                continue
-            if edge.kind in ("interval", "listener", "message"):
-                found += [edge.site] if not edge.callee.is_python and self._waits.gives_promise(edge.callee) else []
-            elif self._waits.ends_at(edge.site, edge) == NEVER and not _only_delays(edge) and _is_run(edge):
+            if self._is_left_running(edge):
                 found.append(edge.site)
         return found
+
+    def _leaves_running(self, edge: Edge) -> bool:
+        if edge.kind in ("route", "signal", "exit", "callback", "reply", "executor"):
+            return False
+        if edge.kind in ("interval", "listener", "message"):
+            return not edge.callee.is_python and self._waits.gives_promise(edge.callee)
+        return self._waits.ends_at(edge.site, edge) == NEVER and not _only_delays(edge) and _is_run(edge)
 
     def _repeater(self, way: Way) -> str:
         edge = way.edges[0]
