@@ -107,7 +107,15 @@ class Bookings:
             return True
         if each.claim == "gone" and self.program.request(level.origin, level.full_stack).opens:
             return True
-        return self._is_decided_apart(level, each, between)
+        return self._is_decided_apart(level, each, between) or self._books_the_entry(level, each)
+
+    def _books_the_entry(self, level: Level, each: Claimed) -> bool:
+        """Whether a booking is of an order that always comes before this one, such as the entry before its target."""
+        frame, own = level.site.frame, level.site.instruction.index
+        if each.claim not in ("booked", "resting") or frame.code.slices[each.event.first.instruction.index] >> own & 1:
+            return False
+        earlier = (index for index in bits(self.events.acting_at(frame)) if index < own)
+        return any(frame.code.dominates(index, own) and self.events.trades(frame.site(index)) for index in earlier)
 
     def _is_decided_apart(self, level: Level, each: Claimed, between: list[Site]) -> bool:
         """Whether another test, or another order that is no stop, comes before a write that does not use the reply."""

@@ -51,13 +51,14 @@ class Claimed:
     is_named: bool = True
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, int]:
+    def rank(self) -> tuple[bool, bool, bool, bool, int]:
         """Sorts first the write that most plainly books the order."""
         is_history = self.event.write.how == "insert" and means(self.mirror.cell.name, "state.history")
         return (
             self.quantity not in ("position", "order", "payment") or is_history,
             not self.is_named,
             not self.event.is_same,
+            self.event.write.how == "add" and self.event.write.owner >= 0 and bool(self.event.write.holders),
             len(self.event.path),
         )
 
@@ -107,15 +108,9 @@ class Follower:
         deciding = mirrors.guarding_within(level.origin, level.full_stack) | mirrors.asked(level.origin)
         read_as = mirror.bits | self.program.provenance.aliases(write.cell)
         if claim == "gone":
-            return (
-                event.is_same
-                and bool(read_as & deciding)
-                and (
-                    mirrors.is_fed(mirror)
-                    or level.origin.kind == "cancel"
-                    or (write.how != "set" and write.cell.owner is not None)
-                )
-            )
+            # A flag or a resource that is reset beside the call holds nothing of the order.
+            holds_order = mirrors.is_fed(mirror) or write.how == "delete" or read_as & mirrors.asked(level.origin)
+            return event.is_same and bool(read_as & deciding) and bool(holds_order)
         is_worker = write.value is not None and any(
             type(atom) is Instance and means(atom.of.name, "call.worker")
             for atom in write.value.frame.values[write.value.slot]

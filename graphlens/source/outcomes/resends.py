@@ -219,6 +219,13 @@ def _decides_anew(site: Site, loop: Loop) -> bool:
     if loop.item < 0:
         return False
     source = frame.code.bare(frame.code.instructions[loop.item].args[0])
+    has_parts = any(user.op in (Op.LOAD, Op.INDEX) for user in frame.code.users.get(loop.item, ()))
+    if (
+        has_parts
+        and source.op is not Op.ITEMS
+        and any(frame.code.slices[slot] >> loop.item & 1 for slot in call.args[1:])
+    ):
+        return True  # each pass asks for what another record says
     is_worked_out = source.op is Op.CALL and source.index not in frame.builtins and source.name != "range"
     tests = (guard.branch for guard in call.each_guard() if guard.branch != loop.item)
     return is_worked_out and any(frame.code.slices[index] >> loop.item & 1 for index in tests)
