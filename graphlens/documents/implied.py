@@ -99,7 +99,7 @@ def unnamed_ends(sentences: list[Sentence]) -> Iterator[Link]:
 
 
 def namesakes(file: str, named: list[Component]) -> Iterator[Link]:
-    """`Kalshi Feed` is fed by Kalshi, and `Telegram Notifier` sends to Telegram."""
+    """`Acme Feed` is fed by Acme, and `Telegram Notifier` sends to Telegram."""
     outside = {stems(each.name)[0]: each for each in reversed(named) if _is_outside(each)}
     for component in named:
         if component.place.file == file and not _is_outside(component) and not component.is_resource:

@@ -13,7 +13,7 @@ from graphlens.documents.vocabulary import GUARDS, Covers, Guard, Step
 
 #: A guard in the step's section, and no more lines away than this, is taken to be about it.
 NEARBY = 12
-#: An admission makes a finding of a faint sign only from as near as this.
+#: Outside plain prose, an admission makes a finding of a faint sign only from as near as this.
 ADJOINING = 3
 #: How many signs of one step are weighed, and how many of them are cited.
 MOST_SIGNS, MOST_CITED = 20, 5
@@ -271,7 +271,8 @@ class _Weighing:
         if self.entry.needs_sufferer and not self.sufferer and strength < Strength.SHOWN:
             return False
         least = Strength.LOOSE if self.manner.is_plain else Strength.TOLD
-        is_admitted = any(each.covers in ("absent", "planned") and each.distance <= ADJOINING for each in self.bearings)
+        reach = NEARBY if self.manner.is_plain else ADJOINING
+        is_admitted = any(each.covers in ("absent", "planned") and each.distance <= reach for each in self.bearings)
         return strength >= (least - 1 if is_admitted else least)
 
     def step(self, network: Network) -> Weighed:

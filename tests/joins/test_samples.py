@@ -28,8 +28,7 @@ def test_the_executors_first_chain_runs_through_document_code_and_ledger(executo
 def test_the_repaired_executor_is_clean():
     analysis = graphlens.analyze(SAMPLES / "executor-repaired", cache=False)
     assert analysis.verdict == "CLEAN"
-    # The document reader may still ask about a passage, as a note. Source and ledgers give nothing at all.
-    assert all(each.severity == "note" and each.steps[0].file.endswith(".md") for each in analysis.findings)
+    assert analysis.findings == []
     assert analysis.graph.nodes("Document")
 
 

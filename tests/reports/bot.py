@@ -44,7 +44,7 @@ async function cancel{number}(id: string) {{
 
 export async function withdraw{number}(id: string) {{
   await cancel{number}(id);
-  openOrders.delete(id);
+  openOrders.delete(id); // of {desk}
 }}
 """
 
@@ -55,7 +55,7 @@ def chains_in(desk):
 
 
 def desk_source(desk):
-    chains = (CHAIN.format(number=n, comment="" if n else LONG_COMMENT) for n in range(chains_in(desk)))
+    chains = (CHAIN.format(number=n, desk=desk, comment="" if n else LONG_COMMENT) for n in range(chains_in(desk)))
     return HEAD + "".join(chains)
 
 
