@@ -60,9 +60,12 @@ class Cancels(Follower):
 
     def _visit(self, level: Level) -> bool:
         frame, summary = level.site.frame, level.good
-        if self._reads_reply(summary, level.origin) or self._cancels_cover(level) or _follows_refusal(level.site):
+        if self._has_no_race(level):
             return False
         below = self._pending.get(level.below, [])
+        if _is_run_by_helper(level) and not summary.lookups:  # the helper's orders are those of its other callers
+            self._pending[level] = below
+            return True
         is_attempt = self._is_told_unfilled(level)
         if self._orders.placed_at(level.site) and not is_attempt:  # the callee has decided what follows the cancel
             self._raced += below
@@ -83,6 +86,9 @@ class Cancels(Follower):
             self._raced += pending
             return False
         return True
+
+    def _has_no_race(self, level: Level) -> bool:
+        return self._reads_reply(level.good, level.origin) or self._cancels_cover(level) or _follows_refusal(level.site)
 
     def _is_told_unfilled(self, level: Level) -> bool:
         """Whether the callee itself has given its order up."""
@@ -304,6 +310,12 @@ class Cancels(Follower):
                 if is_fill and not (record and (sources | mirrors.guarding(write.site)) & record.bits):
                     return write.site
         return None
+
+
+def _is_run_by_helper(level: Level) -> bool:
+    """Whether a function calls what it was handed, as a retry helper or a rate limiter does."""
+    frame, call = level.site
+    return bool(frame.callers) and call.op is Op.CALL and frame.code.bare(call.args[0]).op is Op.PARAM
 
 
 def _is_filled_size(ref: Ref) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from graphlens.source.linking.atoms import Site
 from graphlens.source.outcomes import endings
+from graphlens.source.outcomes.aftermath import raises
 from graphlens.source.outcomes.builtins import settle
 from graphlens.source.outcomes.consequences import Follower
 from graphlens.source.outcomes.events import Events
@@ -35,6 +36,8 @@ class Uncovered:
     is_replacement: bool = False
     #: The lowest call that asks for the cover, where nothing above it tells one fault from another.
     placed: Site | None = None
+    #: Whether the order that fails is the close, for which the cover was cancelled.
+    is_close: bool = False
 
 
 class Covers(Follower):
@@ -48,16 +51,21 @@ class Covers(Follower):
         covers = self._orders.covers
         # Where there is a stop, a target that is missing costs only a profit.
         for order in [each for each in covers if each.role == STOP] or covers:
-            self._trace(order, None)
+            self._trace(order, partial(self._visit, order, None))
         for first, second in self._legs():
-            self._trace(second, first)
+            self._trace(second, partial(self._visit, second, first))
+        for order in self._orders.all:
+            if _is_leg_of_loop(order) and self._is_single(order) and not self._may_unwind(order.site):
+                self._trace(order, partial(self._visit, order, order))
+            elif order.role == EXIT and self._stop_cancelled_for(order):
+                self._trace(order, partial(self._visit_close, order))
         return self._uncovered
 
-    def _trace(self, order: Order, other_leg: Order | None) -> None:
+    def _trace(self, order: Order, visit: Callable[[Level], bool]) -> None:
         origin = replace(order.way.outside, stack=order.way.stack)
         for ending in endings.failures(origin.operation):
             if ending.name != endings.THROTTLED and not ending.is_guessed:
-                self.tracer.trace(origin, ending, partial(self._visit, order, other_leg))
+                self.tracer.trace(origin, ending, visit)
 
     def _visit(self, order: Order, other_leg: Order | None, level: Level) -> bool:
         if self._is_remedied(level):
@@ -78,6 +86,31 @@ class Covers(Follower):
             self._uncovered.append(Uncovered(level, order.role, None, level.site, placed=order.site))
             return False
         return True
+
+    def _visit_close(self, order: Order, level: Level) -> bool:
+        if self._is_remedied(level):
+            return False
+        # A caller that is merely told "not closed" does not know that the stop has gone.
+        if len(level.stack) < len(order.way.stack) or (raises(level) and not _goes_on(level)):
+            return True
+        cancel = self._stop_cancelled_for(order)
+        self._uncovered.append(Uncovered(level, STOP, cancel, order.site, is_replacement=True, is_close=True))
+        return False
+
+    def _stop_cancelled_for(self, close: Order) -> Site | None:
+        """The call that takes a stop away before a close: it cancels all orders, or one that is named for a stop."""
+        frame = close.site.frame
+        if not any(each.role == STOP for each in self._orders.covers) or not close.is_direct:
+            return None
+        if any(each.role != EXIT for each in self._orders.placed_at(close.site)) or self._orders.before(close.site):
+            return None
+        for cancel in self._orders.cancels_before(close.site):
+            made = (Ref(frame, index) for index in bits(given(cancel)))
+            names = [cancel.instruction.name, *(field_name(each) or frame.code.name_of(each.slot) for each in made)]
+            is_of_stop = any(means(name, "request.stop", "request.cover") for name in names if name != "stop")
+            if (is_of_stop or means(names[0], "request.every")) and not self._orders.placed_at(cancel):
+                return cancel
+        return None
 
     def _may_cancel_cover(self, cancel: Site) -> bool:
         """False where the call also places an order, or is given the reply of an order that covers nothing."""
@@ -169,6 +202,12 @@ class Covers(Follower):
             return False
         return self._is_single(first) and self._is_single(second) and not self._is_reaction(first, second)
 
+    def _may_unwind(self, leg: Site) -> bool:
+        """Whether another order or a remedy follows a leg. Success reaches it too, since a later pass may fail."""
+        frame, own = leg
+        later = (call for call in frame.code.calls if call.index > own.index and call.index not in frame.builtins)
+        return any(call.index in self._orders.at[frame] or means(call.name, "request.remedy") for call in later)
+
     def _is_single(self, order: Order) -> bool:
         """Whether a call is a wrapper of one order, and not a whole strategy."""
         roles = {each.role for each in self._orders.placed_at(order.site)}
@@ -254,6 +293,16 @@ def _are_paired(first: Order, second: Order) -> bool:
     is_named = any(means(name, "request.paired") for name in names) or all("leg" in split(name) for name in variables)
     is_reversal = first.role == EXIT and second.role == ENTRY and len(clients) < 2
     return is_named and not is_reversal
+
+
+def _is_leg_of_loop(order: Order) -> bool:
+    """Whether each pass of a loop over the legs of a trade opens one of them."""
+    frame, call = order.site
+    loop = call.loop
+    if order.role != ENTRY or not frame.module or not loop or loop.item < 0 or not given(order.site) >> loop.item & 1:
+        return False
+    made = (Ref(frame, index) for index in bits(frame.code.slices[loop.item]))
+    return any({"leg", "legs"} & {*split(field_name(each) or frame.code.name_of(each.slot))} for each in made)
 
 
 def _is_same_call(first: Site, second: Site) -> bool:

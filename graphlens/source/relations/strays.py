@@ -9,12 +9,12 @@ from functools import cached_property
 from graphlens.source.linking.atoms import Site
 from graphlens.source.relations.constants import Ref
 from graphlens.source.relations.lifetime import in_endless_loop
-from graphlens.source.relations.orders import ENTRY, EXIT, STOP, Order, Orders, given
+from graphlens.source.relations.orders import ENTRY, EXIT, STOP, TARGET, Order, Orders, given
 from graphlens.source.relations.program import Program
 from graphlens.source.relations.slicing import Slicer, field_name, tests_of
 from graphlens.source.relations.ways import starters
 from graphlens.source.relations.writes import Write
-from graphlens.source.ssa import Op, bits
+from graphlens.source.ssa import Instruction, Op, bits
 from graphlens.source.words import means
 
 
@@ -22,8 +22,9 @@ from graphlens.source.words import means
 class Stray:
     order: Order
     #: "closed": its position is closed. "replaced": another order is sent for it. "gone": its id is written over.
+    #: "waited": the wait for its fill is given up. "flat": the venue shows that its position has closed.
     claims: str
-    #: The calls that do so, innermost first.
+    #: The calls that do so, innermost first; or the place that gives it up, and the answer that this rests on.
     sites: list[Site]
     write: Write | None = None
 
@@ -35,7 +36,8 @@ class Strays:
         self._slicer = Slicer(program)
 
     def all(self) -> list[Stray]:
-        return [*self._left_by_exits(), *self._left_by_fallbacks(), *self._written_over()]
+        left = (*self._left_by_exits(), *self._left_by_fallbacks(), *self._left_by_waits(), *self._left_by_siblings())
+        return [*left, *self._written_over()]
 
     def _left_by_exits(self) -> Iterator[Stray]:
         """A stop or target that outlives its position."""
@@ -142,6 +144,116 @@ class Strays:
             each.instruction.path for each in made if each.frame is order.site.frame and not constants.constant(each)
         }
 
+    def _left_by_waits(self) -> Iterator[Stray]:
+        """A limit order is watched, and the function reports a failure while it still rests."""
+        for order in self._orders.all:
+            frame, call = order.site
+            if order.fills != "rests" or order.is_cover or not frame.module or self._is_looked_after(order):
+                continue
+            code = frame.code
+            reads = [
+                each for each in code.calls if code.precedes(call.index, each.index) and self._watches(order, each)
+            ]
+            for out in (*code.returns, *code.of(Op.RAISE)) if reads else ():
+                end = Site(frame, out)
+                if self._reports_failure(end) and (seen := self._given_up_at(end, reads)):
+                    yield Stray(order, "waited", [end, seen])
+
+    def _given_up_at(self, end: Site, reads: list[Instruction]) -> Site | None:
+        """The poll that has run out just before an exit, or else the test of a read that leads to the exit."""
+        frame, out = end
+        code = frame.code
+        earlier = [each for each in reads if code.precedes(each.index, out.index)]
+        mask = sum(1 << each.index for each in earlier)
+        guards = (code.instructions[guard.branch] for guard in out.each_guard())
+        tests = [each for each in guards if each.op is Op.BRANCH and code.slices[each.args[0]] & mask]
+        if any(self._names_final_state(Site(frame, test)) for test in tests):
+            return None
+        last = max((each.site.instruction.index for each in self._orders.before(end)), default=-1)
+        polls = [each for each in earlier if each.index > last and _is_poll_between(each, last, out.index)]
+        return next((Site(frame, each) for each in (*polls, *tests)), None)
+
+    def _names_final_state(self, test: Site) -> bool:
+        """Whether a test asks if the order has been cancelled or rejected."""
+        refs = self._slicer.of(Ref(test.frame, test.instruction.args[0]), past_fields=False)
+        made = (each.instruction for each in refs if each.frame is test.frame)
+        words = (str(each.constant) if each.op is Op.CONST else each.name for each in made)
+        return any(means(word, "status.cancelled", "status.rejected") for word in words)
+
+    def _is_looked_after(self, order: Order) -> bool:
+        """Whether the order is kept where cancels take ids from, or a cancel can follow it."""
+        frame, call = order.site
+        writes = (each for found in self._program.writes.of(frame).values() for each in found)
+        is_kept = any(
+            frame.code.slices[each.site.instruction.index] >> call.index & 1
+            and self._program.provenance.aliases(each.cell) & self._cancelled
+            for each in writes
+        )
+        return is_kept or bool(self._orders.cancels(frame) >> call.index & 1) or self._cancels_after(order.site)
+
+    def _cancels_after(self, site: Site) -> bool:
+        """Whether its function, or one that calls that, goes on to a cancel in the same pass."""
+        return any(
+            frame.code.precedes(each.index, index)
+            for frame, each in (site, *(edge.site for edge in site.frame.callers))
+            for index in bits(self._orders.cancels(frame))
+            if index > each.index
+        )
+
+    def _watches(self, order: Order, call: Instruction) -> bool:
+        """Whether a call only asks for this order, or for the position through the client that placed it."""
+        (frame, placing), lifetime = order.site, self._program.lifetime
+        site, code = Site(frame, call), frame.code
+        if self._orders.placed_at(site):
+            return False
+        subjects = {each.operation.subject for each, _ in lifetime.outsides_at(site, lifetime.reading_account)}
+        if given(site) >> placing.index & 1:
+            return bool(subjects & {"order", "orders", "fills"})
+        clients = [code.access_path(code.receiver(each)) for each in (placing, call) if code.receiver(each) >= 0]
+        return "position" in subjects and len(clients) == 2 and clients[0] == clients[1]
+
+    def _reports_failure(self, end: Site) -> bool:
+        """Whether a function raises, or returns a false value or `success: false`, outside any handler."""
+        (frame, out), constants = end, self._program.constants
+        if out.form or any(frame.code.instructions[guard.branch].op is Op.CATCH for guard in out.each_guard()):
+            return False
+        if out.op is Op.RAISE:
+            return frame.code.bare(out.args[0]).op is not Op.CATCH
+        value = Ref(frame, out.args[0])
+        flags = [each for name, each in constants.own_fields(value) if means(name, "reply.success")]
+        return any(constants.truth(each) is False for each in (value, *flags))
+
+    def _left_by_siblings(self) -> Iterator[Stray]:
+        """A stop and a target rest side by side, and the program drops the position once either has closed it."""
+        program = self._program
+        stops = self._stops_beside_targets()
+        reads = [each for each in program.outsides.of("read") if each.operation.subject == "position"]
+        positions = program.provenance.mask(reads)
+        for write, mirror in program.mirrors.of.items() if stops else ():
+            frame = write.site.frame
+            if mirror.quantity != "position" or program.mirrors.claim(write) not in ("gone", "closed"):
+                continue
+            tests = [each for each in tests_of(write.site) if program.provenance.local(frame)[each.args[0]] & positions]
+            if tests and not self._is_own_exit(write.site) and not self._cancels_after(Site(frame, tests[0])):
+                stop = next((each for each in stops if self._run_together(each.site, write.site)), None)
+                if stop and program.lifetime.recurs(write.site):
+                    yield Stray(stop, "flat", [write.site, Site(frame, tests[-1])])
+
+    def _stops_beside_targets(self) -> list[Order]:
+        stops = (stop for target in filter(_is_target, self._orders.all) for stop in self._beside(target))
+        return [each for each in stops if each.role == STOP and each.site.frame not in self._program.lifetime.unused]
+
+    def _is_own_exit(self, site: Site) -> bool:
+        """Whether a place follows a closing order, which `_left_by_exits` looks at."""
+        return any(each.role == EXIT for each in self._orders.before(site))
+
+    def _beside(self, order: Order) -> Iterator[Order]:
+        """The orders that other calls of the same function place before or after this one."""
+        frame, call = order.site
+        for index, found in self._orders.at[frame].items():
+            if index != call.index and frame.code.precedes(*sorted((index, call.index))):
+                yield from found
+
     def _written_over(self) -> Iterator[Stray]:
         """A new order's id takes the place of one that may still rest."""
         for order in self._orders.all:
@@ -215,6 +327,18 @@ class Strays:
             if is_broad and program.lifetime.recurs(each.anchor) and program.mirrors.guarding(each.anchor) & positions:
                 return each.anchor
         return None
+
+
+def _is_poll_between(read: Instruction, order: int, end: int) -> bool:
+    """Whether a read is repeated by a loop that holds neither the order nor the exit."""
+    return read.loop is not None and order not in read.loop and end not in read.loop
+
+
+def _is_target(order: Order) -> bool:
+    """Whether it is a take-profit order by its type, or a limit order at a price that is named for one."""
+    code = order.site.frame.code
+    names = (code.name_of(slot) for slot in order.site.instruction.args[1:])
+    return order.role == TARGET or (order.fills == "rests" and any(means(name, "request.target") for name in names))
 
 
 def _is_whole(order: Order) -> bool:

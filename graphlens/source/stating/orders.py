@@ -40,7 +40,9 @@ def _optional(nodes: Nodes, site: Site | None, text: str) -> Node | None:
 def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
     level, noun = each.level, _NOUNS[each.cover]
     top, is_leg = level.silence, each.cover == LEG
-    if each.is_replacement:
+    if each.is_close:
+        exposed = "the stop is cancelled first, so a position that stays open has none"
+    elif each.is_replacement:
         exposed = "the old cover is cancelled first, so the position is left with none"
     else:
         exposed = "this leg stays open by itself" if is_leg else f"this position stays open with no {noun}"
@@ -48,7 +50,8 @@ def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
     start = next((number for number, other in enumerate(levels) if other.site == each.failed), 0)
     below, above = levels[start:], levels[:start][::-1]
     raising = {other.below for other in levels if _arrives_as_error(other)}
-    failed = nodes.site(each.failed, f"if {callee_name(each.failed)} fails, nothing closes the position or halts")
+    remedy = "places the stop again" if each.is_close else "closes the position"
+    failed = nodes.site(each.failed, f"if {callee_name(each.failed)} fails, nothing {remedy} or halts")
     # A look at the open orders that only the news of a fill leads to is no recurring check.
     is_own_check = each.earlier is None and any(other.site == covers.repair for other in level.downwards())
     nodes.fact(
@@ -57,7 +60,7 @@ def _state_uncovered(nodes: Nodes, each: Uncovered, covers: Covers) -> None:
         ending=Term(level.ending.name.title()),
         failure=level.ending.text,
         claims=Term("Covered"),
-        cover=noun,
+        cover="closing order" if each.is_close else noun,
         silence=nodes.trail((*_absorbed(nodes, below, raising), failed, *_absorbed(nodes, above, raising))),
         impact=nodes.trail((_optional(nodes, each.earlier, exposed), *_going_on(nodes, each), failed)),
         via=nodes.route(reversed(top.stack)),
@@ -159,7 +162,13 @@ def _state_stray(nodes: Nodes, each: Stray, sweep: Site | None) -> None:
     first, noun = each.sites[0], _NOUNS.get(each.order.role, "order")
     silence: Node | None
     impact: Node | None
-    if each.write:
+    if each.claims in ("waited", "flat"):
+        loss = "stops waiting for a fill" if each.claims == "waited" else "finds the position closed"
+        seen = nodes.site(each.sites[1], "this goes by what the venue has answered")
+        left = nodes.site(first, f"{function_name(first.frame)} {loss}, and does not cancel the {noun}")
+        silence = nodes.trail((left, seen))
+        impact = nodes.trail((left, nodes.site(each.order.site, f"this {noun} stays live, and can still fill")))
+    elif each.write:
         silence = impact = nodes.site(
             each.write.site, f"`{each.write.target}` takes the new id, and the old {noun} is not cancelled"
         )
