@@ -137,7 +137,7 @@ class Bookings:
     def left_standing(self, level: Level, bad: list[Claimed]) -> list[Consequence]:
         """The writes that anticipate the call's success, and that its handler does not take back."""
         frame, after = level.site.frame, level.bad
-        is_reported = any(each.is_error or (each.value.is_told and frame.callers) for each in after.exits)
+        is_reported = any(each.is_error or (each.value.is_tainted and frame.callers) for each in after.exits)
         if is_reported or after.repeats or after.lookups or self.events.sent(after) != self.events.sent(level.good):
             return []
         undone = {each.mirror for each in bad}
@@ -212,7 +212,7 @@ def _holds_outcome(record: Fields) -> bool:
 
 
 def _is_from_reply(value: Value | None) -> bool:
-    return value is not None and any(each.is_told and not _is_word(each) for each in options(value))
+    return value is not None and any(each.is_tainted and not _is_word(each) for each in options(value))
 
 
 def _is_word(value: Value) -> bool:

@@ -101,7 +101,7 @@ def _all_settled(listed: Items, wrap: Callable[[str, Value], Value]) -> Outcome:
 
 
 def _settled_record(name: str, value: Value) -> Value:
-    status = constant("fulfilled" if name == "value" else "rejected", value.is_told)
+    status = constant("fulfilled" if name == "value" else "rejected", value.is_tainted)
     return of(Fields((("status", status), (name, value))))
 
 
@@ -195,7 +195,7 @@ def _total(given: Arguments) -> Outcome:
 
 
 def _least(given: Arguments) -> Outcome:
-    zeros = [each for each in given.positional if each.content == Constant(0) and each.is_told]
+    zeros = [each for each in given.positional if each.content == Constant(0) and each.is_tainted]
     return Outcome(zeros[0] if zeros else derived(given.positional))
 
 

@@ -336,4 +336,4 @@ def _goes_on(level: Level) -> bool:
     if not exits:
         return in_endless_loop(level.site)
     is_called = any(edge.kind in ("call", "new", "executor") for edge in level.site.frame.callers)
-    return not is_called and not any(each.value.is_told for each in exits)
+    return not is_called and not any(each.value.is_tainted for each in exits)

@@ -34,7 +34,7 @@ def _content_text(value: Value) -> str:
             return shown(constant)
         case Opaque(truth):
             known = "something" if truth is None else f"something {str(truth).lower()}"
-            return f"{known} that depends on the ending" if value.is_told else known
+            return f"{known} that depends on the ending" if value.is_tainted else known
         case Status(surely, maybe):
             return f"a status that says {' or '.join((*surely, *maybe))}"
         case Reply() as reply:

@@ -67,7 +67,7 @@ class Effects(Follower):
             self._booking.add(level)
         found = self._taken_for_known(level, good, bad, is_wrapper)
         self.found += found
-        if level.origin.kind != "cancel" and not self._visit_unanswered(level, good, bad, is_told=bool(found)):
+        if level.origin.kind != "cancel" and not self._visit_unanswered(level, good, bad, has_finding=bool(found)):
             return False
         return not found and not (level.is_hidden and level.good.repeats and in_endless_loop(level.site))
 
@@ -84,14 +84,14 @@ class Effects(Follower):
             return found + self._sequels.replacements(level)
         return found or self._sequels.reversals(level)
 
-    def _visit_unanswered(self, level: Level, good: list[Claimed], bad: list[Claimed], *, is_told: bool) -> bool:
+    def _visit_unanswered(self, level: Level, good: list[Claimed], bad: list[Claimed], *, has_finding: bool) -> bool:
         """Note what is done about an order that may be live. Returns whether the story goes on in the callers."""
         resends = self._resends.at(level)
         self.found += resends
         # What is done once the attempts have run out is a story of its own.
         if resends or level.ending.name not in (endings.AMBIGUOUS, endings.STALLED):
             return True
-        found = self._sequels.unwinding(level) if level.origin.kind == "submit" and not is_told else []
+        found = self._sequels.unwinding(level) if level.origin.kind == "submit" and not has_finding else []
         is_looked_for = _is_looked_for(level)
         found += [] if is_looked_for else self._untracked(level, good, bad)
         self.found += found

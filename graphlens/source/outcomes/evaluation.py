@@ -190,7 +190,7 @@ class Evaluation:
 
         An unknown value counts only if it `is_local`, and so neither kept from an earlier answer nor fetched anew.
         """
-        if value.is_told or (value == UNKNOWN and not is_local):
+        if value.is_tainted or (value == UNKNOWN and not is_local):
             return value
         defaults = (site for _, site in self.summary.fed_tests.values())
         site = self.summary.handler or next(defaults, None) or self.site(each)
@@ -261,14 +261,14 @@ class Evaluation:
             if key == SPREAD_NAMED and type(value.content) is Fields and not value.content.rest:
                 items += [(name, inner.like(value)) for name, inner in value.content.items]
             elif key in (SPREAD_NAMED, COMPUTED):
-                rest = rest if rest and rest.is_told else value if key == SPREAD_NAMED else derived((value,))
+                rest = rest if rest and rest.is_tainted else value if key == SPREAD_NAMED else derived((value,))
             else:
                 items.append((key, value))
         return of(Fields(tuple(items), rest))
 
     def _chosen(self, value: Value, test: Value, each: Instruction) -> Value:
         """What a test picks. If an answer's absence settled the test, the value stands in for that answer."""
-        if not test.is_told or value.is_told:
+        if not test.is_tainted or value.is_tainted:
             return value
         if self.kind == "read" or self.kind == "lacking":
             return value.instead(test.default or self.site(each))
@@ -304,7 +304,7 @@ class Evaluation:
         # Either side may be the result, and a right side that settles the truth settles it for both.
         settled = self.truth(right)
         if sign != "??" and settled == (sign == "or"):
-            return right if sign == "and" or not left.is_told else PRESENT_VALUE.like(left)
+            return right if sign == "and" or not left.is_tainted else PRESENT_VALUE.like(left)
         # A right side that merely lets the left one decide has tested nothing.
         return _resting_on(left, right) if settled is not None and sign != "??" else derived((left, right))
 

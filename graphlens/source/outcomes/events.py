@@ -85,7 +85,7 @@ class Events:
             conditional = is_conditional(summary, index)
             for write in (each for each in own.get(index, ()) if each in mirrors.of):
                 value = summary.values.get(index) or self._value_of(write, calling)
-                is_addressed = write.key >= 0 and calling.get(write.key).is_told
+                is_addressed = write.key >= 0 and calling.get(write.key).is_tainted
                 is_same = self._identity.concerns(subject, write)
                 takes = write.value is not None and subject.holds(write.value.frame, write.value.slot)
                 yield Written(write, (), is_same, value, is_addressed and write.how == "delete", takes, conditional)

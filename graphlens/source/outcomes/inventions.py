@@ -142,8 +142,8 @@ class Inventions:
         program, exits, frame = self._program, level.bad.exits, level.site.frame
         if not (exits and level.bad.handler) or level.origin.operation.subject != "position" or level.bad.repeats:
             return []
-        is_told = any(each.is_error for each in exits) or program.lifetime.is_asked(frame)
-        if is_told or program.lifetime.recurs(level.site) or frame in program.lifetime.unused:
+        is_tainted = any(each.is_error for each in exits) or program.lifetime.is_asked(frame)
+        if is_tainted or program.lifetime.recurs(level.site) or frame in program.lifetime.unused:
             return []
         reached = {each.event.write for each in self._follower.claimed(level)}
         loads = (each for each in self._follower.claimed(level, after_success=True) if each.event.write not in reached)

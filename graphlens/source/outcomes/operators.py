@@ -172,9 +172,9 @@ def ordered(sign: str, left: Value, right: Value, is_python: bool) -> bool | Non
     one, other = _number(left, is_python), _number(right, is_python)
     if one is None and other == 0 and truth(left, is_python):
         one = _SOME_AMOUNT
-    elif one == 0 and other is None and (left.is_told or truth(right, is_python)):
+    elif one == 0 and other is None and (left.is_tainted or truth(right, is_python)):
         other = _SOME_AMOUNT
-    elif other == 0 and one is None and right.is_told:
+    elif other == 0 and one is None and right.is_tainted:
         one = _SOME_AMOUNT
     if one is None and other and 400 <= other < 600:
         one = _http_status(left)
@@ -220,7 +220,7 @@ def _list_contains(container: Value, listed: Items, wanted: Value) -> bool | Non
         return True
     if None not in results:
         return False
-    is_own_list = container.is_told and not listed.is_exact and wanted == UNKNOWN
+    is_own_list = container.is_tainted and not listed.is_exact and wanted == UNKNOWN
     return True if is_own_list and listed.items[0].kind is Reply else None
 
 

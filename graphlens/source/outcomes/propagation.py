@@ -16,7 +16,7 @@ from graphlens.source.outcomes.calling import Calling
 from graphlens.source.outcomes.summary import Exit
 from graphlens.source.outcomes.values import (
     NULL,
-    TOLD,
+    TAINTED,
     UNKNOWN,
     Constant,
     Fields,
@@ -151,7 +151,7 @@ class Propagation(Calling):
             return state
         if each.index in self.code.callees:
             return state
-        if is_null(owner) and owner.is_told and each.form != "?":
+        if is_null(owner) and owner.is_tainted and each.form != "?":
             self._raise(each, crash(owner, self.is_python), state)
             return _UNREACHED
         self.set(each.index, self.compute(each))
@@ -174,7 +174,7 @@ class Propagation(Calling):
             state = self._come_back(each, self.call(each), state)
             state = _VERIFIED if state and self.has_verified else state
         if state and self._has_failed and each.controls & summary.decided and self._is_second_try(each):
-            self.set(index, TOLD)
+            self.set(index, TAINTED)
             return _VERIFIED
         return state
 
@@ -188,9 +188,9 @@ class Propagation(Calling):
         return any(edge.callee.scope and self.captured(edge) for edge in self.frame.edges.get(call.index, ()))
 
     def _look_up(self, each: Instruction, state: int) -> int:
-        """What the venue now says is told. A helper that can raise on it has checked it."""
+        """What the venue now says is tainted. A helper that can raise on it has checked it."""
         self.summary.lookups |= 1 << each.index
-        self.set(each.index, TOLD)
+        self.set(each.index, TAINTED)
         callees = [edge.callee for edge in self.frame.edges.get(each.index, ())]
         is_dropped = not self.code.is_used(each.index)
         checks = is_dropped and any(
@@ -257,7 +257,7 @@ class Propagation(Calling):
 
     def _note_test(self, each: Instruction, test: Value, holds: bool | None) -> None:
         summary, alternatives = self.summary, options(test)
-        if not any(option.is_told for option in alternatives):
+        if not any(option.is_tainted for option in alternatives):
             return
         if default := default_of(test):
             summary.fed_tests[each.index] = (test, default)
@@ -273,7 +273,7 @@ class Propagation(Calling):
         if source.kind is Promise and (error := settle(source).error):  # an asynchronous generator that raises
             return self._come_back(each, Outcome(None, error), state)
         element = operators.item(source)
-        if source.is_told or (source.kind is Options and default_of(source)):
+        if source.is_tainted or (source.kind is Options and default_of(source)):
             self._note_test(each, source, False if element is None else None if source.kind is not Items else True)
         is_first_pass = each.loop is not None and each.loop.latch not in self._repeated
         if element is None and is_first_pass and each.loop and (default := default_of(source)):
@@ -314,7 +314,7 @@ class Propagation(Calling):
         if each.op is Op.CATCH:
             self.set(each.index, error := join(self._errors.pop(each.index, [])))
             self.summary.decided |= 1 << each.index
-            if each.form != "finally" and (error.is_told or self.summary.handler is None):
+            if each.form != "finally" and (error.is_tainted or self.summary.handler is None):
                 self.summary.handler = self.site(each)
         return state
 
@@ -328,7 +328,7 @@ class Propagation(Calling):
             self.code.choosing(self._join) if summary.decided | summary.tested and self._join.op is not Op.HEAD else 0
         )
         if len(taken) > 1 and choosing & summary.tested:
-            value = TOLD
+            value = TAINTED
         elif len(taken) < len(set(each.args)) and self._join.op is not Op.HEAD and summary.decided:
             value = self._chosen_by_ending(each, value, taken, choosing)
         self.set(each.index, value)
@@ -352,7 +352,7 @@ class Propagation(Calling):
         value = self.get(each.args[1])
         if each.controls & summary.decided:
             value = self.replacing(value, each)
-        value = TOLD if each.controls & summary.tested else value
+        value = TAINTED if each.controls & summary.tested else value
         made = self.code.bare(each.args[0])
         owner = self.get(made.index) if made.op is Op.RECORD or made.index in self.values else UNKNOWN
         if each.op is Op.STORE and type(owner.content) is Fields:
@@ -360,7 +360,7 @@ class Propagation(Calling):
             changed = owner._replace(content=owner.content._replace(items=items))
             self.set(each.args[0], changed)
             self.set(made.index, changed)
-        elif each.form or not (value.is_told or summary.start < 0):
+        elif each.form or not (value.is_tainted or summary.start < 0):
             summary.stored.pop(each.path, None)
         else:
             summary.stored[each.path] = value

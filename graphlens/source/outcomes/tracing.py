@@ -15,7 +15,7 @@ from graphlens.source.outcomes.replies import outcome_of
 from graphlens.source.outcomes.solver import Solver
 from graphlens.source.outcomes.summary import Summary, settled_promise
 from graphlens.source.outcomes.values import (
-    TOLD,
+    TAINTED,
     UNKNOWN,
     Fields,
     Items,
@@ -267,14 +267,16 @@ def _form(value: Value) -> object:
         return (*((name, _form(each)) for name, each in content.items), content.rest and _form(content.rest))
     if type(content) is Items:
         return tuple(map(_form, content.items))
-    return content if type(content) is Reply or not value.is_told or value.kind is not type(UNKNOWN.content) else value
+    return (
+        content if type(content) is Reply or not value.is_tainted or value.kind is not type(UNKNOWN.content) else value
+    )
 
 
 def _failure_values(level: Level) -> list[Value]:
     """What a function returns with the ending unverified. A value that only a failure returns depends on the ending."""
     usual = {each.instruction.index for each in level.good.exits}
     return [
-        TOLD
+        TAINTED
         if each.value == UNKNOWN and each.instruction.index not in usual and level.origin.kind != "read"
         else each.value
         for each in level.bad.exits

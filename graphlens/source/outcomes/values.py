@@ -84,31 +84,33 @@ class Value(NamedTuple):
     kind: type
     content: Content
     #: Whether it depends on how the call ended.
-    is_told: bool = False
+    is_tainted: bool = False
     #: Where it was put in the place of an answer that did not come.
     default: Site | None = None
 
     def like(self, other: Value) -> Value:
         """This value, marked as depending on whatever `other` depends on."""
-        if (self.is_told or not other.is_told) and (self.default or not other.default):
+        if (self.is_tainted or not other.is_tainted) and (self.default or not other.default):
             return self
-        return _new(Value, (self.kind, self.content, self.is_told or other.is_told, self.default or other.default))
+        return _new(
+            Value, (self.kind, self.content, self.is_tainted or other.is_tainted, self.default or other.default)
+        )
 
     def instead(self, site: Site | None) -> Value:
         return _new(Value, (self.kind, self.content, True, self.default or site))
 
 
-def of(content: Content, is_told: bool = False) -> Value:
-    return _new(Value, (type(content), content, is_told, None))
+def of(content: Content, is_tainted: bool = False) -> Value:
+    return _new(Value, (type(content), content, is_tainted, None))
 
 
 @lru_cache(maxsize=10_000, typed=True)
-def constant(value: ir.Constant, is_told: bool = False) -> Value:
-    return Value(Constant, Constant(value, type(value) is bool), is_told)
+def constant(value: ir.Constant, is_tainted: bool = False) -> Value:
+    return Value(Constant, Constant(value, type(value) is bool), is_tainted)
 
 
 UNKNOWN: Final = of(Opaque())
-TOLD: Final = of(Opaque(), True)
+TAINTED: Final = of(Opaque(), True)
 PRESENT_VALUE: Final = of(Opaque(True))
 NULL: Final = constant(None)
 EMPTY_LIST: Final = of(Items(()))
@@ -118,7 +120,9 @@ def options(value: Value) -> tuple[Value, ...]:
     content = value.content
     if type(content) is not Options:
         return (value,)
-    return tuple([each.like(value) for each in content.options]) if value.is_told or value.default else content.options
+    return (
+        tuple([each.like(value) for each in content.options]) if value.is_tainted or value.default else content.options
+    )
 
 
 def join(values: Iterable[Value]) -> Value:
@@ -131,7 +135,7 @@ def join(values: Iterable[Value]) -> Value:
     if len(found) == 1:
         return found[0]
     if 0 < len(found) <= MOST_OPTIONS:
-        return of(Options(tuple(found)), all(each.is_told for each in found))
+        return of(Options(tuple(found)), all(each.is_tainted for each in found))
     return derived(found)
 
 
@@ -162,7 +166,7 @@ def stand_in(value: Value) -> Site | None:
 
 
 def tells(value: Value) -> bool:
-    return value.is_told or (value.kind in _NESTED and any(map(tells, parts(value))))
+    return value.is_tainted or (value.kind in _NESTED and any(map(tells, parts(value))))
 
 
 def parts(value: Value) -> tuple[Value, ...]:
